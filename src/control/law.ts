@@ -1,0 +1,79 @@
+/** What a finished call says about the downstream. */
+export type Outcome = 'success' | 'failure' | 'overload' | 'throttled' | 'ignore';
+
+/** Why a lane runs no more than it does. */
+export type BoundBy =
+  'downstream' | 'quota' | 'outage' | 'cpu' | 'memory' | 'share' | 'pool' | 'ceiling' | 'ordering' | 'demand';
+
+/** The figures behind a decision, with units in their names. */
+export type Evidence = Readonly<Record<string, number>>;
+
+/**
+ * What keeps the next call from starting:
+ * - `limit`: work waits on the law's own limit, so a higher one would be used;
+ * - `pace`: work waits on the law's own `perSecond`, or on a `Retry-After`;
+ * - `demand`: no work waits;
+ * - `ordering`: work waits behind busy keys;
+ * - `other`: the process share, the pool or a declared `rate`.
+ */
+export type HeldBy = 'limit' | 'pace' | 'demand' | 'ordering' | 'other';
+
+/** The lane as a law sees it. */
+export interface Load {
+  /** Monotonic time in ms. */
+  readonly now: number;
+  /** Handlers running, counting the one that a sample reports. */
+  readonly inFlight: number;
+  /** The limit really in force: below the advised one if another bound binds, and constant in `observe` mode. */
+  readonly limit: number;
+  readonly heldBy: HeldBy;
+}
+
+/** One finished call. */
+export interface Sample extends Load {
+  /** How long the handler ran; never a poll, a wait for the slot or a retry delay. */
+  readonly latencyMs: number;
+  readonly outcome: Exclude<Outcome, 'ignore'>;
+  /** The server's `Retry-After`, or 0. The lane itself holds starts for that long. */
+  readonly retryAfterMs: number;
+}
+
+/** A look at the lane about once a second while it has work, so that calls which never finish are noticed. */
+export interface Pulse extends Load {
+  /** How long the oldest running handler has run, or 0. */
+  readonly oldestMs: number;
+}
+
+/** A law's answer. It stands until the next one. */
+export interface Advice {
+  /** The lane rounds it down and keeps it between `min` and `max`. */
+  readonly limit: number;
+  /** Spaces starts to this rate, for a quota or an outage. Left out: no pacing. */
+  readonly perSecond?: number | undefined;
+  /** Default `downstream`. */
+  readonly boundBy?: 'downstream' | 'quota' | 'outage' | undefined;
+  /** Plain words for an operator. */
+  readonly reason: string;
+  readonly evidence?: Evidence | undefined;
+}
+
+/** Turns samples into a limit. Both methods return nothing to leave the last advice standing. */
+export interface Law {
+  record(sample: Sample): Advice | undefined;
+  pulse?(pulse: Pulse): Advice | undefined;
+}
+
+export interface LawSettings {
+  readonly start: number;
+  readonly min: number;
+  readonly max: number;
+  /** True in `observe` mode: advice never takes effect, so each step must start from `Load.limit`. */
+  readonly observing: boolean;
+  /** Epoch time in ms. It may jump, and differs between machines. */
+  readonly wall: () => number;
+  /** Uniform in [0, 1), and repeatable under an injected clock. */
+  readonly random: () => number;
+}
+
+/** Called once per lane, and again when a lane forgets what it has learned. */
+export type LawFactory = (settings: LawSettings) => Law;
