@@ -1,0 +1,40 @@
+import { chownSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { User } from './child.ts';
+
+/** A folder outside the checkout that outlives the run. `FLYBALL_CACHE` moves it. */
+export function cacheFolder(name: string): string {
+  const userCache = process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache');
+  const folder = join(process.env.FLYBALL_CACHE ?? join(userCache, 'flyball'), name);
+  mkdirSync(folder, { recursive: true });
+  return folder;
+}
+
+/** A cache folder that `fill` fills once. An interrupted fill starts again from nothing. */
+export async function cachedFolder(name: string, fill: (folder: string) => Promise<unknown>): Promise<string> {
+  const folder = cacheFolder(name);
+  const marker = `${folder}.complete`;
+  if (!existsSync(marker)) {
+    removeFolder(folder);
+    await fill(cacheFolder(name));
+    writeFileSync(marker, '');
+  }
+  return folder;
+}
+
+const temporary = new Set<string>();
+process.once('exit', () => temporary.forEach(removeFolder));
+
+/** A new empty folder, removed when this process exits if not before. */
+export function tempFolder(name: string, owner?: User): string {
+  const folder = mkdtempSync(join(tmpdir(), `flyball-${name}-`));
+  temporary.add(folder);
+  if (owner) chownSync(folder, owner.uid, owner.gid);
+  return folder;
+}
+
+export function removeFolder(folder: string): void {
+  temporary.delete(folder);
+  rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+}

@@ -1,0 +1,5 @@
+export { type Child, type ChildOptions, run, serverUser, startChild } from './child.ts';
+export { cachedFolder, cacheFolder, removeFolder, tempFolder } from './folders.ts';
+export { condaPackage, debianPackage, findProgram, mavenDependencies } from './install.ts';
+export { freePort, LOOPBACK, portIsOpen } from './ports.ts';
+export { waitUntil } from './wait.ts';
