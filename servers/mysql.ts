@@ -1,0 +1,70 @@
+import mysql from 'mysql2/promise';
+import {
+  type Child,
+  debianPackage,
+  freePort,
+  LOOPBACK,
+  removeFolder,
+  serverUser,
+  startChild,
+  tempFolder,
+} from './support/index.ts';
+
+export interface MysqlOptions {
+  /** Server settings. Defaults: `max_connections` 300, and no waiting for the disk. */
+  settings?: Record<string, string | number>;
+}
+
+export interface Mysql {
+  /** For `mysql.createPool({ ...connection, connectionLimit })`. There are no passwords. */
+  readonly connection: { host: string; port: number; user: string; database: string };
+  /** Ends the server at once, as a crash does. The data stays. */
+  kill(): Promise<void>;
+  /** Starts again on the same port and data, stopping first if it is running. */
+  restart(): Promise<void>;
+  /** Stops the server and removes its data. */
+  stop(): Promise<void>;
+}
+
+/** Starts MariaDB on an empty folder: without grant tables it needs no installation step. */
+export async function startMysql({ settings }: MysqlOptions = {}): Promise<Mysql> {
+  const program = await debianPackage('mariadb-server-core', 'mariadbd');
+  const data = tempFolder('mysql', serverUser);
+  const port = await freePort();
+  const address = { host: LOOPBACK, port, user: 'root' };
+  const database = 'flyball';
+  const flags = Object.entries({
+    max_connections: 300,
+    innodb_flush_log_at_trx_commit: 0,
+    innodb_log_file_size: '8M',
+    ...settings,
+    datadir: data,
+    socket: `${data}/socket`,
+    bind_address: LOOPBACK,
+    port,
+  }).map(([name, value]) => `--${name}=${value}`);
+
+  async function launch(): Promise<Child> {
+    const args = ['--no-defaults', '--skip-grant-tables', '--skip-name-resolve', ...flags];
+    const child = await startChild(program, args, { ...serverUser, cwd: data });
+    await child.waitUntil('MariaDB answers', async () => {
+      const client = await mysql.createConnection(address);
+      return client.query(`create database if not exists ${database}`).finally(() => client.end());
+    });
+    return child;
+  }
+
+  let server = await launch();
+  return {
+    connection: { ...address, database },
+    kill: () => server.kill(),
+    async restart() {
+      await server.stop();
+      server = await launch();
+    },
+    async stop() {
+      await server.stop();
+      removeFolder(data);
+    },
+  };
+}
