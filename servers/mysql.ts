@@ -54,6 +54,8 @@ export async function startMysql({ settings }: MysqlOptions = {}): Promise<Mysql
     return child;
   }
 
+  // New data files survive a kill only once a clean shutdown has written them out.
+  await (await launch()).stop();
   let server = await launch();
   return {
     connection: { ...address, database },
