@@ -1,0 +1,37 @@
+export interface Claim {
+  /** The most slots that the lane could use now. */
+  readonly wants: number;
+  /** Its work, running and waiting. */
+  readonly backlog: number;
+}
+
+/** A short queue is still worth this part of an equal share: it may be an inner limiter that the long ones wait on. */
+const LEAST_OF_EQUAL = 0.25;
+
+/**
+ * Divides capacity in proportion to backlog, and passes what a lane cannot use to the others.
+ * Every claim gets at least one slot, so with more lanes than capacity the sum is greater and they take turns.
+ */
+export function divideCapacity(capacity: number, claims: readonly Claim[]): number[] {
+  const least = Math.max(1, Math.floor((LEAST_OF_EQUAL * capacity) / claims.length));
+  const at = (level: number, { wants, backlog }: Claim): number => Math.min(wants, Math.max(least, level * backlog));
+  const total = (level: number): number => claims.reduce((sum, claim) => sum + at(level, claim), 0);
+  if (total(1) <= capacity) return claims.map(({ wants }) => wants);
+
+  // Bisects for the slots per unit of backlog that fill the capacity, on a log scale since backlogs span many decades.
+  let [low, high] = [Number.EPSILON, 1];
+  for (let step = 0; step < 24; step++) {
+    const middle = Math.sqrt(low * high);
+    if (total(middle) > capacity) high = middle;
+    else low = middle;
+  }
+
+  // Rounding the running sum keeps the whole numbers adding up.
+  let [exact, given] = [0, 0];
+  return claims.map((claim) => {
+    exact += at(low, claim);
+    const share = Math.round(exact) - given;
+    given += share;
+    return share;
+  });
+}

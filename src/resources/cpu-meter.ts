@@ -1,0 +1,33 @@
+/** Totals since the process began, in ms. */
+export interface CpuTimes {
+  readonly now: number;
+  readonly loopActiveMs: number;
+  readonly cpuMs: number;
+}
+
+/** Readings are smoothed over about this long, so that one busy moment moves nothing. */
+const SMOOTHING_MS = 1000;
+
+/** Event-loop utilisation misses other threads, and CPU time misses a blocked loop, so both are kept. */
+export class CpuMeter {
+  loop = 0;
+  process = 0;
+  readonly #cores: number;
+  #last: CpuTimes;
+
+  constructor(cores: number, first: CpuTimes) {
+    this.#cores = cores;
+    this.#last = first;
+  }
+
+  update(times: CpuTimes): void {
+    const last = this.#last;
+    const elapsedMs = times.now - last.now;
+    if (elapsedMs <= 0) return;
+    this.#last = times;
+    const weight = 1 - Math.exp(-elapsedMs / SMOOTHING_MS);
+    this.loop += ((times.loopActiveMs - last.loopActiveMs) / elapsedMs - this.loop) * weight;
+    // Not clipped before smoothing: under a quota, a process runs at full speed and is then stopped.
+    this.process += ((times.cpuMs - last.cpuMs) / elapsedMs / this.#cores - this.process) * weight;
+  }
+}

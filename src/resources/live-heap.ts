@@ -1,0 +1,63 @@
+import { performance } from 'node:perf_hooks';
+import v8 from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+/** Forced collections take at most this part of the time, and come no closer together than this. */
+const FORCED_DUTY = 0.02;
+const STALE_MS = 1000;
+
+let collectGarbage: (() => void) | undefined;
+
+function forceCollection(): void {
+  if (collectGarbage === undefined) {
+    v8.setFlagsFromString('--expose-gc');
+    collectGarbage = runInNewContext('gc') as () => void;
+    // Users' own contexts should not gain a `gc` that they did not ask for.
+    if (globalThis.gc === undefined) v8.setFlagsFromString('--no-expose-gc');
+  }
+  collectGarbage();
+}
+
+export interface HeapBytes {
+  readonly live: number;
+  readonly used: number;
+  /** True if a major collection has run since the last reading. */
+  readonly fresh: boolean;
+}
+
+/**
+ * What is live after a major collection. The GC profiler notes that as it happens, whereas an observer is told late,
+ * when a busy loop has filled the heap again.
+ */
+export class LiveHeap {
+  #profiler: v8.GCProfiler | undefined = undefined;
+  #live: number | undefined = undefined;
+  #mayForceAt = 0;
+
+  /** With `refresh`, an old figure is replaced by forcing a collection: once work stops, V8 may not run one for minutes. */
+  read(refresh: boolean): HeapBytes {
+    const now = performance.now();
+    let collected = this.#profiler?.stop().statistics.findLast(({ gcType }) => gcType === 'MarkSweepCompact')?.afterGC
+      .heapStatistics.usedHeapSize;
+    if (collected !== undefined) {
+      this.#mayForceAt = Math.max(this.#mayForceAt, now + STALE_MS);
+    } else if (refresh && now >= this.#mayForceAt) {
+      forceCollection();
+      collected = v8.getHeapStatistics().used_heap_size;
+      this.#mayForceAt = now + Math.max(STALE_MS, (performance.now() - now) / FORCED_DUTY);
+    }
+    this.#profiler ??= new v8.GCProfiler();
+    this.#profiler.start();
+
+    const used = v8.getHeapStatistics().used_heap_size;
+    // Before any collection, what is used is the only figure there is.
+    this.#live = Math.min(used, collected ?? this.#live ?? used);
+    return { live: this.#live, used, fresh: collected !== undefined };
+  }
+
+  /** The profiler's record grows until it is read, so it must not run unattended. */
+  rest(): void {
+    this.#profiler?.stop();
+    this.#profiler = undefined;
+  }
+}
