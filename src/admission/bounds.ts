@@ -1,0 +1,96 @@
+import type { Explanation } from './events.ts';
+import type { Governor } from './governor.ts';
+import type { LaneSettings } from './lane-options.ts';
+import type { Steering } from './steering.ts';
+
+/** What last kept a lane from giving out a slot. */
+export type Refusal = 'limit' | 'pace' | 'share' | 'pool';
+
+/** The four bounds of a lane (law, share, pool, ceiling): which is least, and how to say so. */
+export class Bounds {
+  /** The process share. */
+  share = Infinity;
+  readonly #settings: LaneSettings;
+  readonly #steering: Steering | undefined;
+  readonly #governor: Governor;
+
+  constructor(settings: LaneSettings, steering: Steering | undefined, governor: Governor) {
+    this.#settings = settings;
+    this.#steering = steering;
+    this.#governor = governor;
+  }
+
+  get poolSlots(): number {
+    const { pool } = this.#settings;
+    return pool ? Math.floor(pool.budget.size / pool.connectionsPerTask) : Infinity;
+  }
+
+  /** The limit if the process had room for anything. */
+  get wanted(): number {
+    return Math.min(this.#steering?.target ?? this.#settings.concurrency, this.poolSlots);
+  }
+
+  /** What `enforce` applies and `observe` advises. */
+  get adaptive(): number {
+    return Math.min(this.wanted, this.share);
+  }
+
+  /** What `fixed` and `observe` apply. */
+  get fixed(): number {
+    return Math.min(this.#settings.concurrency, this.poolSlots);
+  }
+
+  /** For fetched work in a drain: the law's target is lifted; memory, pool and ceiling hold. */
+  get lifted(): number {
+    return Math.min(this.#settings.max, this.poolSlots, this.#governor.memorySlots);
+  }
+
+  explainAdaptive(): Explanation {
+    const steering = this.#steering;
+    if (!steering) return this.explainFixed();
+    if (this.share < this.wanted) return this.explainShare();
+    const { target, advice } = steering;
+    const { boundBy = 'downstream', reason, evidence = {} } = advice;
+    if (boundBy === 'outage' || boundBy === 'quota') return { boundBy, reason, evidence };
+    if (this.poolSlots <= target) return this.explainPool();
+    if (target < this.#settings.max) return { boundBy, reason, evidence };
+    return {
+      boundBy: 'ceiling',
+      reason: `The limit has reached maxConcurrency, ${target}.`,
+      evidence: { ...evidence, maxConcurrency: target },
+    };
+  }
+
+  explainFixed(): Explanation {
+    const { concurrency } = this.#settings;
+    if (this.poolSlots <= concurrency) return this.explainPool();
+    return { boundBy: 'ceiling', reason: `The limit is fixed at ${concurrency}.`, evidence: { concurrency } };
+  }
+
+  explainShare(): Explanation {
+    return this.#governor.explain(this.share);
+  }
+
+  explainPool(): Explanation {
+    const { pool } = this.#settings;
+    const [budget, reserved] = [pool?.budget.size ?? 0, pool?.budget.used ?? 0];
+    return {
+      boundBy: 'pool',
+      reason: `The pool has ${budget} connections for tasks, enough for ${this.poolSlots} at once over all its lanes.`,
+      evidence: { budget, reserved, connectionsPerTask: pool?.connectionsPerTask ?? 0 },
+    };
+  }
+
+  explainRate(): Explanation {
+    const { rate } = this.#settings;
+    return { boundBy: 'quota', reason: `Starts are spaced to the declared ${rate} a second.`, evidence: { rate } };
+  }
+}
+
+export const NO_DEMAND: Explanation = { boundBy: 'demand', reason: 'No work is waiting.', evidence: {} };
+
+export const BEHIND_KEYS: Explanation = {
+  boundBy: 'ordering',
+  reason: 'Work is waiting, but behind keys that are busy; a higher limit would not help.',
+  evidence: {},
+};

@@ -1,0 +1,42 @@
+import type { Clock } from '../resources/clock.ts';
+import type { CloseOptions, CloseReport, Feeder } from './feeder.ts';
+
+/** Waits for a promise, but no longer than `timeoutMs`; says whether it came in time. */
+export async function within(clock: Clock, timeoutMs: number | undefined, work: Promise<unknown>): Promise<boolean> {
+  let cancel: (() => void) | undefined;
+  const late = new Promise<boolean>((resolve) => {
+    if (timeoutMs !== undefined && timeoutMs < Infinity) cancel = clock.after(timeoutMs, () => resolve(false));
+  });
+  try {
+    return await Promise.race([work.then(() => true), late]);
+  } finally {
+    cancel?.();
+  }
+}
+
+export function sumReports(reports: readonly CloseReport[]): CloseReport {
+  const sum = (key: keyof CloseReport): number => reports.reduce((total, report) => total + report[key], 0);
+  return { running: sum('running'), waiting: sum('waiting') };
+}
+
+/** Closes feeders in an order that fails no accepted work: a task of one lane may still call into another. */
+export async function drainAll(clock: Clock, open: () => Feeder[], { timeoutMs }: CloseOptions): Promise<CloseReport> {
+  const deadline = clock.now() + (timeoutMs ?? Infinity);
+  const left = (): CloseOptions => (timeoutMs === undefined ? {} : { timeoutMs: Math.max(0, deadline - clock.now()) });
+  const closeAll = (feeders: Feeder[]): Promise<PromiseSettledResult<CloseReport>[]> =>
+    Promise.allSettled(feeders.map((feeder) => feeder.close(left())));
+
+  const fetchers = open().filter(({ fetches }) => fetches);
+  const results = fetchers.length > 0 ? await closeAll(fetchers) : [];
+
+  const flushes = open().flatMap((feeder) => feeder.flush?.() ?? []);
+  if (flushes.length > 0) await within(clock, left().timeoutMs, Promise.all(flushes));
+  results.push(...(await closeAll(open())));
+
+  return sumReports(
+    results.map((result) => {
+      if (result.status === 'rejected') throw result.reason;
+      return result.value;
+    }),
+  );
+}

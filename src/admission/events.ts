@@ -1,0 +1,127 @@
+import type { BoundBy, Evidence, Outcome } from '../control/law.ts';
+import { type ErrorCode, messageOf } from './errors.ts';
+import { callback, checkValue, oneOf } from './option-checks.ts';
+
+/** What bounds a lane, in a word, in a sentence and in figures. */
+export interface Explanation {
+  readonly boundBy: BoundBy;
+  readonly reason: string;
+  readonly evidence: Evidence;
+}
+
+/** A change of limit, or (with `from` equal to `to`) a change in why it holds still. */
+export interface Decision extends Explanation {
+  readonly lane: string;
+  readonly from: number;
+  readonly to: number;
+  /** False in `observe` mode, where `from` is the real limit and `to` the advised one. */
+  readonly applied: boolean;
+  /** Epoch ms. */
+  readonly at: number;
+}
+
+export interface Notice {
+  readonly code: ErrorCode;
+  readonly message: string;
+  readonly lane?: string | undefined;
+  readonly evidence?: Evidence | undefined;
+}
+
+export interface FinishedTask {
+  readonly lane: string;
+  readonly outcome: Outcome;
+  /** How long the handler ran. */
+  readonly serviceMs: number;
+  /** From submitted to finished. */
+  readonly residenceMs: number;
+}
+
+export interface ControllerEvents {
+  decision: Decision;
+  /** Something to act on. With no listener it goes to `process.emitWarning`. */
+  warning: Notice;
+  /** Routine news for a log. */
+  notice: Notice;
+  task: FinishedTask;
+}
+
+export type Listener<Name extends keyof ControllerEvents> = (event: ControllerEvents[Name]) => unknown;
+
+/** With no listener, one kind of warning is printed this often at most. */
+const REPEAT_MS = 60_000;
+/** Kinds of warning remembered; past it the memory starts afresh. */
+const MOST_REMEMBERED = 1000;
+
+/** Unlike an EventEmitter, it isolates listeners: one that throws or rejects harms neither admission nor the others. */
+export class Events {
+  /** Each list is replaced, never changed, so a listener may leave while it is called. */
+  readonly listeners: { [Name in keyof ControllerEvents]: readonly Listener<Name>[] } = {
+    decision: [],
+    warning: [],
+    notice: [],
+    task: [],
+  };
+  readonly #printedAt = new Map<string, number>();
+  readonly #now: () => number;
+
+  constructor(now: () => number) {
+    this.#now = now;
+  }
+
+  on<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): () => void {
+    checkValue('The event', name, oneOf(...Object.keys(this.listeners)));
+    checkValue('The listener', listener, callback);
+    const lists: Record<Name, readonly Listener<Name>[]> = this.listeners;
+    lists[name] = [...lists[name], listener];
+    return () => this.off(name, listener);
+  }
+
+  off<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): void {
+    const lists: Record<Name, readonly Listener<Name>[]> = this.listeners;
+    lists[name] = lists[name].filter((other) => other !== listener);
+  }
+
+  emit<Name extends keyof ControllerEvents>(name: Name, event: ControllerEvents[Name]): void {
+    for (const listener of this.listeners[name]) {
+      try {
+        const returned = listener(event);
+        if (returned instanceof Promise) returned.catch((error: unknown) => this.#listenerFailed(name, error));
+      } catch (error) {
+        this.#listenerFailed(name, error);
+      }
+    }
+  }
+
+  warn(warning: Notice): void {
+    if (this.listeners.warning.length > 0) this.emit('warning', warning);
+    else this.#print(warning);
+  }
+
+  /** For a fault that can recur with every task: once a minute for each code and lane, also to listeners. */
+  warnSparingly(warning: Notice): void {
+    if (this.listeners.warning.length === 0) this.#print(warning);
+    else if (this.#isNews(warning)) this.emit('warning', warning);
+  }
+
+  #listenerFailed(name: string, error: unknown): void {
+    const warning: Notice = {
+      code: 'FLYBALL_LISTENER_FAILED',
+      message: `A ${name} listener threw: ${messageOf(error)}`,
+    };
+    if (name === 'warning') this.#print(warning);
+    else this.warnSparingly(warning);
+  }
+
+  #print(warning: Notice): void {
+    if (this.#isNews(warning)) process.emitWarning(warning.message, { type: 'FlyballWarning', code: warning.code });
+  }
+
+  #isNews({ code, lane = '' }: Notice): boolean {
+    const key = `${code} ${lane}`;
+    const now = this.#now();
+    if (now - (this.#printedAt.get(key) ?? -Infinity) < REPEAT_MS) return false;
+    if (this.#printedAt.size >= MOST_REMEMBERED) this.#printedAt.clear();
+    this.#printedAt.set(key, now);
+    return true;
+  }
+}

@@ -1,0 +1,45 @@
+import * as check from './option-checks.ts';
+
+export interface CloseOptions {
+  /** How long to wait for work to finish. */
+  timeoutMs?: number | undefined;
+}
+
+/** What was left when a close ended: all zero unless it timed out. */
+export interface CloseReport {
+  /** Handlers still running; their signals are aborted. */
+  readonly running: number;
+  /** Work accepted but never started. */
+  readonly waiting: number;
+}
+
+export function checkCloseOptions(options: CloseOptions): void {
+  check.checkOptions('close', options, { timeoutMs: check.orInfinity(check.durationOrZero) });
+}
+
+/** What feeds a lane with work: a limiter, a polled queue or a log. */
+export interface Feeder {
+  /** True if it takes work from outside, false if callers in this process wait on it. */
+  readonly fetches: boolean;
+  /** How much work could start if there were slots: a credible estimate, in O(1). It weighs the lane's share. */
+  waiting(): number;
+  /** True if work is waiting that `waiting` leaves out, because its keys are busy. */
+  behindKeys?(): boolean;
+  /** Polls made so far, by what they brought. */
+  polls?(): PollCounts;
+  /**
+   * A slot may be free. Reserve before returning: a turn at a shared budget lasts only that long.
+   * It may be called from within `release`, and must not throw. `now` saves a clock reading.
+   */
+  wake(now: number): void;
+  /** Resolves once the work accepted so far has finished; nothing if there is none. */
+  flush?(): Promise<void> | undefined;
+  /** Drains, then calls `lane.close()`. Calling it again is harmless. */
+  close(options: CloseOptions): Promise<CloseReport>;
+}
+
+export interface PollCounts {
+  readonly delivered: number;
+  readonly empty: number;
+  readonly failed: number;
+}

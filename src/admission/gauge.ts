@@ -1,0 +1,44 @@
+import type { Reading } from '../control/reading.ts';
+import type { Sampler } from '../resources/sampler.ts';
+import { messageOf } from './errors.ts';
+import type { Events } from './events.ts';
+
+const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value < Infinity;
+
+/** Wraps a sampler, so that one which throws or talks nonsense leaves the last good reading standing. */
+export class Gauge {
+  last: Reading | undefined = undefined;
+  readonly #sampler: Sampler;
+  readonly #events: Events;
+
+  constructor(sampler: Sampler, events: Events) {
+    this.#sampler = sampler;
+    this.#events = events;
+  }
+
+  read(refresh: boolean): Reading {
+    try {
+      const reading = this.#sampler({ refresh });
+      const { cpu, heap, memory = 0, processCpu = 0, heapUsed = 0 } = reading;
+      if (![cpu, heap, memory, processCpu, heapUsed].every(isFraction)) {
+        throw new TypeError(`it must return fractions, but gave cpu ${cpu}, heap ${heap} and memory ${memory}`);
+      }
+      this.last = reading;
+    } catch (error) {
+      const message = `The sampler failed, so its last reading stands: ${messageOf(error)}`;
+      this.#events.warnSparingly({ code: 'FLYBALL_SAMPLER_FAILED', message });
+    }
+    return this.last ?? { cpu: 0, heap: 0 };
+  }
+
+  /** One reading that leaves nothing running. */
+  glance(): Reading {
+    const reading = this.read(false);
+    this.rest();
+    return reading;
+  }
+
+  rest(): void {
+    this.#sampler.rest?.();
+  }
+}

@@ -1,0 +1,132 @@
+import { capacitySettings } from '../control/capacity-settings.ts';
+import { seededRandom } from '../control/random.ts';
+import { type Clock, systemClock } from '../resources/clock.ts';
+import { createSampler } from '../resources/sampler.ts';
+import type { Controller } from './controller.ts';
+import { type ControllerOptions, checkControllerOptions } from './controller-options.ts';
+import { drainAll } from './drain.ts';
+import { FlyballError } from './errors.ts';
+import { type ControllerEvents, Events, type Listener } from './events.ts';
+import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from './feeder.ts';
+import { Gauge } from './gauge.ts';
+import { Governor } from './governor.ts';
+import { Lane, type LaneHost } from './lane.ts';
+import { type LaneOptions, pickLaneOptions, resolveLaneSettings } from './lane-options.ts';
+import { badOption } from './option-checks.ts';
+import { Registry } from './registry.ts';
+import type { ControllerSnapshot } from './snapshot.ts';
+
+/** The controller, with the members that only flyball's own modules use. */
+export class Hub implements Controller, LaneHost {
+  readonly clock: Clock;
+  readonly events: Events;
+  readonly random: () => number;
+  readonly governor: Governor;
+  closed = false;
+  readonly #lanes = new Registry<Lane>();
+  readonly #configureLane: ControllerOptions['configureLane'];
+  readonly #maxCapacity: number | undefined;
+  #closing: Promise<CloseReport> | undefined = undefined;
+  #serial = 0;
+  #anomalies = 0;
+
+  constructor(options: ControllerOptions) {
+    checkControllerOptions(options);
+    const { clock = systemClock, sampler = createSampler(options.memoryLimitBytes) } = options;
+    this.clock = clock;
+    this.events = new Events(() => clock.now());
+    // Repeatable under an injected clock, and different in every real process.
+    this.random = seededRandom(clock.wall() + clock.now() * 1e6);
+    this.#configureLane = options.configureLane;
+    this.#maxCapacity = options.maxCapacity;
+    const adaptiveLanes = (): Lane[] => this.#lanes.all().filter(({ mode }) => mode !== 'fixed');
+    this.governor = new Governor(
+      capacitySettings(options),
+      clock,
+      this.events,
+      new Gauge(sampler, this.events),
+      adaptiveLanes,
+    );
+  }
+
+  /** Options that are not a lane's are passed over. `kind` names a lane that has no name. */
+  openLane(kind: string, options: LaneOptions, feeder: Feeder): Lane {
+    // While it drains, running tasks may still make limiters.
+    if (this.closed || (this.#closing && feeder.fetches)) {
+      throw new FlyballError('FLYBALL_CLOSED', 'This controller is closed. Create another.');
+    }
+    const name = this.#freeName(kind, options.name);
+    const own = pickLaneOptions(options);
+    const given = this.#configureLane?.(options.name ?? name, own) ?? own;
+    const resolved = resolveLaneSettings(name, given, (warning) => this.events.warnSparingly(warning));
+    const { mode, min, pool } = resolved;
+    if (mode === 'enforce' && min > (this.#maxCapacity ?? Infinity)) {
+      throw badOption(
+        `Lane "${name}": minConcurrency (${min}) is above the controller's maxCapacity (${this.#maxCapacity}). Lower the first or raise the second.`,
+      );
+    }
+
+    const { clock, events } = this;
+    const seat = pool?.join({ lane: name, mode, concurrency: resolved.concurrency, given, clock, events });
+    const settings = { ...resolved, concurrency: seat?.concurrency ?? resolved.concurrency };
+    try {
+      if (mode !== 'fixed') this.governor.admit(settings.concurrency);
+      const lane = new Lane(name, settings, feeder, this, () => {
+        this.#lanes.delete(name);
+        seat?.leave();
+      });
+      this.#lanes.add(name, lane);
+      return lane;
+    } catch (error) {
+      seat?.leave();
+      throw error;
+    }
+  }
+
+  reportAnomaly(lane: string): void {
+    this.#anomalies++;
+    const message = `A slot counter of "${lane}" would have gone negative and was clamped. This is a bug in flyball.`;
+    this.events.warnSparingly({ code: 'FLYBALL_COUNTER_ANOMALY', lane, message });
+  }
+
+  on<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): () => void {
+    return this.events.on(name, listener);
+  }
+
+  off<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): void {
+    this.events.off(name, listener);
+  }
+
+  snapshot(): ControllerSnapshot {
+    const lanes = this.#lanes.all();
+    const links = new Map(lanes.flatMap(({ settings: { pool } }) => (pool ? [[pool.budget, pool] as const] : [])));
+    return {
+      ...this.governor.snapshot(),
+      anomalies: this.#anomalies,
+      lanes: lanes.map((lane) => lane.snapshot()),
+      pools: [...links.values()].map((link) => link.snapshot()),
+    };
+  }
+
+  async close(options: CloseOptions = {}): Promise<CloseReport> {
+    checkCloseOptions(options);
+    const open = (): Feeder[] => this.#lanes.all().map(({ feeder }) => feeder);
+    this.#closing ??= drainAll(this.clock, open, options).finally(() => {
+      this.closed = true;
+      this.governor.close();
+    });
+    return this.#closing;
+  }
+
+  #freeName(kind: string, wanted: string | undefined): string {
+    if (wanted !== undefined && !this.#lanes.has(wanted)) return wanted;
+    let name: string;
+    do name = `${wanted ?? kind}-${++this.#serial}`;
+    while (this.#lanes.has(name));
+    if (wanted !== undefined) {
+      const message = `A lane named "${wanted}" is already open, so this one is "${name}" and has a limit of its own. To share a limit, share the limiter.`;
+      this.events.warnSparingly({ code: 'FLYBALL_DUPLICATE_NAME', lane: wanted, message });
+    }
+    return name;
+  }
+}

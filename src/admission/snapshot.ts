@@ -1,0 +1,51 @@
+import type { Outcome } from '../control/law.ts';
+import type { Explanation } from './events.ts';
+import type { PollCounts } from './feeder.ts';
+import type { Mode } from './lane-options.ts';
+import type { PoolSnapshot } from './pool-link.ts';
+
+export interface LaneSnapshot extends Explanation {
+  readonly name: string;
+  readonly mode: Mode;
+  readonly limit: number;
+  /** In `observe` mode, the next limit that `enforce` would choose, and why. */
+  readonly advice: (Explanation & { readonly limit: number }) | undefined;
+  /** Handlers running. */
+  readonly inFlight: number;
+  /** Slots held with no handler running: for a poll or a report. */
+  readonly reserved: number;
+  /** Work waiting for a slot; for a queue, an estimate of its backlog. */
+  readonly waiting: number;
+  /** Recent mean of the time that a handler runs. */
+  readonly serviceMs: number;
+  /** Recent mean of the time from submitted to finished. */
+  readonly residenceMs: number;
+  /** How long the oldest running handler has run, or 0. */
+  readonly oldestSlotAgeMs: number;
+  /** Finished tasks so far. */
+  readonly outcomes: Readonly<Record<Outcome, number>>;
+  readonly polls: PollCounts | undefined;
+  readonly pool: PoolSnapshot | undefined;
+}
+
+export interface ProcessSnapshot {
+  /** Slots that all `enforce` lanes together may hold. */
+  readonly capacity: number;
+  /** Slots that they hold. */
+  readonly used: number;
+  /** True while memory is so full that no new work starts. */
+  readonly paused: boolean;
+  /** Like `heap` and `memory`, a fraction of its limit. None is read while every lane is `fixed`. */
+  readonly cpu: number | undefined;
+  /** Live heap. */
+  readonly heap: number | undefined;
+  /** Resident memory. */
+  readonly memory: number | undefined;
+}
+
+export interface ControllerSnapshot extends ProcessSnapshot {
+  /** How often a counter had to be clamped at zero. Anything but 0 is a bug in flyball. */
+  readonly anomalies: number;
+  readonly lanes: readonly LaneSnapshot[];
+  readonly pools: readonly PoolSnapshot[];
+}
