@@ -1,0 +1,16 @@
+export type { Classify, Result, Verdict } from './admission/classify.ts';
+export type { Controller } from './admission/controller.ts';
+export type { ControllerOptions } from './admission/controller-options.ts';
+export { createController, defaultController } from './admission/controllers.ts';
+export { FlyballError } from './admission/errors.ts';
+export type { Decision, FinishedTask, Notice } from './admission/events.ts';
+export type { CloseOptions, CloseReport } from './admission/feeder.ts';
+export type { LaneOptions, Mode } from './admission/lane-options.ts';
+export type { ControllerSnapshot, LaneSnapshot } from './admission/snapshot.ts';
+export type { Task } from './admission/task.ts';
+export type { Advice, BoundBy, Law, LawFactory, LawSettings, Outcome, Pulse, Sample } from './control/law.ts';
+export { createLimiter, type Limiter, type LimiterOptions, type RunOptions } from './limiter/limiter.ts';
+export type { MapOptions } from './limiter/map.ts';
+export type { RetryOptions } from './limiter/retry.ts';
+export type { Clock } from './resources/clock.ts';
+export type { Sampler } from './resources/sampler.ts';

@@ -1,0 +1,185 @@
+import type { Result } from '../admission/classify.ts';
+import { FlyballError } from '../admission/errors.ts';
+import * as check from '../admission/option-checks.ts';
+import type { Task } from '../admission/task.ts';
+import { Call, type Handler, track } from './call.ts';
+import type { Dispatcher } from './dispatcher.ts';
+
+export interface MapOptions {
+  /** Default true: results come in input order. False yields them as they complete. */
+  ordered?: boolean | undefined;
+  /** The most items taken from the input and not yet yielded. Default: 4 times the limit, or 2 times if not ordered. */
+  maxBuffered?: number | undefined;
+  /** Stops the map, which then throws the signal's reason. */
+  signal?: AbortSignal | undefined;
+}
+
+export type Mapper<Item, Value> = (item: Item, task: Task, index: number) => Value | PromiseLike<Value>;
+
+/** Twice the limit is submitted, so that the law sees waiting work and a raised limit is used at once. */
+const AHEAD = 2;
+/** In order, finished results wait behind a slow one; more room keeps the slots busy meanwhile. */
+const AHEAD_IN_ORDER = 4;
+
+export const signalRule: check.Rule = check.withMethods('an AbortSignal', 'addEventListener', 'removeEventListener');
+
+const RULES: check.Rules<MapOptions> = { ordered: check.flag, maxBuffered: check.count, signal: signalRule };
+
+const iterableRule = check.rule(
+  'an iterable or an async iterable',
+  (value) => Symbol.iterator in Object(value) || Symbol.asyncIterator in Object(value),
+);
+
+/** Hears its result before the slot is released, so that nothing new starts after an error. */
+class MapCall extends Call {
+  override settle(result: Result): void {
+    this.resolve(result);
+  }
+}
+
+/** One pass over an input: takes items while there is room, and holds results until they are asked for. */
+class Mapping<Item, Value> {
+  readonly #dispatcher: Dispatcher;
+  readonly #mapper: Mapper<Item, Value>;
+  readonly #ordered: boolean;
+  readonly #maxBuffered: number | undefined;
+  readonly #input: Iterator<Item> | AsyncIterator<Item>;
+  readonly #isAsync: boolean;
+  /** Both are bounded by `#hasRoom`. Calls are keyed by input index, results by their turn to be yielded. */
+  readonly #calls = new Map<number, Call>();
+  readonly #results = new Map<number, Result>();
+  #taken = 0;
+  #finished = 0;
+  #yielded = 0;
+  #taking = false;
+  #inputEnded = false;
+  #stopped = false;
+  #abortion: Result | undefined = undefined;
+  #notify: (() => void) | undefined = undefined;
+
+  constructor(
+    dispatcher: Dispatcher,
+    items: Iterable<Item> | AsyncIterable<Item>,
+    mapper: Mapper<Item, Value>,
+    options: MapOptions,
+  ) {
+    this.#dispatcher = dispatcher;
+    this.#mapper = mapper;
+    this.#ordered = options.ordered ?? true;
+    this.#maxBuffered = options.maxBuffered;
+    this.#isAsync = Symbol.asyncIterator in Object(items);
+    this.#input = this.#isAsync
+      ? (items as AsyncIterable<Item>)[Symbol.asyncIterator]()
+      : (items as Iterable<Item>)[Symbol.iterator]();
+  }
+
+  async *results(signal: AbortSignal | undefined): AsyncGenerator<Value, void, undefined> {
+    const onAbort = (): void => {
+      this.#abortion = { ok: false, error: signal?.reason };
+      this.#stopAfter(-1, signal?.reason);
+      this.#notify?.();
+    };
+    if (signal?.aborted) onAbort();
+    signal?.addEventListener('abort', onAbort);
+    try {
+      for (;;) {
+        void this.#take();
+        const result = this.#abortion ?? this.#results.get(this.#yielded);
+        if (result === undefined) {
+          if (this.#inputEnded && this.#yielded === this.#taken) return;
+          await this.#change();
+          continue;
+        }
+        if (!result.ok) throw result.error;
+        this.#results.delete(this.#yielded++);
+        yield result.value as Value;
+      }
+    } finally {
+      signal?.removeEventListener('abort', onAbort);
+      await this.#finish();
+    }
+  }
+
+  get #hasRoom(): boolean {
+    const { limit } = this.#dispatcher.lane;
+    const buffered = this.#maxBuffered ?? limit * (this.#ordered ? AHEAD_IN_ORDER : AHEAD);
+    return this.#calls.size < limit * AHEAD && this.#taken - this.#yielded < buffered;
+  }
+
+  /** Runs beside the consumer, so that an input which is slow to answer holds up no finished result. */
+  async #take(): Promise<void> {
+    if (this.#taking) return;
+    this.#taking = true;
+    try {
+      while (!this.#stopped && !this.#inputEnded && this.#hasRoom) {
+        const step = this.#isAsync ? await this.#input.next() : (this.#input.next() as IteratorResult<Item>);
+        if (step.done) this.#inputEnded = true;
+        else if (!this.#stopped) this.#submit(step.value, this.#taken++);
+      }
+    } catch (error) {
+      // The input's error comes after every item that it gave.
+      this.#inputEnded = true;
+      this.#results.set(this.#taken++, { ok: false, error });
+    }
+    this.#taking = false;
+    if (this.#inputEnded) this.#notify?.();
+  }
+
+  #submit(item: Item, index: number): void {
+    const dispatcher = this.#dispatcher;
+    const handler: Handler<Value> = (task) => this.#mapper(item, task, index);
+    const hear = (result: unknown): void => this.#hear(index, result as Result);
+    const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now(), track());
+    this.#calls.set(index, call);
+    dispatcher.submit(call, Infinity);
+  }
+
+  #hear(index: number, result: Result): void {
+    this.#calls.delete(index);
+    this.#results.set(this.#ordered ? index : this.#finished++, result);
+    if (!result.ok && !this.#stopped) this.#stopAfter(this.#ordered ? index : -1, stoppedError());
+    this.#notify?.();
+  }
+
+  /** Takes no more input, and calls off the items after `index`. */
+  #stopAfter(index: number, reason: unknown): void {
+    this.#stopped = true;
+    for (const [at, call] of this.#calls) if (at > index) this.#dispatcher.abort(call, reason);
+  }
+
+  /** Leaves nothing behind: no task running, and the input closed. */
+  async #finish(): Promise<void> {
+    if (this.#calls.size > 0) this.#stopAfter(-1, stoppedError());
+    this.#stopped = true;
+    while (this.#calls.size > 0) await this.#change();
+    if (this.#inputEnded) return;
+    const closing = Promise.resolve(this.#input.return?.());
+    // An input that is waiting for its next item closes only when that comes, which may be never.
+    if (this.#taking) closing.catch(() => {});
+    else await closing;
+  }
+
+  #change(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#notify = resolve;
+    });
+  }
+}
+
+function stoppedError(): FlyballError {
+  const error = new FlyballError('FLYBALL_MAP_STOPPED', 'The map stopped early, so this item is not needed.');
+  error.name = 'AbortError';
+  return error;
+}
+
+export function map<Item, Value>(
+  dispatcher: Dispatcher,
+  items: Iterable<Item> | AsyncIterable<Item>,
+  mapper: Mapper<Item, Value>,
+  options: MapOptions,
+): AsyncGenerator<Value, void, undefined> {
+  check.checkValue('map: the input', items, iterableRule);
+  check.checkValue('map: the mapper', mapper, check.callback);
+  check.checkOptions('map', options, RULES);
+  return new Mapping(dispatcher, items, mapper, options).results(options.signal);
+}
