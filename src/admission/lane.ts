@@ -2,12 +2,12 @@ import type { BoundBy, HeldBy } from '../control/law.ts';
 import type { Claim } from '../control/shares.ts';
 import type { Clock } from '../resources/clock.ts';
 import { BEHIND_KEYS, Bounds, NO_DEMAND, type Refusal } from './bounds.ts';
-import type { Result, Verdict } from './classify.ts';
+import type { Verdict } from './classify.ts';
 import type { ErrorCode } from './errors.ts';
 import type { Events, Explanation } from './events.ts';
 import type { Feeder } from './feeder.ts';
 import type { Governed, Governor } from './governor.ts';
-import { createJudge } from './judge.ts';
+import { Judge } from './judge.ts';
 import type { LaneSettings, Mode } from './lane-options.ts';
 import { LaneStats } from './lane-stats.ts';
 import { LinkedList } from './linked-list.ts';
@@ -37,7 +37,7 @@ export class Lane implements SlotOwner, Governed {
   readonly events: Events;
   readonly random: () => number;
   readonly timeoutMs: number | undefined;
-  readonly judge: (result: Result) => Verdict;
+  readonly judge: Judge;
   /** The limit in force. */
   limit: number;
   /** Slots out: reserved, running or reporting. */
@@ -46,6 +46,8 @@ export class Lane implements SlotOwner, Governed {
   readonly #host: LaneHost;
   readonly #enforcing: boolean;
   readonly #running = new LinkedList<Slot>();
+  /** A limiter forgets each slot that it releases, so those are used again; there are never more than were once out. */
+  readonly #spare: Slot[] = [];
   readonly #stats = new LaneStats();
   readonly #steering: Steering | undefined;
   readonly #bounds: Bounds;
@@ -80,7 +82,7 @@ export class Lane implements SlotOwner, Governed {
         message: `The ${what} of "${name}" failed and was passed over: ${message}`,
       });
     const lawSettings = { start, min, max, observing: mode === 'observe', wall, random };
-    this.judge = createJudge(settings.classify, wall, fault('FLYBALL_CLASSIFY_FAILED', 'classifier'));
+    this.judge = new Judge(settings.classify, clock, fault('FLYBALL_CLASSIFY_FAILED', 'classifier'));
     this.#steering =
       mode === 'fixed' ? undefined : new Steering(settings.law, lawSettings, fault('FLYBALL_LAW_FAILED', 'law'));
     this.#bounds = new Bounds(settings, this.#steering, governor);
@@ -118,7 +120,9 @@ export class Lane implements SlotOwner, Governed {
     if (this.held >= this.limit || now < this.#pace.dueAt || this.#supply?.takeStandby() === false) return undefined;
     this.#pace.take(now);
     this.held++;
-    return new Slot(this, true);
+    const slot = new Slot(this);
+    slot.standby = true;
+    return slot;
   }
 
   /** False if a refusal was only to let the event loop turn, and `ahead` more calls would then get slots too. */
@@ -267,6 +271,7 @@ export class Lane implements SlotOwner, Governed {
     const budgetsAgree = supply === undefined || supply.give();
     if (this.held === 0 || !budgetsAgree) this.#host.reportAnomaly(this.name);
     if (this.held > 0) this.held--;
+    if (!this.feeder.fetches) this.#spare.push(slot);
     // Another lane's turn may run handlers, and so take time.
     if (supply?.serve()) this.wake();
     else this.wake(now);
@@ -292,7 +297,7 @@ export class Lane implements SlotOwner, Governed {
     if (pace.active) pace.take(now);
     this.#refusal = 'limit';
     this.held++;
-    return new Slot(this, false);
+    return this.#spare.pop()?.renew() ?? new Slot(this);
   }
 
   #refuse(refusal: Refusal): undefined {

@@ -1,6 +1,7 @@
 import type { Clock } from '../resources/clock.ts';
 import { type Result, type Verdict, VERDICTS } from './classify.ts';
 import { timeoutError } from './errors.ts';
+import type { Judge } from './judge.ts';
 import { AbortableTask, type Task } from './task.ts';
 
 /** The lane, as its slots see it. */
@@ -8,7 +9,7 @@ export interface SlotOwner {
   readonly name: string;
   readonly clock: Clock;
   readonly timeoutMs: number | undefined;
-  judge(result: Result): Verdict;
+  readonly judge: Judge;
   started(slot: Slot, now: number): void;
   answered(slot: Slot, verdict: Verdict, now: number): void;
   ended(slot: Slot): void;
@@ -24,23 +25,34 @@ export interface SlotListener<Value> {
 export class Slot {
   previous: Slot | undefined = undefined;
   next: Slot | undefined = undefined;
-  standby: boolean;
+  standby = false;
   submittedAt = Number.NaN;
   startedAt = Number.NaN;
   readonly #owner: SlotOwner;
   #task: AbortableTask | undefined = undefined;
+  /** Set until it has heard the answer. */
+  #listener: SlotListener<never> | undefined = undefined;
+  #cancelTimeout: (() => void) | undefined = undefined;
   #running = false;
-  #answered = false;
   #aborted = false;
   #released = false;
+  readonly #onValue = (value: unknown): void => this.#end({ ok: true, value });
+  readonly #onError = (error: unknown): void => this.#end({ ok: false, error });
 
-  constructor(owner: SlotOwner, standby: boolean) {
+  constructor(owner: SlotOwner) {
     this.#owner = owner;
-    this.standby = standby;
   }
 
   get used(): boolean {
     return this.#task !== undefined;
+  }
+
+  /** Makes a released slot as new, for a lane that knows nobody else still refers to it. */
+  renew(): this {
+    this.#task = undefined;
+    this.#aborted = false;
+    this.#released = false;
+    return this;
   }
 
   /**
@@ -57,22 +69,17 @@ export class Slot {
     const owner = this.#owner;
     const task = new AbortableTask();
     this.#task = task;
+    this.#listener = listener;
     this.#running = true;
     this.submittedAt = submittedAt;
     this.startedAt = now;
     owner.started(this, now);
-
-    const cancel = owner.timeoutMs === undefined ? undefined : this.#limitTime(owner.timeoutMs, task, listener);
-    let promise: Promise<Value>;
+    if (owner.timeoutMs !== undefined) this.#limitTime(owner.timeoutMs, task);
     try {
-      promise = Promise.resolve(handler(task));
+      Promise.resolve(handler(task)).then(this.#onValue, this.#onError);
     } catch (error) {
-      promise = Promise.reject(error);
+      Promise.reject(error).catch(this.#onError);
     }
-    promise.then(
-      (value) => this.#end({ ok: true, value }, listener, cancel),
-      (error: unknown) => this.#end({ ok: false, error }, listener, cancel),
-    );
   }
 
   /** Aborts the task's signal. An error that follows is the caller's doing, and no sample. */
@@ -93,44 +100,48 @@ export class Slot {
   abandon(reason: unknown): void {
     this.abort(reason);
     if (!this.#running) return this.release();
-    this.#running = false;
-    this.#answered = true;
+    this.#listener = undefined;
     this.#released = true;
-    this.#owner.ended(this);
-    this.#owner.released(this, this.#owner.clock.now());
+    this.#stop(this.#owner.clock.now());
   }
 
-  #limitTime<Value>(timeoutMs: number, task: AbortableTask, listener: SlotListener<Value>): () => void {
+  #limitTime(timeoutMs: number, task: AbortableTask): void {
     const owner = this.#owner;
-    return owner.clock.after(timeoutMs, () => {
-      if (this.#answered) return;
-      this.#answered = true;
+    this.#cancelTimeout = owner.clock.after(timeoutMs, () => {
       const now = owner.clock.now();
-      const error = timeoutError(owner.name, timeoutMs);
-      const result = { ok: false, error } as const;
-      const verdict = this.#aborted ? VERDICTS.ignore : owner.judge(result);
-      owner.answered(this, verdict, now);
-      AbortableTask.abort(task, error);
-      listener.answer(result, verdict, this, now);
+      const result = { ok: false, error: timeoutError(owner.name, timeoutMs) } as const;
+      const verdict = this.#sample(result, now);
+      AbortableTask.abort(task, result.error);
+      this.#tell(result, verdict, now);
     });
   }
 
-  #end<Value>(result: Result<Value>, listener: SlotListener<Value>, cancelTimeout: (() => void) | undefined): void {
-    cancelTimeout?.();
+  #end(result: Result): void {
     if (!this.#running) return;
-    const owner = this.#owner;
-    const now = owner.clock.now();
-    let verdict: Verdict | undefined;
-    if (!this.#answered) {
-      this.#answered = true;
-      verdict = this.#aborted && !result.ok ? VERDICTS.ignore : owner.judge(result);
-      owner.answered(this, verdict, now);
-      // A decision listener may have abandoned the slot.
-      if (!this.#running) return;
-    }
+    const now = this.#owner.clock.now();
+    if (this.#listener === undefined) return this.#stop(now);
+    const verdict = this.#sample(result, now);
+    // A decision listener may have abandoned the slot.
+    if (this.#running) this.#stop(now);
+    this.#tell(result, verdict, now);
+  }
+
+  #sample(result: Result, now: number): Verdict {
+    const verdict = this.#aborted && !result.ok ? VERDICTS.ignore : this.#owner.judge.verdict(result);
+    this.#owner.answered(this, verdict, now);
+    return verdict;
+  }
+
+  #tell(result: Result, verdict: Verdict, now: number): void {
+    const listener = this.#listener;
+    this.#listener = undefined;
+    listener?.answer(result as Result<never>, verdict, this, now);
+  }
+
+  #stop(now: number): void {
+    this.#cancelTimeout?.();
     this.#running = false;
-    owner.ended(this);
-    if (this.#released) owner.released(this, now);
-    if (verdict !== undefined) listener.answer(result, verdict, this, now);
+    this.#owner.ended(this);
+    if (this.#released) this.#owner.released(this, now);
   }
 }

@@ -48,6 +48,12 @@ const RULES: check.Rules<LimiterOptions> = {
 
 const RUN_RULES: check.Rules<RunOptions> = { signal: signalRule };
 
+// One executor for all promises saves a closure on every call.
+let lastResolve: (value: unknown) => void;
+function keepResolve(resolve: (value: unknown) => void): void {
+  lastResolve = resolve;
+}
+
 export function createLimiter(options: LimiterOptions = {}): Limiter {
   check.checkOptions('createLimiter', options, RULES);
   const { maxWaiting = Infinity } = options;
@@ -56,14 +62,19 @@ export function createLimiter(options: LimiterOptions = {}): Limiter {
   const { clock } = lane;
 
   function run<Value>(handler: Handler<Value>, runOptions?: RunOptions): Promise<Value> {
-    return new Promise((resolve) => {
-      if (typeof handler !== 'function') check.checkValue('run: the task', handler, check.callback);
-      if (runOptions !== undefined) check.checkOptions('run', runOptions, RUN_RULES);
-      const signal = runOptions?.signal;
-      const tracking = signal !== undefined || retry !== undefined ? track(signal) : undefined;
-      const call = new Call(dispatcher, handler, resolve as (value: unknown) => void, clock.now(), tracking);
-      dispatcher.submit(call, maxWaiting);
-    });
+    if (typeof handler !== 'function' || runOptions !== undefined) {
+      try {
+        check.checkValue('run: the task', handler, check.callback);
+        check.checkOptions('run', runOptions as RunOptions, RUN_RULES);
+      } catch (error) {
+        return Promise.reject(error);
+      }
+    }
+    const signal = runOptions?.signal;
+    const tracking = signal !== undefined || retry !== undefined ? track(signal) : undefined;
+    const promise = new Promise(keepResolve);
+    dispatcher.submit(new Call(dispatcher, handler, lastResolve, clock.now(), tracking), maxWaiting);
+    return promise as Promise<Value>;
   }
 
   return {

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { thriftyNow } from './thrifty-now.ts';
 
 /** All time in flyball comes from here, so that tests and simulations can replace it. */
 export interface Clock {
@@ -14,7 +15,10 @@ export interface Clock {
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
-  now: () => performance.now(),
+  now: thriftyNow(
+    () => performance.now(),
+    (action) => process.nextTick(action),
+  ),
   wall: () => Date.now(),
   after(ms, action, background = false) {
     const timer = setTimeout(action, Math.min(Math.ceil(ms), LONGEST_TIMER_MS));

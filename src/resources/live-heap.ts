@@ -25,20 +25,35 @@ export interface HeapBytes {
   readonly fresh: boolean;
 }
 
+/** The profiler costs a fraction of a millisecond per collection, which only a heap this full is worth. */
+const PROFILED_FROM = 0.2;
+/** A smaller fall than to this part may be V8 handing back an allocation buffer. */
+const FALL = 0.95;
+
+function oldGenerationBytes(): number {
+  const spaces = v8.getHeapSpaceStatistics().filter(({ space_name }) => !space_name.startsWith('new_'));
+  return spaces.reduce((bytes, space) => bytes + space.space_used_size, 0);
+}
+
 /**
- * What is live after a major collection. The GC profiler notes that as it happens, whereas an observer is told late,
- * when a busy loop has filled the heap again.
+ * What is live after a major collection. The GC profiler notes that as it happens, whereas any later look may find
+ * that a busy loop has filled the heap again. In a nearly empty heap, a fall in the old generation is sign enough.
  */
 export class LiveHeap {
+  readonly #limit: number;
   #profiler: v8.GCProfiler | undefined = undefined;
   #live: number | undefined = undefined;
+  #oldBytes = 0;
   #mayForceAt = 0;
+
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
 
   /** With `refresh`, an old figure is replaced by forcing a collection: once work stops, V8 may not run one for minutes. */
   read(refresh: boolean): HeapBytes {
     const now = performance.now();
-    let collected = this.#profiler?.stop().statistics.findLast(({ gcType }) => gcType === 'MarkSweepCompact')?.afterGC
-      .heapStatistics.usedHeapSize;
+    let collected = this.#lastCollection();
     if (collected !== undefined) {
       this.#mayForceAt = Math.max(this.#mayForceAt, now + STALE_MS);
     } else if (refresh && now >= this.#mayForceAt) {
@@ -46,10 +61,12 @@ export class LiveHeap {
       collected = v8.getHeapStatistics().used_heap_size;
       this.#mayForceAt = now + Math.max(STALE_MS, (performance.now() - now) / FORCED_DUTY);
     }
-    this.#profiler ??= new v8.GCProfiler();
-    this.#profiler.start();
 
     const used = v8.getHeapStatistics().used_heap_size;
+    if (used >= PROFILED_FROM * this.#limit) {
+      this.#profiler = new v8.GCProfiler();
+      this.#profiler.start();
+    }
     // Before any collection, what is used is the only figure there is.
     this.#live = Math.min(used, collected ?? this.#live ?? used);
     return { live: this.#live, used, fresh: collected !== undefined };
@@ -59,5 +76,14 @@ export class LiveHeap {
   rest(): void {
     this.#profiler?.stop();
     this.#profiler = undefined;
+  }
+
+  #lastCollection(): number | undefined {
+    const [before, oldBytes] = [this.#oldBytes, oldGenerationBytes()];
+    this.#oldBytes = oldBytes;
+    if (this.#profiler === undefined) return oldBytes < FALL * before ? oldBytes : undefined;
+    const { statistics } = this.#profiler.stop();
+    this.#profiler = undefined;
+    return statistics.findLast(({ gcType }) => gcType === 'MarkSweepCompact')?.afterGC.heapStatistics.usedHeapSize;
   }
 }

@@ -23,31 +23,35 @@ function cpuTimes(): CpuTimes {
   return { now, loopActiveMs: now - performance.eventLoopUtilization().idle, cpuMs: (user + system) / 1000 };
 }
 
-function openInstruments(memoryLimitBytes: number | undefined): {
-  cpu: CpuMeter;
-  heapLimit: number;
-  memoryLimit: number;
-} {
+interface Instruments {
+  readonly cpu: CpuMeter;
+  readonly heap: LiveHeap;
+  readonly heapLimit: number;
+  readonly memoryLimit: number;
+}
+
+function openInstruments(memoryLimitBytes: number | undefined): Instruments {
   const container = readContainerLimits();
+  const heapLimit = oldSpaceLimit({
+    heapSizeLimit: getHeapStatistics().heap_size_limit,
+    flags: [process.env.NODE_OPTIONS, ...process.execArgv].join(' '),
+    workerOldMb: resourceLimits.maxOldGenerationSizeMb,
+    v8Major: Number.parseInt(process.versions.v8, 10),
+  });
   return {
     cpu: new CpuMeter(Math.min(container.cores, availableParallelism()), cpuTimes()),
+    heap: new LiveHeap(heapLimit),
+    heapLimit,
     memoryLimit: memoryLimitBytes ?? Math.min(container.memoryBytes, totalmem()),
-    heapLimit: oldSpaceLimit({
-      heapSizeLimit: getHeapStatistics().heap_size_limit,
-      flags: [process.env.NODE_OPTIONS, ...process.execArgv].join(' '),
-      workerOldMb: resourceLimits.maxOldGenerationSizeMb,
-      v8Major: Number.parseInt(process.versions.v8, 10),
-    }),
   };
 }
 
 /** The sampler of a real process. It touches nothing until its first reading. */
 export function createSampler(memoryLimitBytes?: number): Sampler {
-  const heap = new LiveHeap();
-  let instruments: ReturnType<typeof openInstruments> | undefined;
+  let instruments: Instruments | undefined;
 
   const sampler: Sampler = ({ refresh }) => {
-    const { cpu, heapLimit, memoryLimit } = (instruments ??= openInstruments(memoryLimitBytes));
+    const { cpu, heap, heapLimit, memoryLimit } = (instruments ??= openInstruments(memoryLimitBytes));
     cpu.update(cpuTimes());
     const { live, used, fresh } = heap.read(refresh);
     return {
@@ -59,6 +63,6 @@ export function createSampler(memoryLimitBytes?: number): Sampler {
       memory: process.memoryUsage.rss() / memoryLimit,
     };
   };
-  sampler.rest = () => heap.rest();
+  sampler.rest = () => instruments?.heap.rest();
   return sampler;
 }
