@@ -1,0 +1,25 @@
+import fastq from 'fastq';
+import { createLimiter, type Mode } from 'flyball';
+import pLimit from 'p-limit';
+import PQueue from 'p-queue';
+
+export type Job = () => Promise<void>;
+export type Run = (job: Job) => Promise<unknown>;
+
+const flyball = (mode: Mode) => (limit: number) =>
+  createLimiter({ mode, concurrency: limit, ...(mode === 'enforce' && { maxConcurrency: limit }) }).run;
+
+/** Each through its own promise interface, with default options. */
+export const contenders: Record<string, (limit: number) => Run> = {
+  'flyball fixed': flyball('fixed'),
+  'flyball enforce': flyball('enforce'),
+  fastq(limit) {
+    const queue = fastq.promise((job: Job) => job(), limit);
+    return (job) => queue.push(job);
+  },
+  'p-limit': (limit) => pLimit(limit),
+  'p-queue'(limit) {
+    const queue = new PQueue({ concurrency: limit });
+    return (job) => queue.add(job);
+  },
+};
