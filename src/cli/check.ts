@@ -1,0 +1,20 @@
+import { Command } from 'commander';
+import { messageOf } from '../admission/errors.ts';
+import { checkFile } from '../config/config.ts';
+import { describeFile } from '../config/describe.ts';
+
+export function checkCommand(): Command {
+  return new Command('check')
+    .description('check a config file and print the sizes that it comes to')
+    .requiredOption('-c, --config <file>', 'the INI file')
+    .action(({ config }: { config: string }) => {
+      try {
+        const file = checkFile(config);
+        for (const { message } of file.warnings) console.error(`warning: ${message}`);
+        console.log([...describeFile(file), 'OK'].join('\n'));
+      } catch (error) {
+        console.error(messageOf(error));
+        process.exitCode = 1;
+      }
+    });
+}

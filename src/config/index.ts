@@ -1,0 +1,1 @@
+export { applyConfig, type Config, loadConfig } from './config.ts';

@@ -1,0 +1,27 @@
+import type { LaneOptions } from '../admission/lane-options.ts';
+import type { LaneSection } from './keys.ts';
+
+/** Lays one section over options. Its numbers win, and those beneath move as far as they must to agree. */
+function lay(beneath: LaneOptions, section: LaneSection): LaneOptions {
+  const { minConcurrentTasks: min, maxConcurrentTasks: max, concurrency = max } = section;
+  const atLeast = (value: number | undefined, floor = 0): number | undefined => value && Math.max(value, floor);
+  return {
+    ...beneath,
+    mode: section.mode ?? beneath.mode,
+    rate: section.rate ?? beneath.rate,
+    timeoutMs: section.timeoutMs ?? beneath.timeoutMs,
+    law: section.law ?? beneath.law,
+    concurrency: concurrency ?? atLeast(beneath.concurrency, min),
+    maxConcurrency: max ?? atLeast(beneath.maxConcurrency, concurrency ?? min),
+    minConcurrency: min ?? (beneath.minConcurrency && Math.min(beneath.minConcurrency, concurrency ?? Infinity)),
+  };
+}
+
+/** A lane's options from code, under `[worker]`, under the lane's own section. */
+export function overlay(fromCode: LaneOptions, worker: LaneSection, own: LaneSection = {}): LaneOptions {
+  const options = lay(lay(fromCode, worker), own);
+  const adapts = options.mode === 'observe' || options.mode === 'enforce';
+  const capped = (own.maxConcurrentTasks ?? worker.maxConcurrentTasks) !== undefined;
+  // A fixed lane honours max_concurrent_tasks by its concurrency, and would warn of a ceiling that it does not use.
+  return capped && !adapts ? { ...options, maxConcurrency: undefined } : options;
+}
