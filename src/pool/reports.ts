@@ -42,6 +42,6 @@ export function describeDeadlock(
   return (
     `${facts} The likely cause is nested acquires: a task holds a connection while it asks for another, such as by ` +
     `a query on the pool inside a transaction. Pass the held connection down, or raise connectionsPerTask ` +
-    `(now ${named.join(', ')}) to the most that a task holds at once. If no task nests, look for a connection leak or a blocked query.`
+    `(now ${named.join(', ')}) to the most that a task holds at once. If no task nests, look for a leak, blocked queries or a server that does not answer.`
   );
 }
