@@ -1,0 +1,1 @@
+export { createTelemetryHandler, type TelemetryHandler, type TelemetryOptions } from './handler.ts';

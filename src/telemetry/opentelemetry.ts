@@ -1,0 +1,51 @@
+import { type BatchObservableCallback, type MeterProvider, type MetricOptions, metrics } from '@opentelemetry/api';
+import * as check from '../admission/option-checks.ts';
+import { Collector } from './collector.ts';
+import { BUCKET_SECONDS, type Definition, OBSERVED, TIMED } from './definitions.ts';
+import { METRICS_RULES, type MetricsOptions } from './options.ts';
+
+export interface OpenTelemetryOptions extends MetricsOptions {
+  /** Default: the global provider, which must be set by then. */
+  meterProvider?: MeterProvider | undefined;
+}
+
+const RULES: check.Rules<OpenTelemetryOptions> = {
+  ...METRICS_RULES,
+  meterProvider: check.withMethods('an OpenTelemetry MeterProvider', 'getMeter'),
+};
+
+const describe = ({ help, unit }: Definition): MetricOptions => ({ description: help, unit });
+
+/** Reports flyball's metrics through OpenTelemetry. Returns a function that stops it. */
+export function registerOpenTelemetryMetrics(options: OpenTelemetryOptions = {}): () => void {
+  check.checkOptions('registerOpenTelemetryMetrics', options, RULES);
+  const meter = (options.meterProvider ?? metrics).getMeter('flyball');
+
+  const advice = { explicitBucketBoundaries: [...BUCKET_SECONDS] };
+  const histograms = TIMED.map((definition) => ({
+    seconds: definition.seconds,
+    histogram: meter.createHistogram(definition.name, { ...describe(definition), advice }),
+  }));
+  const collector = new Collector(options, (lane, task) => {
+    for (const { histogram, seconds } of histograms) histogram.record(seconds(task), { lane });
+  });
+
+  const readers = new Map(
+    OBSERVED.map((definition) => {
+      const create = definition.kind === 'counter' ? 'createObservableCounter' : 'createObservableGauge';
+      return [meter[create](definition.name, describe(definition)), definition.read];
+    }),
+  );
+  const observe: BatchObservableCallback = (result) => {
+    const scrape = collector.scrape();
+    for (const [instrument, read] of readers) {
+      for (const [value, labels] of read(scrape)) result.observe(instrument, value, labels);
+    }
+  };
+  meter.addBatchObservableCallback(observe, [...readers.keys()]);
+
+  return () => {
+    collector.close();
+    meter.removeBatchObservableCallback(observe, [...readers.keys()]);
+  };
+}
