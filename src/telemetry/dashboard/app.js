@@ -1,0 +1,56 @@
+import { find, setText } from './dom.js';
+import { count, plural, timeOfDay } from './format.js';
+import { Lanes } from './lanes.js';
+import { showNews } from './news.js';
+import { showProcess } from './process.js';
+
+const POLL_MS = 1000;
+/** A process whose event loop is blocked keeps the connection open and never answers. */
+const PATIENCE_MS = 5000;
+
+const lanes = new Lanes(() => void refresh());
+let timer;
+let fetching = false;
+let wantedAgain = false;
+let heardAt;
+
+async function fetchState() {
+  const query = new URLSearchParams(lanes.plotted.map((name) => ['lane', name]));
+  // Not a relative URL: fetch refuses one on a page that was opened with a password in its address.
+  const url = `${location.origin}${location.pathname}assets/state.json?${query}`;
+  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (!response.ok) throw new Error(`The server answered ${response.status}.`);
+  return response.json();
+}
+
+function showConnection(live) {
+  if (live) heardAt = Date.now();
+  document.body.dataset.connection = live ? 'live' : 'lost';
+  setText(find('#status'), live ? 'Live' : 'Disconnected');
+  const age = heardAt ? ` These figures are from ${timeOfDay(heardAt)}.` : '';
+  setText(find('#lost'), live ? '' : `Connection lost: the process has stopped or does not answer.${age} Retrying.`);
+}
+
+function show(state) {
+  const sum = (key) => count(state.lanes.reduce((total, lane) => total + lane[key], 0));
+  const totals = [plural(state.lanes.length, 'lane'), `${sum('inFlight')} in flight`, `${sum('waiting')} waiting`];
+  setText(find('#totals'), totals.join(' · '));
+  showProcess(state);
+  lanes.show(state);
+  showNews(state);
+}
+
+async function refresh() {
+  wantedAgain = fetching;
+  if (fetching || document.hidden) return;
+  clearTimeout(timer);
+  fetching = true;
+  const state = await fetchState().catch(() => undefined);
+  fetching = false;
+  timer = setTimeout(() => void refresh(), wantedAgain ? 0 : POLL_MS);
+  showConnection(state !== undefined);
+  if (state) show(state);
+}
+
+document.addEventListener('visibilitychange', () => void refresh());
+void refresh();

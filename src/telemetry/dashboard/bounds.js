@@ -1,0 +1,67 @@
+/** Each `boundBy` in plain words. `tone` is calm (nothing to do), held (something could be raised) or bad. */
+export const BOUNDS = {
+  outage: {
+    tone: 'bad',
+    headline: 'The downstream is failing.',
+    action: 'Fix the downstream. Trial calls go on, and the limit returns by itself. Another replica would not help.',
+  },
+  memory: {
+    tone: 'bad',
+    headline: 'This process is short of memory.',
+    action: 'Give it more memory, hold less in each task, or look for a leak. Another replica would help.',
+  },
+  cpu: {
+    tone: 'held',
+    headline: 'This process is short of CPU.',
+    action: 'Another replica would help, as would moving heavy computation to worker threads.',
+  },
+  share: {
+    tone: 'held',
+    headline: 'The lanes are sharing the capacity of this process.',
+    action: 'It grows by itself while CPU and memory allow. If this lasts, raise maxCapacity or add a replica.',
+  },
+  pool: {
+    tone: 'held',
+    headline: 'The connection pool is fully booked.',
+    action: 'Enlarge the pool if the database has room. Another replica would help only then, too.',
+  },
+  quota: {
+    tone: 'held',
+    headline: 'A rate limit sets the pace.',
+    action: 'Get a higher quota, or raise a declared rate. Another replica would not help with a shared quota.',
+  },
+  ceiling: {
+    tone: 'held',
+    headline: 'Your own ceiling holds work back.',
+    action: 'Raise maxConcurrency if the downstream may take more.',
+  },
+  ordering: {
+    tone: 'held',
+    headline: 'Work is queued behind busy keys.',
+    action: 'Spread the work over more keys, or relax the ordering. Another replica would not help.',
+  },
+  downstream: {
+    tone: 'tuned',
+    headline: 'The downstream sets the limit.',
+    action: 'To go faster, speed up what the handler calls. Another replica would not help.',
+  },
+  demand: { tone: 'calm', headline: 'Keeping up.', action: 'Nothing to do.' },
+};
+
+/** An observing lane is always at its fixed number; what would bound it under enforce is the news. */
+export const boundOf = (lane) => (lane.advice ?? lane).boundBy;
+
+export function actionFor(lane) {
+  const { mode, limit, advice, boundBy } = lane;
+  if (mode === 'fixed' && boundBy === 'ceiling') return 'Set mode to observe to learn whether another limit is better.';
+  if (advice && advice.limit !== limit) return 'If the advice looks right over time, set mode to enforce.';
+  if (advice && boundBy === 'ceiling') return 'Only enforce can try other limits and measure what they bring.';
+  return BOUNDS[boundOf(lane)].action;
+}
+
+export function adviceFor({ limit, advice }) {
+  if (!advice) return '';
+  if (advice.limit === limit) return `Observing only: enforce would keep the limit at ${limit} for now.`;
+  const verb = advice.limit > limit ? 'raise' : 'lower';
+  return `Observing only: enforce would next ${verb} the limit from ${limit} to ${advice.limit}.`;
+}
