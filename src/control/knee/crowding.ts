@@ -1,5 +1,5 @@
 import type { Evidence } from '../law.ts';
-import type { Estimate, Reading } from './window.ts';
+import type { Estimate, Reading, Views } from './window.ts';
 
 /*
  * Crowding is the share of added concurrency that turns into latency; by Little's law the rest turns into
@@ -8,38 +8,34 @@ import type { Estimate, Reading } from './window.ts';
 
 /** The knee: where 10% more concurrency buys under 2% more throughput. */
 export const KNEE = 0.82;
-/** How far the typical call's crowding may be expected to stray from the mean's. */
+/** Crowding under this is a downstream with room to spare. */
+export const ROOM = 0.3;
+/** How far the typical view of crowding is expected to stray from the mean view. */
 const STRAY = 0.3;
+/** Calls of constant length would otherwise claim a certainty that no later evidence could move. */
+const LEAST_VARIANCE = 1e-5;
 
-/** The variances of the differences between two readings. */
-export interface Noise {
-  readonly mean: number;
-  readonly typical: number;
-}
-
-/** Both measures of crowding. */
-export interface Slopes {
-  readonly mean: Estimate;
-  readonly typical: Estimate;
-}
-
-/** Nothing, if the calls in flight did not follow the limit: then the two readings were no experiment. */
-export function slopes(low: Reading, high: Reading, noise?: Noise): Slopes | undefined {
+/**
+ * Crowding between two readings, in both views; `noise` is how much two readings differ with no cause.
+ * Nothing if the calls in flight did not follow the limit, since then there was no experiment.
+ */
+export function slopes(low: Reading, high: Reading, noise?: Views<number>): Views<Estimate> | undefined {
+  const intended = Math.log(high.limit / low.limit);
   const span = Math.log(high.inFlight / low.inFlight);
-  if (!(span > Math.abs(Math.log(high.limit / low.limit)) / 3) || high.limit <= low.limit) return undefined;
-  const slope = (kind: keyof Slopes): Estimate => ({
-    value: (high[kind].value - low[kind].value) / span,
-    variance: Math.max(high[kind].variance + low[kind].variance, noise?.[kind] ?? 0, 1e-6) / span ** 2,
+  if (!(intended > 0 && span > intended / 3)) return undefined;
+  const slope = (view: keyof Views<unknown>): Estimate => ({
+    value: (high[view].value - low[view].value) / span,
+    variance: Math.max(high[view].variance + low[view].variance, noise?.[view] ?? 0, LEAST_VARIANCE) / span ** 2,
   });
   return { mean: slope('mean'), typical: slope('typical') };
 }
 
-/** The mean decides throughput, so it is believed as far as it is precise; the typical call fills in the rest. */
-export function crowding({ mean, typical }: Slopes): Estimate {
+/** The mean decides throughput, so it is believed as far as it is precise; the typical view fills in the rest. */
+export function crowding({ mean, typical }: Views<Estimate>): { value: number; error: number } {
   const trust = STRAY ** 2 / (STRAY ** 2 + Math.max(0, mean.variance - typical.variance));
   return {
     value: trust * mean.value + (1 - trust) * typical.value,
-    variance: (trust * Math.sqrt(mean.variance) + (1 - trust) * Math.sqrt(typical.variance)) ** 2,
+    error: trust * Math.sqrt(mean.variance) + (1 - trust) * Math.sqrt(typical.variance),
   };
 }
 

@@ -1,107 +1,172 @@
 import type { Evidence, LawSettings } from '../law.ts';
-import { comparison, crowding, KNEE, type Slopes, slopes } from './crowding.ts';
-import type { Lead } from './search.ts';
-import type { Plan } from './step.ts';
-import type { Estimate, Reading } from './window.ts';
+import { Baseline } from './baseline.ts';
+import { comparison, crowding, KNEE, ROOM, slopes } from './crowding.ts';
+import type { Finding, Lead } from './search.ts';
+import type { Plan, Step } from './step.ts';
+import { type Appointment, beatMs, nextProbe } from './timetable.ts';
+import { Tolerance } from './tolerance.ts';
+import { Trim } from './trim.ts';
+import { type Reading, Window } from './window.ts';
 
-const BEAT_LATENCIES = 2.5;
-const SHORTEST_BEAT_MS = 128;
-const TIER = 2;
-const BEATS = 8;
-const SWING = 0.12;
-const SWING_SMALL = 0.5;
-const SURPRISE = 1.5;
-const SIGMAS = 4;
-const Z = 1.3;
-const GAIN = 0.4;
-const MOMENTUM = 2;
-const MEMORY = 0.85;
-const ROOM = 0.3;
-const LICENCE = 100;
+const SWING = 0.7;
+const SWING_POWER = 0.35;
+const LONG_SWING = 1;
+const MARGIN = 0.2;
+const CLIP = 2;
+const AFRESH = 1;
+const AGAIN = 0.8;
 
-const merge = (a: Estimate, b: Estimate): Estimate => {
-  const weight = b.variance / (a.variance / MEMORY + b.variance);
-  return { value: weight * a.value + (1 - weight) * b.value, variance: (1 - weight) * b.variance };
-};
+/** Holds the limit that a search found, and trims it by probes, until something calls for a new search. */
+export class Cruise {
+  limit = 0;
+  readonly #settings: LawSettings;
+  readonly #baseline = new Baseline();
+  readonly #tolerance = new Tolerance();
+  #trim = new Trim();
+  #reason = '';
+  #evidence: Evidence | undefined;
+  #last!: Reading;
+  #proven = false;
+  /** The level of latency when the limit last moved. */
+  #settledAt = 0;
+  /** The level at which a probe found room that could not be used; no probe is needed until latency passes it. */
+  #roomyUpTo = -Infinity;
 
-export function* cruise(
-  start: number,
-  { min, max, wall }: LawSettings,
-  noise: { mean: number; typical: number; n: number },
-): Plan<Lead> {
-  const clamp = (value: number): number => Math.max(min, Math.min(max, value));
-  let limit = clamp(start);
-  let reason = 'settled near the knee: more concurrency would add latency, not throughput';
-  let evidence: Evidence | undefined;
-  let rest = yield { limit: Math.round(limit), reason };
-  let usual = rest.typical.value;
-  let latencyMs = rest.latencyMs;
-  let known: Slopes | undefined;
-  let gain = GAIN;
-  let lastMove = 0;
-  let proven = rest.busy;
-  for (;;) {
-    const beat =
-      SHORTEST_BEAT_MS *
-      TIER ** Math.max(0, Math.ceil(Math.log((BEAT_LATENCIES * latencyMs) / SHORTEST_BEAT_MS) / Math.log(TIER)));
-    const period = BEATS * beat;
-    const pivot = rest.now + 2 * beat + period - ((wall() + 2 * beat) % period);
-    for (let first = true; rest.now < pivot - beat; first = false) {
-      const before = rest;
-      const left = pivot - beat - rest.now;
-      rest = yield { limit: Math.round(limit), reason, evidence, until: rest.now + (left < 1.5 * beat ? left : beat) };
-      const shift = rest.typical.value - usual;
-      const bar = Math.max(Math.log(SURPRISE), SIGMAS * Math.sqrt(Math.max(noise.typical, rest.typical.variance)));
-      if (rest.busy && Math.abs(shift) > bar) {
-        const from = yield { limit: Math.round(limit), reason, evidence };
-        const change = from.typical.value - usual;
-        if (Math.abs(change) > bar)
-          return {
-            from,
-            factor: change > 0 ? Math.min(0.5, Math.exp(-change)) : 2,
-            reason: change > 0 ? 'latency rose; trying a lower limit' : 'latency fell; trying a higher limit',
-          };
-        rest = from;
-      } else if (!first) {
-        const weight = 1 / Math.min(20, ++noise.n);
-        noise.mean += weight * ((rest.mean.value - before.mean.value) ** 2 - noise.mean);
-        noise.typical += weight * ((rest.typical.value - before.typical.value) ** 2 - noise.typical);
-      }
-      if (!proven && rest.full) return { from: rest, factor: 2, reason: 'work is waiting; trying a higher limit' };
-      latencyMs += (rest.latencyMs - latencyMs) / 4;
+  constructor(settings: LawSettings) {
+    this.#settings = settings;
+  }
+
+  *run({ limit, knee }: Finding, keepTolerance: boolean): Plan<Lead> {
+    this.limit = this.#clamp(limit);
+    this.#proven = knee !== 'unknown';
+    this.#reason = this.#proven
+      ? 'This is near the knee: more concurrency would add latency, not throughput.'
+      : 'No knee has been met so far.';
+    this.#evidence = undefined;
+    this.#trim = new Trim();
+    this.#roomyUpTo = -Infinity;
+    this.#last = yield this.#hold();
+    this.#baseline.restart(this.#last);
+    this.#settledAt = this.#baseline.level;
+    if (!keepTolerance) this.#tolerance.restart(this.#baseline.level, knee === 'soft');
+    for (;;) {
+      const probe = nextProbe(this.#last.now, this.#settings.wall(), this.#baseline.latencyMs);
+      const lead = (yield* this.#rest(probe.pivot - probe.beatMs)) ?? (yield* this.#probe(probe));
+      if (lead) return lead;
     }
-    if (!rest.busy || rest.now > pivot) continue;
-    proven = true;
+  }
 
-    const base = Math.min(limit, rest.full ? Infinity : rest.limit);
-    const swing = 1 + SWING + SWING_SMALL / Math.sqrt(base);
-    const low = yield { limit: clamp(Math.round(base / swing)), reason: 'probing a lower limit', until: pivot };
-    const high = yield {
-      limit: rest.full ? clamp(Math.round(base * swing)) : Math.round(limit),
-      reason: 'probing a higher limit',
-      until: pivot + beat,
-    };
-    const found = slopes(low, high, noise);
-    const centre = rest;
-    rest = high;
-    if (!found) continue;
-    known = known ? { mean: merge(known.mean, found.mean), typical: merge(known.typical, found.typical) } : found;
-    const { value, variance } = crowding(known);
-    const error = Math.sqrt(variance);
-    const gap = KNEE - value;
-    if (Math.abs(gap) < Z * error || (gap > 0 && (!centre.full || limit >= max))) continue;
-    if (gap > 0 && centre.typical.value > usual + Math.log(LICENCE)) continue;
-    evidence = comparison(low, high, value);
-    if (value + 2 * error < ROOM)
-      return { from: high, factor: 2, reason: 'a probe found room; trying a higher limit', evidence };
-    gain = gap * lastMove > 0 ? Math.min(4 * GAIN, gain * MOMENTUM) : GAIN;
-    lastMove = Math.max(-0.3, Math.min(0.3, gain * (gap - Math.sign(gap) * error * 0.5)));
-    limit = clamp(base * Math.exp(lastMove));
-    usual += (centre.typical.value - usual) / 4;
-    known = undefined;
-    reason =
-      gap > 0
-        ? 'a probe showed that more concurrency gives more throughput'
-        : 'a probe showed that less concurrency loses next to no throughput';
+  #clamp(limit: number): number {
+    return Math.max(this.#settings.min, Math.min(this.#settings.max, limit));
+  }
+
+  #hold(): Step {
+    return { limit: Math.round(this.limit), reason: this.#reason, evidence: this.#evidence };
+  }
+
+  *#rest(until: number, cohorts?: readonly Window[]): Plan<Lead | undefined> {
+    const baseline = this.#baseline;
+    do {
+      const before = this.#last;
+      const beat = beatMs(baseline.latencyMs);
+      this.#last = yield {
+        ...this.#hold(),
+        cohorts,
+        until: until - before.now < 1.5 * beat ? until : before.now + beat,
+      };
+      if (!this.#last.busy) continue;
+      if (!this.#proven && this.#last.full) {
+        return { from: this.#last, factor: 2, reason: 'Work is waiting, so a higher limit is being tried.' };
+      }
+      if (!baseline.isSurprising(this.#last)) {
+        baseline.add(before, this.#last);
+        continue;
+      }
+      const from = (this.#last = yield this.#hold());
+      if (!from.busy || !baseline.isSurprising(from)) continue;
+      const rise = Math.exp(from.typical.value - baseline.level);
+      const evidence = { latencyMs: from.latencyMs, usualLatencyMs: baseline.latencyMs };
+      return rise > 1
+        ? { from, factor: 1 / Math.max(2, rise), reason: 'Latency rose, so a lower limit is being tried.', evidence }
+        : { from, factor: 2, reason: 'Latency fell, so a higher limit is being tried.', evidence };
+    } while (this.#last.now < until);
+    return undefined;
+  }
+
+  *#probe({ pivot, beatMs: beat, long, shared }: Appointment): Plan<Lead | undefined> {
+    const [centre, baseline, tolerance] = [this.#last, this.#baseline, this.#tolerance];
+    const canGrow = centre.full && this.limit < this.#settings.max;
+    if (!centre.busy || centre.now > pivot - beat / 2 || (!canGrow && baseline.level < this.#roomyUpTo))
+      return undefined;
+
+    const base = centre.full ? this.limit : Math.min(this.limit, centre.limit);
+    const swing = SWING * base ** -SWING_POWER * (long ? LONG_SWING : 1);
+    const margin = beat * MARGIN;
+    const tail = Math.max(margin, Math.min(2 * margin, baseline.latencyMs));
+    const cohorts = [
+      new Window(pivot - beat + margin, pivot - tail),
+      new Window(pivot + margin, pivot + beat - tail),
+    ] as const;
+    const lower = this.#clamp(Math.round(base * Math.exp(-swing)));
+    const higher = this.#clamp(Math.round(canGrow ? base * Math.exp(swing) : this.limit));
+    const down = yield { limit: lower, reason: 'Probing a lower limit.', until: pivot, cohorts };
+    const up = yield { limit: higher, reason: 'Probing a higher limit.', until: pivot + beat, cohorts };
+    this.#last = up;
+    const restBeat = beatMs(baseline.latencyMs);
+    for (let beats = 0, seen = -1; beats < 3 && seen < cohorts[1].calls; beats++) {
+      seen = cohorts[1].calls;
+      const lead = yield* this.#rest(this.#last.now + restBeat, cohorts);
+      if (lead) return lead;
+    }
+    if (cohorts.some(({ calls }) => calls < 2) || !down.busy || (!up.busy && !canGrow)) return undefined;
+    const low = { ...cohorts[0].read(down.now, down.limit), inFlight: down.inFlight };
+    const high = { ...cohorts[1].read(up.now, up.limit), inFlight: up.inFlight };
+    const noise = baseline.noise(beat / restBeat);
+    let found = slopes(low, high, noise);
+    if (!found) return undefined;
+    const middle = (centre.typical.value + this.#last.typical.value) / 2;
+    const excess =
+      high.typical.value -
+      middle -
+      Math.log(high.limit / centre.limit) -
+      CLIP * Math.sqrt(Math.max(baseline.noise(1).typical, 2 * high.typical.variance));
+    if (excess > 0)
+      found = {
+        ...found,
+        typical: { ...found.typical, value: found.typical.value - excess / Math.log(high.limit / low.limit) },
+      };
+    if (!shared && crowding(found).value - crowding(found).error < KNEE) return undefined;
+
+    const verdict = this.#trim.weigh(found, long && beat > restBeat && !!AFRESH);
+    if (!verdict) return undefined;
+    const { value, error } = verdict;
+    const { level } = baseline;
+    if (value < KNEE && !canGrow) {
+      this.#roomyUpTo = level + 0.1;
+      return undefined;
+    }
+    if (value < KNEE && !long && level > tolerance.level) return undefined;
+    const evidence = comparison(low, high, value);
+    if (
+      value + 2 * error < ROOM &&
+      level < tolerance.level &&
+      (this.#trim.moved > AGAIN * swing || level < this.#settledAt - 0.05)
+    ) {
+      const reason = 'A probe found room to spare, so a higher limit is being tried.';
+      return { from: this.#last, factor: 2, reason, evidence, tolerated: tolerance.level };
+    }
+    const move = this.#trim.move(verdict, swing, long);
+    if (move > 0 && level > tolerance.level && !tolerance.raise(level, base, value, move)) return undefined;
+    if (move < 0 && long) tolerance.lower(Math.max(level + move, low.typical.value));
+    this.#trim.moved = move;
+    this.limit = this.#clamp(base * Math.exp(move));
+    baseline.level += move * Math.max(0, Math.min(1, value));
+    this.#settledAt = baseline.level;
+    this.#evidence = evidence;
+    this.#reason =
+      move > 0
+        ? 'A probe showed that more concurrency gives more throughput.'
+        : 'A probe showed that less concurrency loses next to no throughput.';
+    return undefined;
   }
 }

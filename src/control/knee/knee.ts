@@ -1,58 +1,81 @@
 import type { Advice, Law, LawFactory, LawSettings, Sample } from '../law.ts';
-import { cruise } from './cruise.ts';
+import { Alarm } from './alarm.ts';
+import { Cruise } from './cruise.ts';
 import { type Lead, search } from './search.ts';
 import { Measurement, type Plan } from './step.ts';
 import { Wall } from './wall.ts';
 
-function* steer(settings: LawSettings, state: { fastestMs: number }): Plan<never> {
-  const noise = { mean: 0, typical: 0, n: 0 };
-  let from = yield { limit: settings.start, reason: 'measuring the starting limit' };
-  while (!from.busy) from = yield { limit: settings.start, reason: 'measuring the starting limit' };
-  const flooded = from.fastestMs / state.fastestMs;
+const FLOOD = 4;
+
+function* steer(settings: LawSettings, fastestMs: () => number): Plan<never> {
+  const opening = { limit: settings.start, reason: 'Measuring the starting limit.' };
+  let from = yield opening;
+  while (!from.busy) from = yield opening;
+  const flooded = from.fastestMs / fastestMs();
   let lead: Lead =
-    flooded > 4
-      ? { from, factor: Math.min(0.5, 4 / flooded), reason: 'the first calls were far faster; trying a lower limit' }
-      : { from, factor: 2, reason: 'work is waiting; trying a higher limit' };
-  for (;;) lead = yield* cruise(yield* search(lead, settings), settings, noise);
+    flooded > FLOOD
+      ? {
+          from,
+          factor: Math.min(0.5, FLOOD / flooded),
+          reason: 'The first calls were far faster, so a lower limit is being tried.',
+        }
+      : { from, factor: 2, reason: 'Work is waiting, so a higher limit is being tried.' };
+  const cruise = new Cruise(settings);
+  for (let limit = settings.start; ; limit = cruise.limit) {
+    lead = yield* cruise.run(yield* search(lead, limit, settings), lead.tolerated !== undefined);
+  }
 }
 
 class Knee implements Law {
   readonly #plan: Plan<never>;
-  readonly #wall = new Wall();
-  readonly #state = { fastestMs: Infinity };
+  readonly #alarm = new Alarm();
   readonly #settings: LawSettings;
-  #measurement: Measurement;
-  #fresh = true;
+  #measurement: Measurement | undefined;
+  #wall: Wall | undefined;
+  #fastestMs = Infinity;
+  #latencyMs = 0;
+  #successes = 0;
 
   constructor(settings: LawSettings) {
     this.#settings = settings;
-    this.#plan = steer(settings, this.#state);
-    this.#measurement = new Measurement(this.#plan.next().value, 0);
+    this.#plan = steer(settings, () => this.#fastestMs);
   }
 
   record(sample: Sample): Advice | undefined {
     if (this.#settings.observing) return undefined;
-    const { step } = this.#measurement;
-    if (this.#fresh) {
-      this.#fresh = false;
-      this.#measurement = new Measurement(step, sample.inFlight);
+    const measurement = (this.#measurement ??= new Measurement(this.#plan.next().value, sample.inFlight));
+    const { step } = measurement;
+    const notch = this.#wall?.notch;
+    if (sample.outcome === 'success') {
+      if (sample.latencyMs < this.#fastestMs) this.#fastestMs = sample.latencyMs;
+      this.#latencyMs += (sample.latencyMs - this.#latencyMs) / (this.#successes < 50 ? ++this.#successes : 50);
+      this.#alarm.succeeded();
+      this.#wall?.succeeded(sample);
+      if (this.#wall && this.#wall.level > 2 * step.limit) this.#wall = undefined;
+      const reading = measurement.add(sample, (this.#wall?.level ?? Infinity) < step.limit);
+      if (reading) {
+        const next = this.#plan.next(reading).value;
+        this.#measurement =
+          next.until === undefined
+            ? new Measurement(next, Math.max(sample.inFlight, reading.full ? next.limit : 0), sample.now)
+            : new Measurement(next, next.limit === step.limit ? 0 : sample.inFlight);
+        if (next.limit !== step.limit || next.reason !== step.reason) return this.#wall?.advise(next.limit) ?? next;
+      }
+    } else if (this.#alarm.failed() || (sample.outcome === 'throttled' && this.#alarm.background === 0)) {
+      this.#wall ??= new Wall(
+        sample.now,
+        sample.inFlight,
+        Math.max(0.001, this.#successes ? this.#latencyMs : sample.latencyMs),
+      );
+      if (!this.#wall.failed(sample)) {
+        this.#alarm.expect(this.#wall.failedShare);
+        this.#wall = undefined;
+      }
+    } else {
+      this.#wall?.excused();
     }
-    if (sample.outcome !== 'success') return this.#wall.failure(sample) ? this.#advice() : undefined;
-    if (sample.latencyMs < this.#state.fastestMs) this.#state.fastestMs = sample.latencyMs;
-    const moved = this.#wall.success(sample, step.limit);
-    const reading = this.#measurement.add(sample, this.#wall.level < step.limit);
-    if (!reading) return moved ? this.#advice() : undefined;
-    const next = this.#plan.next(reading).value;
-    this.#measurement = new Measurement(
-      next,
-      next.limit === step.limit ? 0 : Math.max(sample.inFlight, reading.full ? next.limit : 0),
-    );
-    return moved || next.limit !== step.limit || next.reason !== step.reason ? this.#advice() : undefined;
-  }
-
-  #advice(): Advice {
-    const { limit, reason, evidence } = this.#measurement.step;
-    return this.#wall.advise(limit) ?? { limit, reason, evidence };
+    if (notch === this.#wall?.notch) return undefined;
+    return this.#wall?.advise(step.limit) ?? step;
   }
 }
 

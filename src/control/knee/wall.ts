@@ -1,159 +1,134 @@
 import type { Advice, Sample } from '../law.ts';
 
-const ALARM = 5;
-const PATIENCE = 150;
-const CREEP = 0.03;
 const CUT = 0.05;
+const CREEP = 0.015;
+const PATIENCE = 80;
+const PATIENCE_PER_SLOT = 6;
+const RUSH = 0.25;
+const UNRELATED = 0.7;
+const TRIAL_MS = 1000;
+const SLOWEST_QUOTA_MS = 60_000;
 const OUTAGE_TRIALS = 5;
+const BIG = 0;
 
+/**
+ * The load at which the downstream starts to refuse. Each failure takes a slot away, so the level comes to rest on
+ * the slots that succeed; successes then creep it back up. A quota is about rate, which slots cannot express, so after
+ * a 429, or below one slot, the level is applied as a pace: that many starts in each latency.
+ */
 export class Wall {
-  /** Slots that the downstream accepts; Infinity while it refuses nothing. */
-  level = Infinity;
-  paced = false;
-  outage = false;
-  throttled = false;
-  background = 0;
-  #score = 0;
-  #up = Math.log(0.054 / 0.002);
-  #down = Math.log(0.946 / 0.998);
-  #latencyMs = 0;
-  #unitMs = 0;
-  #cutTo = 0;
+  level: number;
+  readonly #latencyMs: number;
+  #throttled = false;
+  #cutTo: number;
+  #sinceCut = 0;
+  /** Regaining a collapse, at the speed of a doubling each latency. */
+  #rushing = false;
+
+  /** The run of failures under way: where it began, and how many of them were single trials. */
+  #run: { level: number; at: number; trials: number; slow: boolean } | undefined;
+
+  readonly #builtAt: number;
   #successes = 0;
-  #streak = 0;
-  #trials = 0;
-  #top = 0;
-  #fast = false;
-  #seen = 0;
-  // episode
-  #roundAt = 0;
-  #ok = 0;
-  #failed = 0;
-  #roundLevel = 0;
-  #firstCarried = 0;
-  #okMs = 0;
-  #before = Infinity;
-  #clean = 0;
-  #cleanFailed = 0;
+  #failures = 0;
+  #acceptedLevels = 0;
 
-  /** Returns true if the advice changed. */
-  success(sample: Sample, limit: number): boolean {
-    this.#latencyMs += (sample.latencyMs - this.#latencyMs) / (this.#seen < 50 ? ++this.#seen : 50);
-    this.#score = Math.max(0, this.#score + this.#down);
-    this.#streak = this.#trials = 0;
-    if (this.level === Infinity) {
-      if (this.background > 0 && ++this.#clean >= 500) this.#relearn();
-      return false;
+  constructor(now: number, level: number, latencyMs: number) {
+    this.level = this.#cutTo = level;
+    this.#latencyMs = latencyMs;
+    this.#builtAt = now;
+  }
+
+  get #paced(): boolean {
+    return this.#throttled || this.level < 1;
+  }
+
+  get failedShare(): number {
+    return this.#failures / (this.#failures + this.#successes);
+  }
+
+  get #floor(): number {
+    return Math.min(1, this.#latencyMs / (this.#throttled ? SLOWEST_QUOTA_MS : TRIAL_MS));
+  }
+
+  get #isOutage(): boolean {
+    return !this.#throttled && (this.#run?.trials ?? 0) >= OUTAGE_TRIALS;
+  }
+
+  succeeded({ now, latencyMs, heldBy }: Sample): void {
+    const run = this.#run;
+    if (now - latencyMs >= this.#builtAt) {
+      this.#successes++;
+      this.#acceptedLevels += this.level;
     }
-    this.#ok++;
-    this.#okMs += sample.latencyMs;
-    if (this.outage) return this.#lift();
-    if (sample.heldBy !== 'limit' && sample.heldBy !== 'pace') return false;
-    const was = this.level;
-    if (this.#fast) {
-      this.level += Math.min(1, this.level * 2 * CUT);
+    if (run) {
+      if (now - latencyMs < run.at && this.level <= 1) return;
+      if (this.#isOutage && this.level <= this.#floor && !run.slow) this.level = Infinity;
+      this.#rushing = this.level < run.level / 4;
+      this.#run = undefined;
+    }
+    if (heldBy !== 'limit' && heldBy !== 'pace') return;
+    if (this.#rushing || this.level === Infinity) {
+      this.level += this.level >= 1 ? 1 : this.level * RUSH;
     } else {
-      const t = ++this.#successes / Math.max(PATIENCE, 2 * this.#cutTo);
-      this.level = this.#cutTo * (1 + (CREEP * (t + t ** 3)) / 2);
+      const waited = ++this.#sinceCut / (PATIENCE + PATIENCE_PER_SLOT * this.#cutTo);
+      this.level = this.#cutTo * (1 + CREEP * (waited + waited ** 3));
     }
-    if (this.level > 2 * limit) return this.#lift();
-    return this.paced
-      ? Math.floor(50 * Math.log(was)) !== Math.floor(50 * Math.log(this.level))
-      : Math.floor(was) !== Math.floor(this.level);
   }
 
-  #relearn(): void {
-    this.#learn(this.#cleanFailed / (this.#clean + this.#cleanFailed));
+  /** A failure within the background. */
+  excused(): void {
+    this.#failures++;
   }
 
-  #learn(share: number): void {
-    this.background = share;
-    this.#clean = this.#cleanFailed = 0;
-    const calm = Math.min(0.98, Math.max(0.002, share));
-    const raised = calm + (1 - calm) * Math.min(0.5, 0.05 + calm);
-    this.#up = Math.log(raised / calm);
-    this.#down = Math.log((1 - raised) / (1 - calm));
-  }
+  /** False if the cuts have shown that these failures have nothing to do with load. */
+  failed({ now, latencyMs, inFlight, outcome }: Sample): boolean {
+    const run = (this.#run ??= { level: this.level, at: now, trials: 0, slow: false });
+    run.slow = latencyMs > 2 * this.#latencyMs;
+    this.#failures++;
+    const accepted = this.#acceptedLevels / (this.#successes + this.#failures);
+    if (this.level < UNRELATED * accepted * (1 - 1 / Math.sqrt(this.#successes))) return false;
 
-  #lift(): boolean {
-    this.level = Infinity;
-    this.paced = this.outage = this.throttled = this.#fast = false;
-    this.#score = 0;
-    return true;
-  }
-
-  failure(sample: Sample): boolean {
-    const { now, outcome, inFlight } = sample;
-    this.#streak++;
-    this.#failed++;
-    this.#cleanFailed++;
-    this.#score += this.#up;
-    if (this.#score < ALARM && !(outcome === 'throttled' && this.background === 0)) return false;
-    this.#score = Math.min(this.#score, ALARM);
-    const latencyMs = this.#seen ? this.#latencyMs : Math.max(sample.latencyMs, 1);
-    if (this.#successes > 60 || this.level === Infinity || (this.#fast && this.#ok > 2 * this.#failed + 60)) {
-      this.#top = Math.min(this.level, inFlight);
-      this.#before = this.level;
-      this.#firstCarried = 0;
-      this.#openRound(now);
-    }
-    if (now - this.#roundAt >= latencyMs && this.#failed >= 6) {
-      const carried = this.#okMs / (now - this.#roundAt);
-      const share = this.#failed / (this.#failed + this.#ok);
-      if (
-        carried < 0.7 * this.#firstCarried &&
-        this.#ok > 0 &&
-        this.#roundLevel < (0.7 * this.#firstCarried) / (1 - share)
-      ) {
-        this.#learn(share);
-        this.#lift();
-        this.level = this.#before;
-        this.#cutTo = this.level;
-        return true;
-      }
-      this.#firstCarried = Math.max(this.#firstCarried, carried);
-      this.#openRound(now);
-    }
-    if (outcome === 'throttled') this.throttled = true;
-    if (this.level > 1 && !this.paced) {
-      this.level = Math.max(1, Math.min(Math.floor(this.level), inFlight) - 1);
-      this.#unitMs = latencyMs;
-      if (this.throttled) this.paced = true;
+    if (this.level > 1 && !this.#paced) {
+      this.level = Math.max(1, Math.min(Math.floor(this.level), inFlight) - Math.max(1, BIG * this.level));
+    } else if (outcome === 'failure' && this.#successes === 0) {
+      if (now - run.at > Math.max(TRIAL_MS, 3 * this.#latencyMs) && this.#failures > 10) return false;
     } else {
-      if (outcome === 'failure' && this.#streak > this.#top + 40) {
-        this.#learn(1);
-        return this.#lift();
-      }
-      if (this.level <= 1 && outcome === 'overload' && ++this.#trials >= OUTAGE_TRIALS * 4) this.outage = true;
-      this.paced = true;
-      this.level -= this.level > 1 ? Math.min(1, this.level * CUT * Math.min(this.#streak, 5)) : this.level * CUT;
-      this.level = Math.max(this.level, this.#unitMs / (this.throttled ? 60_000 : Math.max(1000, this.#unitMs)));
+      if (outcome === 'overload') run.trials++;
+      const share = CUT + (1 - this.level / run.level) * CUT * 4;
+      this.level = Math.max(this.#floor, this.level - Math.min(1, this.level * share));
     }
-    this.#fast = this.#streak > 5 && this.#streak > this.#top / 2 && this.level < this.#top / 4 && !this.paced;
+    if (outcome === 'throttled') this.#throttled = true;
     this.#cutTo = this.level;
-    this.#successes = 0;
+    this.#sinceCut = 0;
+    this.#rushing = false;
     return true;
   }
 
-  #openRound(now: number): void {
-    this.#roundAt = now;
-    this.#ok = this.#okMs = this.#failed = 0;
-    this.#roundLevel = this.level;
+  /** Changes only when the advice changes enough to be worth giving. */
+  get notch(): number {
+    return this.#paced ? Math.floor(50 * Math.log(this.level)) + (this.#isOutage ? 0.25 : 0.5) : Math.floor(this.level);
   }
 
   advise(limit: number): Advice | undefined {
-    if (this.level === Infinity) return undefined;
-    const perSecond = (1000 * this.level) / this.#unitMs;
-    if (this.outage)
-      return { limit: 1, perSecond, boundBy: 'outage', reason: 'every call is failing; sending single trial calls' };
-    if (this.paced)
+    const perSecond = (1000 * this.level) / this.#latencyMs;
+    const evidence = { failedShare: this.failedShare };
+    if (this.#isOutage) {
+      const reason = 'Every call is failing, so only single trial calls are sent.';
+      return { limit: 1, perSecond, boundBy: 'outage', reason, evidence: { perSecond } };
+    }
+    if (this.#paced) {
+      const reason = 'Calls above this rate are refused.';
       return {
-        limit,
+        limit: this.#throttled ? limit : 1,
         perSecond,
         boundBy: 'quota',
-        reason: 'calls above this rate are refused',
-        evidence: { perSecond },
+        reason,
+        evidence: { ...evidence, perSecond },
       };
-    return this.level < limit ? { limit: this.level, reason: 'calls above this limit fail' } : undefined;
+    }
+    return this.level < limit
+      ? { limit: Math.floor(this.level), reason: 'Calls above this limit fail.', evidence }
+      : undefined;
   }
 }

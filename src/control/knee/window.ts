@@ -1,51 +1,63 @@
 import type { Sample } from '../law.ts';
 
-/** A latency of 0 has no logarithm, and clocks that tick in whole steps do report it. */
-const SHORTEST_MS = 0.001;
-
-/** A mean on the logarithmic scale, where a difference is a ratio, and the variance of that estimate. */
+/** A figure on the logarithmic scale, where a difference is a ratio, and the variance of its error. */
 export interface Estimate {
   readonly value: number;
   readonly variance: number;
 }
 
-/** What the calls of one stretch of time, at one limit, had in common. */
-export interface Reading {
+/** Two views of one thing, since neither serves alone. */
+export interface Views<T> {
+  /** From the mean latency. By Little's law it gives the throughput, but a few stragglers sway it. */
+  readonly mean: T;
+  /** From the geometric mean: steady under stragglers and quick to show a queue, but blind to a slow minority. */
+  readonly typical: T;
+}
+
+/** What the calls of one stretch of time had in common. */
+export interface Reading extends Views<Estimate> {
   readonly now: number;
-  readonly calls: number;
   /** The limit really in force at the end. */
   readonly limit: number;
   readonly inFlight: number;
   readonly latencyMs: number;
   readonly fastestMs: number;
-  /** Log of the mean latency. By Little's law it gives the throughput, but a few stragglers sway it. */
-  readonly mean: Estimate;
-  /** Mean of the log latency: steady under stragglers, and quick to show a queue. */
-  readonly typical: Estimate;
   /** Work waited on the law's limit and the slots were in use, so a higher limit would be used. */
   readonly full: boolean;
-  /** Work waited on some limit, the law's or another, so a lower one would be felt. */
+  /** Work waited on some bound, the law's or another, so a lower limit would be felt. */
   readonly busy: boolean;
 }
 
+/** A latency of 0 has no logarithm, and clocks that tick in whole steps do report it. */
+const SHORTEST_MS = 0.001;
 /** Work must wait this share of the time before the limit is worth moving. */
 const WAITING_SHARE = 0.2;
 /** A polled worker's slots also wait on polls and reports, so its handlers fill only part of them. */
 const USED_SHARE = 1 / 8;
 
-/** Running sums over finished calls; adding one allocates nothing. */
+/** Running sums over the calls that started between two times. Adding one allocates nothing. */
 export class Window {
   calls = 0;
+  readonly #from: number;
+  readonly #to: number;
   #sum = 0;
   #squares = 0;
   #logs = 0;
   #logSquares = 0;
   #fastest = Infinity;
   #inFlight = 0;
-  #heldByLimit = 0;
-  #heldByOther = 0;
+  #full = 0;
+  #busy = 0;
 
-  add({ latencyMs, inFlight, heldBy }: Sample, capped: boolean): void {
+  constructor(from = -Infinity, to = Infinity) {
+    this.#from = from;
+    this.#to = to;
+  }
+
+  /** `walled`: the limit in force is the failure wall's, so raising the law's own would change nothing. */
+  add({ now, latencyMs, inFlight, heldBy }: Sample, walled: boolean): void {
+    const startedAt = now - latencyMs;
+    if (startedAt < this.#from || startedAt > this.#to) return;
     const ms = Math.max(SHORTEST_MS, latencyMs);
     const log = Math.log(ms);
     this.calls++;
@@ -55,30 +67,30 @@ export class Window {
     this.#logSquares += log * log;
     this.#inFlight += inFlight;
     if (ms < this.#fastest) this.#fastest = ms;
-    if (heldBy === 'limit' && !capped) this.#heldByLimit++;
-    else if (heldBy !== 'demand' && heldBy !== 'ordering') this.#heldByOther++;
+    if (heldBy === 'limit' && !walled) this.#full++;
+    if (heldBy !== 'demand' && heldBy !== 'ordering') this.#busy++;
   }
 
-  /** The squared standard error of the typical latency, as a share of it. */
+  /** Of the typical latency's error. */
   get variance(): number {
     return this.#varianceOfMean(this.#logs, this.#logSquares);
   }
 
+  /** Needs two calls. */
   read(now: number, limit: number): Reading {
     const { calls } = this;
     const latencyMs = this.#sum / calls;
     const inFlight = this.#inFlight / calls;
     return {
       now,
-      calls,
       limit,
       inFlight,
       latencyMs,
       fastestMs: this.#fastest,
       mean: { value: Math.log(latencyMs), variance: this.#varianceOfMean(this.#sum, this.#squares) / latencyMs ** 2 },
       typical: { value: this.#logs / calls, variance: this.variance },
-      full: this.#heldByLimit >= WAITING_SHARE * calls && inFlight >= USED_SHARE * limit,
-      busy: this.#heldByLimit + this.#heldByOther >= WAITING_SHARE * calls,
+      full: this.#full >= WAITING_SHARE * calls && inFlight >= USED_SHARE * limit,
+      busy: this.#busy >= WAITING_SHARE * calls,
     };
   }
 
