@@ -82,16 +82,15 @@ describe("Netflix's rule", () => {
     expect(lane.advised).toBe(before);
   });
 
-  test('a few slow calls do not make a window', () => {
-    const lane = createLane();
-    lane.run(2);
-    lane.limits.length = 0;
-    const before = lane.advised;
-    for (let i = 0; i < 3; i++) {
-      lane.now += 10;
-      lane.finish({ inFlight: before, latencyMs: 400, heldBy: 'limit', outcome: 'success' });
-    }
-    expect(lane.advised).toBeGreaterThanOrEqual(before);
+  test.each([
+    ['20 calls', 10, 50, 20],
+    ['a tenth of a second', 1, 1, 100],
+    ['a second, if calls are sparse', 200, 10, 6],
+  ])('a window is never thin: it waits for %s', (_, gapMs, latencyMs, calls) => {
+    const window = new Window();
+    let summary;
+    for (let now = 0; !summary; now += gapMs) summary = window.add({ now, latencyMs, inFlight: 5, outcome: 'success' });
+    expect(summary.calls).toBe(calls);
   });
 
   test.each([0.025, 600_000])('adapts to calls of %d ms', (ms) => {
