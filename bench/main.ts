@@ -5,12 +5,12 @@ import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 
 /** These reproduce docs/benchmarks.md. */
-const HEADLINE = ['simulator', 'overhead', 'postgres'];
+const HEADLINE = { simulator: ['--report'], overhead: [], postgres: [] };
 
 const entryOf = (name: string): string => fileURLToPath(new URL(`${name}/main.ts`, import.meta.url));
 const known = readdirSync(new URL('.', import.meta.url)).filter((name) => existsSync(entryOf(name)));
 const usage = `Usage: npm run bench -- [NAME [flags]]
-Benchmarks: ${known.join(', ')}. With no name: ${HEADLINE.join(', ')}.`;
+Benchmarks: ${known.join(', ')}. With no name: ${Object.keys(HEADLINE).join(', ')}.`;
 
 function run(name: string, flags: string[]): number {
   console.log(`# ${name} (Node ${process.versions.node}, ${availableParallelism()} cores)\n`);
@@ -26,5 +26,6 @@ if (name === '--help' || name === '-h') {
   console.error(`There is no benchmark named "${name}".\n${usage}`);
   process.exitCode = 1;
 } else {
-  for (const each of name === undefined ? HEADLINE : [name]) process.exitCode ||= run(each, flags);
+  const chosen = name === undefined ? HEADLINE : { [name]: flags };
+  for (const [each, itsFlags] of Object.entries(chosen)) process.exitCode ||= run(each, itsFlags);
 }

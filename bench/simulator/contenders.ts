@@ -1,0 +1,70 @@
+import pLimit from 'p-limit';
+import { seededRandom } from '../../src/control/random.ts';
+import { createController, createLimiter } from '../../src/index.ts';
+import { aimd, gradient2, type Rule, vegas, windowed } from './netflix.ts';
+import type { Contender } from './trial.ts';
+
+/** flyball through its public API, in a process that has CPU and memory to spare. */
+function flyball(law: 'knee' | 'gradient2'): Contender {
+  return ({ clock, start, max }) => {
+    const controller = createController({ clock, sampler: () => ({ cpu: 0.1, heap: 0.1 }) });
+    // A trial ends by stopping time with calls still waiting, which is rightly reported as a stall.
+    controller.on('warning', ({ code, message }) => code === 'FLYBALL_STALLED' || console.warn(message));
+    const limiter = createLimiter({ controller, law, mode: 'enforce', concurrency: start, maxConcurrency: max });
+    return { run: (task) => limiter.run(task), limit: () => limiter.snapshot().limit };
+  };
+}
+
+function fixed(concurrency: number): Contender {
+  return ({ max }) => {
+    const gate = pLimit(Math.min(concurrency, max));
+    return { run: gate, limit: () => gate.concurrency };
+  };
+}
+
+/** A plain queue whose limit follows a rule. Every failure is a drop. */
+function ruled(createRule: (random: () => number) => Rule): Contender {
+  return ({ clock, start, max }) => {
+    const rule = createRule(seededRandom(clock.wall()));
+    const gate = pLimit(start);
+    let limit = start;
+    let running = 0;
+
+    async function measure(task: () => Promise<void>): Promise<void> {
+      const [startedAt, inFlight] = [clock.now(), ++running];
+      let dropped = true;
+      try {
+        await task();
+        dropped = false;
+      } finally {
+        running--;
+        const endedAt = clock.now();
+        limit = Math.min(max, Math.max(1, rule(limit, { endedAt, latencyMs: endedAt - startedAt, inFlight, dropped })));
+        if (gate.concurrency !== Math.floor(limit)) gate.concurrency = Math.floor(limit);
+      }
+    }
+    return { run: (task) => gate(measure, task), limit: () => gate.concurrency };
+  };
+}
+
+const named = new Map<string, Contender>([
+  ['knee', flyball('knee')],
+  ['gradient2', flyball('gradient2')],
+]);
+for (const [name, createRule] of Object.entries({ vegas, gradient2, aimd })) {
+  named.set(`netflix-${name}`, ruled(createRule));
+  named.set(
+    `netflix-${name}-windowed`,
+    ruled((random) => windowed(createRule(random))),
+  );
+}
+
+export const LAWS = [...named.keys()];
+
+/** One of `LAWS`, or `fixed-N`. */
+export function contenderNamed(name: string): Contender {
+  const concurrency = /^fixed-([1-9]\d*)$/.exec(name)?.[1];
+  const contender = concurrency ? fixed(Number(concurrency)) : named.get(name);
+  if (!contender) throw new RangeError(`There is no law named "${name}". Use ${LAWS.join(', ')} or fixed-N.`);
+  return contender;
+}

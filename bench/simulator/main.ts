@@ -1,0 +1,78 @@
+// Scores limiters on simulated downstreams, in virtual time. docs/benchmarks.md explains the score.
+import { Command, InvalidArgumentError } from 'commander';
+import { contenderNamed, LAWS } from './contenders.ts';
+import { writePlots } from './plots.ts';
+import { printReport } from './report.ts';
+import { type Scenarios, scenarios } from './scenarios.ts';
+import { printScores, printSummary, type Run, runSuite } from './suite.ts';
+import type { Trace } from './trial.ts';
+
+const SETS: Readonly<Record<string, Scenarios>> = { standard: scenarios };
+
+const list = (text: string): string[] => text.split(',');
+
+function seeds(text: string): number[] {
+  if (!/^\d{1,6}(,\d{1,6})*$/.test(text)) throw new InvalidArgumentError('Give whole numbers, such as 1,2,3.');
+  return list(text).map(Number);
+}
+
+function score(text: string): number {
+  if (!(Number(text) >= 0 && Number(text) <= 1)) throw new InvalidArgumentError('Give a score from 0 to 1.');
+  return Number(text);
+}
+
+function laws(text: string): string[] {
+  try {
+    for (const law of list(text)) contenderNamed(law);
+  } catch (error) {
+    throw new InvalidArgumentError((error as Error).message);
+  }
+  return list(text);
+}
+
+const command = new Command('npm run bench -- simulator')
+  .option('--law <names>', `any of ${LAWS.join(', ')} and fixed-N`, laws, ['knee'])
+  .option('--seed <numbers>', 'one run for each', seeds, [1])
+  .option('--set <name>', `the scenarios: ${Object.keys(SETS).join(' or ')}`, 'standard')
+  .option('--only <names>', 'just these scenarios of the set', list)
+  .option('--trace', 'print the limit and the totals each simulated second')
+  .option('--mean <score>', 'fail if a mean is below this', score, 0)
+  .option('--worst <score>', 'fail if any score is below this', score, 0)
+  .option('--report', 'print the tables of docs/benchmarks.md: three seeds and every yardstick')
+  .option('--plots', 'redraw docs/plots/')
+  .parse();
+const options = command.opts<{
+  law: string[];
+  seed: number[];
+  set: string;
+  only?: string[];
+  trace?: true;
+  mean: number;
+  worst: number;
+  report?: true;
+  plots?: true;
+}>();
+
+function lookUp<T>(what: string, known: Readonly<Record<string, T>>, name: string): T {
+  if (Object.hasOwn(known, name)) return known[name]!;
+  return command.error(`There is no ${what} named "${name}". Use ${Object.keys(known).join(', ')}.`);
+}
+
+const set = lookUp('set', SETS, options.set);
+const chosen = options.only
+  ? Object.fromEntries(options.only.map((name) => [name, lookUp('scenario', set, name)]))
+  : set;
+const trace: Trace = (second, limits, { ok, failed }) =>
+  console.log(`${second}s limit ${limits.join()} ok ${ok} failed ${failed}`);
+
+if (options.report) await printReport(chosen);
+if (options.plots) await writePlots(options.seed[0]!);
+if (!options.report && !options.plots) {
+  const runs: Run[] = [];
+  for (const law of options.law) {
+    for (const seed of options.seed) runs.push(await runSuite(law, chosen, seed, options.trace && trace));
+  }
+  printScores(runs);
+  printSummary(runs);
+  if (!runs.every(({ mean, lowest }) => mean >= options.mean && lowest >= options.worst)) process.exitCode = 1;
+}
