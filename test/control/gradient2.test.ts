@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { contenderNamed } from '../../bench/simulator/contenders.ts';
+import { trial } from '../../bench/simulator/trial.ts';
 import { gradient2 } from '../../src/control/gradient2/gradient2.ts';
 import { Baseline, gradientOf, nextLimit } from '../../src/control/gradient2/rule.ts';
 import { Window } from '../../src/control/gradient2/window.ts';
@@ -67,7 +69,7 @@ describe("Netflix's rule", () => {
 
   test('grows to the ceiling while latency holds, and shrinks to the floor when it does not', () => {
     const lane = createLane({ min: 20, max: 40 });
-    lane.run(2.5);
+    lane.run(3);
     expect(lane.advised).toBe(40);
     lane.run(20, { latency: () => 1000 });
     expect(Math.min(...lane.limits)).toBe(20);
@@ -84,7 +86,8 @@ describe("Netflix's rule", () => {
 
   test.each([
     ['20 calls', 10, 50, 20],
-    ['a tenth of a second', 1, 1, 100],
+    ['a tenth of a second', 1, 1, 101],
+['one latency', 1, 500, 501],
     ['a second, if calls are sparse', 200, 10, 6],
   ])('a window is never thin: it waits for %s', (_, gapMs, latencyMs, calls) => {
     const window = new Window();
@@ -163,7 +166,7 @@ describe('guard: failures freeze growth', () => {
 
   test('a rare failure does not stop growth', () => {
     const lane = createLane();
-    lane.run(2.5, { outcome: (call) => (call % 200 ? 'success' : 'failure') });
+    lane.run(3, { outcome: (call) => (call % 200 ? 'success' : 'failure') });
     expect(lane.advised).toBeGreaterThan(36);
   });
 });
@@ -201,9 +204,16 @@ describe('guard: a busy lane probes down', () => {
 
   test('a probe that finds nothing gives up 30% for one window, and then gives it back', () => {
     const lane = createLane({ start: 100, max: 100 });
-    lane.run(4);
+    lane.run(2);
     expect(lane.limits).toEqual([100, 70, 100, 100]);
     expect(lane.advice[2].evidence.latencyBeforeMs).toBeCloseTo(100);
+  });
+
+  test('calls of unequal length do not pass for relief, although the quick ones end first', async () => {
+    const limits = [];
+    const roomy = { start: 100, max: 100, phases: [{ seconds: 120, servers: Infinity, ms: 500 }] };
+    await trial(contenderNamed('gradient2'), roomy, 1, (_, [limit]) => limits.push(limit));
+    expect(new Set(limits)).toEqual(new Set([100, 70]));
   });
 
   test('an outage during the probe is not taken for relief', () => {

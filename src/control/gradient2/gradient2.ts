@@ -9,7 +9,11 @@ const PROBE_DOWN = {
   share: 0.7,
   /** Latency under this share of what it was means that the slots given up were only queueing. */
   relief: 0.8,
-  afterWindows: 30,
+  /** Calls that end within this many latencies of the step still met the old load. */
+  settleLatencies: 1.5,
+  /** The first comes early, since the lane may have been born in a flood. */
+  firstAfterWindows: 5,
+  everyWindows: 30,
 };
 /** Calls hang when none has finished for this long, and for this many baselines. */
 const HANG = { ms: 1000, baselines: 5 };
@@ -30,7 +34,7 @@ type Cause = keyof typeof REASONS;
 
 /** What held before a probe down. */
 interface Probe {
-  readonly at: number;
+  readonly settledAt: number;
   readonly limit: number;
   readonly latencyMs: number;
 }
@@ -45,7 +49,7 @@ class Gradient2 implements Law {
   #usedLimit: number;
   #cause: Cause | undefined;
   #probe: Probe | undefined;
-  #windowsSinceProbe = 0;
+  #windowsToProbe = PROBE_DOWN.firstAfterWindows;
   #lastSampleAt = -Infinity;
 
   constructor(settings: LawSettings) {
@@ -55,8 +59,7 @@ class Gradient2 implements Law {
 
   record(sample: Sample): Advice | undefined {
     this.#lastSampleAt = sample.now;
-    // A call that began before the probe met the old load.
-    if (this.#probe && sample.now - sample.latencyMs < this.#probe.at) return undefined;
+    if (this.#probe && sample.now < this.#probe.settledAt) return undefined;
     const summary = this.#window.add(sample);
     if (!summary) return undefined;
     return this.#probe ? this.#endProbe(this.#probe, summary, sample) : this.#update(summary, sample);
@@ -92,7 +95,7 @@ class Gradient2 implements Law {
     }
 
     this.#usedLimit = from;
-    const probeIsDue = ++this.#windowsSinceProbe >= PROBE_DOWN.afterWindows;
+    const probeIsDue = --this.#windowsToProbe <= 0;
     if (probeIsDue && this.#canProbe(from)) return this.#startProbe(from, latencyMs, load, 'probeDown', evidence);
 
     let to = nextLimit(from, gradient);
@@ -108,8 +111,8 @@ class Gradient2 implements Law {
   }
 
   #startProbe(limit: number, latencyMs: number, load: Load, cause: Cause, evidence: Evidence): Advice | undefined {
-    this.#probe = { at: load.now, limit, latencyMs };
-    this.#windowsSinceProbe = 0;
+    this.#probe = { settledAt: load.now + PROBE_DOWN.settleLatencies * latencyMs, limit, latencyMs };
+    this.#windowsToProbe = PROBE_DOWN.everyWindows;
     this.#window = new Window();
     return this.#advise(Math.floor(limit * PROBE_DOWN.share), cause, evidence);
   }

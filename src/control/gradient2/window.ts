@@ -33,7 +33,8 @@ export class Window {
 
   /** Returns the summary if this sample closes the window, and then starts the next. */
   add({ now, inFlight, latencyMs, outcome, heldBy }: Sample): Summary | undefined {
-    if (this.#openedAt === undefined) this.#openedAt = this.#lastAt = now - latencyMs;
+    // Counting from the first call's start would close the window on the fastest calls alone.
+    if (this.#openedAt === undefined) this.#openedAt = this.#lastAt = now;
     const gapMs = now - this.#lastAt;
     if (gapMs > latencyMs) this.#spend(gapMs - latencyMs, this.#leftRunning);
     this.#spend(Math.min(gapMs, latencyMs), inFlight);
