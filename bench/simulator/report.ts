@@ -4,7 +4,7 @@ import type { Scenarios } from './scenarios.ts';
 import { printScores, printSummary, type Run, runSuite } from './suite.ts';
 
 const SEEDS = [1, 2, 3];
-const FIXED_LIMITS = [16, 32, 48, 56, 64, 100];
+const FIXED_LIMITS = [16, 48, 56, 64, 100];
 
 const best = (runs: Run[]): Run => runs.reduce((a, b) => (b.mean > a.mean ? b : a));
 

@@ -87,7 +87,7 @@ describe("Netflix's rule", () => {
   test.each([
     ['20 calls', 10, 50, 20],
     ['a tenth of a second', 1, 1, 101],
-['one latency', 1, 500, 501],
+    ['one latency', 1, 500, 501],
     ['a second, if calls are sparse', 200, 10, 6],
   ])('a window is never thin: it waits for %s', (_, gapMs, latencyMs, calls) => {
     const window = new Window();

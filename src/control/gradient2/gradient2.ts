@@ -7,8 +7,8 @@ const FAILING_SHARE = 0.05;
 const PROBE_DOWN = {
   /** The share of the limit that is held for one window. */
   share: 0.7,
-  /** Latency under this share of what it was means that the slots given up were only queueing. */
-  relief: 0.8,
+  /** Latency lower by this share means that the slots given up were only queueing. */
+  relief: 0.2,
   /** Calls that end within this many latencies of the step still met the old load. */
   settleLatencies: 1.5,
   /** The first comes early, since the lane may have been born in a flood. */
@@ -36,7 +36,7 @@ type Cause = keyof typeof REASONS;
 interface Probe {
   readonly settledAt: number;
   readonly limit: number;
-  readonly latencyMs: number;
+  readonly summary: Summary;
 }
 
 class Gradient2 implements Law {
@@ -96,7 +96,7 @@ class Gradient2 implements Law {
 
     this.#usedLimit = from;
     const probeIsDue = --this.#windowsToProbe <= 0;
-    if (probeIsDue && this.#canProbe(from)) return this.#startProbe(from, latencyMs, load, 'probeDown', evidence);
+    if (probeIsDue && this.#canProbe(from)) return this.#startProbe(from, summary, load, 'probeDown', evidence);
 
     let to = nextLimit(from, gradient);
     if (failing && to >= from) return this.#advise(from, 'failing', evidence);
@@ -110,8 +110,8 @@ class Gradient2 implements Law {
     return !this.#settings.observing && Math.floor(limit) > this.#settings.min;
   }
 
-  #startProbe(limit: number, latencyMs: number, load: Load, cause: Cause, evidence: Evidence): Advice | undefined {
-    this.#probe = { settledAt: load.now + PROBE_DOWN.settleLatencies * latencyMs, limit, latencyMs };
+  #startProbe(limit: number, summary: Summary, load: Load, cause: Cause, evidence: Evidence): Advice | undefined {
+    this.#probe = { settledAt: load.now + PROBE_DOWN.settleLatencies * summary.latencyMs, limit, summary };
     this.#windowsToProbe = PROBE_DOWN.everyWindows;
     this.#window = new Window();
     return this.#advise(Math.floor(limit * PROBE_DOWN.share), cause, evidence);
@@ -121,16 +121,14 @@ class Gradient2 implements Law {
     this.#probe = undefined;
     const { heldByOrdering, ...figures } = summary;
     const { latencyMs, failedShare } = summary;
-    const evidence = { ...figures, latencyBeforeMs: before.latencyMs };
+    const evidence = { ...figures, latencyBeforeMs: before.summary.latencyMs };
     // Only successes under load can show relief: an outage is fast too.
     const isFair = !heldByOrdering && failedShare < 1 && wasUsed(summary, load);
-    if (!isFair || latencyMs >= PROBE_DOWN.relief * before.latencyMs) {
-      return this.#advise(before.limit, 'restored', evidence);
-    }
+    if (!isFair || !showsRelief(before.summary, summary)) return this.#advise(before.limit, 'restored', evidence);
     this.#baseline.lowerTo(latencyMs);
     const from = this.#stepFrom(load);
     if (!this.#canProbe(from)) return this.#advise(from, 'flooded', evidence);
-    return this.#startProbe(from, latencyMs, load, 'flooded', evidence);
+    return this.#startProbe(from, summary, load, 'flooded', evidence);
   }
 
   #isOverruled(load: Load): boolean {
@@ -149,6 +147,11 @@ class Gradient2 implements Law {
     this.#cause = cause;
     return { limit: Math.floor(this.#limit), reason: REASONS[cause], evidence };
   }
+}
+
+function showsRelief(before: Summary, after: Summary): boolean {
+  const noiseMs = 2 * Math.hypot(before.latencyErrorMs, after.latencyErrorMs);
+  return before.latencyMs - after.latencyMs > Math.max(PROBE_DOWN.relief * before.latencyMs, noiseMs);
 }
 
 function wasUsed({ medianInFlight, inFlightSpread }: Summary, { limit }: Load): boolean {

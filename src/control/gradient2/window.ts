@@ -10,6 +10,8 @@ export interface Summary {
   readonly calls: number;
   /** Slow failures, such as timeouts, raise it. Fast ones never lower it. */
   readonly latencyMs: number;
+  /** The standard error of the mean latency. */
+  readonly latencyErrorMs: number;
   readonly failedShare: number;
   /** Weighted by time: a burst ends many calls, but lasts only a moment. */
   readonly medianInFlight: number;
@@ -25,6 +27,7 @@ export class Window {
   #leftRunning = 0;
   #calls = 0;
   #totalMs = 0;
+  #squares = 0;
   #successes = 0;
   #successMs = 0;
   #heldByOrdering = 0;
@@ -43,6 +46,7 @@ export class Window {
 
     this.#calls++;
     this.#totalMs += latencyMs;
+    this.#squares += latencyMs * latencyMs;
     if (outcome === 'success') {
       this.#successes++;
       this.#successMs += latencyMs;
@@ -59,13 +63,14 @@ export class Window {
     const summary = {
       calls: this.#calls,
       latencyMs: Math.max(meanMs, this.#successMs / Math.max(1, this.#successes)),
+      latencyErrorMs: Math.sqrt(Math.max(0, this.#squares / this.#calls - meanMs * meanMs) / this.#calls),
       failedShare: 1 - this.#successes / this.#calls,
       medianInFlight,
       inFlightSpread: this.#medianDistance(medianInFlight, openMs),
       heldByOrdering: heldBy === 'ordering' || this.#heldByOrdering >= this.#calls / 2,
     };
     this.#openedAt = now;
-    this.#calls = this.#totalMs = this.#successes = this.#successMs = this.#heldByOrdering = 0;
+    this.#calls = this.#totalMs = this.#squares = this.#successes = this.#successMs = this.#heldByOrdering = 0;
     this.#msAt.fill(0);
     return summary;
   }
