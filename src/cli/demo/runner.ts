@@ -1,0 +1,37 @@
+import { Pool } from 'undici';
+import { createLimiter, type Limiter, type LimiterOptions } from '../../index.ts';
+import { Scorecard } from './scorecard.ts';
+
+/** One limiter working through its backlog against its own copy of the service. */
+export class Runner {
+  readonly limiter: Limiter;
+  readonly scorecard = new Scorecard();
+  readonly #client: Pool;
+
+  constructor(options: LimiterOptions, url: string) {
+    this.limiter = createLimiter(options);
+    this.#client = new Pool(url);
+  }
+
+  submit(calls: number): void {
+    const call = (): Promise<unknown> => this.#call();
+    const fail = (): void => this.scorecard.fail();
+    for (let i = 0; i < calls; i++) this.limiter.run(call).catch(fail);
+  }
+
+  /** Abandons what is left, which counts as failed: read the scorecard first. */
+  async stop(): Promise<void> {
+    await this.limiter.close({ timeoutMs: 0 });
+    await this.#client.destroy();
+  }
+
+  async #call(): Promise<{ statusCode: number }> {
+    const startedAt = performance.now();
+    const { statusCode, body } = await this.#client.request({ method: 'GET', path: '/' });
+    await body.text();
+    if (statusCode === 200) this.scorecard.complete(performance.now() - startedAt);
+    else this.scorecard.fail();
+    // The status is all that flyball needs to tell a refusal from a success.
+    return { statusCode };
+  }
+}
