@@ -1,20 +1,23 @@
 import type { Evidence, LawSettings } from '../law.ts';
 import { Baseline } from './baseline.ts';
-import { comparison, crowding, KNEE, ROOM, slopes } from './crowding.ts';
+import { comparison, crowding, KNEE, ROOM } from './crowding.ts';
+import { Probe, type Result } from './probe.ts';
 import type { Finding, Lead } from './search.ts';
 import type { Plan, Step } from './step.ts';
 import { type Appointment, beatMs, nextProbe } from './timetable.ts';
 import { Tolerance } from './tolerance.ts';
 import { Trim } from './trim.ts';
-import { type Reading, Window } from './window.ts';
+import type { Reading } from './window.ts';
 
 const SWING = 0.7;
 const SWING_POWER = 0.35;
+const WIDEST = 0.4;
 const LONG_SWING = 1;
-const MARGIN = 0.2;
-const CLIP = 2;
-const AFRESH = 1;
 const AGAIN = 0.8;
+const SURE = 1;
+const AUDIT = 1.35;
+const NARROW = 0.5;
+const FOLLOW = 1;
 
 /** Holds the limit that a search found, and trims it by probes, until something calls for a new search. */
 export class Cruise {
@@ -27,6 +30,10 @@ export class Cruise {
   #evidence: Evidence | undefined;
   #last!: Reading;
   #proven = false;
+  #width = 1;
+  #fresh = false;
+  #soft = false;
+  #anchor = { limit: Infinity, level: 0 };
   /** The level of latency when the limit last moved. */
   #settledAt = 0;
   /** The level at which a probe found room that could not be used; no probe is needed until latency passes it. */
@@ -43,6 +50,9 @@ export class Cruise {
       ? 'This is near the knee: more concurrency would add latency, not throughput.'
       : 'No knee has been met so far.';
     this.#evidence = undefined;
+    this.#fresh = !keepTolerance;
+    this.#soft = knee === 'soft';
+    this.#anchor = { limit: Infinity, level: 0 };
     this.#trim = new Trim();
     this.#roomyUpTo = -Infinity;
     this.#last = yield this.#hold();
@@ -50,8 +60,8 @@ export class Cruise {
     this.#settledAt = this.#baseline.level;
     if (!keepTolerance) this.#tolerance.restart(this.#baseline.level, knee === 'soft');
     for (;;) {
-      const probe = nextProbe(this.#last.now, this.#settings.wall(), this.#baseline.latencyMs);
-      const lead = (yield* this.#rest(probe.pivot - probe.beatMs)) ?? (yield* this.#probe(probe));
+      const probe = nextProbe(this.#last.now, this.#settings.wall(), this.#baseline.scaleMs);
+      const lead = (yield* this.#keep(this.#hold(), probe.pivot - probe.beatMs)) ?? (yield* this.#probe(probe));
       if (lead) return lead;
     }
   }
@@ -64,26 +74,25 @@ export class Cruise {
     return { limit: Math.round(this.limit), reason: this.#reason, evidence: this.#evidence };
   }
 
-  *#rest(until: number, cohorts?: readonly Window[]): Plan<Lead | undefined> {
+  *#keep(step: Step, until: number): Plan<Lead | undefined> {
     const baseline = this.#baseline;
+    const offset = Math.abs(Math.log(step.limit / Math.round(this.limit)));
     do {
       const before = this.#last;
-      const beat = beatMs(baseline.latencyMs);
-      this.#last = yield {
-        ...this.#hold(),
-        cohorts,
-        until: until - before.now < 1.5 * beat ? until : before.now + beat,
-      };
+      const beat = beatMs(baseline.scaleMs);
+      this.#last = yield { ...step, until: until - before.now < 1.5 * beat ? until : before.now + beat };
       if (!this.#last.busy) continue;
-      if (!this.#proven && this.#last.full) {
+      if (!this.#proven && this.#last.full && offset === 0) {
         return { from: this.#last, factor: 2, reason: 'Work is waiting, so a higher limit is being tried.' };
       }
-      if (!baseline.isSurprising(this.#last)) {
-        baseline.add(before, this.#last);
+      if (!baseline.isSurprising(this.#last, offset)) {
+        if (offset === 0) baseline.add(before, this.#last);
+        if (this.#fresh && baseline.young && this.#trim.moved === 0)
+          this.#tolerance.restart(baseline.level, this.#soft);
         continue;
       }
       const from = (this.#last = yield this.#hold());
-      if (!from.busy || !baseline.isSurprising(from)) continue;
+      if (!from.busy || !baseline.isSurprising(from, 0)) continue;
       const rise = Math.exp(from.typical.value - baseline.level);
       const evidence = { latencyMs: from.latencyMs, usualLatencyMs: baseline.latencyMs };
       return rise > 1
@@ -93,70 +102,94 @@ export class Cruise {
     return undefined;
   }
 
-  *#probe({ pivot, beatMs: beat, long, shared }: Appointment): Plan<Lead | undefined> {
-    const [centre, baseline, tolerance] = [this.#last, this.#baseline, this.#tolerance];
+  *#probe(appointment: Appointment): Plan<Lead | undefined> {
+    const { pivot, beatMs: beat, long } = appointment;
+    const [centre, baseline] = [this.#last, this.#baseline];
     const canGrow = centre.full && this.limit < this.#settings.max;
     if (!centre.busy || centre.now > pivot - beat / 2 || (!canGrow && baseline.level < this.#roomyUpTo))
       return undefined;
 
-    const base = centre.full ? this.limit : Math.min(this.limit, centre.limit);
-    const swing = SWING * base ** -SWING_POWER * (long ? LONG_SWING : 1);
-    const margin = beat * MARGIN;
-    const tail = Math.max(margin, Math.min(2 * margin, baseline.latencyMs));
-    const cohorts = [
-      new Window(pivot - beat + margin, pivot - tail),
-      new Window(pivot + margin, pivot + beat - tail),
-    ] as const;
-    const lower = this.#clamp(Math.round(base * Math.exp(-swing)));
-    const higher = this.#clamp(Math.round(canGrow ? base * Math.exp(swing) : this.limit));
-    const down = yield { limit: lower, reason: 'Probing a lower limit.', until: pivot, cohorts };
-    const up = yield { limit: higher, reason: 'Probing a higher limit.', until: pivot + beat, cohorts };
-    this.#last = up;
-    const restBeat = beatMs(baseline.latencyMs);
-    for (let beats = 0, seen = -1; beats < 3 && seen < cohorts[1].calls; beats++) {
-      seen = cohorts[1].calls;
-      const lead = yield* this.#rest(this.#last.now + restBeat, cohorts);
-      if (lead) return lead;
+    const grown = Math.log(this.limit / this.#anchor.limit);
+    const slowed = baseline.level - this.#anchor.level;
+    if (grown > Math.log(AUDIT) && slowed - Math.sqrt(baseline.noise(1).typical) / 2 > KNEE * grown) {
+      const back = grown - 0.1;
+      this.limit *= Math.exp(-back);
+      baseline.level -= Math.min(slowed, back);
+      this.#anchor = { limit: Infinity, level: 0 };
+      this.#trim = new Trim();
+      this.#trim.moved = -1e-9;
+      this.#reason = 'Growth did not pay.';
+      return undefined;
     }
-    if (cohorts.some(({ calls }) => calls < 2) || !down.busy || (!up.busy && !canGrow)) return undefined;
-    const low = { ...cohorts[0].read(down.now, down.limit), inFlight: down.inFlight };
-    const high = { ...cohorts[1].read(up.now, up.limit), inFlight: up.inFlight };
-    const noise = baseline.noise(beat / restBeat);
-    let found = slopes(low, high, noise);
-    if (!found) return undefined;
-    const middle = (centre.typical.value + this.#last.typical.value) / 2;
-    const excess =
-      high.typical.value -
-      middle -
-      Math.log(high.limit / centre.limit) -
-      CLIP * Math.sqrt(Math.max(baseline.noise(1).typical, 2 * high.typical.variance));
-    if (excess > 0)
-      found = {
-        ...found,
-        typical: { ...found.typical, value: found.typical.value - excess / Math.log(high.limit / low.limit) },
-      };
-    if (!shared && crowding(found).value - crowding(found).error < KNEE) return undefined;
+    if (grown <= 0 || (grown > Math.log(AUDIT) && slowed < 0.7 * grown))
+      this.#anchor = { limit: this.limit, level: baseline.level };
 
-    const verdict = this.#trim.weigh(found, long && beat > restBeat && !!AFRESH);
+    const base = centre.full ? this.limit : Math.min(this.limit, centre.limit);
+    const swing = Math.min(WIDEST, SWING * base ** -SWING_POWER) * (long ? LONG_SWING : 1) * this.#width;
+    const lower = this.#clamp(Math.round(Math.min(base - 1, base * Math.exp(-swing))));
+    const higher = this.#clamp(Math.round(canGrow ? Math.max(base + 1, base * Math.exp(swing)) : this.limit));
+    const probe = new Probe(appointment, baseline.latencyMs);
+    const { cohorts } = probe;
+    let lead = yield* this.#keep({ limit: lower, reason: 'Probing a lower limit.', cohorts }, pivot);
+    const down = this.#last;
+    lead ??= yield* this.#keep({ limit: higher, reason: 'Probing a higher limit.', cohorts }, pivot + beat);
+    const up = this.#last;
+    const restBeat = beatMs(baseline.scaleMs);
+    lead ??= yield* this.#keep(
+      { ...this.#hold(), cohorts },
+      up.now + Math.max(restBeat, Math.min(3.5 * restBeat, FOLLOW * baseline.slowMs)),
+    );
+    if (lead || !down.busy) return lead;
+    const rest = {
+      ...centre,
+      typical: { value: (centre.typical.value + this.#last.typical.value) / 2, variance: centre.typical.variance / 2 },
+    };
+    const result = probe.result(down, rest, up, baseline.noise(beat / restBeat), baseline.noise(1).typical);
+    return result && this.#decide(result, appointment, base, swing, canGrow, beat > 1.5 * restBeat);
+  }
+
+  #decide(
+    { low, high, found, steep }: Result,
+    { long, shared }: Appointment,
+    base: number,
+    swing: number,
+    canGrow: boolean,
+    extra: boolean,
+  ): Lead | undefined {
+    const [baseline, tolerance] = [this.#baseline, this.#tolerance];
+    this.#width += ((steep ? NARROW : 1) - this.#width) / (steep ? 2 : 16);
+    const seen = crowding(found);
+    if (!shared && seen.value - seen.error < KNEE) return undefined;
+    if (!long && shared) tolerance.noteQuick(seen.value);
+
+    const verdict = this.#trim.weigh(found, extra && !tolerance.trusting);
     if (!verdict) return undefined;
     const { value, error } = verdict;
     const { level } = baseline;
+    if (extra && seen.value > KNEE) tolerance.contradict();
     if (value < KNEE && !canGrow) {
       this.#roomyUpTo = level + 0.1;
       return undefined;
     }
-    if (value < KNEE && !long && level > tolerance.level) return undefined;
+    const free = tolerance.trusting || level < tolerance.level;
+    if (value < KNEE && !long && !free) return undefined;
     const evidence = comparison(low, high, value);
     if (
-      value + 2 * error < ROOM &&
-      level < tolerance.level &&
-      (this.#trim.moved > AGAIN * swing || level < this.#settledAt - 0.05)
+      value + SURE * error < ROOM &&
+      free &&
+      (this.#trim.moved > AGAIN * swing || this.#last.typical.value < this.#settledAt - 0.05)
     ) {
       const reason = 'A probe found room to spare, so a higher limit is being tried.';
-      return { from: this.#last, factor: 2, reason, evidence, tolerated: tolerance.level };
+      return {
+        from: this.#last,
+        factor: 2,
+        reason,
+        evidence,
+        tolerated: tolerance.trusting ? undefined : tolerance.level,
+      };
     }
     const move = this.#trim.move(verdict, swing, long);
-    if (move > 0 && level > tolerance.level && !tolerance.raise(level, base, value, move)) return undefined;
+    if (move > 0 && !free && !tolerance.raise(level, base, value, move)) return undefined;
     if (move < 0 && long) tolerance.lower(Math.max(level + move, low.typical.value));
     this.#trim.moved = move;
     this.limit = this.#clamp(base * Math.exp(move));

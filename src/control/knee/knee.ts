@@ -1,44 +1,32 @@
 import type { Advice, Law, LawFactory, LawSettings, Sample } from '../law.ts';
 import { Alarm } from './alarm.ts';
 import { Cruise } from './cruise.ts';
+import { opening } from './opening.ts';
 import { type Lead, search } from './search.ts';
 import { Measurement, type Plan } from './step.ts';
 import { Wall } from './wall.ts';
 
-const FLOOD = 4;
-
-function* steer(settings: LawSettings, fastestMs: () => number): Plan<never> {
-  const opening = { limit: settings.start, reason: 'Measuring the starting limit.' };
-  let from = yield opening;
-  while (!from.busy) from = yield opening;
-  const flooded = from.fastestMs / fastestMs();
-  let lead: Lead =
-    flooded > FLOOD
-      ? {
-          from,
-          factor: Math.min(0.5, FLOOD / flooded),
-          reason: 'The first calls were far faster, so a lower limit is being tried.',
-        }
-      : { from, factor: 2, reason: 'Work is waiting, so a higher limit is being tried.' };
+function* steer(settings: LawSettings, start: number): Plan<never> {
+  const { limit: first, from } = yield* opening(start, settings.min);
+  let lead: Lead = { from, factor: 2, reason: 'Work is waiting, so a higher limit is being tried.' };
   const cruise = new Cruise(settings);
-  for (let limit = settings.start; ; limit = cruise.limit) {
+  for (let limit = first; ; limit = cruise.limit) {
     lead = yield* cruise.run(yield* search(lead, limit, settings), lead.tolerated !== undefined);
   }
 }
 
 class Knee implements Law {
-  readonly #plan: Plan<never>;
+  #plan: Plan<never>;
   readonly #alarm = new Alarm();
   readonly #settings: LawSettings;
   #measurement: Measurement | undefined;
   #wall: Wall | undefined;
-  #fastestMs = Infinity;
   #latencyMs = 0;
   #successes = 0;
 
   constructor(settings: LawSettings) {
     this.#settings = settings;
-    this.#plan = steer(settings, () => this.#fastestMs);
+    this.#plan = steer(settings, settings.start);
   }
 
   record(sample: Sample): Advice | undefined {
@@ -47,17 +35,25 @@ class Knee implements Law {
     const { step } = measurement;
     const notch = this.#wall?.notch;
     if (sample.outcome === 'success') {
-      if (sample.latencyMs < this.#fastestMs) this.#fastestMs = sample.latencyMs;
       this.#latencyMs += (sample.latencyMs - this.#latencyMs) / (this.#successes < 50 ? ++this.#successes : 50);
       this.#alarm.succeeded();
-      this.#wall?.succeeded(sample);
+      if (this.#wall?.succeeded(sample) === 'flood') {
+        this.#wall = undefined;
+        this.#plan = steer(this.#settings, Math.max(this.#settings.min, Math.min(4, Math.ceil(step.limit / 4))));
+        this.#measurement = new Measurement(this.#plan.next().value, 4, sample.now);
+        return this.#measurement.step;
+      }
       if (this.#wall && this.#wall.level > 2 * step.limit) this.#wall = undefined;
       const reading = measurement.add(sample, (this.#wall?.level ?? Infinity) < step.limit);
       if (reading) {
         const next = this.#plan.next(reading).value;
         this.#measurement =
           next.until === undefined
-            ? new Measurement(next, Math.max(sample.inFlight, reading.full ? next.limit : 0), sample.now)
+            ? new Measurement(
+                next,
+                Math.max(sample.inFlight, reading.full ? next.limit : 0),
+                next.calls ? -Infinity : sample.now,
+              )
             : new Measurement(next, next.limit === step.limit ? 0 : sample.inFlight);
         if (next.limit !== step.limit || next.reason !== step.reason) return this.#wall?.advise(next.limit) ?? next;
       }

@@ -64,7 +64,7 @@ export function* search(lead: Lead, limit: number, { min, max }: LawSettings): P
     if (!found) return { limit: growing && !there.busy ? tried : limit, knee: there.full ? 'sharp' : 'unknown' };
 
     const { value } = crowding(found);
-    lowest = Math.min(lowest, there.typical.value);
+    lowest = growing ? Math.min(lowest, there.typical.value) : there.typical.value;
     const error = Math.sqrt(here.typical.variance + there.typical.variance);
     const costly = growing && there.typical.value > (lead.tolerated ?? lowest + Math.log(FLAT)) + error;
     if (costly && lead.tolerated !== undefined && value < ROOM) return { limit, knee: 'sharp' };

@@ -5,6 +5,8 @@ import { type Reading, Window } from './window.ts';
 export interface Step extends Pick<Advice, 'limit' | 'reason' | 'evidence'> {
   /** When to report. Left out: as soon as the latency is known well enough. */
   readonly until?: number;
+  /** Or report on just the next so many calls. */
+  readonly calls?: number;
   /** Spend longer on a noisy latency, where a wrong answer would cost more than the wait. */
   readonly careful?: boolean;
   /** Further windows that are to see this step's calls. */
@@ -36,7 +38,7 @@ export class Measurement {
   /** Passes over the next `unsettled` calls, and any that started before `from`. */
   constructor(step: Step, unsettled: number, from = -Infinity) {
     this.step = step;
-    this.#unsettled = unsettled;
+    this.#unsettled = step.calls === undefined ? unsettled : 0;
     this.#window = new Window(from);
   }
 
@@ -55,6 +57,7 @@ export class Measurement {
   #isDone({ now, inFlight }: Sample): boolean {
     const { calls } = this.#window;
     const { until, careful } = this.step;
+    if (this.step.calls !== undefined) return calls >= this.step.calls;
     if (until !== undefined) return now >= until && calls >= 2;
     const tookMs = now - this.#openedAt;
     if (calls < (careful ? FEWEST_CAREFUL_CALLS : FEWEST_CALLS) || calls < inFlight / 2 || tookMs < SHORTEST_MS)

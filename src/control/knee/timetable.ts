@@ -14,7 +14,7 @@ const LATENCIES_PER_PERIOD = 14;
 const BEATS_PER_PERIOD = 8;
 const LATENCIES_PER_BEAT = 2.5;
 const LONG_PERIOD_MS = 32_768;
-const LONG_BEAT_MS = 6000;
+const LONG_BEAT_MS = 8192;
 /** How far two instances' figures for one downstream's latency may differ. */
 const DISAGREEMENT = 1.2;
 

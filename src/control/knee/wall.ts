@@ -6,9 +6,10 @@ const PATIENCE = 80;
 const PATIENCE_PER_SLOT = 6;
 const RUSH = 0.25;
 const UNRELATED = 0.7;
+const UNRELATED_429 = 0.35;
 const TRIAL_MS = 1000;
 const SLOWEST_QUOTA_MS = 60_000;
-const OUTAGE_TRIALS = 5;
+const OUTAGE_TRIALS = 3;
 const BIG = 0;
 
 /**
@@ -24,6 +25,7 @@ export class Wall {
   #sinceCut = 0;
   /** Regaining a collapse, at the speed of a doubling each latency. */
   #rushing = false;
+  #restored = false;
 
   /** The run of failures under way: where it began, and how many of them were single trials. */
   #run: { level: number; at: number; trials: number; slow: boolean } | undefined;
@@ -55,7 +57,7 @@ export class Wall {
     return !this.#throttled && (this.#run?.trials ?? 0) >= OUTAGE_TRIALS;
   }
 
-  succeeded({ now, latencyMs, heldBy }: Sample): void {
+  succeeded({ now, latencyMs, heldBy }: Sample): 'flood' | undefined {
     const run = this.#run;
     if (now - latencyMs >= this.#builtAt) {
       this.#successes++;
@@ -63,12 +65,17 @@ export class Wall {
     }
     if (run) {
       if (now - latencyMs < run.at && this.level <= 1) return;
-      if (this.#isOutage && this.level <= this.#floor && !run.slow) this.level = Infinity;
       this.#rushing = this.level < run.level / 4;
+      if (this.#rushing && run.slow) return 'flood';
+      if (this.#isOutage && !this.#restored) {
+        this.level = run.level;
+        this.#restored = this.#rushing = true;
+        this.#acceptedLevels = this.#successes = this.#failures = 0;
+      }
       this.#run = undefined;
     }
     if (heldBy !== 'limit' && heldBy !== 'pace') return;
-    if (this.#rushing || this.level === Infinity) {
+    if (this.#rushing) {
       this.level += this.level >= 1 ? 1 : this.level * RUSH;
     } else {
       const waited = ++this.#sinceCut / (PATIENCE + PATIENCE_PER_SLOT * this.#cutTo);
@@ -84,17 +91,18 @@ export class Wall {
   /** False if the cuts have shown that these failures have nothing to do with load. */
   failed({ now, latencyMs, inFlight, outcome }: Sample): boolean {
     const run = (this.#run ??= { level: this.level, at: now, trials: 0, slow: false });
-    run.slow = latencyMs > 2 * this.#latencyMs;
+    run.slow ||= outcome === 'overload' && latencyMs > 0.9 * this.#latencyMs && latencyMs > 200;
     this.#failures++;
     const accepted = this.#acceptedLevels / (this.#successes + this.#failures);
-    if (this.level < UNRELATED * accepted * (1 - 1 / Math.sqrt(this.#successes))) return false;
+    if (this.level < (this.#throttled ? UNRELATED_429 : UNRELATED) * accepted * (1 - 1 / Math.sqrt(this.#successes)))
+      return false;
 
     if (this.level > 1 && !this.#paced) {
       this.level = Math.max(1, Math.min(Math.floor(this.level), inFlight) - Math.max(1, BIG * this.level));
     } else if (outcome === 'failure' && this.#successes === 0) {
       if (now - run.at > Math.max(TRIAL_MS, 3 * this.#latencyMs) && this.#failures > 10) return false;
     } else {
-      if (outcome === 'overload') run.trials++;
+      if (outcome === 'overload' && this.level <= 1) run.trials++;
       const share = CUT + (1 - this.level / run.level) * CUT * 4;
       this.level = Math.max(this.#floor, this.level - Math.min(1, this.level * share));
     }

@@ -22,6 +22,8 @@ export interface Reading extends Views<Estimate> {
   readonly inFlight: number;
   readonly latencyMs: number;
   readonly fastestMs: number;
+  /** The mean length of the call that a slot is busy with, which is more likely a long one. */
+  readonly slowMs: number;
   /** Work waited on the law's limit and the slots were in use, so a higher limit would be used. */
   readonly full: boolean;
   /** Work waited on some bound, the law's or another, so a lower limit would be felt. */
@@ -86,6 +88,7 @@ export class Window {
       limit,
       inFlight,
       latencyMs,
+      slowMs: this.#squares / this.#sum,
       fastestMs: this.#fastest,
       mean: { value: Math.log(latencyMs), variance: this.#varianceOfMean(this.#sum, this.#squares) / latencyMs ** 2 },
       typical: { value: this.#logs / calls, variance: this.variance },
