@@ -1,0 +1,209 @@
+import type { Result } from '../admission/classify.ts';
+import { FlyballError, messageOf } from '../admission/errors.ts';
+import type { CloseReport } from '../admission/feeder.ts';
+import type { Lane } from '../admission/lane.ts';
+import { LinkedList } from '../admission/linked-list.ts';
+import type { Slot } from '../admission/slot.ts';
+import { backoffMs } from '../control/backoff.ts';
+import { keepLease } from './lease.ts';
+import type { Link } from './link.ts';
+import type { FailedReport, WorkerOptions } from './options.ts';
+
+const REPORT_BACKOFF = { baseMs: 200, maxMs: 5000 };
+
+/** A job from its arrival until it is reported or handed back. */
+interface Claim<Job, Value> {
+  previous: Claim<Job, Value> | undefined;
+  next: Claim<Job, Value> | undefined;
+  readonly job: Job;
+  readonly arrivedAt: number;
+  slot: Slot | undefined;
+  /** Set while it is being reported. */
+  result: Result<Value> | undefined;
+  endLease: (() => void) | undefined;
+  cancelRetry: (() => void) | undefined;
+}
+
+/** Runs the jobs that a worker has claimed, and sees each one back to its queue. */
+export class Jobs<Job, Value> {
+  /** Jobs that came with no slot. Nothing is polled while there are any, so they are at most the polls under way. */
+  readonly #unstarted = new LinkedList<Claim<Job, Value>>();
+  readonly #claims = new Set<Claim<Job, Value>>();
+  readonly #link: Link<Job, Value>;
+  readonly #lane: Lane;
+  readonly #options: WorkerOptions<Job, Value>;
+  readonly #onChange: () => void;
+  #draining = false;
+  #gaveUp = false;
+
+  constructor(link: Link<Job, Value>, options: WorkerOptions<Job, Value>, onChange: () => void) {
+    this.#link = link;
+    this.#lane = link.lane;
+    this.#options = options;
+    this.#onChange = onChange;
+  }
+
+  get size(): number {
+    return this.#claims.size;
+  }
+
+  get unstarted(): number {
+    return this.#unstarted.size;
+  }
+
+  /** Takes what a poll brought, with the slots that were reserved for it. Returns those that it did not use. */
+  accept(jobs: readonly Job[], asked: number, slots: readonly Slot[]): Slot[] {
+    const lane = this.#lane;
+    let used = 0;
+    for (const [index, job] of jobs.entries()) {
+      const now = lane.clock.now();
+      const claim = this.#claim(job, now);
+      const slot = slots[used];
+      if (this.#gaveUp || (this.#draining && this.#link.source.handBack)) void this.#handBack(claim);
+      else if (slot !== undefined && lane.inFlight < lane.limit) {
+        used++;
+        this.#start(claim, slot, now);
+      }
+      // A job that was asked for waits, since handing it back would only fetch it again.
+      else if (index < asked || !this.#link.source.handBack) this.#unstarted.push(claim);
+      else {
+        const spare = lane.reserve(now);
+        if (spare === undefined) void this.#handBack(claim);
+        else this.#start(claim, spare, now);
+      }
+    }
+    return slots.slice(used);
+  }
+
+  startUnstarted(): void {
+    const lane = this.#lane;
+    for (let claim = this.#unstarted.first; claim !== undefined; claim = this.#unstarted.first) {
+      const now = lane.clock.now();
+      const slot = this.#draining ? lane.reserveToDrain(now) : lane.reserve(now);
+      if (slot === undefined) return;
+      this.#unstarted.remove(claim);
+      this.#start(claim, slot, now);
+    }
+  }
+
+  drain(): void {
+    this.#draining = true;
+    if (!this.#link.source.handBack) return;
+    for (const claim of this.#takeUnstarted()) void this.#handBack(claim);
+  }
+
+  /** Ends a drain that is out of time. Leases lapse, so the queue delivers again whatever is left. */
+  giveUp(): CloseReport {
+    this.#gaveUp = true;
+    const claims = [...this.#claims];
+    const running = claims.filter(({ slot }) => slot !== undefined).length;
+    const error = new FlyballError('FLYBALL_CLOSED', `Worker "${this.#lane.name}" was closed, and its time ran out.`);
+    for (const claim of this.#takeUnstarted()) void this.#handBack(claim);
+    for (const claim of claims) {
+      claim.endLease?.();
+      if (claim.result === undefined) claim.slot?.abort(error);
+      else this.#surface(claim, claim.result, error);
+    }
+    return { running, waiting: claims.length - running };
+  }
+
+  #takeUnstarted(): Claim<Job, Value>[] {
+    const claims = this.#unstarted.toArray();
+    for (const claim of claims) this.#unstarted.remove(claim);
+    return claims;
+  }
+
+  #claim(job: Job, arrivedAt: number): Claim<Job, Value> {
+    const claim: Claim<Job, Value> = {
+      previous: undefined,
+      next: undefined,
+      job,
+      arrivedAt,
+      slot: undefined,
+      result: undefined,
+      endLease: keepLease(this.#link, job, (error) => this.#leaseLost(claim, error)),
+      cancelRetry: undefined,
+    };
+    this.#claims.add(claim);
+    return claim;
+  }
+
+  #leaseLost(claim: Claim<Job, Value>, cause: unknown): void {
+    // A renewal can cross the report that ends the lease.
+    if (claim.result !== undefined) return;
+    const message = `A job of "${this.#lane.name}" lost its lease, so it may run elsewhere: ${messageOf(cause)}`;
+    this.#link.warn('FLYBALL_LEASE_LOST', message);
+    claim.slot?.abort(new FlyballError('FLYBALL_LEASE_LOST', message, { cause }));
+    if (!this.#unstarted.has(claim)) return;
+    this.#unstarted.remove(claim);
+    this.#finish(claim);
+    this.#lane.wake();
+  }
+
+  #start(claim: Claim<Job, Value>, slot: Slot, now: number): void {
+    const { job } = claim;
+    const { source } = this.#link;
+    const { handler } = this.#options;
+    const queuedAt = source.queuedAt && this.#link.ask('queuedAt', () => source.queuedAt?.(job));
+    const ageMs = typeof queuedAt === 'number' && queuedAt > 0 ? this.#lane.clock.wall() - queuedAt : 0;
+    const answer = (result: Result<Value>): void => {
+      // After a close that timed out, an error is the abort's doing and no fault of the job.
+      if (this.#gaveUp && !result.ok && source.handBack) void this.#handBack(claim);
+      else this.#report(claim, result, this.#lane.clock.now(), 1);
+    };
+    claim.slot = slot;
+    slot.run((task) => handler(job, task), { answer }, now, Math.min(claim.arrivedAt, now - ageMs));
+  }
+
+  /** The slot is held meanwhile: a server that takes no results is asked for no more jobs. */
+  #report(claim: Claim<Job, Value>, result: Result<Value>, firstAt: number, tries: number): void {
+    const link = this.#link;
+    const { clock, random } = this.#lane;
+    claim.result = result;
+    const failed = (error: unknown): void => {
+      if (!this.#claims.has(claim)) return;
+      const leftMs = firstAt + link.settings.reportRetryMs - clock.now();
+      if (this.#gaveUp || leftMs <= 0 || link.isFinal(error)) return this.#surface(claim, result, error);
+      const message = `A report of "${this.#lane.name}" failed and will be tried again: ${messageOf(error)}`;
+      const waitMs = Math.min(leftMs, backoffMs(tries, REPORT_BACKOFF, random));
+      claim.cancelRetry = clock.after(waitMs, () => this.#report(claim, result, firstAt, tries + 1));
+      link.warn('FLYBALL_REPORT_RETRIED', message);
+    };
+    link.request(() => link.source.report(claim.job, result)).then(() => this.#finish(claim), failed);
+  }
+
+  #surface(claim: Claim<Job, Value>, result: Result<Value>, error: unknown): void {
+    const { name, events } = this.#lane;
+    const failure: FailedReport<Job, Value> = { job: claim.job, result, error };
+    const message = `A job of "${name}" ${result.ok ? 'succeeded' : 'failed'}, but its report was given up: ${messageOf(error)}`;
+    events.warn({ code: 'FLYBALL_REPORT_FAILED', lane: name, message, ...failure });
+    new Promise((resolve) => resolve(this.#options.onReportFailed?.(failure))).catch((thrown: unknown) =>
+      this.#link.warn('FLYBALL_LISTENER_FAILED', `The onReportFailed of "${name}" threw: ${messageOf(thrown)}`),
+    );
+    this.#finish(claim);
+  }
+
+  async #handBack(claim: Claim<Job, Value>): Promise<void> {
+    const { source } = this.#link;
+    const { name, events } = this.#lane;
+    if (source.handBack && (await this.#link.attempt('handBack', () => source.handBack?.(claim.job)))) {
+      return this.#finish(claim);
+    }
+    if (!this.#gaveUp) {
+      this.#unstarted.push(claim);
+      return this.#lane.wake();
+    }
+    const message = `Worker "${name}" closed with a job that it could neither finish nor hand back. The queue has to deliver it again.`;
+    const warning = { code: 'FLYBALL_JOB_LEFT', lane: name, message, job: claim.job } as const;
+    events.warn(warning);
+    this.#finish(claim);
+  }
+
+  #finish(claim: Claim<Job, Value>): void {
+    if (!this.#claims.delete(claim)) return;
+    claim.endLease?.();
+    claim.cancelRetry?.();
+    claim.slot?.release();
+    this.#onChange();
+  }
+}

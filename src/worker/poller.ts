@@ -1,0 +1,221 @@
+import { messageOf } from '../admission/errors.ts';
+import type { Lane } from '../admission/lane.ts';
+import type { Slot } from '../admission/slot.ts';
+import { Demand } from '../control/demand.ts';
+import type { Crew } from './crew.ts';
+import type { Idler, Standby } from './idle.ts';
+import type { Jobs } from './jobs.ts';
+import type { Link } from './link.ts';
+import { request } from './request.ts';
+import type { Site } from './site.ts';
+
+/** A probe that takes longer than this gives up its slot; the job that it may still bring then finds another. */
+const PROBE_MS = 1000;
+
+interface Poll {
+  /** `batch` expects jobs; the others are an idle queue's. A `probe` has an ordinary slot, through the gate. */
+  kind: 'batch' | 'standby' | 'glance' | 'probe';
+  slots: Slot[];
+  count: number;
+  readonly waitMs: number;
+  sentAt: number;
+}
+
+export interface PollerParts<Job, Value> {
+  readonly link: Link<Job, Value>;
+  readonly jobs: Jobs<Job, Value>;
+  readonly crew: Crew;
+  readonly site: Site;
+  readonly standby: Standby;
+  readonly onPollEnd: () => void;
+}
+
+/** Reserves slots, and then asks the queue for that many jobs. */
+export class Poller<Job, Value> implements Idler {
+  /** When a poll was last answered. */
+  answeredAt = -Infinity;
+  readonly #parts: PollerParts<Job, Value>;
+  readonly #lane: Lane;
+  readonly #demand: Demand;
+  readonly #polls = new Set<Poll>();
+  /** Sent once the present microtasks have run, so that slots freed together make one poll. */
+  #forming: Poll | undefined = undefined;
+  #asked = 0;
+  #stopped = true;
+  #cancelTimer: (() => void) | undefined = undefined;
+
+  constructor(parts: PollerParts<Job, Value>) {
+    this.#parts = parts;
+    this.#lane = parts.link.lane;
+    this.#demand = new Demand(parts.link.settings.pollIntervalMs, this.#lane.random);
+  }
+
+  get deliveredAt(): number {
+    return this.#demand.deliveredAt;
+  }
+
+  get underWay(): number {
+    return this.#polls.size;
+  }
+
+  get waiting(): number {
+    return this.#stopped ? 0 : this.#demand.waiting;
+  }
+
+  start(): void {
+    this.#stopped = false;
+    this.pollNow();
+  }
+
+  stop(): void {
+    if (this.#stopped) return;
+    const { link, site, standby, crew } = this.#parts;
+    this.#stopped = true;
+    this.#cancelTimer?.();
+    site.probes.forget(this);
+    standby.forget(this);
+    crew.review(this.#lane.clock.now());
+    if (link.source.stopWaiting) void link.attempt('stopWaiting', () => link.source.stopWaiting?.());
+  }
+
+  /** Frees the slots of the polls under way, which can no longer be waited for. */
+  abandon(): void {
+    for (const poll of this.#polls) this.#free(poll, poll.slots);
+  }
+
+  pollNow(): void {
+    this.#demand.dueAt = -Infinity;
+    this.#lane.wake();
+  }
+
+  sampled(depth: number): void {
+    const now = this.#lane.clock.now();
+    const [first] = this.#polls;
+    this.#demand.sampled(depth, first?.kind === 'standby', now);
+    if (this.wantsSlot(now)) this.#lane.wake(now);
+  }
+
+  wantsSlot(now: number): boolean {
+    const demand = this.#demand;
+    if (this.#stopped || now < demand.dueAt) return false;
+    if (this.#polls.size === 0) return true;
+    const mayAdd = demand.backlogged && this.#polls.size < this.#parts.link.settings.pollers;
+    return (mayAdd || this.#forming !== undefined) && this.#asked < demand.expected;
+  }
+
+  takeSlots(now: number): void {
+    const { crew, link } = this.#parts;
+    if (!this.wantsSlot(now) || crew.mustYield(now)) return;
+    const { expected } = this.#demand;
+    if (expected === 0) return this.#pollIdle(now);
+    while (this.#asked < expected) {
+      const slot = this.#lane.reserve(now);
+      if (slot === undefined) return;
+      this.#add((this.#forming ??= this.#open('batch', link.settings.pollWaitMs)), slot);
+    }
+  }
+
+  #pollIdle(now: number): void {
+    const { crew, link, site, standby } = this.#parts;
+    const lane = this.#lane;
+    const { standbyWaitMs } = link.settings;
+    // A long poll must not sit on a slot that another worker of the lane could use.
+    const inTheWay = crew.shared && (crew.waiting() > 0 || lane.held + 1 >= lane.limit);
+    const spare = lane.reserveStandby(now);
+    if (spare !== undefined && standbyWaitMs > 0 && standby.hasRoom && !inTheWay) {
+      standby.enter(this);
+      return this.#add(this.#open('standby', standbyWaitMs), spare);
+    }
+    standby.refused(this);
+    if (spare !== undefined) return this.#add(this.#open('glance', 0), spare);
+
+    const { pool } = lane.settings;
+    const poolTasks = pool ? pool.budget.size / pool.connectionsPerTask : Infinity;
+    const processTasks = site.hub.governor.budgetFor(lane.mode)?.size ?? Infinity;
+    const slot = site.probes.admits(this, Math.min(poolTasks, processTasks)) ? lane.reserve(now) : undefined;
+    if (slot === undefined) return;
+    site.probes.enter();
+    this.#add(this.#open('probe', 0), slot);
+  }
+
+  #open(kind: Poll['kind'], waitMs: number): Poll {
+    const poll: Poll = { kind, slots: [], count: 0, waitMs, sentAt: 0 };
+    this.#polls.add(poll);
+    void Promise.resolve().then(() => this.#send(poll));
+    return poll;
+  }
+
+  #add(poll: Poll, slot: Slot): void {
+    poll.count = poll.slots.push(slot);
+    this.#asked++;
+  }
+
+  async #send(poll: Poll): Promise<void> {
+    if (this.#forming === poll) this.#forming = undefined;
+    if (this.#stopped) return this.#end(poll, poll.slots);
+    const { link, jobs, crew } = this.#parts;
+    const { clock, name } = this.#lane;
+    const { count, waitMs } = poll;
+    poll.sentAt = clock.now();
+    const cancel = poll.kind === 'probe' ? clock.after(PROBE_MS, () => this.#free(poll, poll.slots), true) : undefined;
+    let batch: readonly Job[];
+    try {
+      const send = (): Promise<readonly Job[]> => link.source.poll({ count, waitMs });
+      batch = await request(clock, waitMs + link.settings.requestTimeoutMs, send, (late) => this.#acceptLate(late));
+      if (!Array.isArray(batch)) throw new TypeError(`poll must return an array of jobs, not ${typeof batch}`);
+    } catch (error) {
+      crew.counts.failed++;
+      this.#demand.failed(clock.now());
+      link.warn('FLYBALL_POLL_FAILED', `A poll of "${name}" failed and will be tried again: ${messageOf(error)}`);
+      return this.#end(poll, poll.slots);
+    } finally {
+      cancel?.();
+    }
+    const now = clock.now();
+    this.answeredAt = now;
+    if (batch.length > 0) crew.noteDelivery(now);
+    else crew.counts.empty++;
+    if (batch.length > count) {
+      const message = `A poll of "${name}" for ${count} brought ${batch.length} jobs. The surplus runs next or is handed back.`;
+      link.warn('FLYBALL_SURPLUS', message);
+    }
+    this.#demand.polled(poll, batch.length, now);
+    this.#end(poll, jobs.accept(batch, count, poll.slots.splice(0)));
+  }
+
+  #acceptLate(batch: readonly Job[]): void {
+    if (!Array.isArray(batch)) return;
+    this.#parts.jobs.accept(batch, 0, []);
+    this.#lane.wake();
+  }
+
+  #free(poll: Poll, slots: readonly Slot[]): void {
+    const { probes } = this.#parts.site;
+    const probing = poll.kind === 'probe';
+    poll.slots = [];
+    if (probing) {
+      poll.kind = 'glance';
+      probes.leave();
+    }
+    for (const slot of slots) slot.release();
+    if (probing) probes.serve();
+  }
+
+  #end(poll: Poll, unused: readonly Slot[]): void {
+    const { crew, standby, onPollEnd } = this.#parts;
+    const { clock } = this.#lane;
+    this.#free(poll, unused);
+    if (poll.kind === 'standby') {
+      standby.leave();
+      standby.passOn(this);
+    }
+    this.#polls.delete(poll);
+    this.#asked -= poll.count;
+    const now = clock.now();
+    const waitMs = this.#demand.dueAt - now;
+    this.#cancelTimer?.();
+    this.#cancelTimer = waitMs > 0 && !this.#stopped ? clock.after(waitMs, () => this.pollNow(), true) : undefined;
+    crew.review(now);
+    onPollEnd();
+  }
+}

@@ -1,0 +1,55 @@
+import type { Hub } from '../admission/hub.ts';
+import type { LaneOptions } from '../admission/lane-options.ts';
+import { Backlogs } from './backlogs.ts';
+import { Crew } from './crew.ts';
+import { ProbeGate, Standby } from './idle.ts';
+import type { QueueServer, Source } from './source.ts';
+
+const DEFAULT_MAX_STANDBY = 16;
+const UNNAMED_SERVER: QueueServer = {};
+
+interface ServerState {
+  readonly standby: Standby;
+  readonly backlogs: Backlogs | undefined;
+}
+
+/** What the workers of one controller share. */
+export class Site {
+  static readonly #sites = new WeakMap<Hub, Site>();
+  readonly hub: Hub;
+  readonly probes = new ProbeGate();
+  readonly #crews = new Map<string, Crew>();
+  readonly #servers = new WeakMap<QueueServer, ServerState>();
+
+  private constructor(hub: Hub) {
+    this.hub = hub;
+  }
+
+  static of(hub: Hub): Site {
+    const site = Site.#sites.get(hub) ?? new Site(hub);
+    Site.#sites.set(hub, site);
+    return site;
+  }
+
+  crewFor(options: LaneOptions): Crew {
+    const { name } = options;
+    if (name === undefined) return new Crew(this.hub, options, () => {});
+    const open = this.#crews.get(name);
+    open?.checkJoining(options);
+    const crew = open ?? new Crew(this.hub, options, () => this.#crews.delete(name));
+    this.#crews.set(name, crew);
+    return crew;
+  }
+
+  serverOf(source: Pick<Source<never>, 'server' | 'backlog'>): ServerState {
+    const { server = UNNAMED_SERVER } = source;
+    const { clock } = this.hub;
+    const state = this.#servers.get(server) ?? {
+      standby: new Standby(server.maxStandby ?? DEFAULT_MAX_STANDBY),
+      backlogs: server.backlogs && new Backlogs(clock, server.backlogs.bind(server)),
+    };
+    this.#servers.set(server, state);
+    if (state.backlogs || !source.backlog) return state;
+    return { ...state, backlogs: new Backlogs(clock, async ([queue = '']) => ({ [queue]: await source.backlog?.() })) };
+  }
+}

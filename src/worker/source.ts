@@ -1,0 +1,83 @@
+import type { Result } from '../admission/classify.ts';
+import * as check from '../admission/option-checks.ts';
+
+export interface PollRequest {
+  /** The most jobs to claim; at least 1. A slot is reserved for each. */
+  readonly count: number;
+  /** How long to wait if the queue is empty. Ignoring it only costs pickup time. */
+  readonly waitMs: number;
+}
+
+/** What the queues of one server have in common. Give their sources the same object. */
+export interface QueueServer {
+  /** The depths of many queues in one request. A queue that is left out has an unknown depth. */
+  backlogs?(queues: readonly string[]): Promise<Readonly<Record<string, number>>>;
+  /** The most idle queues that keep a long poll open. Default 16. */
+  readonly maxStandby?: number | undefined;
+}
+
+/** A queue that is polled. Jobs are opaque values. Any method may throw, reject or hang. */
+export interface Source<Job, Value = unknown> {
+  /** Claims up to `count` jobs. Several polls may be under way while there is a backlog. */
+  poll(request: PollRequest): Promise<readonly Job[]>;
+  /** Records how a job ended. It is tried again if it fails, so it must be safe to repeat. */
+  report(job: Job, result: Result<Value>): Promise<unknown>;
+  /** How many jobs wait; asked once a second. It is only a hint. */
+  backlog?(): Promise<number>;
+  /** Shows the server that this worker lives, and claims nothing. Called when no poll has ended for 5 s. */
+  heartbeat?(): Promise<unknown>;
+  /** Extends a job's lease, from its arrival until its report is accepted. */
+  renew?(job: Job): Promise<unknown>;
+  /** How often to call `renew`; a function may return `undefined` for a job without a lease. Default 10,000. */
+  readonly renewEveryMs?: number | ((job: Job) => number | undefined) | undefined;
+  /** Returns an unfinished job to the queue. Without it, such jobs run here. */
+  handBack?(job: Job): Promise<unknown>;
+  /** True if trying again cannot help: a report is then given up, and a renewal aborts the task's signal. */
+  isFinal?(error: unknown): boolean;
+  /** When a job was queued, in epoch ms; it gives the residence time. */
+  queuedAt?(job: Job): number | undefined;
+  /** Asks long polls to return early, because the worker pauses or closes. What they claimed must still be returned. */
+  stopWaiting?(): void;
+  /** Frees connections once the worker has drained; `close` waits for it. */
+  afterClose?(): Promise<unknown>;
+  /** Default: one for all the sources that name none. */
+  readonly server?: QueueServer | undefined;
+  /** This queue's name in `server.backlogs`. Default: the worker's name. */
+  readonly queue?: string | undefined;
+}
+
+const SOURCE_RULES: check.Rules<Source<unknown>> = {
+  poll: check.callback,
+  report: check.callback,
+  backlog: check.callback,
+  heartbeat: check.callback,
+  renew: check.callback,
+  renewEveryMs: check.rule(
+    `${check.duration.expected}, or a function of the job`,
+    (value) => typeof value === 'function' || check.duration.accepts(value),
+  ),
+  handBack: check.callback,
+  isFinal: check.callback,
+  queuedAt: check.callback,
+  stopWaiting: check.callback,
+  afterClose: check.callback,
+  server: check.rule('an object', (value) => typeof value === 'object' && value !== null),
+  queue: check.text,
+};
+
+const SERVER_RULES: check.Rules<QueueServer> = { backlogs: check.callback, maxStandby: check.wholeFrom(0) };
+
+/** Unlike options, these may be instances of a class, with members of their own. */
+function checkMembers(owner: string, object: object, rules: Readonly<Record<string, check.Rule>>): void {
+  for (const [key, rule] of Object.entries(rules)) {
+    const value: unknown = Reflect.get(object, key);
+    if (value !== undefined) check.checkValue(`${owner}.${key}`, value, rule);
+  }
+}
+
+export function checkSource<Job, Value>(source: Source<Job, Value>): void {
+  // A source that is a class may well keep its own `queue` or `server`, which mean something only beside `backlogs`.
+  const { queue, ...rules } = SOURCE_RULES;
+  checkMembers('createWorker: source', source, source.server?.backlogs ? { ...rules, queue } : rules);
+  if (source.server) checkMembers('createWorker: source.server', source.server, SERVER_RULES);
+}

@@ -1,0 +1,143 @@
+import { hubOf } from '../admission/controllers.ts';
+import { within } from '../admission/drain.ts';
+import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
+import type { LaneSnapshot } from '../admission/snapshot.ts';
+import { CONTACT_MS } from '../control/demand.ts';
+import type { Backlogs, DepthListener } from './backlogs.ts';
+import type { Crew, Member } from './crew.ts';
+import { Jobs } from './jobs.ts';
+import { Link } from './link.ts';
+import { checkWorkerOptions, type WorkerOptions } from './options.ts';
+import { Poller } from './poller.ts';
+import { Site } from './site.ts';
+
+/** Its methods need no `this`, so they can be passed around. */
+export interface Worker {
+  snapshot(this: void): LaneSnapshot;
+  /** Stops claiming jobs. Those already claimed finish, and heartbeats go on. */
+  pause(this: void): void;
+  resume(this: void): void;
+  /** Stops polling and waits for the jobs claimed, by default for as long as they take. */
+  close(this: void, options?: CloseOptions): Promise<CloseReport>;
+}
+
+/** One source and handler, from the first poll to the end of the drain. */
+class QueueWorker<Job, Value> implements Member, DepthListener {
+  readonly queue: string;
+  readonly crew: Crew;
+  readonly #link: Link<Job, Value>;
+  readonly #jobs: Jobs<Job, Value>;
+  readonly #poller: Poller<Job, Value>;
+  readonly #backlogs: Backlogs | undefined;
+  #closing: Promise<CloseReport> | undefined = undefined;
+  #endDrain: (() => void) | undefined = undefined;
+  #timedOut: (() => void) | undefined = undefined;
+  #cancelBeat: () => void;
+
+  constructor(options: WorkerOptions<Job, Value>) {
+    const settings = checkWorkerOptions(options);
+    const { source } = options;
+    const site = Site.of(hubOf(options.controller));
+    const crew = site.crewFor(options);
+    const { standby, backlogs } = site.serverOf(source);
+    const link = new Link(source, crew.lane, settings);
+    const onChange = (): void => this.#checkDrained();
+    this.queue = (source.server?.backlogs && source.queue) ?? options.name ?? crew.lane.name;
+    this.crew = crew;
+    this.#link = link;
+    this.#jobs = new Jobs(link, options, onChange);
+    this.#poller = new Poller({ link, jobs: this.#jobs, crew, site, standby, onPollEnd: onChange });
+    this.#backlogs = backlogs;
+    this.#cancelBeat = crew.lane.clock.after(settings.paused ? 0 : CONTACT_MS, () => this.#beat());
+    crew.join(this);
+    backlogs?.add(this);
+    if (!settings.paused) this.resume();
+  }
+
+  waiting(): number {
+    return this.#jobs.unstarted + this.#poller.waiting;
+  }
+
+  wantsSlot(now: number): boolean {
+    return this.#poller.wantsSlot(now);
+  }
+
+  takeSlots(now: number): void {
+    this.#jobs.startUnstarted();
+    if (this.#jobs.unstarted === 0) this.#poller.takeSlots(now);
+  }
+
+  sampled(depth: number): void {
+    this.#poller.sampled(depth);
+  }
+
+  sampleFailed(error: unknown): void {
+    this.#link.methodFailed('backlog', error);
+  }
+
+  pause(): void {
+    this.#poller.stop();
+  }
+
+  resume(): void {
+    if (this.#closing === undefined) this.#poller.start();
+  }
+
+  close({ timeoutMs }: CloseOptions): Promise<CloseReport> {
+    if (this.#closing === undefined) {
+      this.#closing = this.#drain();
+      this.#backlogs?.delete(this);
+      this.#jobs.drain();
+      this.#poller.stop();
+      this.crew.lane.wake();
+      this.#checkDrained();
+    }
+    // A later close may have less patience than the first.
+    void within(this.crew.lane.clock, timeoutMs, this.#closing).then((inTime) => inTime || this.#timedOut?.());
+    return this.#closing;
+  }
+
+  /** This is also the timer that keeps the process alive while the worker is open. */
+  #beat(): void {
+    const { source, lane } = this.#link;
+    const now = lane.clock.now();
+    const leftMs = this.#poller.answeredAt + CONTACT_MS - now;
+    const due = leftMs < 1;
+    this.#cancelBeat = lane.clock.after(due ? CONTACT_MS : leftMs, () => this.#beat());
+    lane.watch(now);
+    if (due && source.heartbeat && !this.#closing) void this.#link.attempt('heartbeat', () => source.heartbeat?.());
+  }
+
+  #checkDrained(): void {
+    if (this.#jobs.size === 0 && this.#poller.underWay === 0) this.#endDrain?.();
+  }
+
+  async #drain(): Promise<CloseReport> {
+    const { source } = this.#link;
+    const timedOut = new Promise<void>((resolve) => (this.#timedOut = resolve));
+    const drained = new Promise<void>((resolve) => (this.#endDrain = resolve));
+    await Promise.race([drained, timedOut]);
+
+    const report = this.#jobs.giveUp();
+    this.#poller.abandon();
+    this.crew.leave(this);
+    if (source.afterClose)
+      await Promise.race([this.#link.attempt('afterClose', () => source.afterClose?.()), timedOut]);
+    this.#cancelBeat();
+    return report;
+  }
+}
+
+/** Starts at once, and keeps the process alive until it is closed. */
+export function createWorker<Job, Value = unknown>(options: WorkerOptions<Job, Value>): Worker {
+  const worker = new QueueWorker(options);
+  return {
+    snapshot: () => worker.crew.lane.snapshot(),
+    pause: () => worker.pause(),
+    resume: () => worker.resume(),
+    async close(closeOptions = {}) {
+      checkCloseOptions(closeOptions);
+      return worker.close(closeOptions);
+    },
+  };
+}
