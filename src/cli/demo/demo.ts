@@ -56,7 +56,7 @@ async function race(
   }
 
   const totals = runners.map(({ limiter, scorecard }) => ({ name: limiter.snapshot().name, ...scorecard.total() }));
-  screen.print(results(totals, (performance.now() - startedAt) / 1000));
+  screen.print(results(totals, (performance.now() - startedAt) / 1000, seconds));
 }
 
 function standingOf({ limiter, scorecard }: Runner): Standing {

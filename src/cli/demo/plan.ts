@@ -22,5 +22,16 @@ export function capacityAt(second: number, seconds: number): number {
   return Math.floor((3 * second) / seconds) === 1 ? SERVICE.lowCapacity : SERVICE.capacity;
 }
 
+const callsPerSecond = (capacity: number): number => (capacity * 1000) / SERVICE.meanMs;
+
 /** More than the service could finish or refuse in the time, so that no limiter runs out of work. */
-export const backlogFor = (seconds: number): number => (seconds * SERVICE.capacity * 1000) / SERVICE.meanMs;
+export const backlogFor = (seconds: number): number => seconds * callsPerSecond(SERVICE.capacity);
+
+/** The calls that a service which is never idle completes in the first `elapsed` seconds of the run. */
+export function mostPossible(elapsed: number, seconds: number): number {
+  let calls = 0;
+  for (let second = 0; second < Math.min(elapsed, seconds); second++) {
+    calls += Math.min(1, elapsed - second) * callsPerSecond(capacityAt(second, seconds));
+  }
+  return Math.round(calls);
+}

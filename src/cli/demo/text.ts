@@ -1,6 +1,6 @@
 // Everything that the demo prints, as lines that fit 80 columns.
 import type { LaneSnapshot } from '../../index.ts';
-import { backlogFor, SERVICE } from './plan.ts';
+import { backlogFor, mostPossible, SERVICE } from './plan.ts';
 import type { Totals } from './scorecard.ts';
 
 export const WIDTH = 79;
@@ -94,17 +94,18 @@ export function logLine({ second, capacity, standings }: Moment): string {
   ].join('  ');
 }
 
-export function results(totals: readonly (Totals & { name: string })[], elapsedSeconds: number): string[] {
+export function results(totals: readonly (Totals & { name: string })[], elapsed: number, seconds: number): string[] {
   return [
     '',
-    row(`After ${Math.round(elapsedSeconds)} s`, 'completed', 'p50', 'p99', 'failed'),
+    row(`After ${Math.round(elapsed)} s`, 'completed', 'p50', 'p99', 'failed'),
     ...totals.map(({ name, completed, p50Ms, p99Ms, failed }) =>
       row(name, count(completed), duration(p50Ms), duration(p99Ms), count(failed)),
     ),
     '',
     ...wrap(
-      'Measured in this run. Latency is that of completed calls, from request to last byte, without the wait for a ' +
-        'slot. A failed call is not tried again.',
+      `Measured in this run. Kept busy throughout, the service completes about ${count(mostPossible(elapsed, seconds))} ` +
+        'calls. Latency is that of completed calls, from request to last byte, without the wait for a slot. A failed ' +
+        'call is not tried again.',
     ),
   ];
 }
