@@ -65,6 +65,14 @@ const THROTTLE_MARKS = new Set<unknown>([
   'ProvisionedThroughputExceededException',
 ]);
 
+/** The timeouts of `pg` have neither a code nor a name. */
+const OVERLOAD_MESSAGES = new Set<unknown>([
+  'timeout exceeded when trying to connect',
+  'Connection terminated due to connection timeout',
+  'Connection terminated unexpectedly',
+  'Query read timeout',
+]);
+
 const ABORT_MARKS = new Set<unknown>(['AbortError', 'ERR_CANCELED']);
 
 /** `fetch` and ORMs wrap the telling error; the bound also ends a cycle. */
@@ -80,6 +88,7 @@ interface Carrier {
   readonly $metadata?: { readonly httpStatusCode?: unknown };
   readonly code?: unknown;
   readonly name?: unknown;
+  readonly message?: unknown;
   readonly cause?: unknown;
 }
 
@@ -121,11 +130,12 @@ function classifyValue(value: unknown, wall: () => number): Verdict {
 function classifyError(error: unknown, wall: () => number): Verdict {
   let aborted = false;
   for (let link = error, depth = 0; isCarrier(link) && depth <= DEEPEST_CAUSE; link = link.cause, depth++) {
-    const { code, name } = link;
+    const { code, name, message } = link;
     if (THROTTLE_MARKS.has(name) || THROTTLE_MARKS.has(code)) return withRetryAfter('throttled', link, wall);
     const refused = refusal(statusOf(link), link, wall);
     if (refused) return refused;
-    if (OVERLOAD_MARKS.has(name) || OVERLOAD_MARKS.has(code)) return VERDICTS.overload;
+    if (OVERLOAD_MARKS.has(name) || OVERLOAD_MARKS.has(code) || OVERLOAD_MESSAGES.has(message))
+      return VERDICTS.overload;
     // Looks on, since Node reports a timed-out signal as an abort whose cause is the timeout.
     aborted ||= ABORT_MARKS.has(name) || ABORT_MARKS.has(code);
   }

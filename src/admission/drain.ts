@@ -29,8 +29,14 @@ export async function drainAll(clock: Clock, open: () => Feeder[], { timeoutMs }
   const fetchers = open().filter(({ fetches }) => fetches);
   const results = fetchers.length > 0 ? await closeAll(fetchers) : [];
 
-  const flushes = open().flatMap((feeder) => feeder.flush?.() ?? []);
-  if (flushes.length > 0) await within(clock, left().timeoutMs, Promise.all(flushes));
+  const busy = open().flatMap((feeder) => {
+    const flushed = feeder.flush?.();
+    return flushed ? [{ feeder, flushed }] : [];
+  });
+  // A limiter that is busy alone has no other lane's tasks to stay open for.
+  const [alone] = busy.length === 1 ? busy : [];
+  if (alone) results.push(...(await closeAll([alone.feeder])));
+  else if (busy.length > 0) await within(clock, left().timeoutMs, Promise.all(busy.map(({ flushed }) => flushed)));
   results.push(...(await closeAll(open())));
 
   return sumReports(

@@ -40,6 +40,8 @@ export interface ControllerEvents {
   decision: Decision;
   /** Something to act on. With no listener it goes to `process.emitWarning`. */
   warning: Notice;
+  /** The same warnings, for counting: listening here does not keep them from `process.emitWarning`. */
+  warned: Notice;
   /** Routine news for a log. */
   notice: Notice;
   task: FinishedTask;
@@ -58,10 +60,11 @@ export class Events {
   readonly listeners: { [Name in keyof ControllerEvents]: readonly Listener<Name>[] } = {
     decision: [],
     warning: [],
+    warned: [],
     notice: [],
     task: [],
   };
-  readonly #printedAt = new Map<string, number>();
+  readonly #seenAt = new Map<string, number>();
   readonly #now: () => number;
 
   constructor(now: () => number) {
@@ -95,12 +98,12 @@ export class Events {
   warn(warning: Notice): void {
     if (this.listeners.warning.length > 0) this.emit('warning', warning);
     else this.#print(warning);
+    this.emit('warned', warning);
   }
 
   /** For a fault that can recur with every task: once a minute for each code and lane, also to listeners. */
   warnSparingly(warning: Notice): void {
-    if (this.listeners.warning.length === 0) this.#print(warning);
-    else if (this.#isNews(warning)) this.emit('warning', warning);
+    if (this.#isNews('raised', warning)) this.warn(warning);
   }
 
   #listenerFailed(name: string, error: unknown): void {
@@ -108,20 +111,21 @@ export class Events {
       code: 'FLYBALL_LISTENER_FAILED',
       message: `A ${name} listener threw: ${messageOf(error)}`,
     };
-    if (name === 'warning') this.#print(warning);
+    if (name === 'warning' || name === 'warned') this.#print(warning);
     else this.warnSparingly(warning);
   }
 
   #print(warning: Notice): void {
-    if (this.#isNews(warning)) process.emitWarning(warning.message, { type: 'FlyballWarning', code: warning.code });
+    if (this.#isNews('printed', warning))
+      process.emitWarning(warning.message, { type: 'FlyballWarning', code: warning.code });
   }
 
-  #isNews({ code, lane = '' }: Notice): boolean {
-    const key = `${code} ${lane}`;
+  #isNews(step: 'raised' | 'printed', { code, lane = '' }: Notice): boolean {
+    const key = `${step} ${code} ${lane}`;
     const now = this.#now();
-    if (now - (this.#printedAt.get(key) ?? -Infinity) < REPEAT_MS) return false;
-    if (this.#printedAt.size >= MOST_REMEMBERED) this.#printedAt.clear();
-    this.#printedAt.set(key, now);
+    if (now - (this.#seenAt.get(key) ?? -Infinity) < REPEAT_MS) return false;
+    if (this.#seenAt.size >= MOST_REMEMBERED) this.#seenAt.clear();
+    this.#seenAt.set(key, now);
     return true;
   }
 }

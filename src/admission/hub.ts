@@ -83,6 +83,10 @@ export class Hub implements Controller, LaneHost {
     }
   }
 
+  feeders(): Feeder[] {
+    return this.#lanes.all().map(({ feeder }) => feeder);
+  }
+
   reportAnomaly(lane: string): void {
     this.#anomalies++;
     const message = `A slot counter of "${lane}" would have gone negative and was clamped. This is a bug in flyball.`;
@@ -110,7 +114,9 @@ export class Hub implements Controller, LaneHost {
 
   async close(options: CloseOptions = {}): Promise<CloseReport> {
     checkCloseOptions(options);
-    const open = (): Feeder[] => this.#lanes.all().map(({ feeder }) => feeder);
+    const open = (): Feeder[] => this.feeders();
+    // A later close may have less patience than the first, which reports the outcome.
+    if (this.#closing && options.timeoutMs !== undefined) drainAll(this.clock, open, options).catch(() => {});
     this.#closing ??= drainAll(this.clock, open, options).finally(() => {
       this.closed = true;
       this.governor.close();

@@ -203,7 +203,9 @@ export class Lane implements SlotOwner, Governed {
 
   claim(): Claim {
     const backlog = this.held + this.feeder.waiting();
-    return { wants: Math.min(this.#bounds.wanted, backlog), backlog };
+    // More slots are no use to a lane that waits on its pace or its pool.
+    const usable = this.#refusal === 'pace' || this.#refusal === 'pool' ? this.held + 1 : backlog;
+    return { wants: Math.min(this.#bounds.wanted, backlog, usable), backlog };
   }
 
   setShare(share: number): void {

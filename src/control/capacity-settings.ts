@@ -14,7 +14,7 @@ export interface CapacitySettings {
   readonly heapPause: number;
   /** New work pauses at this resident memory. Default: halfway from `memoryTarget` to 1. */
   readonly memoryPause: number;
-  /** The longest pause; then work goes on, a task at a time. Default 30,000. */
+  /** The longest pause; then work goes on, a task at a time. Default 60,000. */
   readonly maxPauseMs: number;
   /** How often capacity moves when it is near a target, or decays. Default 5,000. */
   readonly tickMs: number;
@@ -44,7 +44,7 @@ export function capacitySettings(given: CapacityOptions): CapacitySettings {
     memoryTarget,
     heapPause: given.heapPause ?? Math.max(heapTarget, (heapTarget + FATAL_HEAP) / 2),
     memoryPause: given.memoryPause ?? (memoryTarget + 1) / 2,
-    maxPauseMs: given.maxPauseMs ?? 30_000,
+    maxPauseMs: given.maxPauseMs ?? 60_000,
     tickMs: given.tickMs ?? 5000,
     growth: given.growth ?? 0.2,
     shrink: given.shrink ?? 0.25,

@@ -37,7 +37,7 @@ export class CpuCapacity {
 
   /** `memoryIsFar` says that memory too is far below its targets. */
   look(reading: Reading, { now, busy, peak, loopDelayMs }: Usage, memoryIsFar: boolean): void {
-    const { cpuTarget, tickMs, growth, shrink, maxLoopDelayMs } = this.#settings;
+    const { cpuTarget, heapTarget, tickMs, growth, shrink, maxLoopDelayMs } = this.#settings;
     const pressure = (cpuTarget + 1) / 2;
     this.#tickAt ??= now + tickMs;
     this.#peak = Math.max(this.#peak, peak);
@@ -55,7 +55,7 @@ export class CpuCapacity {
       if (busy <= this.slots) this.set(Math.floor(Math.min(this.slots, this.#peak) * (1 - shrink)));
     } else if (LEAD * this.#peak < this.slots) {
       this.set(Math.max(LEAD * this.#peak, Math.floor(this.slots * (1 - shrink))));
-    } else if (reading.cpu < cpuTarget && this.#peak * (1 + growth) > this.slots) {
+    } else if (reading.cpu < cpuTarget && reading.heap < heapTarget && this.#peak * (1 + growth) > this.slots) {
       this.set(Math.min(Math.ceil(this.slots * (1 + growth)), LEAD * this.#peak));
     }
     this.#tickAt = now + tickMs;

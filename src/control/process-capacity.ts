@@ -2,6 +2,7 @@ import type { CapacitySettings } from './capacity-settings.ts';
 import { CpuCapacity, FAR, type Usage } from './cpu-capacity.ts';
 import { MemoryRoom } from './memory-room.ts';
 import type { Reading } from './reading.ts';
+import { RecentMax } from './recent-max.ts';
 
 /** How many slots this process can take, from readings of its CPU and memory. */
 export class ProcessCapacity {
@@ -14,15 +15,15 @@ export class ProcessCapacity {
   #pausedAt = 0;
   /** Memory stayed full through a whole pause, so work trickles on. */
   #trickling = false;
-  /** Slots in use at the last three marks, half a task's length apart. */
-  readonly #marks = [0, 0, 0];
-  #markedAt = -Infinity;
+  /** Holds negated counts, and so gives the fewest. */
+  readonly #recentBusy: RecentMax;
 
   constructor(settings: CapacitySettings) {
     this.#settings = settings;
     this.#cpu = new CpuCapacity(settings);
-    this.#heap = new MemoryRoom(settings.heapTarget, settings.heapPause);
-    this.#resident = new MemoryRoom(settings.memoryTarget, settings.memoryPause);
+    this.#heap = new MemoryRoom(settings.heapTarget, settings.heapPause, settings.tickMs);
+    this.#resident = new MemoryRoom(settings.memoryTarget, settings.memoryPause, settings.tickMs);
+    this.#recentBusy = new RecentMax(settings.tickMs);
     this.allow(settings.minCapacity);
   }
 
@@ -31,7 +32,7 @@ export class ProcessCapacity {
   }
 
   get memorySlots(): number {
-    return this.#trickling ? 1 : Math.floor(Math.min(this.#heap.slots, this.#resident.slots));
+    return this.#trickling ? 1 : Math.min(this.#heap.slots, this.#resident.slots);
   }
 
   get isAtRest(): boolean {
@@ -51,32 +52,24 @@ export class ProcessCapacity {
     return heap < FAR * this.#settings.heapTarget && memory < FAR * this.#settings.memoryTarget;
   }
 
-  /** Makes room for a lane's first limit, so that opting in is never a jump. What has been measured stands. */
+  /** Makes room for a lane's first limit, so that opting in is never a jump. Only full memory comes first. */
   allow(slots: number): void {
-    if (!this.#memoryIsFar || this.#reading.cpu >= this.#settings.cpuTarget) return;
+    const { heap, memory = 0 } = this.#reading;
     this.#cpu.set(Math.max(this.#cpu.slots, slots));
-    for (const room of [this.#heap, this.#resident]) room.slots = Math.max(room.slots, slots);
+    if (heap < this.#settings.heapTarget) this.#heap.allow(slots);
+    if (memory < this.#settings.memoryTarget) this.#resident.allow(slots);
   }
 
   /** `taskMs` is how long a task takes to allocate what it will: about its length. */
   look(reading: Reading, usage: Usage, taskMs: number): void {
     this.#reading = reading;
-    const occupancy = { busy: usage.busy, settled: this.#settle(usage, taskMs) };
-    if (reading.heapIsOld) this.#heap.observeAtMost(reading.heapUsed ?? 1, occupancy);
-    else this.#heap.observe(reading.heap, occupancy);
+    const { now, peak, busy } = usage;
+    const occupancy = { now, peak, taskMs, settled: -this.#recentBusy.add(now, -busy, taskMs) };
+    if (!reading.heapIsOld) this.#heap.observe(reading.heap, occupancy);
+    if (reading.heapUsed !== undefined) this.#heap.observeAtMost(reading.heapUsed, occupancy);
     this.#resident.observe(reading.memory ?? 0, occupancy);
     this.#cpu.look(reading, usage, this.#memoryIsFar);
-    this.#pauseOrResume(reading, usage.now);
-  }
-
-  #settle({ now, busy }: Usage, taskMs: number): number {
-    const marks = this.#marks;
-    if (now - this.#markedAt >= Math.min(taskMs, this.#settings.tickMs) / 2) {
-      this.#markedAt = now;
-      marks.shift();
-      marks.push(busy);
-    }
-    return Math.min(busy, ...marks);
+    this.#pauseOrResume(reading, now);
   }
 
   #pauseOrResume({ heap, memory = 0 }: Reading, now: number): void {

@@ -64,6 +64,7 @@ export class Dispatcher implements Feeder, CallOwner {
       return call.settle({ ok: false, error: new FlyballError('FLYBALL_QUEUE_FULL', message) });
     }
     this.#unsettled++;
+    if (this.#barriers.length > 0) this.#count(call, 1);
     if (signal !== undefined) this.#aborts.add(signal, call);
     if (slot === undefined || this.retry !== undefined) call.context = new AsyncResource('flyball');
     if (slot === undefined) this.#enqueue(call, now);
@@ -172,12 +173,12 @@ export class Dispatcher implements Feeder, CallOwner {
       this.#stopWatchingExit = undefined;
     }
     call.settle(result);
-    if (this.#barriers.length > 0) this.#countDown(call);
+    if (this.#barriers.length > 0) this.#count(call, -1);
   }
 
-  #countDown(call: Call): void {
+  #count(call: Call, change: number): void {
     for (const barrier of this.#barriers) {
-      if (call.submittedAt <= barrier.at && --barrier.left === 0) barrier.resolve();
+      if (call.submittedAt <= barrier.at && (barrier.left += change) === 0) barrier.resolve();
     }
     this.#barriers = this.#barriers.filter(({ left }) => left > 0);
   }

@@ -81,6 +81,7 @@ class Mapping<Item, Value> {
     };
     if (signal?.aborted) onAbort();
     signal?.addEventListener('abort', onAbort);
+    let failed = false;
     try {
       for (;;) {
         void this.#take();
@@ -90,13 +91,15 @@ class Mapping<Item, Value> {
           await this.#change();
           continue;
         }
+        failed = !result.ok;
         if (!result.ok) throw result.error;
         this.#results.delete(this.#yielded++);
         yield result.value as Value;
       }
     } finally {
       signal?.removeEventListener('abort', onAbort);
-      await this.#finish();
+      // As in a for-of loop, an error in closing the input gives way to the one that ended the loop.
+      await (failed ? this.#finish().catch(() => {}) : this.#finish());
     }
   }
 
