@@ -45,10 +45,10 @@ export class VirtualClock {
     while (this.#timers.length > 0 && this.#timers.at(-1).at <= end) {
       const { at, action } = this.#timers.pop();
       if (!action) continue;
-      this.time = at;
+      this.time = Math.max(this.time, at);
       action();
       await drainMicrotasks();
     }
-    this.time = end;
+    this.time = Math.max(this.time, end);
   }
 }
