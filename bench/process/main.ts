@@ -1,0 +1,60 @@
+// Memory-hungry and CPU-bound work in real child processes: `enforce` with default options beside fixed limits.
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { type Cell, printTable } from '../support/table.ts';
+import type { Report } from './child.ts';
+import type { WorkloadName } from './workloads.ts';
+
+const FIXED: Record<WorkloadName, readonly number[]> = {
+  heap: [60, 80, 100, 115, 1000],
+  'late-heap': [100, 1000],
+  buffers: [60, 70, 80, 90, 1000],
+  garbage: [1000],
+  'main-thread': [1, 1000],
+  'io-then-cpu': [50, 1000],
+  piscina: [4, 1000],
+};
+
+const { values } = parseArgs({ options: { only: { type: 'string' }, 'skip-fixed': { type: 'boolean' } } });
+const child = fileURLToPath(new URL('child.ts', import.meta.url));
+
+function run(name: string, limit: number | 'enforce'): Report | undefined {
+  const loader = process.execArgv.filter((flag) => flag !== '--expose-gc');
+  const args = [...loader, '--max-old-space-size=256', child, name, String(limit)];
+  const stderr = process.env.TRACE ? 'inherit' : 'pipe';
+  const result = spawnSync(process.execPath, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', stderr] });
+  if (result.signal === 'SIGABRT' || result.signal === 'SIGKILL') return undefined;
+  if (result.status !== 0) throw new Error(`${name} at ${limit} failed:\n${result.stderr}`);
+  return JSON.parse(result.stdout) as Report;
+}
+
+const rows: Cell[][] = [];
+for (const [name, limits] of Object.entries(FIXED)) {
+  if (values.only && !values.only.split(',').includes(name)) continue;
+  const fixed = values['skip-fixed'] ? [] : limits.map((limit) => ({ limit, report: run(name, limit) }));
+  const best = Math.max(...fixed.map(({ report }) => report?.perSecond ?? 0));
+  for (const { limit, report } of [...fixed, { limit: 'enforce', report: run(name, 'enforce') }]) {
+    if (!report) {
+      rows.push([name, String(limit), 'killed']);
+      continue;
+    }
+    const { perSecond, worstDelayMs, peakInFlight, peakRssMb, throttled } = report;
+    const ofBest = best > 0 ? `${Math.round((100 * perSecond) / best)}%` : '';
+    const figures = [worstDelayMs, peakInFlight, peakRssMb].map(Math.round);
+    rows.push([name, String(limit), Math.round(perSecond), ofBest, ...figures, throttled ? 'yes' : 'no']);
+  }
+}
+printTable(
+  [
+    'Workload',
+    'Limit',
+    'Tasks/s',
+    'Of best fixed',
+    'Worst loop delay, ms',
+    'Most in flight',
+    'Peak RSS, MB',
+    'Bound by memory',
+  ],
+  rows,
+);

@@ -1,0 +1,47 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Piscina } from 'piscina';
+import spin from './spin.js';
+
+const MB = 2 ** 20;
+
+export interface Workload {
+  readonly tasks: number;
+  /** Passing it ends the child, as a container's limit would. */
+  readonly memoryLimitBytes?: number;
+  readonly task: () => Promise<unknown>;
+}
+
+/** Copying is the cheapest way to fill the heap, which keeps memory the constraint rather than CPU. */
+const numbers = Array.from({ length: (2 * MB) / 8 }, (_, index) => index + 0.5);
+const onHeap = (bytes: number): number[] => numbers.slice(0, bytes / 8);
+
+async function hold(held: { length: number }, ms: number): Promise<number> {
+  await sleep(ms);
+  return held.length;
+}
+
+let threads: Piscina | undefined;
+/** Long enough for garbage to reach the old generation. */
+const ring = Array.from<unknown>({ length: 40 });
+let turn = 0;
+
+export const workloads = {
+  heap: { tasks: 2500, task: () => hold(onHeap(2 * MB), 300) },
+  'late-heap': { tasks: 2500, task: () => sleep(150).then(() => hold(onHeap(2 * MB), 150)) },
+  buffers: { tasks: 2500, memoryLimitBytes: 384 * MB, task: () => hold(Buffer.alloc(2 * MB, 1), 300) },
+  garbage: {
+    tasks: 10_000,
+    task() {
+      ring[turn++ % ring.length] = onHeap(MB / 4);
+      return sleep(100);
+    },
+  },
+  'main-thread': { tasks: 1500, task: async () => spin(5) },
+  'io-then-cpu': { tasks: 12_000, task: () => sleep(40).then(() => spin(1)) },
+  piscina: {
+    tasks: 1500,
+    task: () => (threads ??= new Piscina({ filename: new URL('spin.js', import.meta.url).href, execArgv: [] })).run(20),
+  },
+} satisfies Record<string, Workload>;
+
+export type WorkloadName = keyof typeof workloads;
