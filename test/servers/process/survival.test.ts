@@ -1,0 +1,20 @@
+import { execSync, spawnSync } from 'node:child_process';
+import { beforeAll, expect, test } from 'vitest';
+
+// The workloads are the benchmark's, and use the built package.
+beforeAll(() => void execSync('npm run build'));
+
+function run(workload, limit) {
+  const args = ['--import=tsx', '--max-old-space-size=256', 'bench/process/child.ts', workload, String(limit)];
+  return spawnSync(process.execPath, args, { encoding: 'utf8' });
+}
+
+test.each([
+  ['heap', 'SIGABRT'],
+  ['late-heap', 'SIGABRT'],
+  ['buffers', 'SIGKILL'],
+])('the %s workload kills a fixed 1,000 and finishes under enforce', (workload, signal) => {
+  expect(run(workload, 1000).signal).toBe(signal);
+  const { status, stderr } = run(workload, 'enforce');
+  expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+});
