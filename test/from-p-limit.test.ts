@@ -12,7 +12,7 @@ afterEach(() => void vi.useRealTimers());
 const clock = {
   now: () => Date.now(),
   wall: () => Date.now(),
-  after(ms, action) {
+  after(ms, action: () => void) {
     const timer = setTimeout(action, ms);
     return () => clearTimeout(timer);
   },

@@ -1,0 +1,3 @@
+import { demoCommand } from '../../src/cli/demo/command.ts';
+
+await demoCommand().parseAsync();
