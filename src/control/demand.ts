@@ -7,8 +7,6 @@ const IDLE_MS = 0.98 * CONTACT_MS;
 const IDLE_JITTER = 0.1;
 /** Arrivals are averaged over about a second. From this many on, batches take fewer requests than long polls. */
 const BRISK_JOBS = 3;
-/** The longest that a brisk queue is left to gather a batch. */
-const GATHER_MS = 250;
 /** A poll that expects jobs asks for at least this many, and after a full one for this many times more. */
 const GROWTH = 4;
 /** The most that is assumed to wait in a queue that gives full polls but no depth. */
@@ -30,6 +28,7 @@ export class Demand {
   /** True while polls come back full. */
   backlogged = false;
   readonly #intervalMs: number;
+  readonly #gatherMs: number;
   readonly #random: () => number;
   #ask = 0;
   #depth = 0;
@@ -44,7 +43,8 @@ export class Demand {
   #empties = 0;
   #failures = 0;
 
-  constructor(intervalMs: number, random: () => number) {
+  constructor(intervalMs: number, gatherMs: number, random: () => number) {
+    this.#gatherMs = gatherMs;
     this.#intervalMs = intervalMs;
     this.#random = random;
   }
@@ -89,16 +89,16 @@ export class Demand {
     }
     if (this.#runPolls > 0) this.#doubtUntil = now + 1000;
     this.#endRun();
-    if (this.#recentJobs >= BRISK_JOBS) {
+    if (this.#recentJobs >= BRISK_JOBS && this.#gatherMs > 0) {
       this.#ask = Math.max(GROWTH, 2 * jobs);
       // Long enough for two jobs to arrive.
-      this.dueAt = poll.sentAt + Math.max(this.#intervalMs, Math.min(GATHER_MS, 2000 / this.#recentJobs));
+      this.dueAt = poll.sentAt + Math.max(this.#intervalMs, Math.min(this.#gatherMs, 2000 / this.#recentJobs));
       return;
     }
     const longestMs = Math.max(this.#intervalMs, IDLE_MS * (1 - IDLE_JITTER * this.#random()));
     const pauseMs = Math.min(longestMs, this.#intervalMs * 2 ** this.#empties++);
     // A long poll has done its waiting at the server.
-    this.dueAt = poll.sentAt + (waited && poll.waitMs > GATHER_MS ? Math.min(pauseMs, poll.waitMs) : pauseMs);
+    this.dueAt = poll.sentAt + (waited && poll.count === 1 ? Math.min(pauseMs, poll.waitMs) : pauseMs);
   }
 
   failed(now: number): void {

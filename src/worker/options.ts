@@ -19,6 +19,8 @@ export interface PollOptions {
   pollWaitMs?: number | undefined;
   /** The `waitMs` of an idle queue's long poll, whose `count` is 1; 0 turns those off. Default 4,000. */
   standbyWaitMs?: number | undefined;
+  /** The longest that a queue with a steady trickle is left to gather a batch; 0 favours pickup. Default 250. */
+  gatherMs?: number | undefined;
   /** The most polls under way at once while there is a backlog. Default 4. */
   pollers?: number | undefined;
   /** A call to the source counts as failed after this long, beyond its `waitMs`. Default 30,000. */
@@ -43,6 +45,7 @@ export const POLL_RULES: check.Rules<PollOptions> = {
   pollIntervalMs: check.duration,
   pollWaitMs: check.durationOrZero,
   standbyWaitMs: check.durationOrZero,
+  gatherMs: check.durationOrZero,
   pollers: check.count,
   requestTimeoutMs: check.duration,
   reportRetryMs: check.orInfinity(check.durationOrZero),
@@ -61,6 +64,6 @@ export function checkWorkerOptions<Job, Value>(options: WorkerOptions<Job, Value
   check.checkOptions('createWorker', options, RULES, ['source', 'handler']);
   checkSource(options.source);
   const { pollIntervalMs = 100, pollWaitMs = 0, standbyWaitMs = 4000, pollers = 4, paused = false } = options;
-  const { requestTimeoutMs = 30_000, reportRetryMs = 300_000 } = options;
-  return { pollIntervalMs, pollWaitMs, standbyWaitMs, pollers, paused, requestTimeoutMs, reportRetryMs };
+  const { gatherMs = 250, requestTimeoutMs = 30_000, reportRetryMs = 300_000 } = options;
+  return { pollIntervalMs, pollWaitMs, standbyWaitMs, gatherMs, pollers, paused, requestTimeoutMs, reportRetryMs };
 }

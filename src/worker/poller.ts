@@ -47,7 +47,8 @@ export class Poller<Job, Value> implements Idler {
   constructor(parts: PollerParts<Job, Value>) {
     this.#parts = parts;
     this.#lane = parts.link.lane;
-    this.#demand = new Demand(parts.link.settings.pollIntervalMs, this.#lane.random);
+    const { pollIntervalMs, gatherMs } = parts.link.settings;
+    this.#demand = new Demand(pollIntervalMs, gatherMs, this.#lane.random);
   }
 
   get deliveredAt(): number {

@@ -3,7 +3,7 @@ import type { LaneOptions } from '../admission/lane-options.ts';
 import { Backlogs } from './backlogs.ts';
 import { Crew } from './crew.ts';
 import { ProbeGate, Standby } from './idle.ts';
-import type { QueueServer, Source } from './source.ts';
+import { type QueueServer, type Source, serverOf } from './source.ts';
 
 const DEFAULT_MAX_STANDBY = 16;
 const UNNAMED_SERVER: QueueServer = {};
@@ -41,8 +41,8 @@ export class Site {
     return crew;
   }
 
-  serverOf(source: Pick<Source<never>, 'server' | 'backlog'>): ServerState {
-    const { server = UNNAMED_SERVER } = source;
+  stateFor(source: Pick<Source<never>, 'server' | 'backlog'>): ServerState {
+    const server = serverOf(source) ?? UNNAMED_SERVER;
     const { clock } = this.hub;
     const state = this.#servers.get(server) ?? {
       standby: new Standby(server.maxStandby ?? DEFAULT_MAX_STANDBY),

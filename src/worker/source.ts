@@ -46,7 +46,7 @@ export interface Source<Job, Value = unknown> {
   readonly queue?: string | undefined;
 }
 
-const SOURCE_RULES: check.Rules<Source<unknown>> = {
+const SOURCE_RULES: check.Rules<Omit<Source<unknown>, 'server' | 'queue'>> = {
   poll: check.callback,
   report: check.callback,
   backlog: check.callback,
@@ -61,8 +61,6 @@ const SOURCE_RULES: check.Rules<Source<unknown>> = {
   queuedAt: check.callback,
   stopWaiting: check.callback,
   afterClose: check.callback,
-  server: check.rule('an object', (value) => typeof value === 'object' && value !== null),
-  queue: check.text,
 };
 
 const SERVER_RULES: check.Rules<QueueServer> = { backlogs: check.callback, maxStandby: check.wholeFrom(0) };
@@ -75,9 +73,13 @@ function checkMembers(owner: string, object: object, rules: Readonly<Record<stri
   }
 }
 
+/** A source that is a class may well have a `server` of its own, such as an address. */
+export function serverOf({ server }: Pick<Source<never>, 'server'>): QueueServer | undefined {
+  return typeof server === 'object' && server !== null ? server : undefined;
+}
+
 export function checkSource<Job, Value>(source: Source<Job, Value>): void {
-  // A source that is a class may well keep its own `queue` or `server`, which mean something only beside `backlogs`.
-  const { queue, ...rules } = SOURCE_RULES;
-  checkMembers('createWorker: source', source, source.server?.backlogs ? { ...rules, queue } : rules);
-  if (source.server) checkMembers('createWorker: source.server', source.server, SERVER_RULES);
+  const server = serverOf(source) ?? {};
+  checkMembers('createWorker: source', source, server.backlogs ? { ...SOURCE_RULES, queue: check.text } : SOURCE_RULES);
+  checkMembers('createWorker: source.server', server, SERVER_RULES);
 }

@@ -21,6 +21,9 @@ export interface Worker {
   close(this: void, options?: CloseOptions): Promise<CloseReport>;
 }
 
+/** After a close that timed out, aborted jobs have this long to be handed back before the connections go. */
+const HAND_BACK_MS = 1000;
+
 /** One source and handler, from the first poll to the end of the drain. */
 class QueueWorker<Job, Value> implements Member, DepthListener {
   readonly queue: string;
@@ -39,7 +42,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     const { source } = options;
     const site = Site.of(hubOf(options.controller));
     const crew = site.crewFor(options);
-    const { standby, backlogs } = site.serverOf(source);
+    const { standby, backlogs } = site.stateFor(source);
     const link = new Link(source, crew.lane, settings);
     const onChange = (): void => this.#checkDrained();
     this.queue = (source.server?.backlogs && source.queue) ?? options.name ?? crew.lane.name;
@@ -112,19 +115,28 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     if (this.#jobs.size === 0 && this.#poller.underWay === 0) this.#endDrain?.();
   }
 
-  async #drain(): Promise<CloseReport> {
-    const { source } = this.#link;
-    const timedOut = new Promise<void>((resolve) => (this.#timedOut = resolve));
-    const drained = new Promise<void>((resolve) => (this.#endDrain = resolve));
-    await Promise.race([drained, timedOut]);
+  #drained(): Promise<void> {
+    return new Promise((resolve) => (this.#endDrain = resolve));
+  }
 
+  async #drain(): Promise<CloseReport> {
+    const timedOut = new Promise<void>((resolve) => (this.#timedOut = resolve));
+    await Promise.race([this.#drained(), timedOut]);
     const report = this.#jobs.giveUp();
     this.#poller.abandon();
     this.crew.leave(this);
-    if (source.afterClose)
-      await Promise.race([this.#link.attempt('afterClose', () => source.afterClose?.()), timedOut]);
+    await Promise.race([this.#closeSource(), timedOut]);
     this.#cancelBeat();
     return report;
+  }
+
+  async #closeSource(): Promise<void> {
+    const { source, lane } = this.#link;
+    if (source.afterClose === undefined) return;
+    const drained = this.#drained();
+    this.#checkDrained();
+    await within(lane.clock, HAND_BACK_MS, drained);
+    await this.#link.attempt('afterClose', () => source.afterClose?.());
   }
 }
 

@@ -1,6 +1,8 @@
-import { createController } from '../../src/index.ts';
+import { linkPool } from '../../src/pool/index.ts';
 import { createWorker } from '../../src/worker/index.ts';
-import { VirtualClock } from '../support/virtual-clock.ts';
+import { createWorld } from '../support/world.ts';
+
+export { never } from '../support/world.ts';
 
 /** A queue in memory that honours `waitMs`, answers after `latencyMs` and records what it is asked. */
 export class FakeQueue {
@@ -57,16 +59,10 @@ export class FakeQueue {
 }
 
 export function setUp(controllerOptions = {}) {
-  const clock = new VirtualClock();
-  const reading = { cpu: 0.1, heap: 0.1 };
-  const controller = createController({ clock, sampler: () => ({ ...reading }), ...controllerOptions });
-  const warnings = [];
-  controller.on('warning', (warning) => warnings.push(warning));
+  const world = createWorld(controllerOptions);
+  const { clock, controller, warnings } = world;
   return {
-    clock,
-    controller,
-    reading,
-    warnings,
+    ...world,
     codes: () => warnings.map(({ code }) => code),
     queue: (members = {}, latencyMs = 0) => Object.assign(new FakeQueue(clock, latencyMs), members),
     start: (source, options = {}) => createWorker({ controller, source, handler: () => clock.sleep(100), ...options }),
@@ -90,3 +86,6 @@ export function steerable(limit) {
 }
 
 export const gaps = (times) => times.slice(1).map((time, index) => time - times[index]);
+
+export const poolOf = (max) =>
+  linkPool({ options: { max }, totalCount: 0, idleCount: 0, waitingCount: 0, on() {} }, { safetyMargin: 0 });
