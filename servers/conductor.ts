@@ -26,6 +26,8 @@ export interface ConductorServerOptions {
   backend?: Backend;
   /** Spring properties, laid over ours. */
   settings?: Settings;
+  /** Keeps large payloads in PostgreSQL, where workers can read them. Needs that backend. Default false. */
+  payloadStore?: boolean;
 }
 
 export interface ConductorServer {
@@ -94,6 +96,7 @@ async function startStore(backend: Backend): Promise<{ settings: Settings; stop(
 export async function startConductor({
   backend = 'sqlite',
   settings,
+  payloadStore = false,
 }: ConductorServerOptions = {}): Promise<ConductorServer> {
   const java = await javaFolder();
   const unpacked = await serverFolder(java);
@@ -101,13 +104,22 @@ export async function startConductor({
   const cwd = tempFolder('conductor');
   const port = await freePort();
   const url = `http://${LOOPBACK}:${port}`;
-  const properties = { ...QUIET, ...store.settings, ...settings, 'server.address': LOOPBACK, 'server.port': port };
-  const args = [
-    // The optimising compiler and a parallel collector cost more CPU than they save at these loads.
-    ...['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Xms512m', '-Xmx1g', `-Djava.io.tmpdir=${cwd}`],
-    ...['-cp', unpacked, 'org.springframework.boot.loader.launch.JarLauncher'],
-    ...Object.entries(properties).map(([name, value]) => `--${name}=${value}`),
-  ];
+  const payloads = payloadStore && {
+    'conductor.external-payload-storage.type': 'postgres',
+    'conductor.external-payload-storage.postgres.conductor-url': url,
+  };
+  const properties = {
+    ...QUIET,
+    ...store.settings,
+    ...payloads,
+    ...settings,
+    'server.address': LOOPBACK,
+    'server.port': port,
+  };
+  // The optimising compiler and a parallel collector cost more CPU than they save at these loads.
+  const jvm = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Xms512m', '-Xmx1g', `-Djava.io.tmpdir=${cwd}`];
+  const flags = Object.entries(properties).map(([name, value]) => `--${name}=${value}`);
+  const args = [...jvm, '-cp', unpacked, 'org.springframework.boot.loader.launch.JarLauncher', ...flags];
   // The bundled cloud clients must not look for a cloud's metadata service, nor find the caller's keys.
   const env = { AWS_EC2_METADATA_DISABLED: 'true', NO_GCE_CHECK: 'true', LANG: 'C.UTF-8' };
 

@@ -1,0 +1,111 @@
+import { FlyballError, messageOf } from '../admission/errors.ts';
+import type { Hub } from '../admission/hub.ts';
+import type { Task } from '../admission/task.ts';
+import type { QueueServer, Source } from '../worker/source.ts';
+import { Attempt, checkResult } from './attempt.ts';
+import { type ConductorClient, queueName } from './client.ts';
+import { RefusedError } from './replies.ts';
+import type { SdkBridge } from './sdk.ts';
+import type { ConductorResult, ConductorTask } from './types.ts';
+import type { WorkerPlan } from './workers.ts';
+
+/** What the workers of one call share. */
+export interface Shared {
+  readonly hub: Hub;
+  readonly client: ConductorClient;
+  readonly server: QueueServer;
+  readonly sdk: Promise<SdkBridge | undefined>;
+  /** Called by each source once it has drained. */
+  readonly leave: () => Promise<void>;
+}
+
+/** Two renewals in a row may be lost before the lease is. */
+const RENEWALS_PER_LEASE = 3;
+
+async function loadStoredInput(client: ConductorClient, task: ConductorTask, path: string): Promise<void> {
+  try {
+    task.inputData = await client.storedInput(path);
+  } catch (error) {
+    const message = `The task's input is stored externally, at ${path}, and could not be read. ${messageOf(error)}`;
+    throw new FlyballError('FLYBALL_CONDUCTOR_STORED_INPUT', message);
+  }
+}
+
+class TooLateError extends FlyballError {}
+
+/** The server answers 200 to a result that it discards, so only the task's record tells. */
+async function checkAccepted(client: ConductorClient, { taskId }: Attempt): Promise<void> {
+  // Failing to find out is no reason to send an accepted result again.
+  const status = await client.statusOf(taskId).catch(() => undefined);
+  if (status !== 'TIMED_OUT') return;
+  const advice = 'Raise the timeouts in its definition, and leave leaseExtendEnabled on';
+  const message = `The server had timed out task ${taskId}, and discarded its result. ${advice}.`;
+  throw new TooLateError('FLYBALL_CONDUCTOR_TOO_LATE', message);
+}
+
+/** A definition that the server refuses must not keep the worker from tasks that exist already. */
+async function register({ hub, client }: Shared, { queue, settings, taskDef }: WorkerPlan): Promise<void> {
+  const name = queue.taskType;
+  try {
+    if (settings.overwriteTaskDef === false && (await client.hasTaskDef(name))) return;
+    await client.putTaskDef({ timeoutSeconds: 3600, totalTimeoutSeconds: 0, ...taskDef, name });
+  } catch (error) {
+    if (!(error instanceof RefusedError) || error.status > 500) throw error;
+    const message = `The definition of "${name}" was not registered: ${error.message}`;
+    hub.events.warn({ code: 'FLYBALL_CONDUCTOR_NOT_REGISTERED', lane: name, message });
+  }
+}
+
+/** One worker's queue, and the handler that runs its tasks. */
+export function connectQueue(
+  shared: Shared,
+  plan: WorkerPlan,
+): {
+  source: Source<Attempt, ConductorResult>;
+  handler: (attempt: Attempt, running: Task) => Promise<ConductorResult>;
+} {
+  const { hub, client, server } = shared;
+  const { queue, settings } = plan;
+  let unregistered = settings.registerTaskDef === true;
+  let sdk: SdkBridge | undefined;
+
+  const source: Source<Attempt, ConductorResult> = {
+    server,
+    queue: queueName(queue),
+    async poll({ count, waitMs }) {
+      sdk = await shared.sdk;
+      if (unregistered) await register(shared, plan);
+      unregistered = false;
+      const tasks = await client.poll(queue, count, waitMs);
+      return tasks.map((task) => new Attempt(task, queue.workerId, hub.clock));
+    },
+    async heartbeat() {
+      // No known server delivers to a poll for none, but a task that came would be lost until its timeout.
+      for (const task of await client.heartbeat(queue)) {
+        await client.update(new Attempt(task, queue.workerId, hub.clock).handBack());
+      }
+    },
+    async report(attempt, result) {
+      await client.update(attempt.report(result));
+      if (attempt.overdue) await checkAccepted(client, attempt);
+    },
+    handBack: (attempt) => client.update(attempt.handBack()),
+    renew: (attempt) => client.update(attempt.renewal()).then(() => attempt.noteRenewal()),
+    renewEveryMs: ({ task: { responseTimeoutSeconds: seconds } }) =>
+      settings.leaseExtendEnabled !== false && seconds ? (seconds * 1000) / RENEWALS_PER_LEASE : undefined,
+    isFinal: (error) => error instanceof TooLateError || (error instanceof RefusedError && error.final),
+    // A task that is delivered again has spent some of its time waiting by its own wish.
+    queuedAt: ({ task }) => (task.pollCount > 1 ? undefined : task.scheduledTime),
+    afterClose: shared.leave,
+  };
+
+  async function handler(attempt: Attempt, running: Task): Promise<ConductorResult> {
+    const { task } = attempt;
+    const path = task.externalInputPayloadStoragePath;
+    if (path) await loadStoredInput(client, task, path);
+    task.inputData ??= {};
+    return checkResult(await attempt.run(plan.execute, running, sdk));
+  }
+
+  return { source, handler };
+}
