@@ -4,7 +4,8 @@ import {
   debianPackage,
   freePort,
   LOOPBACK,
-  removeFolder,
+  type Restartable,
+  restartable,
   serverUser,
   startChild,
   tempFolder,
@@ -15,15 +16,9 @@ export interface MysqlOptions {
   settings?: Record<string, string | number>;
 }
 
-export interface Mysql {
+export interface Mysql extends Restartable {
   /** For `mysql.createPool({ ...connection, connectionLimit })`. There are no passwords. */
   readonly connection: { host: string; port: number; user: string; database: string };
-  /** Ends the server at once, as a crash does. The data stays. */
-  kill(): Promise<void>;
-  /** Starts again on the same port and data, stopping first if it is running. */
-  restart(): Promise<void>;
-  /** Stops the server and removes its data. */
-  stop(): Promise<void>;
 }
 
 /** Starts MariaDB on an empty folder: without grant tables it needs no installation step. */
@@ -56,17 +51,5 @@ export async function startMysql({ settings }: MysqlOptions = {}): Promise<Mysql
 
   // New data files survive a kill only once a clean shutdown has written them out.
   await (await launch()).stop();
-  let server = await launch();
-  return {
-    connection: { ...address, database },
-    kill: () => server.kill(),
-    async restart() {
-      await server.stop();
-      server = await launch();
-    },
-    async stop() {
-      await server.stop();
-      removeFolder(data);
-    },
-  };
+  return { ...(await restartable(launch, data)), connection: { ...address, database } };
 }

@@ -6,7 +6,8 @@ import {
   debianPackage,
   freePort,
   LOOPBACK,
-  removeFolder,
+  type Restartable,
+  restartable,
   run,
   serverUser,
   startChild,
@@ -18,18 +19,12 @@ export interface PostgresOptions {
   settings?: Record<string, string | number>;
 }
 
-export interface Postgres {
+export interface Postgres extends Restartable {
   /** For `new pg.Pool({ ...connection, max })`. The user is a superuser with no password. */
   readonly connection: { host: string; port: number; user: string; database: string };
   readonly url: string;
   /** Runs SQL on a connection of its own. */
   query(sql: string): Promise<pg.QueryResult>;
-  /** Ends every server process at once, as a crash does. The data stays. */
-  kill(): Promise<void>;
-  /** Starts again on the same port and data, stopping first if it is running. */
-  restart(): Promise<void>;
-  /** Stops the server and removes its data. */
-  stop(): Promise<void>;
 }
 
 const DEBIAN_VERSIONS = '/usr/lib/postgresql';
@@ -73,20 +68,7 @@ export async function startPostgres({ settings }: PostgresOptions = {}): Promise
     return child;
   }
 
-  let server = await launch();
-  return {
-    connection,
-    url: `postgres://postgres@${LOOPBACK}:${port}/postgres`,
-    query,
-    // Unlike SIGKILL, this reaches the backends too.
-    kill: () => server.kill('SIGQUIT'),
-    async restart() {
-      await server.stop();
-      server = await launch();
-    },
-    async stop() {
-      await server.stop();
-      removeFolder(data);
-    },
-  };
+  // Unlike SIGKILL, SIGQUIT reaches the backends too.
+  const server = await restartable(launch, data, 'SIGQUIT');
+  return { ...server, connection, url: `postgres://postgres@${LOOPBACK}:${port}/postgres`, query };
 }

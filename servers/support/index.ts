@@ -2,4 +2,5 @@ export { type Child, type ChildOptions, run, serverUser, startChild } from './ch
 export { cachedFolder, cacheFolder, removeFolder, tempFolder } from './folders.ts';
 export { condaPackage, debianPackage, findProgram, mavenDependencies } from './install.ts';
 export { freePort, LOOPBACK, portIsOpen } from './ports.ts';
+export { type Restartable, restartable } from './restartable.ts';
 export { waitUntil } from './wait.ts';

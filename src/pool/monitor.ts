@@ -33,6 +33,7 @@ export class Monitor {
   readonly #events: Events;
   readonly #watchers = new Set<Watcher>();
   #cancelTimer: (() => void) | undefined;
+  #dueAt = Infinity;
   #heartbeatAt: number;
   #highAt = -Infinity;
   #inEpisode = false;
@@ -69,13 +70,18 @@ export class Monitor {
     return given.length > 0 ? Math.min(...given) : DEFAULT_MS[key];
   }
 
+  /** Never puts a sample off, or lanes that come and go would keep it from happening. */
   #schedule(): void {
-    this.#cancelTimer?.();
     const ms = Math.min(SAMPLE_MS, this.#shortest('heartbeatMs'), this.#shortest('deadlockMs') / 2);
+    const dueAt = this.#clock.now() + ms;
+    if (dueAt >= this.#dueAt) return;
+    this.#dueAt = dueAt;
+    this.#cancelTimer?.();
     this.#cancelTimer = this.#clock.after(ms, () => this.#sample(), true);
   }
 
   #sample(): void {
+    this.#dueAt = Infinity;
     // First, because a listener may close the last lane.
     this.#schedule();
     try {

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { linkPool } from '../../src/pool/index.ts';
+import { createWorker } from '../../src/worker/index.ts';
 import { FakePool, setUp, times } from './support.ts';
 
 test('whatever the lanes, every task finishes, none waits in the pool, and the margin stays free', async () => {
@@ -72,4 +73,27 @@ test('a task that timed out keeps its connections until its handler ends', async
   expect([await run, link.snapshot().reserved]).toEqual(['FLYBALL_TIMEOUT', 1]);
   await clock.advance(50);
   expect(link.snapshot().reserved).toBe(0);
+});
+
+test.each(['fixed', 'enforce'])('%s workers poll only for jobs whose connections are reserved', async (mode) => {
+  const [{ clock, controller, hold }, pool] = [setUp(), new FakePool(25)];
+  const count = { claimed: 0, mostClaimed: 0, reported: 0 };
+  for (const name of ['a', 'b', 'c']) {
+    const queue = times(100, (job) => job);
+    const source = {
+      async poll(request) {
+        const jobs = queue.splice(0, request.count);
+        count.claimed += jobs.length;
+        count.mostClaimed = Math.max(count.mostClaimed, count.claimed - count.reported);
+        await clock.sleep(2);
+        return jobs;
+      },
+      report: async () => count.reported++,
+    };
+    const link = linkPool(pool, { connectionsPerTask: 2 });
+    createWorker({ name, mode, controller, source, pool: link, handler: () => hold(pool, 2) });
+  }
+  await clock.advance(30_000);
+  expect(count).toEqual({ claimed: 300, mostClaimed: 10, reported: 300 });
+  expect(pool.waited).toBe(0);
 });

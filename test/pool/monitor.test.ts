@@ -117,3 +117,13 @@ test('the monitor keeps no program alive, and stops with the last lane', async (
   await lanes[1].close();
   expect(clock.pending).toBe(0);
 });
+
+test('lanes that come and go do not hold the monitor up', async () => {
+  const [{ clock, limiter, said }, pool] = [setUp(), linkPool(new FakePool(50))];
+  limiter({ pool });
+  for (let step = 0; step < 62; step++) {
+    await limiter({ pool }).close();
+    await clock.advance(500);
+  }
+  expect(said('FLYBALL_POOL_HEARTBEAT')).toHaveLength(1);
+});
