@@ -78,10 +78,12 @@ export function splitSections(text: string): Section[] {
       .replace(/[:=]/, '=')
       .replaceAll("'", '"');
     for (const [key, value] of Object.entries(parse(pair))) {
+      // A comment inside the quotes took the closing one with it.
+      const text = String(value).replace(/^"/, '').trim();
       section.entries.push({
         line,
         key: key.toLowerCase(),
-        value: pair.includes('=') ? String(value).trim() : undefined,
+        value: pair.includes('=') ? text : undefined,
       });
     }
   }

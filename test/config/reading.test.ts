@@ -54,6 +54,7 @@ test.each(
     'CR alone': MINIMAL.replaceAll('\n', '\r'),
     capitals: MINIMAL.toUpperCase(),
     'double quotes, then a comment': MINIMAL.replaceAll(/= (\w+)/g, '= "$1"'),
+    'a comment inside the quotes': MINIMAL.replaceAll(/= (.+)/g, '= "$1"'),
     'single quotes': MINIMAL.replaceAll(/= (\w+)/g, "= '$1'"),
     'a comment on every line': MINIMAL.replaceAll('\n', ' ; the "usual" [value]\n'),
     indents: MINIMAL.replaceAll(/^/gm, '\t  '),
