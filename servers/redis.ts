@@ -1,30 +1,57 @@
+import { Redis } from 'ioredis';
 import {
+  type Child,
   debianPackage,
   freePort,
   LOOPBACK,
-  portIsOpen,
   removeFolder,
   startChild,
   tempFolder,
 } from './support/index.ts';
 
-export interface Redis {
+export interface RedisServer {
+  /** For BullMQ's `connection` option, or for ioredis. */
   readonly connection: { host: string; port: number };
-  /** Stops the server. It keeps nothing on disk. */
+  /** Saves, stops, waits for `whileDown`, and starts again on the same port and data. */
+  restart(whileDown?: () => Promise<unknown>): Promise<void>;
+  /** Stops the server and removes its data. */
   stop(): Promise<void>;
 }
 
-export async function startRedis(): Promise<Redis> {
+export async function startRedis(): Promise<RedisServer> {
   const program = await debianPackage('redis-server', 'redis-server');
-  const cwd = tempFolder('redis');
-  const port = await freePort();
-  const server = await startChild(program, ['--bind', LOOPBACK, '--port', String(port), '--save', ''], { cwd });
-  await server.waitUntil('Redis listens', () => portIsOpen(port));
+  const data = tempFolder('redis');
+  const connection = { host: LOOPBACK, port: await freePort() };
+
+  async function ping(): Promise<string> {
+    const client = new Redis({ ...connection, lazyConnect: true, retryStrategy: () => null }).on('error', () => {});
+    try {
+      await client.connect();
+      return await client.ping();
+    } finally {
+      client.disconnect();
+    }
+  }
+
+  async function launch(): Promise<Child> {
+    // Any save rule makes Redis save when it stops; this one never fires by itself.
+    const flags = ['--bind', LOOPBACK, '--port', String(connection.port), '--dir', data, '--save', '86400 1'];
+    const child = await startChild(program, flags);
+    await child.waitUntil('Redis answers', ping);
+    return child;
+  }
+
+  let server = await launch();
   return {
-    connection: { host: LOOPBACK, port },
-    async stop() {
+    connection,
+    async restart(whileDown) {
       await server.stop();
-      removeFolder(cwd);
+      await whileDown?.();
+      server = await launch();
+    },
+    async stop() {
+      await server.kill();
+      removeFolder(data);
     },
   };
 }

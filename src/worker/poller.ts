@@ -68,15 +68,14 @@ export class Poller<Job, Value> implements Idler {
     this.pollNow();
   }
 
-  stop(): void {
-    if (this.#stopped) return;
+  stop(reason: 'pause' | 'close'): void {
     const { link, site, standby, crew } = this.#parts;
     this.#stopped = true;
     this.#cancelTimer?.();
     site.probes.forget(this);
     standby.forget(this);
     crew.review(this.#lane.clock.now());
-    if (link.source.stopWaiting) void link.attempt('stopWaiting', () => link.source.stopWaiting?.());
+    if (link.source.stopWaiting) void link.attempt('stopWaiting', () => link.source.stopWaiting?.(reason));
   }
 
   /** Frees the slots of the polls under way, which can no longer be waited for. */

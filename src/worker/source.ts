@@ -37,7 +37,7 @@ export interface Source<Job, Value = unknown> {
   /** When a job was queued, in epoch ms; it gives the residence time. */
   queuedAt?(job: Job): number | undefined;
   /** Asks long polls to return early, because the worker pauses or closes. What they claimed must still be returned. */
-  stopWaiting?(): void;
+  stopWaiting?(reason: 'pause' | 'close'): void;
   /** Frees connections once the worker has drained; `close` waits for it. */
   afterClose?(): Promise<unknown>;
   /** Default: one for all the sources that name none. */

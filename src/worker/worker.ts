@@ -79,7 +79,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
   }
 
   pause(): void {
-    this.#poller.stop();
+    if (this.#closing === undefined) this.#poller.stop('pause');
   }
 
   resume(): void {
@@ -91,7 +91,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
       this.#closing = this.#drain();
       this.#backlogs?.delete(this);
       this.#jobs.drain();
-      this.#poller.stop();
+      this.#poller.stop('close');
       this.crew.lane.wake();
       this.#checkDrained();
     }

@@ -1,0 +1,1 @@
+export { type BullWorker, type BullWorkerOptions, createBullWorker } from './worker.ts';

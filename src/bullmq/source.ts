@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Job, QueueGetters, type Worker } from 'bullmq';
+import type { Result } from '../admission/classify.ts';
+import { within } from '../admission/drain.ts';
+import { FlyballError } from '../admission/errors.ts';
+import { systemClock } from '../resources/clock.ts';
+import type { PollRequest, QueueServer, Source } from '../worker/index.ts';
+import { Attempt } from './attempt.ts';
+
+/** Each worker blocks on a connection of its own, so only the lanes' budgets bound the long polls. */
+const REDIS: QueueServer = { maxStandby: Number.MAX_SAFE_INTEGER };
+/** A rate-limited worker answers at once, however long it is asked to block. */
+const LEAST_WAIT_MS = 10;
+/** How long results may take to reach Redis once the lane has drained. Jobs left active are recovered as stalled. */
+const LAST_RESULTS_MS = 10_000;
+
+/** BullMQ 6 lends the worker's connection; BullMQ 5 takes one of its own. Neither writes the queue's settings. */
+function countsOf(worker: Worker): QueueGetters {
+  const { connection, prefix } = worker.opts;
+  const options = { connection, ...(prefix === undefined ? {} : { prefix }), skipVersionCheck: true };
+  const counts =
+    typeof worker.getBackend === 'function'
+      ? new QueueGetters(worker.name, options, () => worker.getBackend())
+      : new QueueGetters(worker.name, options);
+  // The worker reports the same connection errors.
+  return counts.on('error', () => {});
+}
+
+/** Claims a BullMQ queue's jobs through a Worker whose own loop never runs. */
+export class BullSource implements Source<Attempt> {
+  readonly server = REDIS;
+  readonly renewEveryMs: () => number | undefined;
+  readonly handBack?: (attempt: Attempt) => Promise<unknown>;
+  /** False while paused or closing: a long poll that wakes then must claim nothing. */
+  mayClaim = true;
+  closing = false;
+  readonly #worker: Worker;
+  readonly #counts: QueueGetters;
+  readonly #disconnect: () => Promise<unknown>;
+  /** Claims and results on their way through Redis. */
+  readonly #underWay = new Set<Promise<unknown>>();
+  /** Successes whose slots have just been freed. The poll that follows records each and claims the next in one command. */
+  #parked: [Attempt, Result][] = [];
+  #flushTimer: NodeJS.Timeout | undefined = undefined;
+  #endWait: (() => void) | undefined = undefined;
+  #claimsUnderWay = 0;
+  #serial = 0;
+
+  constructor(worker: Worker, disconnect: () => Promise<unknown>) {
+    const { skipLockRenewal, lockRenewTime } = worker.opts;
+    this.#worker = worker;
+    this.#counts = countsOf(worker);
+    this.#disconnect = disconnect;
+    this.renewEveryMs = () => (skipLockRenewal ? undefined : lockRenewTime);
+    if ('moveToWait' in Job.prototype) this.handBack = (attempt) => this.#track(attempt.handBack());
+  }
+
+  get busy(): boolean {
+    return this.#underWay.size + this.#claimsUnderWay > 0;
+  }
+
+  async poll({ count, waitMs }: PollRequest): Promise<Attempt[]> {
+    const carriers = waitMs > 0 ? [] : this.#parked.splice(0, count);
+    this.#flush();
+    const claims = carriers.map(([attempt, result]) => attempt.finish(result, true));
+    while (claims.length < count) claims.push(waitMs > 0 ? this.#waitForJob(waitMs) : this.#next(false));
+    const all = Promise.allSettled(claims);
+    const answers = await (waitMs > 0 ? all : this.#track(all));
+    const jobs = answers.flatMap((answer) => (answer.status === 'fulfilled' && answer.value ? [answer.value] : []));
+    const failure = answers.find((answer) => answer.status === 'rejected');
+    if (failure && jobs.length === 0) throw failure.reason;
+    return jobs.map((job) => new Attempt(job));
+  }
+
+  async report(attempt: Attempt, result: Result): Promise<unknown> {
+    if (!result.ok || !this.mayClaim) return this.#track(attempt.finish(result, false));
+    if (this.#parked.push([attempt, result]) === 1) this.#flushTimer ??= setTimeout(() => this.#flush(), 1);
+    return undefined;
+  }
+
+  async backlog(): Promise<number> {
+    const { waiting = 0, prioritized = 0 } = await this.#counts.getJobCounts('waiting', 'prioritized');
+    return waiting + prioritized;
+  }
+
+  async renew({ job, token }: Attempt): Promise<void> {
+    if (await job.extendLock(token, this.#worker.opts.lockDuration ?? 30_000)) return;
+    this.#worker.emit('lockRenewalFailed', [String(job.id)]);
+    throw new FlyballError('FLYBALL_LEASE_LOST', `the lock of job ${job.id} is gone`);
+  }
+
+  isFinal(error: unknown): boolean {
+    return error instanceof FlyballError && error.code === 'FLYBALL_LEASE_LOST';
+  }
+
+  queuedAt({ job }: Attempt): number | undefined {
+    // A later attempt's timestamp is still that of the first.
+    return job.attemptsMade === 0 ? job.timestamp + (job.opts.delay ?? 0) : undefined;
+  }
+
+  stopWaiting(reason: 'pause' | 'close'): void {
+    this.mayClaim = false;
+    this.closing ||= reason === 'close';
+    this.#flush();
+    // After a pause the wait is left to end by itself, since it may claim again on resuming.
+    if (this.closing && this.#claimsUnderWay === 0) this.#endWait?.();
+  }
+
+  async afterClose(): Promise<void> {
+    await within(systemClock, LAST_RESULTS_MS, Promise.allSettled(this.#underWay));
+    await this.#disconnect();
+    await this.#counts.close();
+  }
+
+  /** Every claim that is not part of a completion passes through here. */
+  async guard(claim: () => Promise<Job>): Promise<Job | undefined> {
+    if (!this.mayClaim) return undefined;
+    this.#claimsUnderWay++;
+    try {
+      return await claim();
+    } finally {
+      this.#claimsUnderWay--;
+    }
+  }
+
+  #track<Value>(work: Promise<Value>): Promise<Value> {
+    const forget = (): boolean => this.#underWay.delete(work);
+    this.#underWay.add(work);
+    work.then(forget, forget);
+    return work;
+  }
+
+  #flush(): void {
+    clearTimeout(this.#flushTimer);
+    this.#flushTimer = undefined;
+    for (const [attempt, result] of this.#parked.splice(0)) void this.#track(attempt.finish(result, false));
+  }
+
+  #next(block: boolean): Promise<Job | undefined> {
+    return this.#worker.getNextJob(`${this.#worker.id}:${this.#serial++}`, { block });
+  }
+
+  /** BullMQ's wait also ends, with no job, whenever a delayed one is added. */
+  async #waitForJob(waitMs: number): Promise<Job | undefined> {
+    const ended = new Promise<undefined>((resolve) => (this.#endWait = () => resolve(undefined)));
+    // Its timeout is a little coarse, and a second whole wait must not begin.
+    const deadline = performance.now() + 0.9 * waitMs;
+    for (let tries = 0; this.mayClaim && performance.now() < deadline; tries++) {
+      const startedAt = performance.now();
+      const job = await Promise.race([this.#next(true), ended]);
+      if (job) return job;
+      if (tries > 0 && performance.now() - startedAt < LEAST_WAIT_MS) await sleep(LEAST_WAIT_MS);
+    }
+    return undefined;
+  }
+}

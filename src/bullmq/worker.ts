@@ -1,0 +1,159 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Job, type Processor, Worker, type WorkerOptions } from 'bullmq';
+import { hubOf } from '../admission/controllers.ts';
+import type { CloseOptions, CloseReport } from '../admission/feeder.ts';
+import { LANE_RULES, type LaneOptions, pickLaneOptions } from '../admission/lane-options.ts';
+import * as check from '../admission/option-checks.ts';
+import type { LaneSnapshot } from '../admission/snapshot.ts';
+import type { Task } from '../admission/task.ts';
+import { createWorker, type Worker as LaneWorker } from '../worker/index.ts';
+import type { Attempt } from './attempt.ts';
+import { withBullRules } from './classify.ts';
+import { BullSource } from './source.ts';
+
+/** BullMQ's worker options and flyball's lane options. The lane is named after the queue unless `name` is given. */
+export interface BullWorkerOptions extends Omit<WorkerOptions, 'name' | 'concurrency'>, LaneOptions {
+  /** The limit, or in `enforce` mode the first limit. Default 1, as in BullMQ, or `minConcurrency`. */
+  concurrency?: number | undefined;
+}
+
+/** A BullMQ `Worker` whose concurrency is a lane's limit. */
+export type BullWorker<Data = unknown, Value = unknown, Name extends string = string> = {
+  snapshot(): LaneSnapshot;
+  /** Stops claiming, waits for the active jobs and disconnects. BullMQ's `close(true)` is a `timeoutMs` of 0. */
+  close(options?: CloseOptions | boolean): Promise<CloseReport>;
+} & Worker<Data, Value, Name>;
+
+/** How often `pause()` looks whether the active jobs have finished. */
+const PAUSE_CHECK_MS = 10;
+
+/** Polls cost Redis little, so pickup comes first: no batch is gathered, and a long poll follows an empty one. */
+const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollers: 64 };
+
+class AdaptiveWorker extends Worker {
+  readonly #source: BullSource;
+  readonly #feed: LaneWorker;
+  readonly #attempts = new WeakMap<Job, Attempt>();
+  readonly #takesSignal: boolean;
+  readonly #warn: (message: string) => void;
+  #started = false;
+  #paused = false;
+  #active = 0;
+
+  constructor(queue: string, processor: string | URL | Processor, options: WorkerOptions, lane: LaneOptions) {
+    super(queue, processor, { ...options, autorun: false });
+    const source = new BullSource(this, () => super.close(true));
+    this.#source = source;
+    this.#takesSignal = typeof processor !== 'function' || processor.length >= 3;
+    const handler = (attempt: Attempt, task: Task): Promise<unknown> => {
+      this.#attempts.set(attempt.job, attempt);
+      this.#active++;
+      return attempt.start(this, task, () => this.#active--);
+    };
+    try {
+      const standbyWaitMs = 1000 * (this.opts.drainDelay ?? 5);
+      this.#feed = createWorker({ ...lane, ...POLLING, standbyWaitMs, source, handler, paused: true });
+    } catch (error) {
+      source.afterClose().catch(() => {});
+      throw error;
+    }
+    const { events } = hubOf(lane.controller);
+    this.#warn = (message) => events.warnSparingly({ code: 'FLYBALL_OPTION_IGNORED', lane: lane.name, message });
+    if (options.autorun !== false) this.run().catch((error: Error) => this.emit('error', error));
+  }
+
+  snapshot(): LaneSnapshot {
+    return this.#feed.snapshot();
+  }
+
+  // BullMQ's constructor uses these two before this class has its fields.
+  override get concurrency(): number {
+    return #feed in this ? this.snapshot().limit : 1;
+  }
+
+  override set concurrency(value: number) {
+    if (!(#warn in this)) return;
+    this.#warn(`Setting concurrency to ${value} on "${this.name}" has no effect, since its lane sets the limit.`);
+  }
+
+  /** Resolves once the worker has closed, as BullMQ's does. */
+  override async run(): Promise<void> {
+    if (this.#started) throw new Error('Worker is already running.');
+    if (this.#source.closing) return;
+    this.#started = true;
+    const closed = new Promise<void>((resolve) => this.once('closed', resolve));
+    if (!this.#paused) this.#claim();
+    await this.startStalledCheckTimer();
+    await closed;
+  }
+
+  override async pause(doNotWaitActive = false): Promise<void> {
+    if (this.#paused) return;
+    this.#paused = true;
+    this.#feed.pause();
+    while (!doNotWaitActive && (this.#active > 0 || this.#source.busy) && !this.closed) await sleep(PAUSE_CHECK_MS);
+    this.emit('paused');
+  }
+
+  override async resume(): Promise<void> {
+    if (this.#source.closing || (this.#started && !this.#paused)) return;
+    this.#paused = false;
+    if (this.#started) this.#claim();
+    else this.run().catch((error: Error) => this.emit('error', error));
+    this.emit('resumed');
+  }
+
+  override isPaused(): boolean {
+    return this.#paused;
+  }
+
+  override isRunning(): boolean {
+    return this.#started && !this.closed;
+  }
+
+  /** The `void` keeps it an override of BullMQ's, which resolves to nothing. */
+  override close(options: CloseOptions | boolean = false): Promise<CloseReport & void> {
+    const given = typeof options === 'boolean' ? { timeoutMs: options ? 0 : undefined } : options;
+    return this.#feed.close(given) as Promise<CloseReport & void>;
+  }
+
+  protected override moveToActive(...args: Parameters<Worker['moveToActive']>): Promise<Job> {
+    return this.#source.guard(() => super.moveToActive(...args)) as Promise<Job>;
+  }
+
+  protected override callProcessJob(job: Job, token: string, cancelled?: AbortSignal): Promise<unknown> {
+    const processor = (task: Task): unknown => {
+      if (!this.#takesSignal) return this.processFn(job, token);
+      return this.processFn(job, token, cancelled ? AbortSignal.any([cancelled, task.signal]) : task.signal);
+    };
+    return this.#attempts.get(job)?.hold(processor) ?? super.callProcessJob(job, token, cancelled);
+  }
+
+  #claim(): void {
+    this.#source.mayClaim = true;
+    this.#feed.resume();
+  }
+}
+
+/** Takes what `new Worker` takes, and lane options beside BullMQ's. It claims no job without a slot for it. */
+// oxlint-disable-next-line typescript/no-explicit-any -- the defaults of BullMQ's own Worker
+export function createBullWorker<Data = any, Value = any, Name extends string = string>(
+  queue: string,
+  processor: string | URL | Processor<Data, Value, Name>,
+  options: BullWorkerOptions,
+): BullWorker<Data, Value, Name> {
+  check.checkValue('createBullWorker: the queue name', queue, check.text);
+  const isProcessor = (value: unknown): boolean =>
+    typeof value === 'function' || value instanceof URL || check.text.accepts(value);
+  check.checkValue('createBullWorker: the processor', processor, check.rule('a function or a file', isProcessor));
+  const connection = check.rule("BullMQ's connection, such as { host, port }", (value) => value instanceof Object);
+  check.checkValue('createBullWorker: connection', options?.connection, connection);
+  const given = pickLaneOptions(options);
+  check.checkOptions('createBullWorker', given, LANE_RULES);
+
+  const { name = queue, concurrency = given.minConcurrency ?? 1, classify } = given;
+  const lane = { ...given, name, concurrency, classify: withBullRules(classify) };
+  const own = Object.entries(options).filter(([key]) => key === 'name' || !Object.hasOwn(LANE_RULES, key));
+  const worker = new AdaptiveWorker(queue, processor as Processor, Object.fromEntries(own) as WorkerOptions, lane);
+  return worker as unknown as BullWorker<Data, Value, Name>;
+}
