@@ -216,6 +216,19 @@ describe('guard: a busy lane probes down', () => {
     expect(new Set(limits)).toEqual(new Set([100, 70]));
   });
 
+  test('latency that rises from the first call on, with much noise, does not make the limit creep', async () => {
+    const limits = [];
+    const hotRows = { phases: [{ seconds: 120, servers: 4, ms: 7, cv: 1, softness: 0.7 }] };
+    await trial(contenderNamed('gradient2'), hotRows, 1, (_, [limit]) => limits.push(limit));
+    expect(Math.max(...limits.slice(60))).toBeLessThan(30);
+  });
+
+  test('a probe that ends the failures is kept, although latency is the same', () => {
+    const lane = createLane({ start: 100 });
+    lane.run(2, { outcome: (call) => (lane.advised > 80 && call % 2 ? 'overload' : 'success') });
+    expect(lane.limits.slice(0, 4)).toEqual([100, 70, 49, 70]);
+  });
+
   test('an outage during the probe is not taken for relief', () => {
     const lane = createLane({ start: 100, max: 100 });
     while (lane.advised === 100 && lane.now < 10_000) lane.run(0.001);
@@ -262,7 +275,7 @@ describe('calls that hang', () => {
     lane.hang(10);
     expect(lane.advised).toBeLessThan(50);
     expect(lane.advice.at(-1).evidence).toMatchObject({ silentMs: 10_000, baselineMs: 100 });
-    expect(lane.reason()).toMatch(/no call has finished/);
+    expect(lane.reason()).toMatch(/No call has finished/);
   });
 
   test.each([

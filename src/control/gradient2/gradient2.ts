@@ -7,7 +7,7 @@ const FAILING_SHARE = 0.05;
 const PROBE_DOWN = {
   /** The share of the limit that is held for one window. */
   share: 0.7,
-  /** Latency lower by this share means that the slots given up were only queueing. */
+  /** Latency lower by this share, or this share of calls no longer failing, means that the limit was too high. */
   relief: 0.2,
   /** Calls that end within this many latencies of the step still met the old load. */
   settleLatencies: 1.5,
@@ -19,16 +19,16 @@ const PROBE_DOWN = {
 const HANG = { ms: 1000, baselines: 5 };
 
 const REASONS = {
-  healthy: `latency is within ${TOLERANCE} times its baseline, so there is room for more`,
-  slow: `latency is over ${TOLERANCE} times its baseline`,
-  failing: 'calls are failing, so the limit does not grow, whatever latency says',
-  starved: 'less than half of the limit is in use, so there is nothing to learn',
-  probeUp: 'less than half of the limit is in use, so a little more is offered in case the limit is the cause',
-  probeDown: 'trying a lower limit, to see whether latency falls',
-  flooded: 'latency fell with the limit, so calls were only queueing at the downstream',
-  restored: 'the lower limit showed no gain, so the earlier one is back',
-  ordering: 'work waits behind busy keys, which says nothing about the downstream',
-  hanging: 'no call has finished for far longer than calls usually take',
+  healthy: `Latency is within ${TOLERANCE} times its baseline, so there is room for more.`,
+  slow: `Latency is over ${TOLERANCE} times its baseline.`,
+  failing: 'Calls are failing, so the limit does not grow, whatever latency says.',
+  starved: 'Less than half of the limit is in use, so there is nothing to learn.',
+  probeUp: 'Less than half of the limit is in use, so a little more is offered in case the limit is the cause.',
+  probeDown: 'Trying a lower limit, to see whether the downstream is flooded.',
+  flooded: 'Latency or failures fell with the limit, so the downstream was flooded.',
+  restored: 'The lower limit showed no gain, so the earlier one is back.',
+  ordering: 'Work waits behind busy keys, which says nothing about the downstream.',
+  hanging: 'No call has finished for far longer than calls usually take.',
 } as const;
 type Cause = keyof typeof REASONS;
 
@@ -150,6 +150,7 @@ class Gradient2 implements Law {
 }
 
 function showsRelief(before: Summary, after: Summary): boolean {
+  if (before.failedShare - after.failedShare > PROBE_DOWN.relief) return true;
   const noiseMs = 2 * Math.hypot(before.latencyErrorMs, after.latencyErrorMs);
   return before.latencyMs - after.latencyMs > Math.max(PROBE_DOWN.relief * before.latencyMs, noiseMs);
 }

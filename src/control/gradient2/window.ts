@@ -2,8 +2,10 @@ import type { Sample } from '../law.ts';
 
 /** The mean of fewer calls than this is too noisy to act on. */
 const ENOUGH_CALLS = 20;
+/** So is a mean whose standard error is over this share of it. */
+const PRECISION = 0.07;
 const SHORTEST_MS = 100;
-/** Sparse work never fills a window, and must still adapt: it closes after this long with what it has. */
+/** Sparse or noisy work may never fill a window, and must still adapt: it closes after this long with what it has. */
 const PATIENCE = { ms: 1000, latencies: 4 };
 
 export interface Summary {
@@ -56,14 +58,16 @@ export class Window {
     const openMs = now - this.#openedAt;
     if (openMs < SHORTEST_MS) return undefined;
     const meanMs = this.#totalMs / this.#calls;
-    const neededMs = this.#calls >= ENOUGH_CALLS ? meanMs : Math.max(PATIENCE.ms, PATIENCE.latencies * meanMs);
+    const latencyErrorMs = Math.sqrt(Math.max(0, this.#squares / this.#calls - meanMs * meanMs) / this.#calls);
+    const isFull = this.#calls >= ENOUGH_CALLS && latencyErrorMs <= PRECISION * meanMs;
+    const neededMs = isFull ? meanMs : Math.max(PATIENCE.ms, PATIENCE.latencies * meanMs);
     if (openMs < neededMs) return undefined;
 
     const medianInFlight = this.#medianDistance(0, openMs);
     const summary = {
       calls: this.#calls,
       latencyMs: Math.max(meanMs, this.#successMs / Math.max(1, this.#successes)),
-      latencyErrorMs: Math.sqrt(Math.max(0, this.#squares / this.#calls - meanMs * meanMs) / this.#calls),
+      latencyErrorMs,
       failedShare: 1 - this.#successes / this.#calls,
       medianInFlight,
       inFlightSpread: this.#medianDistance(medianInFlight, openMs),
