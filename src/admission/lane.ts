@@ -125,6 +125,16 @@ export class Lane implements SlotOwner, Governed {
     return slot;
   }
 
+  /** The short way to release a slot and reserve it again, for a full lane that nothing else holds back. */
+  passOn(slot: Slot, now: number): boolean {
+    if (this.held !== this.limit || this.#pace.active || slot.running) return false;
+    if (this.#enforcing && now > this.#host.governor.lateAt) return false;
+    if (this.#supply !== undefined && this.#supply.isContended()) return false;
+    this.#refusal = 'limit';
+    slot.renew();
+    return true;
+  }
+
   /** False if a refusal was only to let the event loop turn, and `ahead` more calls would then get slots too. */
   shortOfSlots(ahead: number): boolean {
     return !this.#host.governor.isDeferred(this) || this.held + ahead >= this.limit;

@@ -47,7 +47,11 @@ export class Slot {
     return this.#task !== undefined;
   }
 
-  /** Makes a released slot as new, for a lane that knows nobody else still refers to it. */
+  get running(): boolean {
+    return this.#running;
+  }
+
+  /** Makes a finished slot as new, for a lane that knows nobody else still refers to it. */
   renew(): this {
     this.#task = undefined;
     this.#aborted = false;

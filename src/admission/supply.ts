@@ -48,9 +48,13 @@ export class Supply implements Claimant {
     return processAgrees && poolAgrees;
   }
 
+  isContended(): boolean {
+    return this.#process?.isContended === true || this.#pool?.isContended === true;
+  }
+
   /** Gives waiting lanes their turns, and says whether any waited. */
   serve(): boolean {
-    if (!this.#pool?.waiting && !this.#process?.waiting) return false;
+    if (!this.isContended()) return false;
     this.#pool?.serve();
     this.#process?.serve();
     return true;

@@ -20,6 +20,9 @@ interface Barrier {
   readonly resolve: () => void;
 }
 
+/** The defaults, spelt out because Node reads its own default object slowly. */
+const CONTEXT_OPTIONS = { triggerAsyncId: undefined, requireManualDestroy: false };
+
 function start(call: Call, slot: Slot, now: number): void {
   if (call.tracking !== undefined) call.tracking.slot = slot;
   slot.run(call.handler, call, now, call.submittedAt);
@@ -66,7 +69,7 @@ export class Dispatcher implements Feeder, CallOwner {
     this.#unsettled++;
     if (this.#barriers.length > 0) this.#count(call, 1);
     if (signal !== undefined) this.#aborts.add(signal, call);
-    if (slot === undefined || this.retry !== undefined) call.context = new AsyncResource('flyball');
+    if (slot === undefined || this.retry !== undefined) call.context = new AsyncResource('flyball', CONTEXT_OPTIONS);
     if (slot === undefined) this.#enqueue(call, now);
     else start(call, slot, now);
   }
@@ -89,7 +92,10 @@ export class Dispatcher implements Feeder, CallOwner {
   answered(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): void {
     if (call.tracking !== undefined) call.tracking.slot = undefined;
     if (this.retry === undefined || !this.#tryAgain(call, result, verdict, this.retry)) this.#settle(call, result);
-    slot.release(now);
+    const next = this.#queue.first;
+    if (next === undefined || !this.lane.passOn(slot, now)) return slot.release(now);
+    this.#queue.remove(next);
+    next.context?.runInAsyncScope(start, undefined, next, slot, now);
   }
 
   /** Rejects a call that waits; a running one has its signal aborted, and settles as its handler does. */
