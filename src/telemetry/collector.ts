@@ -5,7 +5,6 @@ import type { PollCounts } from '../admission/feeder.ts';
 import type { PoolSnapshot } from '../admission/pool-link.ts';
 import type { ControllerSnapshot, LaneSnapshot } from '../admission/snapshot.ts';
 import { DEFAULT_MAX_LANES, type MetricsOptions } from './options.ts';
-import { listenToWarnings } from './warnings.ts';
 
 export type Counts = Record<string, number>;
 
@@ -73,7 +72,7 @@ export class Collector {
         bump(this.#tally(label).outcomes, task.outcome);
         onTask(label, task);
       }),
-      listenToWarnings(controller, ({ code }) => bump(this.#warnings, code)),
+      controller.on('warned', ({ code }) => bump(this.#warnings, code)),
     ];
   }
 

@@ -2,7 +2,6 @@ import type { Controller } from '../admission/controller.ts';
 import type { Decision, Notice } from '../admission/events.ts';
 import type { ControllerSnapshot, LaneSnapshot } from '../admission/snapshot.ts';
 import type { Clock } from '../resources/clock.ts';
-import { listenToWarnings } from './warnings.ts';
 
 const SAMPLE_MS = 1000;
 /** Five minutes. */
@@ -80,8 +79,9 @@ export class History {
     this.#clock = clock;
     this.#stops = [
       controller.on('decision', (decision) => keepLast(this.#decisions, decision, MOST_DECISIONS)),
-      listenToWarnings(controller, (warning) => {
-        keepLast(this.#warnings, { ...warning, at: clock.wall() }, MOST_WARNINGS);
+      // A warning may also carry the user's job, which must not be served.
+      controller.on('warned', ({ code, message }) => {
+        keepLast(this.#warnings, { code, message, at: clock.wall() }, MOST_WARNINGS);
       }),
     ];
     this.#latest = this.#sample();

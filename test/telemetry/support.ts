@@ -1,16 +1,37 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { createController, createLimiter } from '../../src/index.ts';
+import { linkPool } from '../../src/pool/index.ts';
+import { createWorker } from '../../src/worker/index.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 
 /** A controller on virtual time, with a calm process. */
 export function rig() {
   const clock = new VirtualClock();
-  const controller = createController({ clock, sampler: () => ({ cpu: 0.25, heap: 0.125 }) });
-  const limiter = (options) => createLimiter({ controller, ...options });
+  const controller = createController({ clock, sampler: () => ({ cpu: 0.25, heap: 0.125, memory: 0.5 }) });
+  // A controller holds idle lanes weakly.
+  const kept = [];
+  const limiter = (options) => kept[kept.push(createLimiter({ controller, ...options })) - 1];
   const load = (lane, count, ms) => Array.from({ length: count }, () => lane.run(() => clock.sleep(ms)));
   return { clock, controller, limiter, load };
+}
+
+/** A law that always advises one limit. */
+export const lawAdvising = (limit) => () => ({ record: () => ({ limit, reason: 'the test says so' }) });
+
+/** Enough activity that every metric has a value. */
+export async function openEveryKindOfLane({ clock, controller, limiter, load }) {
+  controller.on('warning', () => {});
+  load(limiter({ name: 'watched', mode: 'observe', concurrency: 2, law: lawAdvising(5) }), 100, 1000);
+  // The pool is never asked for a connection.
+  const pool = linkPool(new pg.Pool({ max: 20 }), { name: 'main' });
+  load(limiter({ name: 'db', mode: 'enforce', pool }), 100, 1000);
+  load(limiter({ name: 'warned', maxConcurrency: 20 }), 100, 1000);
+  const source = { poll: () => clock.sleep(100).then(() => []), report: async () => {} };
+  createWorker({ controller, name: 'queue', source, handler: () => {} });
+  await clock.advance(2500);
 }
 
 /** Serves a listener on loopback until the test ends, and returns its address. */
