@@ -1,0 +1,65 @@
+import type { Clock } from '../../resources/clock.ts';
+
+const PERIOD_MS = 10_000;
+const LINES_PER_PERIOD = 20;
+
+export interface DigestWriter<Item> {
+  /** `repeats` is how many earlier items this one stands for. */
+  write(item: Item, repeats: number): void;
+  leftOut(count: number): void;
+}
+
+/**
+ * Keeps a stream of events from flooding a log. A key's first event is written at once, and after that its latest,
+ * once a period. Past a period's allowance, events are only counted.
+ */
+export class Digest<Item> {
+  readonly #clock: Clock;
+  readonly #writer: DigestWriter<Item>;
+  readonly #written = new Set<string>();
+  readonly #held = new Map<string, { latest: Item; repeats: number }>();
+  #leftOut = 0;
+  #cancel: (() => void) | undefined;
+
+  constructor(clock: Clock, writer: DigestWriter<Item>) {
+    this.#clock = clock;
+    this.#writer = writer;
+  }
+
+  add(key: string, item: Item): void {
+    this.#startPeriod();
+    const held = this.#held.get(key);
+    if (held) {
+      held.latest = item;
+      held.repeats++;
+    } else if (this.#written.has(key)) {
+      this.#held.set(key, { latest: item, repeats: 0 });
+    } else if (this.#written.size < LINES_PER_PERIOD) {
+      this.#written.add(key);
+      this.#writer.write(item, 0);
+    } else {
+      this.#leftOut++;
+    }
+  }
+
+  /** Writes what is held back, and so ends the period. */
+  flush(): void {
+    this.#cancel?.();
+    this.#cancel = undefined;
+    const wasFull = this.#leftOut > 0;
+    this.#written.clear();
+    for (const [key, { latest, repeats }] of this.#held) {
+      this.#writer.write(latest, repeats);
+      // After a full period the busy keys give up their places, or no other would ever get one.
+      if (!wasFull) this.#written.add(key);
+    }
+    this.#held.clear();
+    if (wasFull) this.#writer.leftOut(this.#leftOut);
+    this.#leftOut = 0;
+    if (this.#written.size > 0) this.#startPeriod();
+  }
+
+  #startPeriod(): void {
+    this.#cancel ??= this.#clock.after(PERIOD_MS, () => this.flush(), true);
+  }
+}

@@ -1,0 +1,69 @@
+import type { Controller } from '../../admission/controller.ts';
+import { hubOf } from '../../admission/controllers.ts';
+import { drainAll } from '../../admission/drain.ts';
+import { type ControllerEvents, Events, type Listener } from '../../admission/events.ts';
+import type { CloseOptions, CloseReport } from '../../admission/feeder.ts';
+import type { Hub } from '../../admission/hub.ts';
+import type { ControllerSnapshot } from '../../admission/snapshot.ts';
+import { systemClock } from '../../resources/clock.ts';
+
+/** All the controllers that a module creates, seen and closed as one. */
+export class ControllerGroup implements Controller {
+  readonly #events = new Events(() => systemClock.now());
+  /** Only events that someone listens to are passed on, since a `task` listener costs something on every task. */
+  readonly #forwarded = new Set<keyof ControllerEvents>();
+  #hubs: Hub[] = [];
+  #closed = false;
+
+  adopt(controller: Controller): void {
+    const hub = hubOf(controller);
+    this.#hubs = [...this.#open(), hub];
+    for (const name of this.#forwarded) this.#forward(hub, name);
+    // The default controller is made anew after it closes, and must not take on work then.
+    if (this.#closed) void hub.close();
+  }
+
+  on<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): () => void {
+    if (!this.#forwarded.has(name)) for (const hub of this.#hubs) this.#forward(hub, name);
+    this.#forwarded.add(name);
+    return this.#events.on(name, listener);
+  }
+
+  off<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): void {
+    this.#events.off(name, listener);
+  }
+
+  snapshot(): ControllerSnapshot {
+    const all = this.#open().map((hub) => hub.snapshot());
+    const sum = (key: 'capacity' | 'used' | 'anomalies'): number => all.reduce((total, one) => total + one[key], 0);
+    const reading = all.find(({ cpu }) => cpu !== undefined);
+    return {
+      capacity: sum('capacity'),
+      used: sum('used'),
+      anomalies: sum('anomalies'),
+      paused: all.some(({ paused }) => paused),
+      cpu: reading?.cpu,
+      heap: reading?.heap,
+      memory: reading?.memory,
+      lanes: all.flatMap(({ lanes }) => lanes),
+      // Lanes of two controllers can share a pool.
+      pools: [...new Map(all.flatMap(({ pools }) => pools.map((pool) => [pool.name, pool] as const))).values()],
+    };
+  }
+
+  /** One drain over all of them, since a worker of one may call a limiter of another. */
+  async close(options: CloseOptions = {}): Promise<CloseReport> {
+    const report = await drainAll(systemClock, () => this.#hubs.flatMap((hub) => hub.feeders()), options);
+    this.#closed = true;
+    await Promise.all(this.#hubs.map((hub) => hub.close({ timeoutMs: 0 })));
+    return report;
+  }
+
+  #open(): Hub[] {
+    return this.#hubs.filter(({ closed }) => !closed);
+  }
+
+  #forward(hub: Hub, name: keyof ControllerEvents): void {
+    hub.on(name, (event) => this.#events.emit(name, event));
+  }
+}
