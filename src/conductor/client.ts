@@ -96,7 +96,8 @@ export class ConductorClient {
       origin === new URL(this.#apiUrl).origin
         ? await this.#authorised({ channel: 'upkeep', method: 'GET', url: uri }, origin)
         : await this.#transport.send({ channel: 'storage', method: 'GET', url: uri });
-    if (!succeeded(reply)) throw new FlyballError('FLYBALL_CONDUCTOR_REFUSED', `The request to ${origin} got status ${reply.status}.`);
+    if (!succeeded(reply))
+      throw new FlyballError('FLYBALL_CONDUCTOR_REFUSED', `The request to ${origin} got status ${reply.status}.`);
     return parseReply(origin, reply, PAYLOAD);
   }
 

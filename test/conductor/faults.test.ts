@@ -5,7 +5,8 @@ import { completes, fakeStage, gate } from './stage.ts';
 
 const isPoll = ({ path }) => path.includes('/poll/');
 const isUpdate = ({ path }) => path === '/api/tasks';
-const idleWorkers = (count) => Array.from({ length: count }, (_, n) => ({ taskDefName: `a_long_task_type_name_${n}`, execute() {} }));
+const idleWorkers = (count) =>
+  Array.from({ length: count }, (_, n) => ({ taskDefName: `a_long_task_type_name_${n}`, execute() {} }));
 
 describe('polling', () => {
   test.for([
@@ -56,8 +57,8 @@ describe('polling', () => {
 
   test('305 idle queues cost a heartbeat each in 5 s, a few threads and one batch of sizes a second', async (context) => {
     const { server, run, pass, warnings } = await fakeStage(context);
-    run(idleWorkers(305), { mode: 'enforce', pollInterval: 5000 });
-    await pass(5000);
+    run(idleWorkers(305), { mode: 'enforce' });
+    await pass(10_000);
     server.requests = [];
     await pass(10_000);
     const sizes = server.requestsTo('/sizes');
@@ -86,7 +87,9 @@ describe('polling', () => {
     server.intercept = () => ({ body: '<!doctype html>' });
     run(idleWorkers(1));
     await pass(100);
-    expect(warnings.find(({ code }) => code === 'FLYBALL_POLL_FAILED').message).toMatch(/not what Conductor sends.*URL/);
+    expect(warnings.find(({ code }) => code === 'FLYBALL_POLL_FAILED').message).toMatch(
+      /not what Conductor sends.*URL/,
+    );
   });
 });
 

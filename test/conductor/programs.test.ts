@@ -7,22 +7,25 @@ import { bridgeSdk } from '../../src/conductor/sdk.ts';
 import { systemClock } from '../../src/resources/clock.ts';
 import { FakeServer } from './fake-server.ts';
 
-test.for(['by-import.mjs', 'by-require.cjs'])('%s finds its SDK unaided, and exits once it has closed', async (file) => {
-  const server = await new FakeServer(systemClock).start();
-  onTestFinished(() => server.kill());
-  const api = new ConductorApi(server.url);
-  await api.define('echo');
-  const id = await api.start('echo', 42);
+test.for(['by-import.mjs', 'by-require.cjs'])(
+  '%s finds its SDK unaided, and exits once it has closed',
+  async (file) => {
+    const server = await new FakeServer(systemClock).start();
+    onTestFinished(() => server.kill());
+    const api = new ConductorApi(server.url);
+    await api.define('echo');
+    const id = await api.start('echo', 42);
 
-  const program = fileURLToPath(new URL(`fixtures/${file}`, import.meta.url));
-  const env = { CONDUCTOR_SERVER_URL: server.url };
-  const child = await startChild(process.execPath, ['--import', 'tsx', program], { env });
-  onTestFinished(() => child.kill());
-  await child.waitUntil('the workflow ends', async () => (await api.workflow(id)).status !== 'RUNNING');
-  expect((await api.workflow(id)).tasks).toMatchObject([{ status: 'COMPLETED', outputData: { input: 42 } }]);
-  await child.kill('SIGTERM');
-  expect([await child.exited, child.log()]).toEqual([0, '']);
-});
+    const program = fileURLToPath(new URL(`fixtures/${file}`, import.meta.url));
+    const env = { CONDUCTOR_SERVER_URL: server.url };
+    const child = await startChild(process.execPath, ['--import', 'tsx', program], { env });
+    onTestFinished(() => child.kill());
+    await child.waitUntil('the workflow ends', async () => (await api.workflow(id)).status !== 'RUNNING');
+    expect((await api.workflow(id)).tasks).toMatchObject([{ status: 'COMPLETED', outputData: { input: 42 } }]);
+    await child.kill('SIGTERM');
+    expect([await child.exited, child.log()]).toEqual([0, '']);
+  },
+);
 
 test('an SDK that keeps its context some other way gets a warning, and Node is left as it was', async () => {
   const before = Object.getOwnPropertyDescriptors(AsyncLocalStorage.prototype);

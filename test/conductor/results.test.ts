@@ -27,7 +27,11 @@ test.for([
   ['a thrown string', throws('plain'), failed('^plain$')],
   ['a thrown undefined', throws(undefined), failed('undefined')],
   ['a thrown object', throws({ message: 'from an API' }), failed('^from an API$')],
-  ['a renamed subclass from the other build', throws(new OutOfStock('none')), failed('none', 'FAILED_WITH_TERMINAL_ERROR')],
+  [
+    'a renamed subclass from the other build',
+    throws(new OutOfStock('none')),
+    failed('none', 'FAILED_WITH_TERMINAL_ERROR'),
+  ],
   ['a bad callback', (_, context) => context.callbackAfter(-1), failed('callbackAfter must be')],
 ])('a worker that gives %s', async ([, execute, expected], context) => {
   const stage = await fakeStage(context);

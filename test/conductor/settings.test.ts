@@ -70,7 +70,8 @@ describe("a worker's settings", () => {
   test("include all of the SDK's properties", () => {
     const values = { POLL_INTERVAL: '250', POLL_TIMEOUT: '0', CONCURRENCY: '3', WORKER_ID: 'w', PAUSED: 'yes' };
     const flags = { LEASE_EXTEND_ENABLED: 'off', REGISTER_TASK_DEF: '1', OVERWRITE_TASK_DEF: 'False' };
-    for (const [name, value] of Object.entries({ ...values, ...flags })) vi.stubEnv(`CONDUCTOR_WORKER_ALL_${name}`, value);
+    for (const [name, value] of Object.entries({ ...values, ...flags }))
+      vi.stubEnv(`CONDUCTOR_WORKER_ALL_${name}`, value);
     expect(plan({}).settings).toEqual({
       pollInterval: 250,
       pollTimeout: 0,
@@ -83,14 +84,14 @@ describe("a worker's settings", () => {
     });
   });
 
-  test.for(['conductor.worker.send-mail.adaptive_max_concurrency', 'CONDUCTOR_WORKER_SEND_MAIL_ADAPTIVE_MAX_CONCURRENCY'])(
-    '%s lowers the numbers in code',
-    (name) => {
-      vi.stubEnv(name, '4');
-      const { settings } = plan({ concurrency: 10 }, { minConcurrency: 6, maxConcurrency: 100 });
-      expect(settings).toEqual({ minConcurrency: 4, concurrency: 4, maxConcurrency: 4 });
-    },
-  );
+  test.for([
+    'conductor.worker.send-mail.adaptive_max_concurrency',
+    'CONDUCTOR_WORKER_SEND_MAIL_ADAPTIVE_MAX_CONCURRENCY',
+  ])('%s lowers the numbers in code', (name) => {
+    vi.stubEnv(name, '4');
+    const { settings } = plan({ concurrency: 10 }, { minConcurrency: 6, maxConcurrency: 100 });
+    expect(settings).toEqual({ minConcurrency: 4, concurrency: 4, maxConcurrency: 4 });
+  });
 
   test("lift the options' ceiling only with a warning", () => {
     const warn = vi.fn();
@@ -117,7 +118,11 @@ describe('runConductorWorkers', () => {
     [[{ taskDefName: 'a', execute, concurrency: 0 }], {}, 'Worker "a": concurrency must be'],
     [[{ taskDefName: 'a', execute }], { maxStandby: 305 }, 'from 0 to 64'],
     [[{ taskDefName: 'a', execute }], { workerID: 'w' }, "has no option 'workerID'"],
-    [['a', 'b'].map((taskDefName, n) => ({ taskDefName, execute, concurrency: n + 1, maxConcurrency: 1 })), {}, 'Lane "b"'],
+    [
+      ['a', 'b'].map((taskDefName, n) => ({ taskDefName, execute, concurrency: n + 1, maxConcurrency: 1 })),
+      {},
+      'Lane "b"',
+    ],
   ])('refuses bad input, and leaves nothing running (%#)', async ([workers, options, message], context) => {
     const { run, pass, server, controller, clock } = await fakeStage(context);
     expect(() => run(workers, options)).toThrow(message);

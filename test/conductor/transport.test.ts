@@ -22,7 +22,11 @@ async function serve(tls) {
 }
 
 function sizes(server, options, names = ['a']) {
-  const client = new ConductorClient(resolveConnection({ serverUrl: server.url, ...options }), server.clock, Math.random);
+  const client = new ConductorClient(
+    resolveConnection({ serverUrl: server.url, ...options }),
+    server.clock,
+    Math.random,
+  );
   return client.sizes(names).finally(() => client.close());
 }
 
