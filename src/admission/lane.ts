@@ -3,6 +3,7 @@ import type { Claim } from '../control/shares.ts';
 import type { Clock } from '../resources/clock.ts';
 import { BEHIND_KEYS, Bounds, NO_DEMAND, type Refusal } from './bounds.ts';
 import type { Verdict } from './classify.ts';
+import { Company } from './company.ts';
 import type { ErrorCode } from './errors.ts';
 import type { Events, Explanation } from './events.ts';
 import type { Feeder } from './feeder.ts';
@@ -50,6 +51,7 @@ export class Lane implements SlotOwner, Governed {
   readonly #spare: Slot[] = [];
   readonly #stats = new LaneStats();
   readonly #steering: Steering | undefined;
+  readonly #company: Company | undefined;
   readonly #bounds: Bounds;
   readonly #pace: Pace;
   readonly #supply: Supply | undefined;
@@ -85,6 +87,7 @@ export class Lane implements SlotOwner, Governed {
     this.judge = new Judge(settings.classify, clock, fault('FLYBALL_CLASSIFY_FAILED', 'classifier'));
     this.#steering =
       mode === 'fixed' ? undefined : new Steering(settings.law, lawSettings, fault('FLYBALL_LAW_FAILED', 'law'));
+    this.#company = this.#steering && feeder.fetches ? new Company() : undefined;
     this.#bounds = new Bounds(settings, this.#steering, governor);
     this.#pace = new Pace(settings.rate, clock, wake);
     const process = governor.budgetFor(mode);
@@ -250,6 +253,7 @@ export class Lane implements SlotOwner, Governed {
       this.#endStandby(slot);
       this.#pace.startedLate(now);
     }
+    if (this.#company !== undefined) slot.areaAtStartMs = this.#company.advance(this.inFlight, now);
     this.#running.push(slot);
     this.#watchdog.progressAt = now;
     if (this.#steering !== undefined) this.#host.governor.stir(now);
@@ -266,13 +270,15 @@ export class Lane implements SlotOwner, Governed {
     }
     const steering = this.#steering;
     if (steering === undefined || outcome === 'ignore') return;
-    const { inFlight, limit } = this;
+    const { limit } = this;
+    const inFlight = this.#company?.during(slot, this.inFlight, now) ?? this.inFlight;
     const heldBy = this.#heldBy(now);
     if (retryAfterMs > 0 && this.#enforcing) this.#pace.honour(verdict, now);
     if (steering.record({ now, inFlight, limit, heldBy, latencyMs, outcome, retryAfterMs })) this.#follow();
   }
 
-  ended(slot: Slot): void {
+  ended(slot: Slot, now: number): void {
+    this.#company?.advance(this.inFlight, now);
     this.#running.remove(slot);
   }
 

@@ -12,7 +12,7 @@ export interface SlotOwner {
   readonly judge: Judge;
   started(slot: Slot, now: number): void;
   answered(slot: Slot, verdict: Verdict, now: number): void;
-  ended(slot: Slot): void;
+  ended(slot: Slot, now: number): void;
   released(slot: Slot, now: number): void;
 }
 
@@ -28,6 +28,7 @@ export class Slot {
   standby = false;
   submittedAt = Number.NaN;
   startedAt = Number.NaN;
+  areaAtStartMs = Number.NaN;
   readonly #owner: SlotOwner;
   #task: AbortableTask | undefined = undefined;
   /** Set until it has heard the answer. */
@@ -145,7 +146,7 @@ export class Slot {
   #stop(now: number): void {
     this.#cancelTimeout?.();
     this.#running = false;
-    this.#owner.ended(this);
+    this.#owner.ended(this, now);
     if (this.#released) this.#owner.released(this, now);
   }
 }

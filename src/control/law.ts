@@ -22,7 +22,7 @@ export type HeldBy = 'limit' | 'pace' | 'demand' | 'ordering' | 'other';
 export interface Load {
   /** Monotonic time in ms. */
   readonly now: number;
-  /** Handlers running, counting the one that a sample reports. */
+  /** Handlers running, counting the one that a sample reports; for fetched work, at least the mean over its life. */
   readonly inFlight: number;
   /** The limit really in force: below the advised one if another bound binds, and constant in `observe` mode. */
   readonly limit: number;

@@ -128,6 +128,16 @@ test('releasing twice is harmless, and a counter that would go negative is clamp
   expect(warnings).toMatchObject([{ code: 'FLYBALL_COUNTER_ANOMALY' }]);
 });
 
+test('jobs that end in one batch each report the load that they ran under', async () => {
+  const { clock, controller } = createWorld();
+  const seen = [];
+  const law = () => ({ record: ({ inFlight }) => void seen.push(inFlight) });
+  const lane = controller.openLane('test', { mode: 'enforce', concurrency: 4, law }, fetcher());
+  for (const slot of takeAll(() => lane.reserve())) slot.run(() => clock.sleep(500), { answer: () => slot.release() });
+  await clock.advance(500);
+  expect(seen).toEqual([4, 4, 4, 4]);
+});
+
 describe('a drain', () => {
   test('lifts the target up to the ceiling, even before the first tick', () => {
     const lane = createWorld().controller.openLane(
