@@ -17,7 +17,10 @@ const command = new Command('npm run bench -- conductor')
   .parse();
 const { minutes, backend } = command.opts<{ minutes: number; backend: Backend }>();
 
-const server = await startConductor({ backend });
+// These two revisit every running workflow, and would spend the machine on the slower client's backlog.
+// No task here times out, and each update advances its own workflow.
+const settings = { 'conductor.app.sweeper.enabled': false, 'conductor.workflow-monitor.enabled': false };
+const server = await startConductor({ backend, settings });
 try {
   console.log(`Conductor OSS ${CONDUCTOR_VERSION} on ${backend}.`);
   const api = new ConductorApi(server.url);

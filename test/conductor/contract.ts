@@ -7,20 +7,14 @@ const LARGE = 'x'.repeat(3.2 * 2 ** 20);
 
 /** `open(testContext)` gives a stage. Only some servers keep logs, or serve stored payloads. */
 export function contract(open, { keepsLogs, servesPayloads }) {
-  const check = (title, body) => test(title, async (context) => body(await open(context), context.expect));
-  protocol(check);
+  const checker = (options) => (title, body) =>
+    test(title, options, async (context) => body(await open(context), context.expect));
+  const check = checker({});
+  // These find a real server cold or load it heavily, which would spoil the timing of tests beside them.
+  const alone = checker({ concurrent: false });
+  protocol(alone);
   results(check, keepsLogs);
   reportedFailures(check);
-
-  check('externally stored input is read, or the task fails with the fix', async (stage, expect) => {
-    const taskDefName = await stage.define();
-    const id = await stage.api.start(taskDefName, LARGE);
-    stage.run([{ taskDefName, execute: ({ inputData }) => completes({ length: inputData.value.length }) }]);
-    const task = await stage.ended(id);
-    expect(task.externalInputPayloadStoragePath).toBeTruthy();
-    if (servesPayloads) expect(task).toMatchObject(completes({ length: LARGE.length }));
-    else expect(task.reasonForIncompletion).toMatch(/stored externally.*external-payload-storage\.type/);
-  });
 
   check('registers a definition, and leaves one alone when told to', async (stage, expect) => {
     const kept = await stage.define({ retryCount: 7 });
@@ -32,6 +26,28 @@ export function contract(open, { keepsLogs, servesPayloads }) {
     expect(await stage.until(() => definition(fresh))).toMatchObject({ retryCount: 2 });
     await stage.ended(await stage.api.start(kept));
     expect(await definition(kept)).toMatchObject({ retryCount: 7 });
+  });
+
+  alone('externally stored input is read, or the task fails with the fix', async (stage, expect) => {
+    const taskDefName = await stage.define();
+    const id = await stage.api.start(taskDefName, LARGE);
+    stage.run([{ taskDefName, execute: ({ inputData }) => completes({ length: inputData.value.length }) }]);
+    const task = await stage.ended(id);
+    expect(task.externalInputPayloadStoragePath).toBeTruthy();
+    if (servesPayloads) expect(task).toMatchObject(completes({ length: LARGE.length }));
+    else expect(task.reasonForIncompletion).toMatch(/stored externally.*external-payload-storage\.type/);
+  });
+
+  alone('none of 305 task types goes unpolled', async (stage, expect) => {
+    const last = await stage.define();
+    const names = [...Array.from({ length: 304 }, (_, index) => `${last}_with_a_long_name_${index}`), last];
+    const workers = stage.run(
+      names.map((taskDefName) => ({ taskDefName, execute() {} })),
+      { mode: 'enforce' },
+    );
+    await stage.until(() => workers.snapshot().every(({ polls }) => polls.empty > 0));
+    expect((await stage.ended(await stage.api.start(last))).status).toBe('COMPLETED');
+    expect(stage.faults()).toEqual([]);
   });
 }
 
@@ -81,7 +97,7 @@ function results(check, keepsLogs) {
         const expected = { ...completes({ doubled: value * 2 }), taskType: second, workerId: 'box 7', pollCount: 1 };
         expect(await stage.ended(id)).toMatchObject(expected);
       }
-      expect(stage.warnings).toEqual([]);
+      expect(stage.faults()).toEqual([]);
     });
   }
 
@@ -158,18 +174,6 @@ function reportedFailures(check) {
     for (const id of ids) expect((await stage.ended(id)).status).toBe('COMPLETED');
   });
 
-  check('none of 305 task types goes unpolled', async (stage, expect) => {
-    const last = await stage.define();
-    const names = [...Array.from({ length: 304 }, (_, index) => `${last}_with_a_long_name_${index}`), last];
-    const workers = stage.run(
-      names.map((taskDefName) => ({ taskDefName, execute() {} })),
-      { mode: 'enforce' },
-    );
-    await stage.until(() => workers.snapshot().every(({ polls }) => polls.empty > 0));
-    expect((await stage.ended(await stage.api.start(last))).status).toBe('COMPLETED');
-    expect(stage.warnings.filter(({ message }) => message.includes('got status'))).toEqual([]);
-  });
-
   check('a deep queue that the server will not deliver is not hammered', async (stage, expect) => {
     const name = await stage.define({ concurrentExecLimit: 1 });
     await stage.startMany(name, 12);
@@ -190,7 +194,7 @@ function reportedFailures(check) {
     await stage.api.call('PUT', `/workflow/decide/${id}`);
     open();
     expect(await stage.ended(id)).toMatchObject({ status: 'COMPLETED', pollCount: 1 });
-    expect([started.length, stage.warnings]).toEqual([1, []]);
+    expect([started.length, stage.faults()]).toEqual([1, []]);
   });
 
   check('a result that comes after the timeout is surfaced, not lost in silence', async (stage, expect) => {

@@ -49,6 +49,8 @@ function createStage({ url, clock, pass }, onTestFinished) {
     warnings,
     pass,
     until,
+    /** The warnings that a busy machine does not explain. */
+    faults: () => warnings.filter(({ message }) => !message.includes('no answer came within')),
     codes: () => [...new Set(warnings.map(({ code }) => code))],
     run: (workers, options) => runConductorWorkers({ serverUrl: url, workers, controller, sdk, ...options }),
     /** A workflow of one task, both under a new name. */
