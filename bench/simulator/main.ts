@@ -6,8 +6,9 @@ import { printReport } from './report.ts';
 import { type Scenarios, scenarios } from './scenarios.ts';
 import { printScores, printSummary, type Run, runSuite } from './suite.ts';
 import type { Trace } from './trial.ts';
+import { heldOut, variations } from './variations.ts';
 
-const SETS: Readonly<Record<string, Scenarios>> = { standard: scenarios };
+const SETS: Readonly<Record<string, Scenarios>> = { standard: scenarios, variations, 'held-out': heldOut };
 
 const list = (text: string): string[] => text.split(',');
 
@@ -33,7 +34,7 @@ function laws(text: string): string[] {
 const command = new Command('npm run bench -- simulator')
   .option('--law <names>', `any of ${LAWS.join(', ')} and fixed-N`, laws, ['knee'])
   .option('--seed <numbers>', 'one run for each', seeds, [1])
-  .option('--set <name>', `the scenarios: ${Object.keys(SETS).join(' or ')}`, 'standard')
+  .option('--set <name>', `the scenarios: ${Object.keys(SETS).join(', ')}`, 'standard')
   .option('--only <names>', 'just these scenarios of the set', list)
   .option('--trace', 'print the limit and the totals each simulated second')
   .option('--mean <score>', 'fail if a mean is below this', score, 0)

@@ -19,6 +19,10 @@ export class Alarm {
     this.expect(0);
   }
 
+  get isQuiet(): boolean {
+    return this.#score === 0 && this.background === 0;
+  }
+
   expect(background: number): void {
     const usual = Math.min(0.98, Math.max(LEAST_SHARE, background));
     const raised = usual + (1 - usual) * Math.min(1 / 2, LEAST_RISE + usual);

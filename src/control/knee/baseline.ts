@@ -1,60 +1,76 @@
 import type { Reading, Views } from './window.ts';
 
-/** A smaller shift is left to the probes. The rest of a fleet can cause one by its own trials. */
+/** A shift in latency is a surprise past the first factor if noise does not explain it, and past the second anyway. */
 const SURPRISE = 1.9;
+const SHOCK = 2.6;
 const SIGMAS = 4;
-/** Beats over which the latency, and its noise, are averaged. */
-const LEVEL_BEATS = 4;
-const YOUNG = 6;
-const SLOW_PART = 3;
-const SLOW_BEATS = 8;
-const NOISE_BEATS = 20;
+/** Beats over which levels are averaged, and figures that must hold still. */
+const FEW_BEATS = 4;
+const MANY_BEATS = 16;
+/** One pair of beats counts for at most this many times the noise so far, so that a real shift is not taken for noise. */
+const OUTLIER = 6;
 
-/** What latency usually does between probes. */
+const eachView = (figure: (view: keyof Views<number>) => number): Views<number> => ({
+  mean: figure('mean'),
+  typical: figure('typical'),
+});
+
+/** What latency does between probes. */
 export class Baseline {
-  /** The typical latency, as a logarithm. */
-  level = 0;
+  /** Latency, as logarithms. */
+  level = eachView(() => 0);
   latencyMs = 0;
-  slowMs = 0;
-  #beats = 0;
-  #noise: Views<number> = { mean: 0, typical: 0 };
+  occupyingMs = 0;
+  /** Since the last restart. */
+  beats = 0;
+  #noise = eachView(() => 0);
   #pairs = 0;
 
-  get scaleMs(): number {
-    return Math.max(this.latencyMs, this.slowMs / SLOW_PART);
+  /** How long a change of limit takes to show: a latency, or longer where a few slow calls hold most slots. */
+  get responseMs(): number {
+    return Math.max(this.latencyMs, this.occupyingMs / 3);
   }
 
-  get young(): boolean {
-    return this.#beats < YOUNG;
-  }
-
-  /** Starts over at a new limit. The noise belongs to the workload, and is kept. */
-  restart({ typical, latencyMs, slowMs }: Reading): void {
-    this.level = typical.value;
-    this.latencyMs = latencyMs;
-    this.slowMs = slowMs;
-    this.#beats = 1;
+  /** Starts over after a search. The noise belongs to the workload, and is kept. */
+  restart(reading: Reading): void {
+    this.beats = 0;
+    this.#average(reading);
   }
 
   /** Two beats in a row at one limit are a probe without a change: they show what a probe finds by chance. */
   add(before: Reading, reading: Reading): void {
-    this.level += (reading.typical.value - this.level) / LEVEL_BEATS;
-    this.latencyMs += (reading.latencyMs - this.latencyMs) / Math.min(SLOW_BEATS, ++this.#beats);
-    this.slowMs += (reading.slowMs - this.slowMs) / Math.min(NOISE_BEATS, this.#beats);
+    this.#average(reading);
     if (before.limit !== reading.limit) return;
-    const weight = 1 / Math.min(NOISE_BEATS, ++this.#pairs);
-    const blend = (view: keyof Views<unknown>): number =>
-      (1 - weight) * this.#noise[view] + weight * (reading[view].value - before[view].value) ** 2;
-    this.#noise = { mean: blend('mean'), typical: blend('typical') };
+    const pairs = Math.min(MANY_BEATS, ++this.#pairs);
+    this.#noise = eachView((view) => {
+      const [noise, a, b] = [this.#noise[view], before[view], reading[view]];
+      const square = Math.min((a.value - b.value) ** 2, OUTLIER * Math.max(noise, a.variance + b.variance));
+      return noise + (square - noise) / pairs;
+    });
+  }
+
+  /** Expects the change in latency that a move of the limit should cause. */
+  shift(by: number): void {
+    this.level = eachView((view) => this.level[view] + by);
   }
 
   /** The variance of the difference between two readings of this many beats each. */
-  noise(beats: number): Views<number> {
-    return { mean: this.#noise.mean / beats, typical: this.#noise.typical / beats };
+  noise(beats = 1): Views<number> {
+    return eachView((view) => this.#noise[view] / beats);
   }
 
-  isSurprising({ typical }: Reading, offset: number): boolean {
+  /** `allowance` is the shift that a probe under way may be causing. */
+  isSurprising({ mean, typical }: Reading, allowance = 0): boolean {
     const chance = SIGMAS * Math.sqrt(Math.max(this.#noise.typical, typical.variance));
-    return Math.abs(typical.value - this.level) > offset + Math.max(Math.log(SURPRISE), chance);
+    const bar = allowance + Math.max(Math.log(SURPRISE), Math.min(chance, Math.log(SHOCK)));
+    const shift = typical.value - this.level.typical;
+    return Math.abs(shift) > bar && (mean.value - this.level.mean) / shift > 1 / 3;
+  }
+
+  #average(reading: Reading): void {
+    const [few, many] = [Math.min(FEW_BEATS, ++this.beats), Math.min(MANY_BEATS, this.beats)];
+    this.level = eachView((view) => this.level[view] + (reading[view].value - this.level[view]) / few);
+    this.latencyMs += (reading.latencyMs - this.latencyMs) / Math.min(2 * FEW_BEATS, many);
+    this.occupyingMs += (reading.occupyingMs - this.occupyingMs) / many;
   }
 }

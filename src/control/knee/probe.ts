@@ -2,9 +2,26 @@ import { KNEE, slopes } from './crowding.ts';
 import type { Appointment } from './timetable.ts';
 import { type Estimate, type Reading, type Views, Window } from './window.ts';
 
+export interface ProbeResult {
+  readonly low: Reading;
+  readonly high: Reading;
+  readonly slopes: Views<Estimate>;
+  /** The higher limit clearly lost throughput. */
+  readonly thrashed: boolean;
+}
+
 /** The share of a beat, at each end, whose calls do not count: limits take time to act, and clocks differ. */
 const MARGIN = 0.2;
-const CLIP = 2;
+const THRASHING = 1.3;
+
+/**
+ * How far a probe steps each way, as a logarithm. A small limit yields few calls, so it needs a wide step. This also
+ * evens out a fleet: all see one change in latency, which a smaller instance divides by a wider step, and so grows.
+ */
+export function swingAt(limit: number): number {
+  return Math.min(0.4, SWING * limit ** -0.35);
+}
+const SWING = 0.7;
 
 /**
  * The books of one probe. Calls count for the beat in which they started, whenever they finish: counting by finish
@@ -20,35 +37,32 @@ export class Probe {
     this.cohorts = [new Window(pivot - beatMs + head, pivot - tail), new Window(pivot + head, pivot + beatMs - tail)];
   }
 
-  /** `down` and `up` are readings taken in the two beats, and `rest` one from outside them. */
-  result(down: Reading, rest: Reading, up: Reading, noise: Views<number>, restNoise: number): Result | undefined {
+  /** The readings are from before the probe, from its two beats, and from after it. */
+  result(
+    readings: readonly [Reading, Reading, Reading, Reading],
+    noise: Views<number>,
+    restNoise: number,
+  ): ProbeResult | undefined {
+    const [before, down, up, after] = readings;
     if (this.cohorts.some(({ calls }) => calls < 2)) return undefined;
     const low = { ...this.cohorts[0].read(down.now, down.limit), inFlight: down.inFlight };
     const high = { ...this.cohorts[1].read(up.now, up.limit), inFlight: up.inFlight };
     const found = slopes(low, high, noise);
     if (!found) return undefined;
-    const chance = CLIP * Math.sqrt(Math.max(restNoise, rest.typical.variance + high.typical.variance));
-    const steep = (a: Reading, b: Reading): boolean =>
-      b.typical.value - a.typical.value - chance > Math.log(b.limit / a.limit);
-    if (!steep(low, rest) && !steep(rest, high)) return { low, high, found, steep: false };
-    // A queue adds the same wait to every call, which is a far larger share of a typical call than of the mean.
-    const scale = Math.exp((low.typical.value + high.typical.value - low.mean.value - high.mean.value) / 2);
-    const lowerHalf =
-      rest.limit > low.limit ? (rest.typical.value - low.typical.value) / Math.log(rest.limit / low.limit) : 1;
-    const value = Math.max(found.typical.value * scale * SCALE, Math.min(KNEE, (lowerHalf + 1) / 2));
-    return {
-      low,
-      high,
-      found: { ...found, typical: { ...found.typical, value: Math.min(value, found.typical.value) } },
-      steep: scale > 0.7 && high.typical.value - rest.typical.value - chance > 1.3 * Math.log(high.limit / rest.limit),
-    };
-  }
-}
-const SCALE = 1;
 
-export interface Result {
-  readonly low: Reading;
-  readonly high: Reading;
-  readonly found: Views<Estimate>;
-  readonly steep: boolean;
+    const middle = (before.typical.value + after.typical.value) / 2;
+    const chance = 2 * Math.sqrt(Math.max(restNoise, before.typical.variance / 2 + high.typical.variance));
+    const lower = { rise: middle - low.typical.value, span: Math.log(before.limit / low.limit) };
+    const upper = { rise: high.typical.value - middle, span: Math.log(high.limit / before.limit) };
+    if ([lower, upper].every(({ rise, span }) => rise - chance <= span))
+      return { low, high, slopes: found, thrashed: false };
+
+    // Latency outran the limit. Either the downstream thrashes, or a queue has formed: it adds one wait to every call,
+    // which is a far larger share of a typical call than of the mean. Taken as a share of the mean, the two differ.
+    const scale = Math.exp((low.typical.value + high.typical.value - low.mean.value - high.mean.value) / 2);
+    const queued = Math.min(KNEE, lower.span > 0 ? (lower.rise / lower.span + 1) / 2 : 1);
+    const value = Math.min(found.typical.value, Math.max(found.typical.value * scale, queued));
+    const thrashed = scale * (upper.rise - chance) > THRASHING * upper.span;
+    return { low, high, slopes: { ...found, typical: { ...found.typical, value } }, thrashed };
+  }
 }

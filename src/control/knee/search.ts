@@ -1,5 +1,6 @@
 import type { Evidence, LawSettings } from '../law.ts';
-import { comparison, crowding, KNEE, ROOM, slopes } from './crowding.ts';
+import { comparison, crowding, KNEE, kneeAt, ROOM, slopes } from './crowding.ts';
+import { REASONS } from './reasons.ts';
 import type { Plan } from './step.ts';
 import type { Reading } from './window.ts';
 
@@ -8,10 +9,10 @@ export interface Lead {
   readonly from: Reading;
   /** The first limit to try, as a multiple of the one in force. */
   readonly factor: number;
+  /** Work began to wait, the downstream changed, or probes found room in a downstream that had not. */
+  readonly cause: 'demand' | 'change' | 'room';
   readonly reason: string;
   readonly evidence?: Evidence;
-  /** The typical latency that growth may reach. Left out: a little over the lowest that this search sees. */
-  readonly tolerated?: number;
 }
 
 export interface Finding {
@@ -24,13 +25,12 @@ export interface Finding {
   readonly knee: 'sharp' | 'soft' | 'unknown';
 }
 
-/** A little under the knee, so that noise does not end a descent while the downstream is still full. */
-const CROWDED = 0.72;
+/** A flood is costly to miss, so a noisy step counts as crowded from this far under the knee. */
+const BENEFIT_OF_DOUBT = 0.1;
 /** Latency within this factor of the lowest counts as flat. */
 const FLAT = 1.15;
 /** How far above a sharp knee to settle, so that a little noise costs no throughput. */
 const HEADROOM = 1.15;
-const BLEND = 0.5;
 
 /**
  * Doubles or halves the limit until the knee lies between two neighbours. It runs at its own pace, out of step with
@@ -38,52 +38,51 @@ const BLEND = 0.5;
  * latency stays flat, and leaves growth that costs latency to the probes.
  */
 export function* search(lead: Lead, limit: number, { min, max }: LawSettings): Plan<Finding> {
-  let { from: here, factor, reason, evidence } = lead;
+  let { from: here, reason, evidence } = lead;
   let lowest = here.typical.value;
   /** Crowding on the way up to `here`, and on the way on from it. */
   let below: number | undefined;
   let above: number | undefined;
-  for (;;) {
+  for (let first = true; ; first = false) {
     if (here.limit <= min) below ??= 0;
     if (below !== undefined) {
       const knee = below < ROOM ? 'sharp' : 'soft';
       if (above !== undefined) return { limit: kneeNear(limit, below, above), knee };
+      // After a rise in latency, only a cut that changed nothing is a reason to go the other way.
       if (limit >= max || (lead.factor < 1 && below > ROOM / 2)) return { limit, knee };
-      factor = 2;
-    } else if (above !== undefined || limit >= max) {
-      factor = Math.min(factor, 1 / 2);
     }
-    const growing = factor > 1;
+    const growing = below !== undefined || (first && lead.factor > 1 && limit < max);
     if (growing ? !here.full : !here.busy) return { limit, knee: 'unknown' };
 
+    const factor = growing ? 2 : Math.min(1 / 2, first ? lead.factor : 1);
     const tried = Math.max(min, Math.min(max, Math.round(here.limit * factor)));
+    if (first && !growing && lead.factor > 1) reason = REASONS.probeDown;
     const there = yield { limit: tried, reason, evidence, careful: !growing };
     const [low, high] = growing ? [here, there] : [there, here];
     const found = slopes(low, high);
     // Work that stopped waiting is what a higher limit is for.
     if (!found) return { limit: growing && !there.busy ? tried : limit, knee: there.full ? 'sharp' : 'unknown' };
 
-    const { value } = crowding(found);
+    let { value, error } = crowding(found);
+    // Crowding over 1 may be a reading of `here` that came out low, which then also hides crowding below it.
+    if (!growing && above !== undefined && above > 1) value = Math.max(value, (value + above - BENEFIT_OF_DOUBT) / 2);
     lowest = growing ? Math.min(lowest, there.typical.value) : there.typical.value;
-    const error = Math.sqrt(here.typical.variance + there.typical.variance);
-    const costly = growing && there.typical.value > (lead.tolerated ?? lowest + Math.log(FLAT)) + error;
-    if (costly && lead.tolerated !== undefined && value < ROOM) return { limit, knee: 'sharp' };
-    const crowded = costly || value >= CROWDED;
-    if (crowded) above = costly && below === undefined ? 1 : value;
-    else below = value;
+    const chance = Math.sqrt(found.typical.variance) * Math.log(high.limit / low.limit);
+    const costly = growing && there.typical.value > lowest + Math.log(FLAT) + chance;
+    const crowded = costly || value >= Math.max(KNEE - BENEFIT_OF_DOUBT, kneeAt(high.limit) - error);
+    if (!crowded) below = value;
+    else if (!growing) above = Math.min(1, value);
+    else above = below === undefined ? Math.max(1, value) : value;
     if (crowded !== growing) [here, limit] = [there, tried];
-    factor = 1 / 2;
-    reason = crowded
-      ? 'The higher of the last two limits added latency, so a lower one is being tried.'
-      : 'The higher of the last two limits gave more throughput, so a higher one still is being tried.';
+    reason = crowded ? REASONS.crowded : REASONS.paid;
     evidence = comparison(low, high, value);
   }
 }
 
 /** Two slopes do not tell a sharp knee from a smooth one, so this goes halfway between where each would lie. */
 function kneeNear(limit: number, below: number, above: number): number {
-  const [low, high] = [Math.max(0, below), Math.min(1, above)];
+  const [low, high, knee] = [Math.max(0, below), Math.min(1, above), kneeAt(limit)];
   const doublingsIfSharp = 1 - high - low + Math.log2(HEADROOM);
-  const doublingsIfSmooth = (high > KNEE ? (KNEE - low) / (high - low) : 1) - 1 / 2;
-  return limit * 2 ** (BLEND * doublingsIfSharp + (1 - BLEND) * doublingsIfSmooth);
+  const doublingsIfSmooth = (high > knee ? Math.max(0, knee - low) / (high - Math.min(low, KNEE)) : 1) - 1 / 2;
+  return limit * 2 ** ((doublingsIfSharp + doublingsIfSmooth) / 2);
 }

@@ -18,15 +18,20 @@ export type Plan<Result> = Generator<Step, Result, Reading>;
 
 /** The standard error at which a latency is known well enough. */
 const PRECISION = 0.05;
-/** Fewer calls say little about their own spread. */
-const FEWEST_CALLS = 8;
-const FEWEST_CAREFUL_CALLS = 8;
-/** A step stops waiting for precision after this many calls, in all and for each slot. */
+/** A step stops waiting for that after this many calls, in all and for each slot. */
 const ENOUGH_CALLS = 100;
 const ENOUGH_TURNOVERS = 6;
-const CAREFUL_MS = 2000;
-/** A shorter window measures the event loop's hiccups. */
-const SHORTEST_MS = 2;
+/** Fewer calls say little about their own spread, and a shorter time measures the machine's hiccups. */
+const HASTY = { fewestCalls: 16, shortestMs: 2, patienceMs: 0 };
+const CAREFUL = { fewestCalls: 24, shortestMs: 60, patienceMs: 2000 };
+/**
+ * By Little's law, the calls that finished should account for all the time that slots were held. Under this share,
+ * slow calls are yet to be seen; but they may hang, so the wait for them has an end.
+ */
+const ACCOUNTED_SHARE = 0.6;
+const MOST_CALLS = 2000;
+/** Only a part of the calls briefer than this are measured, so they cannot be accounted for. */
+export const BRIEF_MS = 0.25;
 
 /** Carries out one step: lets the effects of the limit before it pass, then measures. */
 export class Measurement {
@@ -39,7 +44,13 @@ export class Measurement {
   constructor(step: Step, unsettled: number, from = -Infinity) {
     this.step = step;
     this.#unsettled = step.calls === undefined ? unsettled : 0;
-    this.#window = new Window(from);
+    this.#window = new Window(step.calls === undefined ? from : -Infinity);
+  }
+
+  /** The measurement of the step after this one. A line takes one turnover of the slots to reach its new length. */
+  follow(next: Step, { now, full }: Reading, inFlight: number): Measurement {
+    if (next.until !== undefined) return new Measurement(next, next.limit === this.step.limit ? 0 : inFlight);
+    return new Measurement(next, Math.max(inFlight, full ? next.limit : 0), now);
   }
 
   add(sample: Sample, walled: boolean): Reading | undefined {
@@ -55,14 +66,16 @@ export class Measurement {
   }
 
   #isDone({ now, inFlight }: Sample): boolean {
+    const { step } = this;
     const { calls } = this.#window;
-    const { until, careful } = this.step;
-    if (this.step.calls !== undefined) return calls >= this.step.calls;
-    if (until !== undefined) return now >= until && calls >= 2;
+    if (step.until !== undefined) return now >= step.until && calls >= 2;
+    if (step.calls !== undefined) return calls >= step.calls;
+    const { fewestCalls, shortestMs, patienceMs } = step.careful ? CAREFUL : HASTY;
     const tookMs = now - this.#openedAt;
-    if (calls < (careful ? FEWEST_CAREFUL_CALLS : FEWEST_CALLS) || calls < inFlight / 2 || tookMs < SHORTEST_MS)
-      return false;
+    if (calls < fewestCalls || calls < inFlight / 2 || tookMs < shortestMs) return false;
+    const { busyMs } = this.#window;
+    if (busyMs < ACCOUNTED_SHARE * inFlight * tookMs && busyMs > BRIEF_MS * calls && calls < MOST_CALLS) return false;
     if (this.#window.variance <= PRECISION ** 2) return true;
-    return calls >= Math.max(ENOUGH_CALLS, ENOUGH_TURNOVERS * inFlight) && (!careful || tookMs >= CAREFUL_MS);
+    return calls >= Math.max(ENOUGH_CALLS, ENOUGH_TURNOVERS * inFlight) && tookMs >= patienceMs;
   }
 }

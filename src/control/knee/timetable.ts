@@ -3,8 +3,11 @@ export interface Appointment {
   /** In monotonic time. */
   readonly pivot: number;
   readonly beatMs: number;
-  /** Long enough that instances whose clocks are seconds apart still make it together. */
-  readonly long: boolean;
+  /**
+   * A `long` probe lasts long enough that instances whose clocks are seconds apart still make it together.
+   * Where calls are slow every probe is that long, and its kind is `slow`.
+   */
+  readonly kind: 'quick' | 'long' | 'slow';
   /** False if instances that see a slightly higher latency, and so probe half as often, sit this one out. */
   readonly shared: boolean;
 }
@@ -13,7 +16,7 @@ const SHORTEST_PERIOD_MS = 1024;
 const LATENCIES_PER_PERIOD = 14;
 const BEATS_PER_PERIOD = 8;
 const LATENCIES_PER_BEAT = 2.5;
-const LONG_PERIOD_MS = 32_768;
+export const LONG_PERIOD_MS = 32_768;
 const LONG_BEAT_MS = 8192;
 /** How far two instances' figures for one downstream's latency may differ. */
 const DISAGREEMENT = 1.2;
@@ -32,13 +35,13 @@ export function beatMs(latencyMs: number): number {
  * Pivots fall on multiples of a period in wall-clock time, so that the instances of a fleet probe together without
  * talking, and each sees what the fleet does to the downstream. The wall clock is read only here: a jump moves one probe.
  */
-export function nextProbe(now: number, wall: number, latencyMs: number): Appointment {
+export function nextProbe(now: number, wall: number, latencyMs: number, longPeriodMs: number): Appointment {
   const [period, beat] = [periodMs(latencyMs), beatMs(latencyMs)];
-  const [longPeriod, longBeat] = [Math.max(period, LONG_PERIOD_MS), Math.max(beat, LONG_BEAT_MS)];
-  const quickAt = Math.ceil((wall + beat) / period) * period;
-  const longAt = Math.ceil((wall + longBeat) / longPeriod) * longPeriod;
-  const long = longAt - longBeat < quickAt + 2 * beat;
-  const at = long ? longAt : quickAt;
+  const at = Math.ceil((wall + beat) / period) * period;
+  const longAt = Math.ceil((wall + LONG_BEAT_MS) / longPeriodMs) * longPeriodMs;
+  if (longPeriodMs < Infinity && beat < LONG_BEAT_MS && longAt - LONG_BEAT_MS < at + 2 * beat) {
+    return { pivot: now + longAt - wall, beatMs: LONG_BEAT_MS, kind: 'long', shared: true };
+  }
   const shared = at % periodMs(DISAGREEMENT * latencyMs) === 0;
-  return { pivot: now + at - wall, beatMs: long ? longBeat : beat, long, shared };
+  return { pivot: now + at - wall, beatMs: beat, kind: beat < LONG_BEAT_MS ? 'quick' : 'slow', shared };
 }

@@ -1,16 +1,33 @@
 import type { Advice, Sample } from '../law.ts';
+import { REASONS } from './reasons.ts';
 
+/** What a failure takes off a pace; more as a run of failures goes on. */
 const CUT = 0.05;
-const CREEP = 0.015;
+/** Successes before a wall is tested again: about one call in this many is spent on finding it. */
 const PATIENCE = 80;
+/** A large instance of a fleet waits longer than a small one, which evens them out. */
 const PATIENCE_PER_SLOT = 6;
-const RUSH = 0.25;
+/** The growth after that wait, as a share of the level. */
+const CREEP = 0.03;
+/** Failures that go on below this share of the load that was accepted are not caused by load. */
 const UNRELATED = 0.7;
-const UNRELATED_429 = 0.35;
+/** The same for a 429, which says that it is about load. */
+const UNRELATED_IF_THROTTLED = 0.35;
+/** Single calls that must fail in a row for an outage, and the longest gap between them. */
+const OUTAGE_TRIALS = 3;
 const TRIAL_MS = 1000;
 const SLOWEST_QUOTA_MS = 60_000;
-const OUTAGE_TRIALS = 3;
-const BIG = 0;
+/** A failure that took this long, and as long as a success does, is a timeout and not a refusal. */
+const TIMEOUT_MS = 200;
+
+/** Failures with no success between them. */
+interface Run {
+  readonly level: number;
+  readonly at: number;
+  failures: number;
+  trials: number;
+  timedOut: boolean;
+}
 
 /**
  * The load at which the downstream starts to refuse. Each failure takes a slot away, so the level comes to rest on
@@ -19,6 +36,7 @@ const BIG = 0;
  */
 export class Wall {
   level: number;
+  readonly #builtAt: number;
   readonly #latencyMs: number;
   #throttled = false;
   #cutTo: number;
@@ -26,61 +44,48 @@ export class Wall {
   /** Regaining a collapse, at the speed of a doubling each latency. */
   #rushing = false;
   #restored = false;
-
-  /** The run of failures under way: where it began, and how many of them were single trials. */
-  #run: { level: number; at: number; trials: number; slow: boolean } | undefined;
-
-  readonly #builtAt: number;
+  #run: Run | undefined;
   #successes = 0;
   #failures = 0;
-  #acceptedLevels = 0;
+  #levelsAccepted = 0;
 
   constructor(now: number, level: number, latencyMs: number) {
     this.level = this.#cutTo = level;
-    this.#latencyMs = latencyMs;
     this.#builtAt = now;
-  }
-
-  get #paced(): boolean {
-    return this.#throttled || this.level < 1;
+    this.#latencyMs = latencyMs;
   }
 
   get failedShare(): number {
     return this.#failures / (this.#failures + this.#successes);
   }
 
-  get #floor(): number {
-    return Math.min(1, this.#latencyMs / (this.#throttled ? SLOWEST_QUOTA_MS : TRIAL_MS));
+  /** Changes only when the advice does, by a slot or by 2% of a pace. */
+  get notch(): number {
+    if (!this.#isPaced) return Math.floor(this.level);
+    return Math.floor(50 * Math.log(this.level)) + (this.#isOutage ? 0.25 : 0.5);
   }
 
-  get #isOutage(): boolean {
-    return !this.#throttled && (this.#run?.trials ?? 0) >= OUTAGE_TRIALS;
-  }
-
-  succeeded({ now, latencyMs, heldBy }: Sample): 'flood' | undefined {
-    const run = this.#run;
-    if (now - latencyMs >= this.#builtAt) {
+  /** False if this success ends a collapse by timeouts: the level that they began at is then no guide. */
+  succeeded({ now, latencyMs, heldBy }: Sample): boolean {
+    const [run, startedAt] = [this.#run, now - latencyMs];
+    if (startedAt >= this.#builtAt) {
       this.#successes++;
-      this.#acceptedLevels += this.level;
+      this.#levelsAccepted += this.level;
     }
     if (run) {
-      if (now - latencyMs < run.at && this.level <= 1) return;
+      // A call from before the run does not show that an outage is over.
+      if (startedAt < run.at && this.level <= 1) return true;
       this.#rushing = this.level < run.level / 4;
-      if (this.#rushing && run.slow) return 'flood';
+      if (this.#rushing && run.timedOut) return false;
+      // Only once: if the restored level fails again, the outage was a very small quota.
       if (this.#isOutage && !this.#restored) {
-        this.level = run.level;
-        this.#restored = this.#rushing = true;
-        this.#acceptedLevels = this.#successes = this.#failures = 0;
+        [this.level, this.#restored, this.#rushing] = [run.level, true, true];
+        this.#levelsAccepted = this.#successes = this.#failures = 0;
       }
       this.#run = undefined;
     }
-    if (heldBy !== 'limit' && heldBy !== 'pace') return;
-    if (this.#rushing) {
-      this.level += this.level >= 1 ? 1 : this.level * RUSH;
-    } else {
-      const waited = ++this.#sinceCut / (PATIENCE + PATIENCE_PER_SLOT * this.#cutTo);
-      this.level = this.#cutTo * (1 + CREEP * (waited + waited ** 3));
-    }
+    if (heldBy === 'limit' || heldBy === 'pace') this.#grow();
+    return true;
   }
 
   /** A failure within the background. */
@@ -90,53 +95,65 @@ export class Wall {
 
   /** False if the cuts have shown that these failures have nothing to do with load. */
   failed({ now, latencyMs, inFlight, outcome }: Sample): boolean {
-    const run = (this.#run ??= { level: this.level, at: now, trials: 0, slow: false });
-    run.slow ||= outcome === 'overload' && latencyMs > 0.9 * this.#latencyMs && latencyMs > 200;
+    const run = (this.#run ??= { level: this.level, at: now, failures: 0, trials: 0, timedOut: false });
+    run.failures++;
+    run.timedOut ||= outcome === 'overload' && latencyMs >= Math.max(TIMEOUT_MS, 0.9 * this.#latencyMs);
     this.#failures++;
-    const accepted = this.#acceptedLevels / (this.#successes + this.#failures);
-    if (this.level < (this.#throttled ? UNRELATED_429 : UNRELATED) * accepted * (1 - 1 / Math.sqrt(this.#successes)))
-      return false;
+    if (this.#isUnrelated()) return false;
 
-    if (this.level > 1 && !this.#paced) {
-      this.level = Math.max(1, Math.min(Math.floor(this.level), inFlight) - Math.max(1, BIG * this.level));
+    if (this.level > 1 && !this.#isPaced) {
+      this.level = Math.max(1, Math.min(Math.floor(this.level), inFlight) - 1);
     } else if (outcome === 'failure' && this.#successes === 0) {
-      if (now - run.at > Math.max(TRIAL_MS, 3 * this.#latencyMs) && this.#failures > 10) return false;
+      // Bad input is not an outage: with no sign of a quota, single calls get a moment to succeed, and are not spaced.
+      if (run.failures > 10 && now - run.at > Math.max(TRIAL_MS, 3 * this.#latencyMs)) return false;
     } else {
       if (outcome === 'overload' && this.level <= 1) run.trials++;
-      const share = CUT + (1 - this.level / run.level) * CUT * 4;
-      this.level = Math.max(this.#floor, this.level - Math.min(1, this.level * share));
+      const cut = CUT * (1 + 4 * (1 - this.level / run.level));
+      const floor = Math.min(1, this.#latencyMs / (this.#throttled ? SLOWEST_QUOTA_MS : TRIAL_MS));
+      this.level = Math.max(floor, this.level - Math.min(1, cut * this.level));
     }
-    if (outcome === 'throttled') this.#throttled = true;
-    this.#cutTo = this.level;
-    this.#sinceCut = 0;
-    this.#rushing = false;
+    this.#throttled ||= outcome === 'throttled';
+    [this.#cutTo, this.#sinceCut, this.#rushing] = [this.level, 0, false];
     return true;
   }
 
-  /** Changes only when the advice changes enough to be worth giving. */
-  get notch(): number {
-    return this.#paced ? Math.floor(50 * Math.log(this.level)) + (this.#isOutage ? 0.25 : 0.5) : Math.floor(this.level);
-  }
-
+  /** Nothing if `limit` is under the wall anyway. */
   advise(limit: number): Advice | undefined {
     const perSecond = (1000 * this.level) / this.#latencyMs;
-    const evidence = { failedShare: this.failedShare };
-    if (this.#isOutage) {
-      const reason = 'Every call is failing, so only single trial calls are sent.';
-      return { limit: 1, perSecond, boundBy: 'outage', reason, evidence: { perSecond } };
+    const { failedShare } = this;
+    if (!this.#isPaced && !this.#isOutage) {
+      if (this.level >= limit) return undefined;
+      return { limit: Math.floor(this.level), reason: REASONS.refused, evidence: { failedShare } };
     }
-    if (this.#paced) {
-      const reason = 'Calls above this rate are refused.';
-      return {
-        limit: this.#throttled ? limit : 1,
-        perSecond,
-        boundBy: 'quota',
-        reason,
-        evidence: { ...evidence, perSecond },
-      };
+    const paced = { limit: this.#throttled ? limit : 1, perSecond, evidence: { failedShare, perSecond } };
+    if (this.#isOutage) return { ...paced, boundBy: 'outage', reason: REASONS.outage };
+    if (this.#throttled || this.#successes > 1) return { ...paced, boundBy: 'quota', reason: REASONS.quota };
+    return { ...paced, reason: REASONS.failing };
+  }
+
+  get #isPaced(): boolean {
+    return this.#throttled || this.level < 1;
+  }
+
+  get #isOutage(): boolean {
+    return !this.#throttled && (this.#run?.trials ?? 0) >= OUTAGE_TRIALS;
+  }
+
+  /** At level L under a wall W, at most W in L calls succeed. So the level times that share never exceeds a real wall. */
+  #isUnrelated(): boolean {
+    if (this.#successes === 0) return false;
+    const accepted = (this.#levelsAccepted / (this.#successes + this.#failures)) * (1 - 1 / Math.sqrt(this.#successes));
+    return this.level < (this.#throttled ? UNRELATED_IF_THROTTLED : UNRELATED) * accepted;
+  }
+
+  /** Slowly near the last failure, and ever faster the longer none comes, in case the wall has gone. */
+  #grow(): void {
+    if (this.#rushing) {
+      this.level += this.level >= 1 ? 1 : this.level / 4;
+      return;
     }
-    return this.level < limit
-      ? { limit: Math.floor(this.level), reason: 'Calls above this limit fail.', evidence }
-      : undefined;
+    const waited = ++this.#sinceCut / (PATIENCE + PATIENCE_PER_SLOT * this.#cutTo);
+    const step = this.#throttled || this.#cutTo < 1 ? CREEP * this.#cutTo : Math.max(1, CREEP * this.#cutTo);
+    this.level = this.#cutTo + (step * (waited + waited ** 3)) / 2;
   }
 }

@@ -17,13 +17,14 @@ export interface Views<T> {
 /** What the calls of one stretch of time had in common. */
 export interface Reading extends Views<Estimate> {
   readonly now: number;
+  readonly calls: number;
   /** The limit really in force at the end. */
   readonly limit: number;
   readonly inFlight: number;
   readonly latencyMs: number;
   readonly fastestMs: number;
   /** The mean length of the call that a slot is busy with, which is more likely a long one. */
-  readonly slowMs: number;
+  readonly occupyingMs: number;
   /** Work waited on the law's limit and the slots were in use, so a higher limit would be used. */
   readonly full: boolean;
   /** Work waited on some bound, the law's or another, so a lower limit would be felt. */
@@ -73,6 +74,11 @@ export class Window {
     if (heldBy !== 'demand' && heldBy !== 'ordering') this.#busy++;
   }
 
+  /** The time that these calls held slots. */
+  get busyMs(): number {
+    return this.#sum;
+  }
+
   /** Of the typical latency's error. */
   get variance(): number {
     return this.#varianceOfMean(this.#logs, this.#logSquares);
@@ -85,10 +91,11 @@ export class Window {
     const inFlight = this.#inFlight / calls;
     return {
       now,
+      calls,
       limit,
       inFlight,
       latencyMs,
-      slowMs: this.#squares / this.#sum,
+      occupyingMs: this.#squares / this.#sum,
       fastestMs: this.#fastest,
       mean: { value: Math.log(latencyMs), variance: this.#varianceOfMean(this.#sum, this.#squares) / latencyMs ** 2 },
       typical: { value: this.#logs / calls, variance: this.variance },

@@ -1,0 +1,52 @@
+import type { Sample } from '../law.ts';
+import { Alarm } from './alarm.ts';
+import { Wall } from './wall.ts';
+
+/** Successes over which their latency is averaged. */
+const LATENCY_CALLS = 50;
+
+/** Builds a wall when failures rise, and takes it down when they have gone or turn out not to come from load. */
+export class Refusals {
+  wall: Wall | undefined;
+  /** Of recent successes. */
+  latencyMs = 0;
+  readonly #alarm = new Alarm();
+  #successes = 0;
+  /** The highest limit that the law has wanted while this wall stood. */
+  #wanted = 0;
+
+  /** No failure is being counted, so successes need not be. */
+  get calm(): boolean {
+    return this.wall === undefined && this.#successes === LATENCY_CALLS && this.#alarm.isQuiet;
+  }
+
+  /** False if this success ends a collapse by timeouts. */
+  succeeded(sample: Sample, limit: number): boolean {
+    if (this.#successes < LATENCY_CALLS) this.#successes++;
+    this.latencyMs += (sample.latencyMs - this.latencyMs) / this.#successes;
+    this.#alarm.succeeded();
+    const { wall } = this;
+    if (wall === undefined) return true;
+    const stands = wall.succeeded(sample);
+    this.#wanted = Math.max(this.#wanted, limit);
+    if (!stands || wall.level > 2 * this.#wanted) this.wall = undefined;
+    return stands;
+  }
+
+  failed(sample: Sample): void {
+    const alarm = this.#alarm;
+    // A 429 needs no statistics, unless they are known to come at any load.
+    if (!alarm.failed() && !(sample.outcome === 'throttled' && alarm.background === 0)) {
+      this.wall?.excused();
+      return;
+    }
+    if (this.wall === undefined) {
+      const latencyMs = Math.max(0.001, this.#successes > 0 ? this.latencyMs : sample.latencyMs);
+      this.wall = new Wall(sample.now, Math.max(1, sample.inFlight), latencyMs);
+      this.#wanted = 0;
+    }
+    if (this.wall.failed(sample)) return;
+    alarm.expect(this.wall.failedShare);
+    this.wall = undefined;
+  }
+}
