@@ -37,16 +37,29 @@ class Track<Key extends string> {
   }
 }
 
+/** What takes two samples to tell. */
+interface Trend {
+  /** Successes, smoothed over a few samples. */
+  readonly perSecond: number;
+  readonly pollsFailing: boolean;
+}
+
 interface LaneRecord {
   readonly track: Track<(typeof LANE_SERIES)[number]>;
-  lane: LaneSnapshot;
-  perSecond: number;
+  readonly lane: LaneSnapshot;
+  readonly trend: Trend;
+}
+
+function pollsAreFailing({ polls }: LaneSnapshot, previous: LaneRecord | undefined): boolean {
+  const { delivered = 0, empty = 0, failed = 0 } = previous?.lane.polls ?? {};
+  if (!polls || polls.delivered + polls.empty > delivered + empty) return false;
+  return polls.failed > failed || previous?.trend.pollsFailing === true;
 }
 
 /** What the dashboard draws. It ships with the page that reads it, so it is no public format. */
 export interface DashboardState {
   readonly process: Omit<ControllerSnapshot, 'lanes'>;
-  readonly lanes: readonly (LaneSnapshot & { readonly perSecond: number })[];
+  readonly lanes: readonly (LaneSnapshot & Trend)[];
   readonly lanesLeftOut: number;
   /** Epoch seconds of each sample. */
   readonly times: readonly number[];
@@ -95,7 +108,7 @@ export class History {
     const epochMs = this.#clock.wall() - this.#clock.now();
     return {
       process,
-      lanes: [...this.#lanes].map(([name, { lane, perSecond }]) => ({ ...lane, name, perSecond })),
+      lanes: [...this.#lanes].map(([name, { lane, trend }]) => ({ ...lane, ...trend, name })),
       lanesLeftOut: lanes.length - this.#lanes.size,
       times: this.#sampledAt.map((now) => Math.round(epochMs + now) / 1000),
       processSeries: this.#process.columns(ticks),
@@ -140,6 +153,8 @@ export class History {
     const serviceMs = succeeded + failed > 0 ? lane.serviceMs : undefined;
     const { limit, inFlight, advice } = lane;
     track.put(this.#tick, { limit, advised: advice?.limit, inFlight, succeeded, failed, serviceMs });
-    return { track, lane, perSecond: succeeded };
+    const perSecond = ((previous?.trend.perSecond || succeeded) + succeeded) / 2;
+    const trend = { perSecond: perSecond < 0.01 ? 0 : perSecond, pollsFailing: pollsAreFailing(lane, previous) };
+    return { track, lane, trend };
   }
 }

@@ -48,11 +48,19 @@ export const BOUNDS = {
   demand: { tone: 'calm', headline: 'Keeping up.', action: 'Nothing to do.' },
 };
 
+/** A worker that cannot reach its queue sees no work, which must not read as keeping up. */
+export const UNREACHABLE = {
+  tone: 'bad',
+  headline: 'Polls of the queue are failing.',
+  action: 'Check the queue server, its address and the credentials. Polling goes on by itself.',
+};
+
 /** An observing lane is always at its fixed number; what would bound it under enforce is the news. */
 export const boundOf = (lane) => (lane.advice ?? lane).boundBy;
 
 export function actionFor(lane) {
   const { mode, limit, advice, boundBy } = lane;
+  if (lane.pollsFailing) return UNREACHABLE.action;
   if (mode === 'fixed' && boundBy === 'ceiling') return 'Set mode to observe to learn whether another limit is better.';
   if (advice && advice.limit !== limit) return 'If the advice looks right over time, set mode to enforce.';
   if (advice && boundBy === 'ceiling') return 'Only enforce can try other limits and measure what they bring.';

@@ -1,4 +1,4 @@
-import { actionFor, adviceFor, BOUNDS, boundOf } from './bounds.js';
+import { actionFor, adviceFor, BOUNDS, boundOf, UNREACHABLE } from './bounds.js';
 import { find, setText } from './dom.js';
 import { count, duration, sentence } from './format.js';
 import { Plot } from './plot.js';
@@ -58,20 +58,20 @@ export class LaneRow {
     if (lane.mode !== this.#mode) this.dropPlots();
     this.#mode = lane.mode;
     const bound = boundOf(lane);
-    const { tone, headline } = BOUNDS[bound];
+    const { tone, headline } = lane.pollsFailing ? UNREACHABLE : BOUNDS[bound];
     this.node.dataset.tone = tone;
     const texts = {
       name: lane.name,
       mode: lane.advice ? `observe · advises ${count(lane.advice.limit)}` : lane.mode,
-      bound,
+      bound: lane.pollsFailing ? 'polls fail' : bound,
       slots: `${count(lane.inFlight)} / ${count(lane.limit)}`,
       waiting: count(lane.waiting),
       perSecond: count(lane.perSecond),
       latency: lane.serviceMs > 0 ? duration(lane.serviceMs) : '–',
       advice: adviceFor(lane),
       // Under observe the downstream sets nothing yet: the law has only said what it would try.
-      headline: lane.advice && bound === 'downstream' ? 'Why:' : headline,
-      reason: sentence((lane.advice ?? lane).reason),
+      headline: lane.advice && tone === 'tuned' ? 'Why:' : headline,
+      reason: lane.pollsFailing ? '' : sentence((lane.advice ?? lane).reason),
       action: actionFor(lane),
       facts: factsOf(lane),
     };

@@ -19,6 +19,8 @@ function seriesOf({ label, tint, fill, dash }, format) {
     width: fill ? 1.25 : 2,
     fill: fill ? colour(tint, '26') : undefined,
     dash,
+    // Slow work finishes less than once a sample, and a lone point draws no line.
+    spanGaps: true,
     points: { show: false },
     value(chart, hovered, index, at) {
       const value = at === null ? chart.data[index]?.at(-1) : hovered;

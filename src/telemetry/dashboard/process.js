@@ -23,7 +23,9 @@ export function showProcess({ process, lanes, times, processSeries }) {
   find('#meters').replaceChildren(
     ...read.slice(0, 2).map(({ key, label }) => meter(label, percent(process[key]), process[key])),
     ...(enforcing ? [meter('slots used', `${count(used)} / ${count(capacity)}`, used / capacity)] : []),
-    ...pools.map(({ name, inUse, size, utilisation }) => meter(name, `${count(inUse)} / ${count(size)}`, utilisation)),
+    ...pools.map(({ name, inUse, size, utilisation }) =>
+      meter(`${name} in use`, `${count(inUse)} / ${count(size)}`, utilisation),
+    ),
   );
   find('#paused').hidden = !process.paused;
   find('#unsampled').hidden = read.length > 0;

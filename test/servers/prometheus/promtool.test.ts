@@ -1,0 +1,88 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { debianPackage, tempFolder } from '../../../servers/support/index.ts';
+import { createTelemetryHandler } from '../../../src/telemetry/index.ts';
+import { listen, openEveryKindOfLane, rig } from '../../telemetry/support.ts';
+
+const manual = readFileSync(new URL('../../../docs/metrics.md', import.meta.url), 'utf8');
+const rules = /```yaml\n(.*?)```/s.exec(manual)[1];
+const folder = tempFolder('promtool');
+let program;
+
+beforeAll(async () => {
+  program = await debianPackage('prometheus', 'promtool');
+  writeFileSync(join(folder, 'rules.yml'), rules);
+});
+
+function promtool(args, input = '') {
+  const { status, stdout, stderr } = spawnSync(program, args, { cwd: folder, input, encoding: 'utf8' });
+  expect(status, stdout + stderr).toBe(0);
+  return stdout + stderr;
+}
+
+async function scrape() {
+  const parts = rig();
+  const handler = createTelemetryHandler({ controller: parts.controller });
+  onTestFinished(() => handler.close());
+  for (const name of ['a "quoted" \\ name', 'two\nlines', '{x="1"} 5', 'naïve 队列']) {
+    parts.load(parts.limiter({ name }), 100, 1000);
+  }
+  await openEveryKindOfLane(parts);
+  return (await fetch(`${await listen(handler)}/metrics`)).text();
+}
+
+test('/metrics passes every check, whatever the lanes are called', async () => {
+  const text = await scrape();
+  expect(text).toContain('flyball_limit{lane="two\\nlines"} 16');
+  expect(promtool(['check', 'metrics'], text)).toBe('');
+});
+
+test('the documented rules are valid, and use only metrics that are served', async () => {
+  expect(promtool(['check', 'rules', 'rules.yml'])).toContain('SUCCESS');
+  const text = await scrape();
+  for (const name of rules.match(/flyball_\w+/g)) expect(text).toMatch(new RegExp(`^${name}[{ ]`, 'm'));
+});
+
+const bound = (name) => `flyball_bound_by{lane="a",bound="${name}"}`;
+const [YES, NO, RISING] = ['1+0x40', '0+0x40', '0+60x40'];
+const HEALTHY = {
+  'flyball_slot_age_seconds{lane="a"}': '2+0x40',
+  'flyball_mode{lane="a",mode="enforce"}': YES,
+  'flyball_backlog{lane="a"}': '5000-60x40',
+  'flyball_polls_total{lane="a",result="delivered"}': RISING,
+  'flyball_polls_total{lane="a",result="failed"}': '0+1x40',
+  flyball_process_paused: NO,
+  flyball_anomalies_total: NO,
+  [bound('downstream')]: YES,
+};
+const boundBy = (name) => ({ [bound('downstream')]: NO, [bound(name)]: YES });
+
+const CASES = [
+  ['a backlog that is being worked off', {}, undefined],
+  ['a brief spell of CPU', { [bound('cpu')]: '0+0x30 1+0x3 0+0x5' }, undefined],
+  ['a handler that never ends', { 'flyball_slot_age_seconds{lane="a"}': RISING }, 'FlyballWedged'],
+  ['an outage', boundBy('outage'), 'FlyballOutage'],
+  ['failing polls', { 'flyball_polls_total{lane="a",result="delivered"}': NO }, 'FlyballPollsFailing'],
+  ['a short pause', { flyball_process_paused: '0+0x37 1 0 0' }, 'FlyballMemoryFull'],
+  ['full CPU', { ...boundBy('cpu'), 'flyball_backlog{lane="a"}': RISING }, 'FlyballNeedsReplica'],
+  ['a growing backlog at a full downstream', { 'flyball_backlog{lane="a"}': RISING }, 'FlyballFallingBehind'],
+  ['an anomaly', { flyball_anomalies_total: '0+0x20 1+0x20' }, 'FlyballAnomaly'],
+];
+
+test.each(CASES)('%s raises its own alert, if any, and no other', (_, change, alert) => {
+  const series = Object.entries({ ...HEALTHY, ...change }).map(([name, values]) => ({ series: name, values }));
+  const firing = {
+    expr: 'count by (alertname) (ALERTS{alertstate="firing"})',
+    eval_time: '40m',
+    exp_samples: alert ? [{ labels: `{alertname=${JSON.stringify(alert)}}`, value: 1 }] : [],
+  };
+  const tests = [{ interval: '1m', input_series: series, promql_expr_test: [firing] }];
+  writeFileSync(join(folder, 'test.yml'), JSON.stringify({ rule_files: ['rules.yml'], tests }));
+  expect(promtool(['test', 'rules', 'test.yml'])).toContain('SUCCESS');
+});
+
+test('every documented alert has a case', () => {
+  expect(new Set(CASES.flatMap(([, , alert]) => alert ?? []))).toEqual(new Set(rules.match(/(?<=alert: )\w+/g)));
+});
