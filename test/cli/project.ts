@@ -24,13 +24,14 @@ export function buildPackage() {
 
 let projects = 0;
 
-/** A user's project with the given files, and a copy of the package installed (or linked) in it. */
-export function createProject(built, files, { linked = false } = {}) {
+/** A user's project with the given files, and a copy of the package installed (or linked) in it, and links to `modules`. */
+export function createProject(built, files, { linked = false, modules = {} } = {}) {
   const folder = join(dirname(built), `project ${++projects}`);
   const installed = join(folder, 'node_modules/flyball');
   mkdirSync(dirname(installed), { recursive: true });
   if (linked) symlinkSync(built, installed);
   else cpSync(built, installed, { recursive: true });
+  for (const [name, target] of Object.entries(modules)) symlinkSync(target, join(folder, 'node_modules', name));
   for (const [name, text] of Object.entries({ 'package.json': '{"type":"module"}', ...files })) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), text);
