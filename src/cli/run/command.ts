@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { LONGEST_TIMER_MS } from '../../resources/clock.ts';
 import { LOOPBACK, parsePort } from '../serve.ts';
 import { otherCopyFor } from './load.ts';
-import { type RunFlags, run } from './run.ts';
+import type { RunFlags } from './run.ts';
 
 /** Kubernetes and ECS kill a process 30 s after SIGTERM. */
 const DRAIN_SECONDS = 25;
@@ -36,7 +36,9 @@ export function runCommand(): Command {
       // Node takes an empty host for every interface, and an unset shell variable gives one.
       if (flags.host?.trim() === '') command.error('error: --host is empty. For every interface, give 0.0.0.0.');
       const otherCli = otherCopyFor(module);
-      if (otherCli) await import(otherCli);
-      else await run(module, flags);
+      if (otherCli) return import(otherCli);
+      // Loaded here so that the other commands do not wait for a logger.
+      const { run } = await import('./run.ts');
+      await run(module, flags);
     });
 }
