@@ -39,6 +39,22 @@ export function checkFile(path: string): CheckedFile {
   };
 }
 
+const ORDERED = [
+  ['minCapacity', 'maxCapacity'],
+  ['heapTarget', 'heapPause'],
+  ['memoryTarget', 'memoryPause'],
+] as const;
+
+/** Drops the numbers from code that the file's contradict. */
+function giveWay(fromCode: ControllerOptions, fromFile: ControllerOptions): ControllerOptions {
+  const kept = { ...fromCode };
+  for (const [low, high] of ORDERED) {
+    if ((fromCode[low] ?? 0) > (fromFile[high] ?? Infinity)) kept[low] = undefined;
+    if ((fromFile[low] ?? 0) > (fromCode[high] ?? Infinity)) kept[high] = undefined;
+  }
+  return kept;
+}
+
 /** Reads and checks an INI file. Throws `FLYBALL_BAD_CONFIG`, with a message that is ready to print. */
 export function loadConfig(file: string | URL): Config {
   const path = file instanceof URL ? fileURLToPath(file) : file;
@@ -74,7 +90,7 @@ export function loadConfig(file: string | URL): Config {
   return {
     poolSize,
     configure: (options = {}) => ({
-      ...options,
+      ...giveWay(options, controller),
       ...controller,
       configureLane: (name, fromCode) => configureLane(name, options.configureLane?.(name, fromCode) ?? fromCode),
     }),
