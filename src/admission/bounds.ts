@@ -1,10 +1,7 @@
+import type { Allotment } from './allotment.ts';
 import type { Explanation } from './events.ts';
-import type { Governor } from './governor.ts';
 import type { LaneSettings } from './lane-options.ts';
 import type { Steering } from './steering.ts';
-
-/** What last kept a lane from giving out a slot. */
-export type Refusal = 'limit' | 'pace' | 'share' | 'pool';
 
 /** The four bounds of a lane (law, share, pool, ceiling): which is least, and how to say so. */
 export class Bounds {
@@ -12,12 +9,12 @@ export class Bounds {
   share = Infinity;
   readonly #settings: LaneSettings;
   readonly #steering: Steering | undefined;
-  readonly #governor: Governor;
+  readonly #allotment: Allotment | undefined;
 
-  constructor(settings: LaneSettings, steering: Steering | undefined, governor: Governor) {
+  constructor(settings: LaneSettings, steering: Steering | undefined, allotment: Allotment | undefined) {
     this.#settings = settings;
     this.#steering = steering;
-    this.#governor = governor;
+    this.#allotment = allotment;
   }
 
   get poolSlots(): number {
@@ -42,7 +39,12 @@ export class Bounds {
 
   /** For fetched work in a drain: the law's target is lifted; memory, pool and ceiling hold. */
   get lifted(): number {
-    return Math.min(this.#settings.max, this.poolSlots, this.#governor.memorySlots);
+    const capacity = this.#allotment?.capacity;
+    return capacity?.paused ? 0 : Math.min(this.#settings.max, this.poolSlots, capacity?.memorySlots ?? Infinity);
+  }
+
+  get memoryIsFull(): boolean {
+    return this.#allotment?.capacity.isFull ?? false;
   }
 
   explainAdaptive(): Explanation {
@@ -68,7 +70,7 @@ export class Bounds {
   }
 
   explainShare(): Explanation {
-    return this.#governor.explain(this.share);
+    return this.#allotment?.explain(this.share) ?? this.explainFixed();
   }
 
   explainPool(): Explanation {
@@ -86,11 +88,3 @@ export class Bounds {
     return { boundBy: 'quota', reason: `Starts are spaced to the declared ${rate} a second.`, evidence: { rate } };
   }
 }
-
-export const NO_DEMAND: Explanation = { boundBy: 'demand', reason: 'No work is waiting.', evidence: {} };
-
-export const BEHIND_KEYS: Explanation = {
-  boundBy: 'ordering',
-  reason: 'Work is waiting, but behind keys that are busy; a higher limit would not help.',
-  evidence: {},
-};

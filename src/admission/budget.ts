@@ -34,9 +34,14 @@ export class Budget {
     return this.#used - this.#standby;
   }
 
+  /** Lanes waiting for a turn. */
+  get waiting(): number {
+    return this.#line.size;
+  }
+
   /** True if a unit given back would not be free to take again. */
   get isContended(): boolean {
-    return this.#line.size > 0 || this.#used > this.#size;
+    return this.waiting > 0 || this.#used > this.#size;
   }
 
   /** The most that was busy since the last call. */

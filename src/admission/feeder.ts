@@ -5,7 +5,7 @@ export interface CloseOptions {
   timeoutMs?: number | undefined;
 }
 
-/** What was left when a close ended: all zero unless it timed out. */
+/** What was left when a close ended: all zero unless it, or a task, timed out. */
 export interface CloseReport {
   /** Handlers still running; their signals are aborted. */
   readonly running: number;

@@ -70,12 +70,12 @@ export class Hub implements Controller, LaneHost {
     const seat = pool?.join({ lane: name, mode, concurrency: resolved.concurrency, given, clock, events });
     const settings = { ...resolved, concurrency: seat?.concurrency ?? resolved.concurrency };
     try {
-      if (mode !== 'fixed') this.governor.admit(settings.concurrency);
+      this.governor.admit(mode, settings.concurrency);
       const lane = new Lane(name, settings, feeder, this, () => {
         this.#lanes.delete(name);
         seat?.leave();
       });
-      this.#lanes.add(name, lane);
+      this.#lanes.add(name, lane, seat);
       return lane;
     } catch (error) {
       seat?.leave();

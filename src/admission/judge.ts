@@ -28,6 +28,10 @@ export class Judge {
   #ask(result: Result): Verdict | undefined {
     try {
       const answer = this.#classify?.(result);
+      if (answer instanceof Promise) {
+        answer.catch(() => {});
+        throw new TypeError('it must answer at once, but returned a promise');
+      }
       return answer === undefined ? undefined : toVerdict(answer);
     } catch (error) {
       this.#onFault(messageOf(error));

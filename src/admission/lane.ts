@@ -1,13 +1,14 @@
 import type { BoundBy, HeldBy } from '../control/law.ts';
 import type { Claim } from '../control/shares.ts';
 import type { Clock } from '../resources/clock.ts';
-import { BEHIND_KEYS, Bounds, NO_DEMAND, type Refusal } from './bounds.ts';
+import { Bounds } from './bounds.ts';
 import type { Verdict } from './classify.ts';
 import { Company } from './company.ts';
 import type { ErrorCode } from './errors.ts';
 import type { Events, Explanation } from './events.ts';
 import type { Feeder } from './feeder.ts';
 import type { Governed, Governor } from './governor.ts';
+import { Holdup, type Refusal } from './holdup.ts';
 import { Judge } from './judge.ts';
 import type { LaneSettings, Mode } from './lane-options.ts';
 import { LaneStats } from './lane-stats.ts';
@@ -54,10 +55,10 @@ export class Lane implements SlotOwner, Governed {
   readonly #company: Company | undefined;
   readonly #bounds: Bounds;
   readonly #pace: Pace;
+  readonly #holdup: Holdup;
   readonly #supply: Supply | undefined;
   readonly #watchdog: Watchdog;
   #onClose: (() => void) | undefined;
-  #refusal: Refusal = 'limit';
   #told: { limit: number; boundBy?: BoundBy; reason?: string };
 
   constructor(name: string, settings: LaneSettings, feeder: Feeder, host: LaneHost, onClose: () => void) {
@@ -88,12 +89,13 @@ export class Lane implements SlotOwner, Governed {
     this.#steering =
       mode === 'fixed' ? undefined : new Steering(settings.law, lawSettings, fault('FLYBALL_LAW_FAILED', 'law'));
     this.#company = this.#steering && feeder.fetches ? new Company() : undefined;
-    this.#bounds = new Bounds(settings, this.#steering, governor);
+    const allotment = governor.allotmentFor(mode);
+    this.#bounds = new Bounds(settings, this.#steering, allotment);
     this.#pace = new Pace(settings.rate, clock, wake);
-    const process = governor.budgetFor(mode);
-    this.#supply = process || pool ? new Supply(process, pool, wake) : undefined;
+    this.#holdup = new Holdup(feeder, this.#bounds, this.#pace);
+    this.#supply = allotment || pool ? new Supply(allotment?.budget, pool, wake) : undefined;
     this.#watchdog = new Watchdog(name, clock.now(), (warning) => events.warn(warning));
-    if (process) this.#bounds.share = governor.openShare(feeder.fetches);
+    if (allotment) this.#bounds.share = allotment.openShare(feeder.fetches);
     this.limit = this.#enforcing ? this.#bounds.adaptive : this.#bounds.fixed;
     this.#told = { limit: this.limit };
   }
@@ -133,7 +135,7 @@ export class Lane implements SlotOwner, Governed {
     if (this.held !== this.limit || this.#pace.active || slot.running) return false;
     if (this.#enforcing && now > this.#host.governor.lateAt) return false;
     if (this.#supply !== undefined && this.#supply.isContended()) return false;
-    this.#refusal = 'limit';
+    this.#holdup.refusal = 'limit';
     slot.renew();
     return true;
   }
@@ -148,7 +150,7 @@ export class Lane implements SlotOwner, Governed {
     this.#pace.stopWaiting();
     this.#pace.rest();
     this.#supply?.leave();
-    this.#refusal = 'limit';
+    this.#holdup.refusal = 'limit';
   }
 
   /** Tells the lane that a caller has to wait; `first` if no other does. */
@@ -166,13 +168,13 @@ export class Lane implements SlotOwner, Governed {
 
   /** Warns of a wedged handler or a stall. A `fixed` lane has no timer, so its feeder calls this when it can. */
   watch(now: number, certain = false): void {
-    const blocked = !this.feeder.fetches && this.#refusal !== 'pace';
+    const blocked = !this.feeder.fetches && this.#holdup.refusal !== 'pace';
     const vitals = {
       now,
       serviceMs: this.serviceMs,
       oldestStartedAt: this.#running.first?.startedAt,
       blockedCallers: blocked ? this.feeder.waiting() : 0,
-      onPool: this.#refusal === 'pool',
+      onPool: this.#holdup.refusal === 'pool',
     };
     this.#watchdog.check(vitals, certain);
   }
@@ -198,8 +200,8 @@ export class Lane implements SlotOwner, Governed {
       name: this.name,
       mode: this.mode,
       limit: this.limit,
-      ...this.#explain(now, this.#enforcing),
-      advice: observing ? { limit: this.#bounds.adaptive, ...this.#explain(now, true) } : undefined,
+      ...this.#holdup.explain(now, this.#enforcing),
+      advice: observing ? { limit: this.#bounds.adaptive, ...this.#holdup.explain(now, true) } : undefined,
       inFlight: this.inFlight,
       reserved: this.held - this.inFlight,
       waiting: this.feeder.waiting(),
@@ -214,10 +216,14 @@ export class Lane implements SlotOwner, Governed {
 
   // Called by the governor.
 
+  get share(): number {
+    return this.#bounds.share;
+  }
+
   claim(): Claim {
     const backlog = this.held + this.feeder.waiting();
     // More slots are no use to a lane that waits on its pace or its pool.
-    const usable = this.#refusal === 'pace' || this.#refusal === 'pool' ? this.held + 1 : backlog;
+    const usable = this.#holdup.refusal === 'pace' || this.#holdup.refusal === 'pool' ? this.held + 1 : backlog;
     return { wants: Math.min(this.#bounds.wanted, backlog, usable), backlog };
   }
 
@@ -237,7 +243,7 @@ export class Lane implements SlotOwner, Governed {
       if (this.#steering?.pulse(pulse)) this.#follow();
       if (this.limit > limit) this.wake();
     }
-    const explanation = this.#explain(now, true);
+    const explanation = this.#holdup.explain(now, true);
     if (explanation.boundBy !== this.#told.boundBy) this.#decide(explanation);
   }
 
@@ -309,17 +315,17 @@ export class Lane implements SlotOwner, Governed {
     }
     const short = this.#supply?.take(mayOverdraw);
     if (short !== undefined) {
-      if (short === 'share') governor.noteShortage(now);
+      if (short === 'share') governor.stir(now);
       return this.#refuse(short);
     }
     if (pace.active) pace.take(now);
-    this.#refusal = 'limit';
+    this.#holdup.refusal = 'limit';
     this.held++;
     return this.#spare.pop()?.renew() ?? new Slot(this);
   }
 
   #refuse(refusal: Refusal): undefined {
-    this.#refusal = refusal;
+    this.#holdup.refusal = refusal;
     return undefined;
   }
 
@@ -333,21 +339,7 @@ export class Lane implements SlotOwner, Governed {
   }
 
   #heldBy(now: number): HeldBy {
-    if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? 'ordering' : 'demand';
-    if (this.#refusal === 'pace') return this.#pace.isDeclared(now) ? 'other' : 'pace';
-    if (this.#refusal !== 'limit') return 'other';
-    return this.#enforcing && this.limit < (this.#steering?.target ?? 0) ? 'other' : 'limit';
-  }
-
-  /** Why no more runs at this moment, by the adaptive bounds or by the fixed ones. */
-  #explain(now: number, adaptive: boolean): Explanation {
-    const bounds = this.#bounds;
-    if (adaptive && this.#host.governor.paused) return bounds.explainShare();
-    if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? BEHIND_KEYS : NO_DEMAND;
-    if (this.#refusal === 'pool') return bounds.explainPool();
-    if (this.#refusal === 'share') return bounds.explainShare();
-    if (this.#refusal === 'pace' && this.#pace.isDeclared(now)) return bounds.explainRate();
-    return this.#pace.explainHold(now) ?? (adaptive ? bounds.explainAdaptive() : bounds.explainFixed());
+    return this.#holdup.heldBy(now, this.#enforcing && this.limit < (this.#steering?.target ?? 0));
   }
 
   /** Takes up the law's latest advice. */
@@ -356,7 +348,7 @@ export class Lane implements SlotOwner, Governed {
     if (steering === undefined) return;
     if (this.#enforcing) this.#pace.follow(steering.advice);
     const moved = this.#bounds.adaptive !== this.#told.limit;
-    const explanation = moved ? this.#bounds.explainAdaptive() : this.#explain(this.clock.now(), true);
+    const explanation = moved ? this.#bounds.explainAdaptive() : this.#holdup.explain(this.clock.now(), true);
     if (moved || explanation.reason !== this.#told.reason) this.#decide(explanation);
   }
 

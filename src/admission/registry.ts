@@ -1,23 +1,31 @@
+interface Seat {
+  leave(): void;
+}
+
 /**
  * Open lanes by name, held weakly: people make a limiter per request and never close it, and that must not leak.
  * A lane with work is kept alive by that work.
  */
 export class Registry<Item extends object> {
   readonly #items = new Map<string, WeakRef<Item>>();
-  readonly #reaper = new FinalizationRegistry<string>((name) => {
+  readonly #reaper = new FinalizationRegistry<{ name: string; seat: Seat | undefined }>(({ name, seat }) => {
     if (!this.has(name)) this.#items.delete(name);
+    seat?.leave();
   });
 
   has(name: string): boolean {
     return this.#items.get(name)?.deref() !== undefined;
   }
 
-  add(name: string, item: Item): void {
+  /** The seat is given up if the item is collected without being deleted first. */
+  add(name: string, item: Item, seat?: Seat): void {
     this.#items.set(name, new WeakRef(item));
-    this.#reaper.register(item, name);
+    this.#reaper.register(item, { name, seat }, item);
   }
 
   delete(name: string): void {
+    const item = this.#items.get(name)?.deref();
+    if (item !== undefined) this.#reaper.unregister(item);
     this.#items.delete(name);
   }
 

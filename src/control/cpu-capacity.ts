@@ -21,6 +21,9 @@ export class CpuCapacity {
   slots: number;
   readonly #settings: CapacitySettings;
   #tickAt: number | undefined = undefined;
+  /** What was allowed before idleness took it away; it comes back as fast as it is used. */
+  #granted = 0;
+  #cutStands = false;
   #looks = 0;
   #pressedLooks = 0;
   #delayMs = 0;
@@ -31,8 +34,8 @@ export class CpuCapacity {
     this.slots = settings.minCapacity;
   }
 
-  set(slots: number): void {
-    this.slots = Math.min(this.#settings.maxCapacity, Math.max(this.#settings.minCapacity, slots));
+  allow(slots: number): void {
+    if (!this.#cutStands) this.#set(Math.max(this.slots, slots));
   }
 
   /** `memoryIsFar` says that memory too is far below its targets. */
@@ -44,7 +47,9 @@ export class CpuCapacity {
     this.#looks++;
     this.#delayMs = Math.max(this.#delayMs, loopDelayMs);
     if (reading.cpu >= pressure) this.#pressedLooks++;
-    if (memoryIsFar && reading.cpu < FAR * cpuTarget) this.set(Math.max(this.slots, LEAD * peak));
+    if (reading.cpu < FAR * cpuTarget) this.#cutStands = false;
+    const room = memoryIsFar && reading.cpu < FAR * cpuTarget ? Infinity : this.#granted;
+    this.#set(Math.max(this.slots, Math.min(room, LEAD * peak)));
     if (now < this.#tickAt) return;
 
     // A loop that is busy because work flows needs its slots to overlap I/O; fewer would only cost throughput.
@@ -52,13 +57,20 @@ export class CpuCapacity {
     const sustained = reading.cpu >= pressure && this.#pressedLooks > this.#looks / 2;
     if (sustained && !flowing) {
       // Cuts from what is really in use, and only once the last cut has taken effect.
-      if (busy <= this.slots) this.set(Math.floor(Math.min(this.slots, this.#peak) * (1 - shrink)));
+      if (busy <= this.slots) this.#set(Math.floor(Math.min(this.slots, this.#peak) * (1 - shrink)));
+      this.#granted = this.slots;
+      this.#cutStands = true;
     } else if (LEAD * this.#peak < this.slots) {
-      this.set(Math.max(LEAD * this.#peak, Math.floor(this.slots * (1 - shrink))));
+      this.#set(Math.max(LEAD * this.#peak, Math.floor(this.slots * (1 - shrink))));
     } else if (reading.cpu < cpuTarget && reading.heap < heapTarget && this.#peak * (1 + growth) > this.slots) {
-      this.set(Math.min(Math.ceil(this.slots * (1 + growth)), LEAD * this.#peak));
+      this.#set(Math.min(Math.ceil(this.slots * (1 + growth)), LEAD * this.#peak));
     }
     this.#tickAt = now + tickMs;
     [this.#looks, this.#pressedLooks, this.#delayMs, this.#peak] = [0, 0, 0, 0];
+  }
+
+  #set(slots: number): void {
+    this.slots = Math.min(this.#settings.maxCapacity, Math.max(this.#settings.minCapacity, slots));
+    this.#granted = Math.max(this.#granted, this.slots);
   }
 }

@@ -17,12 +17,16 @@ interface Point {
 
 /** Caches grow and shrink, so a quiet moment is compared with for this long, or twice that at most. */
 const QUIET_MS = 30_000;
+/** Room that cheap tasks earned says little about later ones, so it lapses unless it is earned again. */
+const PROOF_MS = 30_000;
+/** The most growth that rests on the lowest base seen. */
+const STEP = 1.25;
 
 const quieter = (old: Point | undefined, point: Point): Point => (old && old.tasks < point.tasks ? old : point);
 
 /**
  * The slots that fit under one memory target. A level is `base + cost × tasks`, and neither part is known:
- * - growth assumes the worst, that all of the level is the tasks', so that no step can cross the target;
+ * - growth assumes the worst, that all of the level is the tasks', so that no large step can cross the target;
  * - the cost of a task, measured against the quietest recent moment, foresees a crossing;
  * - past the target, slots are cut in proportion, unless fewer tasks prove not to help.
  */
@@ -32,6 +36,10 @@ export class MemoryRoom {
   /** Tasks that start together allocate and free together, so one level may be a trough: the highest recent one counts. */
   readonly #recentLevels: RecentMax;
   readonly #recentBounds: RecentMax;
+  readonly #recentlySafe = new RecentMax(PROOF_MS);
+  /** The greatest first limit of any lane. */
+  #allowed = 1;
+  #cutStands = false;
   #earned = 1;
   #foreseen = Infinity;
   #base = Infinity;
@@ -58,15 +66,17 @@ export class MemoryRoom {
   }
 
   allow(slots: number): void {
-    this.#earned = Math.max(this.#earned, slots);
+    this.#allowed = Math.max(this.#allowed, slots);
+    if (!this.#cutStands) this.#earned = Math.max(this.#earned, slots);
   }
 
   /** Learns from a level that may count garbage: it can show that there is room, but never that there is none. */
-  observeAtMost(level: number, { now, peak, settled, taskMs }: Occupancy): void {
+  observeAtMost(level: number, occupancy: Occupancy): void {
+    const { now, peak, taskMs } = occupancy;
     this.#base = Math.min(this.#base, level);
     this.#quiet ??= { level, tasks: peak };
     if (peak <= this.#quiet.tasks) this.#foreseen = Infinity;
-    this.#grow(this.#recentBounds.add(now, level, taskMs), settled);
+    this.#grow(this.#recentBounds.add(now, level, taskMs), occupancy);
   }
 
   observe(level: number, occupancy: Occupancy): void {
@@ -78,17 +88,24 @@ export class MemoryRoom {
     const goal = this.#goal;
     const cost = (level - quiet.level) / (point.tasks - quiet.tasks);
     this.#foreseen = cost > 0 && level < goal ? point.tasks + (goal - level) / cost : Infinity;
-    this.#grow(highest, occupancy.settled);
+    this.#grow(highest, occupancy);
     if (level >= goal && level > this.#base) {
       this.#earned = Math.min(this.#earned, (point.tasks * (goal - this.#base)) / (level - this.#base));
+      this.#cutStands = true;
     }
   }
 
-  #grow(level: number, settled: number): void {
-    if (level >= this.#goal) return;
-    const safe = Math.max(1, settled) * (this.#goal / Math.max(level, Number.EPSILON));
-    this.#earned = Math.max(this.#earned, safe);
+  #grow(level: number, { now, settled }: Occupancy): void {
+    const goal = this.#goal;
+    if (level >= goal) return;
+    const tasks = Math.max(1, settled);
+    // Without this step, a few tasks beside a large base would never earn another whole slot.
+    const likely = Math.min(STEP * tasks + 1, (tasks * (goal - this.#base)) / (level - this.#base));
+    const safe = Math.max(likely, (tasks * goal) / Math.max(level, Number.EPSILON));
+    const proven = this.#recentlySafe.add(now, safe, PROOF_MS);
+    this.#earned = Math.max(safe, Math.min(this.#earned, Math.max(proven, this.#allowed)));
     this.#foreseen = Math.max(this.#foreseen, safe);
+    this.#cutStands &&= this.#earned < this.#allowed;
   }
 
   #noteQuiet(point: Point, now: number): Point {

@@ -7,11 +7,11 @@ import { RecentMax } from './recent-max.ts';
 /** How many slots this process can take, from readings of its CPU and memory. */
 export class ProcessCapacity {
   paused = false;
+  reading: Reading = { cpu: 0, heap: 0 };
   readonly #settings: CapacitySettings;
   readonly #cpu: CpuCapacity;
   readonly #heap: MemoryRoom;
   readonly #resident: MemoryRoom;
-  #reading: Reading = { cpu: 0, heap: 0 };
   #pausedAt = 0;
   /** Memory stayed full through a whole pause, so work trickles on. */
   #trickling = false;
@@ -35,34 +35,35 @@ export class ProcessCapacity {
     return this.#trickling ? 1 : Math.min(this.#heap.slots, this.#resident.slots);
   }
 
+  get isFull(): boolean {
+    return this.paused || this.#trickling;
+  }
+
   get isAtRest(): boolean {
     return this.#cpu.slots === this.#settings.minCapacity && !this.paused;
   }
 
   /** Which resource keeps capacity from following demand, if one does. */
   get scarce(): 'cpu' | 'memory' | undefined {
-    if (this.paused || this.memorySlots < this.#cpu.slots) return 'memory';
+    if (this.isFull || this.memorySlots < this.#cpu.slots) return 'memory';
     if (this.#cpu.slots >= this.#settings.maxCapacity) return undefined;
-    if (this.#reading.cpu >= FAR * this.#settings.cpuTarget) return 'cpu';
+    if (this.reading.cpu >= FAR * this.#settings.cpuTarget) return 'cpu';
     return this.#memoryIsFar ? undefined : 'memory';
   }
 
   get #memoryIsFar(): boolean {
-    const { heap, memory = 0 } = this.#reading;
+    const { heap, memory = 0 } = this.reading;
     return heap < FAR * this.#settings.heapTarget && memory < FAR * this.#settings.memoryTarget;
   }
 
-  /** Makes room for a lane's first limit, so that opting in is never a jump. Only full memory comes first. */
+  /** Makes room for a lane's first limit, so that opting in is never a jump. A cut for pressure stands. */
   allow(slots: number): void {
-    const { heap, memory = 0 } = this.#reading;
-    this.#cpu.set(Math.max(this.#cpu.slots, slots));
-    if (heap < this.#settings.heapTarget) this.#heap.allow(slots);
-    if (memory < this.#settings.memoryTarget) this.#resident.allow(slots);
+    for (const part of [this.#cpu, this.#heap, this.#resident]) part.allow(slots);
   }
 
   /** `taskMs` is how long a task takes to allocate what it will: about its length. */
   look(reading: Reading, usage: Usage, taskMs: number): void {
-    this.#reading = reading;
+    this.reading = reading;
     const { now, peak, busy } = usage;
     const occupancy = { now, peak, taskMs, settled: -this.#recentBusy.add(now, -busy, taskMs) };
     if (!reading.heapIsOld) this.#heap.observe(reading.heap, occupancy);

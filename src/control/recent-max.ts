@@ -2,7 +2,7 @@
 export class RecentMax {
   readonly #keepMs: number;
   /** Oldest first, and falling: a value is dropped once a later one matches it. */
-  readonly #peaks: { readonly at: number; readonly value: number }[] = [];
+  readonly #peaks: { at: number; readonly value: number }[] = [];
 
   constructor(keepMs: number) {
     this.#keepMs = keepMs;
@@ -11,6 +11,9 @@ export class RecentMax {
   /** Adds a value, and returns the greatest of the last `spanMs`. */
   add(now: number, value: number, spanMs: number): number {
     const peaks = this.#peaks;
+    // The last value stood until now.
+    const last = peaks.at(-1);
+    if (last) last.at = now;
     while ((peaks.at(-1)?.value ?? Infinity) <= value) peaks.pop();
     peaks.push({ at: now, value });
     while ((peaks[0]?.at ?? now) < now - this.#keepMs) peaks.shift();

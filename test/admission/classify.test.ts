@@ -76,6 +76,7 @@ test("a user's classifier wins; no answer, a bad one or a throw leaves the defau
   const verdict = (answer) => own.verdict({ ok: true, value: { status: 503, answer } });
   expect(verdict(() => 'ignore')).toEqual({ outcome: 'ignore' });
   expect(verdict(() => ({ outcome: 'throttled', retryAfterMs: 5 }))).toEqual({ outcome: 'throttled', retryAfterMs: 5 });
-  for (const answer of [() => {}, () => 'dropped', undefined]) expect(verdict(answer).outcome).toBe('overload');
-  expect(faults).toEqual([expect.stringContaining('dropped'), expect.any(String)]);
+  for (const answer of [() => {}, () => 'dropped', undefined, () => Promise.reject(new Error('late'))])
+    expect(verdict(answer).outcome).toBe('overload');
+  expect(faults).toEqual([expect.stringContaining('dropped'), expect.any(String), expect.stringContaining('promise')]);
 });

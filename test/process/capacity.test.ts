@@ -52,6 +52,30 @@ describe('CPU', () => {
     expect(greedy(world).lane.snapshot().inFlight).toBe(100);
   });
 
+  test.each([{ cpu: 0.82 }, { heap: 0.6 }, { memory: 0.7 }])(
+    'what idleness took comes back at once, at %o',
+    async (reading) => {
+      const world = createWorld();
+      Object.assign(world.reading, reading);
+      const lane = world.limiter({ mode: 'enforce', concurrency: 100, law: stillLaw });
+      await world.clock.advance(90_000);
+      expect(world.controller.snapshot().capacity).toBe(4);
+      feed(lane, 200, () => world.clock.sleep(1000));
+      await world.clock.advance(300);
+      expect(lane.snapshot().inFlight).toBe(100);
+    },
+  );
+
+  test.each(['observe', 'enforce'])('a new %s lane does not undo a cut', async (mode) => {
+    const world = createWorld();
+    world.reading.cpu = 0.99;
+    const { lane } = greedy(world);
+    await world.clock.advance(70_000);
+    greedy(world, { mode, concurrency: 200 });
+    await world.clock.advance(2000);
+    expect(lane.snapshot().inFlight).toBeLessThanOrEqual(4);
+  });
+
   test('a loop that is busy but responsive keeps its slots', async () => {
     const world = createWorld();
     Object.assign(world.reading, { cpu: 1, processCpu: 0.5 });
@@ -155,6 +179,35 @@ describe('memory', () => {
     expect([lane.limit, requests.at(-1)]).toEqual([0, true]);
     await world.clock.advance(2000);
     expect([lane.limit, world.controller.snapshot().paused]).toEqual([1, false]);
+  });
+
+  test.each(['heap', 'memory'])('one spike of %s does not pin the lane afterwards', async (gauge) => {
+    const world = createWorld();
+    const { lane } = greedy(world, { law: stillLaw, ms: 100 });
+    for (const level of [0.2, 0.97, 0.55]) {
+      world.reading[gauge] = level;
+      await world.clock.advance(3000);
+    }
+    expect(lane.snapshot().inFlight).toBe(100);
+  });
+
+  test('room that cheap tasks earned lapses before costly ones come', async () => {
+    const world = createWorld();
+    const { lane, flow } = greedy(world, { concurrency: 16, ms: 100 });
+    await world.clock.advance(2000);
+    flow.stopped = true;
+    await world.clock.advance(40_000);
+    feed(lane, 1000, () => world.clock.sleep(1000));
+    await world.clock.advance(50);
+    expect(lane.snapshot().inFlight).toBe(16);
+  });
+
+  test('observe forces no collection', async () => {
+    const requests = new Set();
+    const world = createWorld({ sampler: ({ refresh }) => (requests.add(refresh), { cpu: 0, heap: 0.99 }) });
+    greedy(world, { mode: 'observe' });
+    await world.clock.advance(2000);
+    expect([...requests]).toEqual([false]);
   });
 
   test('garbage throttles nothing', async () => {

@@ -37,6 +37,26 @@ test('a deadlock on its own lane is explained before the program exits', async (
   expect(stderr).toMatch(/FLYBALL_STALLED.*its own lane/);
 });
 
+test('a dropped limiter gives up its place on a pool', async () => {
+  const { stdout } = await program(`
+    const { linkPool } = await import('${new URL('pool/index.ts', entry).href}');
+    const pool = linkPool(new (await import('pg')).default.Pool({ max: 15 }));
+    const open = () => void createLimiter({ pool, concurrency: 10 });
+    open();
+    for (;;) {
+      await new Promise(setImmediate);
+      gc();
+      await new Promise(setImmediate);
+      try {
+        open();
+        break;
+      } catch {}
+    }
+    console.log('opened');
+  `);
+  expect(stdout).toBe('opened\n');
+});
+
 test('limiters that are dropped without a close are collected', async () => {
   const { stdout } = await program(`
     for (const mode of ['fixed', 'observe', 'enforce']) {
