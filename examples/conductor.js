@@ -61,4 +61,4 @@ async function stop() {
   await workers.close({ timeoutMs: 30_000 });
   console.log(`Charged ${charged} orders.`);
 }
-process.once('SIGINT', stop).once('SIGTERM', stop);
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void stop());

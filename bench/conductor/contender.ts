@@ -1,6 +1,7 @@
 // One client in a process of its own. It counts its own HTTP requests, the same way for either library.
 import { subscribe } from 'node:diagnostics_channel';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ConductorWorker } from '@io-orkes/conductor-javascript';
 import type { DiagnosticsChannel } from 'undici';
 
 export interface Plan {
@@ -44,12 +45,12 @@ subscribe('undici:request:error', (message) =>
   failed((message as DiagnosticsChannel.RequestErrorMessage).error.message),
 );
 
-const workers = Object.entries(plan.taskMs).map(([taskDefName, ms]) => ({
+const workers: ConductorWorker[] = Object.entries(plan.taskMs).map(([taskDefName, ms]) => ({
   taskDefName,
   async execute() {
     counts.tasks++;
     await sleep(ms);
-    return { status: 'COMPLETED' as const, outputData: {} };
+    return { status: 'COMPLETED', outputData: {} };
   },
 }));
 

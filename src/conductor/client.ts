@@ -72,6 +72,11 @@ export class ConductorClient {
     await this.#call('/tasks', { channel: 'updates', method: 'POST', body });
   }
 
+  /** An update that changes nothing when it is repeated. */
+  async renew(body: string): Promise<void> {
+    await this.#call('/tasks', { channel: 'updates', method: 'POST', body, joins: true });
+  }
+
   async statusOf(taskId: string): Promise<string> {
     return (await this.#get('upkeep', `/tasks/${encodeURIComponent(taskId)}`, TASK_STATUS)).status;
   }
@@ -129,7 +134,7 @@ export class ConductorClient {
   }
 
   async #get<Shape>(channel: Channel, path: string, shape: z.ZodType<Shape>, waitMs = 0): Promise<Shape> {
-    const reply = await this.#call(path, { channel, method: 'GET', waitMs });
+    const reply = await this.#call(path, { channel, method: 'GET', waitMs, joins: channel === 'upkeep' });
     return parseReply(this.#describe('GET', path), reply.status === 204 ? { ...reply, text: '[]' } : reply, shape);
   }
 

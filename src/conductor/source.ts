@@ -50,7 +50,7 @@ async function register({ hub, client }: Shared, { queue, settings, taskDef }: W
     if (settings.overwriteTaskDef === false && (await client.hasTaskDef(name))) return;
     await client.putTaskDef({ timeoutSeconds: 3600, totalTimeoutSeconds: 0, ...taskDef, name });
   } catch (error) {
-    if (!(error instanceof RefusedError) || error.status > 500) throw error;
+    if (!(error instanceof RefusedError) || error.status === 429 || error.status > 500) throw error;
     const message = `The definition of "${name}" was not registered: ${error.message}`;
     hub.events.warn({ code: 'FLYBALL_CONDUCTOR_NOT_REGISTERED', lane: name, message });
   }
@@ -68,35 +68,53 @@ export function connectQueue(
   const { queue, settings } = plan;
   let unregistered = settings.registerTaskDef === true;
   let sdk: SdkBridge | undefined;
+  let stops = 0;
+  let closed = false;
+
+  async function prepare(): Promise<void> {
+    sdk = await shared.sdk;
+    if (unregistered) await register(shared, plan);
+    unregistered = false;
+  }
+
+  async function heartbeat(): Promise<void> {
+    await prepare();
+    // No known server delivers to a poll for none, but a task that came would be lost until its timeout.
+    for (const task of await client.heartbeat(queue)) {
+      await client.update(new Attempt(task, queue.workerId, hub.clock).handBack());
+    }
+  }
 
   const source: Source<Attempt, ConductorResult> = {
     server,
     queue: queueName(queue),
     async poll({ count, waitMs }) {
-      sdk = await shared.sdk;
-      if (unregistered) await register(shared, plan);
-      unregistered = false;
+      const stopsBefore = stops;
+      await prepare();
+      if (stops > stopsBefore) return [];
       const tasks = await client.poll(queue, count, waitMs);
       return tasks.map((task) => new Attempt(task, queue.workerId, hub.clock));
     },
-    async heartbeat() {
-      // No known server delivers to a poll for none, but a task that came would be lost until its timeout.
-      for (const task of await client.heartbeat(queue)) {
-        await client.update(new Attempt(task, queue.workerId, hub.clock).handBack());
-      }
+    stopWaiting() {
+      stops++;
     },
+    // Closing cuts a heartbeat short, which is no fault.
+    heartbeat: () => heartbeat().catch((error: unknown) => (closed ? undefined : Promise.reject(error))),
     async report(attempt, result) {
       await client.update(attempt.report(result));
       if (attempt.overdue) await checkAccepted(client, attempt);
     },
     handBack: (attempt) => client.update(attempt.handBack()),
-    renew: (attempt) => client.update(attempt.renewal()).then(() => attempt.noteRenewal()),
+    renew: (attempt) => client.renew(attempt.renewal()).then(() => attempt.noteRenewal()),
     renewEveryMs: ({ task: { responseTimeoutSeconds: seconds } }) =>
       settings.leaseExtendEnabled !== false && seconds ? (seconds * 1000) / RENEWALS_PER_LEASE : undefined,
     isFinal: (error) => error instanceof TooLateError || (error instanceof RefusedError && error.final),
     // A task that is delivered again has spent some of its time waiting by its own wish.
     queuedAt: ({ task }) => (task.pollCount > 1 ? undefined : task.scheduledTime),
-    afterClose: shared.leave,
+    afterClose() {
+      closed = true;
+      return shared.leave();
+    },
   };
 
   async function handler(attempt: Attempt, running: Task): Promise<ConductorResult> {

@@ -1,4 +1,4 @@
-import { Agent, type Dispatcher, ProxyAgent, request } from 'undici';
+import { Agent, type Dispatcher, ProxyAgent, request as httpRequest } from 'undici';
 import { FlyballError, messageOf } from '../admission/errors.ts';
 import type { Connection } from './connection.ts';
 
@@ -7,6 +7,9 @@ import type { Connection } from './connection.ts';
  * Together they stay well under the server's 200 request threads.
  */
 export const CONNECTIONS = { longPolls: 64, polls: 32, updates: 24, upkeep: 8, storage: 8 } as const;
+
+/** Callers give up on a server that hangs and ask again, while their earlier requests still wait for a connection. */
+const MOST_PENDING = 10_000;
 
 export type Channel = keyof typeof CONNECTIONS;
 
@@ -19,6 +22,8 @@ export interface Request {
   readonly token?: string | undefined;
   /** How long the server was asked to hold the request. */
   readonly waitMs?: number | undefined;
+  /** True if the reply to an identical request that is under way will do. */
+  readonly joins?: boolean | undefined;
 }
 
 export interface Reply {
@@ -28,26 +33,38 @@ export interface Reply {
 
 export class Transport {
   readonly #connection: Connection;
+  readonly #joinable = new Map<string, Promise<Reply>>();
+  readonly #pending = { longPolls: 0, polls: 0, updates: 0, upkeep: 0, storage: 0 };
   #dispatchers: Partial<Record<Channel, Dispatcher>> = {};
 
   constructor(connection: Connection) {
     this.#connection = connection;
   }
 
-  async send({ channel, method, url, body, token, waitMs = 0 }: Request): Promise<Reply> {
+  send(request: Request): Promise<Reply> {
+    if (!request.joins) return this.#send(request);
+    const key = JSON.stringify(request);
+    const reply = this.#joinable.get(key) ?? this.#send(request).finally(() => this.#joinable.delete(key));
+    this.#joinable.set(key, reply);
+    return reply;
+  }
+
+  async #send({ channel, method, url, body, token, waitMs = 0 }: Request): Promise<Reply> {
     const { requestTimeoutMs } = this.#connection;
     const headers = { ...(body && { 'content-type': 'application/json' }), ...(token && { 'x-authorization': token }) };
     const timeouts = { headersTimeout: Math.ceil(requestTimeoutMs + waitMs), bodyTimeout: Math.ceil(requestTimeoutMs) };
     try {
+      if (++this.#pending[channel] > MOST_PENDING) throw new Error(`${MOST_PENDING} requests are waiting already`);
       const dispatcher = (this.#dispatchers[channel] ??= this.#open(channel));
-      const reply = await request(url, { dispatcher, method, headers, body: body ?? null, ...timeouts });
+      const reply = await httpRequest(url, { dispatcher, method, headers, body: body ?? null, ...timeouts });
       return { status: reply.statusCode, text: await reply.body.text() };
     } catch (cause) {
       // A host with several addresses fails with an AggregateError, which has a code but no message.
       const why = messageOf(cause) || (cause as NodeJS.ErrnoException).code;
-      throw new FlyballError('FLYBALL_CONDUCTOR_UNREACHABLE', `No answer from ${new URL(url).origin}: ${why}`, {
-        cause,
-      });
+      const message = `No answer from ${new URL(url).origin}: ${why}`;
+      throw new FlyballError('FLYBALL_CONDUCTOR_UNREACHABLE', message, { cause });
+    } finally {
+      this.#pending[channel]--;
     }
   }
 

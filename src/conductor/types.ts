@@ -18,7 +18,7 @@ export interface ConductorTask {
   domain?: string;
   outputData?: Record<string, unknown>;
   responseTimeoutSeconds?: number;
-  taskDefinition?: { timeoutSeconds?: number };
+  taskDefinition?: { name: string; timeoutSeconds: number; totalTimeoutSeconds: number };
   externalInputPayloadStoragePath?: string;
 }
 
@@ -43,7 +43,7 @@ export interface ConductorResult {
 /** The second argument of `execute`. */
 export interface ConductorContext extends Task {
   /** Adds a line to the task's log on the server. Lines are sent with the result, also after a throw. */
-  log(message: string): void;
+  log(this: void, message: string): void;
   /** Has the task delivered again after this long, unless the result names a final status. */
-  callbackAfter(seconds: number): void;
+  callbackAfter(this: void, seconds: number): void;
 }

@@ -82,6 +82,27 @@ describe('polling', () => {
     expect((await stage.taskOf(id)).status).toBe('COMPLETED');
   });
 
+  test('does not pile up heartbeats, renewals and samples on a server that hangs', async (context) => {
+    const stage = await fakeStage(context);
+    const taskDefName = await stage.define({ responseTimeoutSeconds: 6 });
+    await stage.api.start(taskDefName);
+    const workers = stage.run([{ taskDefName, execute: () => gate().opened, concurrency: 1 }]);
+    await stage.until(() => workers.snapshot()[0].inFlight === 1);
+    stage.server.requests = [];
+    stage.server.intercept = () => stage.server.hold(60_000);
+    await stage.pass(30_000);
+    expect(stage.server.requests).toHaveLength(3);
+  });
+
+  test('sends nothing for a worker that is closed while it prepares', async (context) => {
+    const { server, run, pass, awaited, warnings } = await fakeStage(context);
+    server.intercept = ({ path }) => (path.endsWith('/taskdefs') ? server.hold(1000) : undefined);
+    const workers = run(idleWorkers(1), { registerTaskDef: true });
+    await pass(500);
+    await awaited(workers.close());
+    expect([server.requestsTo('/poll/'), warnings]).toEqual([[], []]);
+  });
+
   test('names a server that is not Conductor', async (context) => {
     const { server, run, pass, warnings } = await fakeStage(context);
     server.intercept = () => ({ body: '<!doctype html>' });
@@ -117,6 +138,16 @@ describe('updates', () => {
     expect(lost).toMatchObject([{ task: { inputData: { value: 'hunter2' } }, error: { status: 404 } }]);
     expect(stage.server.requests.filter(isUpdate)).toHaveLength(1);
     expect(inspect(stage.warnings, { depth: null }) + JSON.stringify(stage.warnings)).not.toContain('hunter2');
+  });
+
+  test('that hand a task back keep the output of its earlier deliveries', async (context) => {
+    const stage = await fakeStage(context);
+    const taskDefName = await stage.define();
+    const id = await stage.api.start(taskDefName);
+    const workers = stage.run([{ taskDefName, execute: () => ({ outputData: { step: 1 }, callbackAfterSeconds: 2 }) }]);
+    await stage.pass(1500);
+    await stage.awaited(workers.close());
+    expect(await stage.taskOf(id)).toMatchObject({ status: 'SCHEDULED', pollCount: 2, outputData: { step: 1 } });
   });
 
   test('still reach the server when a task ends after close has timed out', async (context) => {

@@ -67,7 +67,7 @@ function createStage({ url, clock, pass }, onTestFinished) {
     taskOf: async (id) => (await api.workflow(id)).tasks.at(-1),
     /** The workflow's last task, once the workflow has ended. */
     ended: (id) => until(() => api.workflow(id).then(({ status, tasks }) => status !== 'RUNNING' && tasks.at(-1))),
-    async awaited(promise) {
+    awaited: async (promise) => {
       let done = false;
       const watched = promise.finally(() => (done = true));
       await until(() => done);
