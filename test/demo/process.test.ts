@@ -2,16 +2,21 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { fileURLToPath } from 'node:url';
-import { expect, onTestFinished, test } from 'vitest';
+import { join } from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { buildPackage } from '../cli/project.ts';
 
-const ENTRY = fileURLToPath(new URL('entry.ts', import.meta.url));
 const FIRST_SECOND = /^ 1 s /m;
 const posixTest = test.skipIf(process.platform === 'win32');
 
+let cli;
+beforeAll(() => {
+  cli = join(buildPackage(), 'dist/cli/main.js');
+});
+
 function startDemo(...flags) {
   // In a process group of its own, as under a shell.
-  const child = spawn(process.execPath, ['--import', 'tsx', ENTRY, ...flags], { detached: true });
+  const child = spawn(process.execPath, [cli, 'demo', ...flags], { detached: true });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
@@ -58,9 +63,9 @@ posixTest.each([
   });
 });
 
-test('a closed pipe ends it quietly', async () => {
-  // Longer than a test may take, so a demo that ran on would fail.
-  const demo = startDemo('--seconds', '130');
+test('a closed pipe ends it quietly', { timeout: 55_000 }, async () => {
+  // Longer than this test may take, so a demo that ran on would fail.
+  const demo = startDemo('--seconds', '60');
   await demo.printed(FIRST_SECOND);
   demo.child.stdout.destroy();
   expect(await demo.ended).toMatchObject({ code: 0, stderr: '' });

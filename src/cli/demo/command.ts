@@ -21,7 +21,8 @@ function fail(error: unknown): void {
 async function demo(options: DemoOptions): Promise<void> {
   const stop = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
-    process.once(signal, () => {
+    // Not `once`: under `npm start`, one Ctrl-C arrives both from the terminal and from npm.
+    process.on(signal, () => {
       process.exitCode = 128 + constants.signals[signal];
       stop.abort();
     });

@@ -25,7 +25,8 @@ export async function runDemo({ seconds, port }: DemoOptions, signal: AbortSigna
     services = await startServices();
     const { urls } = services;
     runners = ENTRANTS.map((entrant, i) => new Runner({ ...entrant, controller }, urls[i]!));
-    await race(runners, services, screen, seconds, signal);
+    await Promise.all(runners.map((runner) => runner.warmUp()));
+    if (!signal.aborted) await race(runners, services, screen, seconds, signal);
   } catch (error) {
     // A signal to the process group can end the services too, and that is no fault.
     if (!signal.aborted) throw error;

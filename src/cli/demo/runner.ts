@@ -13,6 +13,11 @@ export class Runner {
     this.#client = new Pool(url);
   }
 
+  /** The client's first request compiles its parser, which is no part of the service's latency. */
+  async warmUp(): Promise<void> {
+    await this.#request();
+  }
+
   submit(calls: number): void {
     const call = (): Promise<unknown> => this.#call();
     const fail = (): void => this.scorecard.fail();
@@ -27,11 +32,16 @@ export class Runner {
 
   async #call(): Promise<{ statusCode: number }> {
     const startedAt = performance.now();
-    const { statusCode, body } = await this.#client.request({ method: 'GET', path: '/' });
-    await body.text();
+    const statusCode = await this.#request();
     if (statusCode === 200) this.scorecard.complete(performance.now() - startedAt);
     else this.scorecard.fail();
     // The status is all that flyball needs to tell a refusal from a success.
     return { statusCode };
+  }
+
+  async #request(): Promise<number> {
+    const { statusCode, body } = await this.#client.request({ method: 'GET', path: '/' });
+    await body.text();
+    return statusCode;
   }
 }

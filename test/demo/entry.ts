@@ -1,3 +1,0 @@
-import { demoCommand } from '../../src/cli/demo/command.ts';
-
-await demoCommand().parseAsync();
