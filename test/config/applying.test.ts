@@ -33,6 +33,11 @@ test('the file wins over the options of a controller, and its own configureLane 
   expect(config.configure({ cpuTarget: 0.9, tickMs: 7 })).toMatchObject({ cpuTarget: 0.5, tickMs: 7 });
 });
 
+test("a controller's number from code gives way where the file's contradicts it", () => {
+  const { controller } = configured('[controller]\nmax_capacity = 2', { minCapacity: 8 });
+  expect(controller.snapshot().capacity).toBe(2);
+});
+
 test('layers that each agree with themselves never contradict each other, and the top one holds', () => {
   const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
   const layer = fc
