@@ -1,0 +1,139 @@
+import { type LogRecord, type LogSink, nameOf, type PartitionId } from '../stream/log.ts';
+import type { ConfluentConsumer, ConfluentError, ConfluentMessage, Position } from './confluent-types.ts';
+import { areAllPaused, type Patience } from './patience.ts';
+
+const POLL_MS = 100;
+/** A real pause throws away what librdkafka has read ahead, so a full buffer first just stops polling for this long. */
+const REST_MS = 250;
+const POLL_BYTES = 2 ** 20;
+const MOST_PER_POLL = 1000;
+
+/** Bad message, bad compression, not implemented: going on would pass over records. Then: fatal, no offset to reset to. */
+const FATAL_CODES = new Set([-199, -198, -170, -150, -140]);
+
+export function report(sink: LogSink, error: ConfluentError): void {
+  if (error.isFatal || FATAL_CODES.has(error.code)) sink.fail(error);
+  else sink.trouble(error);
+}
+
+const NO_HEADERS: LogRecord['headers'] = Object.freeze({});
+
+function joinHeaders(list: readonly Record<string, Buffer>[]): LogRecord['headers'] {
+  const headers = new Map<string, Buffer | Buffer[]>();
+  for (const [name, value] of list.flatMap((header) => Object.entries(header))) {
+    const earlier = headers.get(name);
+    headers.set(name, earlier === undefined ? value : [earlier, value].flat());
+  }
+  return Object.fromEntries(headers);
+}
+
+function toRecord({ topic, partition, offset, key, value, timestamp, headers }: ConfluentMessage): LogRecord {
+  return { topic, partition, offset, key, value, timestamp, headers: headers ? joinHeaders(headers) : NO_HEADERS };
+}
+
+interface Flow {
+  readonly id: PartitionId;
+  paused: boolean;
+  pausedInClient: boolean;
+}
+
+/**
+ * Polls without end, paused or not, since polls also serve the rebalance and commit callbacks. A poll runs on another
+ * thread, so assignments and pauses change only between two of them: otherwise its records could belong to either side.
+ */
+export class Poller {
+  readonly #consumer: ConfluentConsumer;
+  readonly #sink: LogSink;
+  readonly #patience: Patience;
+  readonly #flows = new Map<string, Flow>();
+  readonly #ends: Position[] = [];
+  /** Defined while a poll is under way. */
+  #afterPoll: (() => void)[] | undefined = undefined;
+  #count = 1;
+
+  constructor(consumer: ConfluentConsumer, sink: LogSink, patience: Patience) {
+    this.#consumer = consumer;
+    this.#sink = sink;
+    this.#patience = patience;
+    consumer.setDefaultConsumeTimeout(POLL_MS);
+    consumer.setDefaultIsTimeoutOnlyForFirstMessage(true);
+    consumer.on('partition.eof', (end) => this.#ends.push(end));
+  }
+
+  async run(): Promise<void> {
+    while (!this.#patience.closed) {
+      this.#applyPauses();
+      const { error, count } = await this.#poll();
+      if (error) report(this.#sink, error);
+      if (error || (count > 0 && areAllPaused(this.#flows))) await this.#patience.rest(REST_MS);
+    }
+  }
+
+  betweenPolls(step: () => void): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const run = (): void => {
+        try {
+          resolve(step());
+        } catch (error) {
+          reject(error);
+        }
+      };
+      if (this.#afterPoll) this.#afterPoll.push(run);
+      else run();
+    });
+  }
+
+  add(ids: readonly PartitionId[]): void {
+    for (const id of ids) this.#flows.set(nameOf(id), { id, paused: false, pausedInClient: false });
+  }
+
+  /** Between polls only. A pause would outlast the assignment, so it is lifted. */
+  remove(ids: readonly PartitionId[]): void {
+    for (const id of ids) this.setPaused(id, false);
+    this.#applyPauses();
+    for (const id of ids) this.#flows.delete(nameOf(id));
+  }
+
+  setPaused(id: PartitionId, paused: boolean): void {
+    const flow = this.#flows.get(nameOf(id));
+    if (flow) flow.paused = paused;
+    if (!paused) this.#patience.interrupt();
+  }
+
+  #applyPauses(): void {
+    for (const flow of this.#flows.values()) {
+      if (flow.paused === flow.pausedInClient) continue;
+      this.#consumer[flow.paused ? 'pause' : 'resume']([flow.id]);
+      flow.pausedInClient = flow.paused;
+    }
+  }
+
+  #poll(): Promise<{ error: ConfluentError | null | undefined; count: number }> {
+    const steps: (() => void)[] = [];
+    this.#afterPoll = steps;
+    return new Promise((resolve) => {
+      this.#consumer.consume(this.#count, (error, messages = []) => {
+        this.#deliver(messages);
+        this.#afterPoll = undefined;
+        for (const step of steps) step();
+        resolve({ error, count: messages.length });
+      });
+    });
+  }
+
+  #deliver(messages: readonly ConfluentMessage[]): void {
+    let run: LogRecord[] = [];
+    let bytes = 0;
+    messages.forEach((message, index) => {
+      const next = messages[index + 1];
+      run.push(toRecord(message));
+      bytes += message.size;
+      if (next?.partition === message.partition && next.topic === message.topic) return;
+      this.#sink.deliver(message, run);
+      run = [];
+    });
+    // The end of a partition lies past its trailing transaction markers.
+    for (const end of this.#ends.splice(0)) this.#sink.deliver(end, [], end.offset);
+    if (messages.length > 0) this.#count = Math.min(MOST_PER_POLL, Math.ceil((POLL_BYTES * messages.length) / bytes));
+  }
+}

@@ -1,0 +1,174 @@
+import { promisify } from 'node:util';
+import { badOption } from '../admission/option-checks.ts';
+import {
+  type Assignment,
+  type Commit,
+  type LogClient,
+  type LogSink,
+  nameOf,
+  type PartitionId,
+  type Surroundings,
+} from '../stream/log.ts';
+import { Poller, report } from './confluent-poller.ts';
+import type { ConfluentConsumer, ConfluentConsumerClass, ConfluentError, Position } from './confluent-types.ts';
+import { Patience } from './patience.ts';
+import { AUTO_COMMIT, OWNER, requireSetting, type Subscription } from './subscription.ts';
+
+const ASSIGN_PARTITIONS = -175;
+const REQUEST_MS = 3000;
+
+const DEFAULTS = {
+  // librdkafka's own read-ahead is outside the buffer's bound, and is read again after every pause.
+  'queued.max.messages.kbytes': 4096,
+  // With its own default of a second, a full read-ahead is used up long before it is refilled.
+  'fetch.queue.backoff.ms': 10,
+  // A resumed partition waits for the fetch under way.
+  'fetch.wait.max.ms': 100,
+};
+
+function configure(subscription: Subscription): object {
+  const { groupId, fromBeginning, config } = subscription;
+  const reset = fromBeginning === false ? 'latest' : 'earliest';
+  requireSetting(subscription, 'enable.auto.commit', false, AUTO_COMMIT);
+  requireSetting(subscription, 'auto.commit.enable', false, AUTO_COMMIT);
+  requireSetting(subscription, 'enable.partition.eof', true, 'Without that event, transaction markers show as lag.');
+  requireSetting(subscription, 'rebalance_cb', undefined, 'flyball handles rebalances itself.');
+  requireSetting(subscription, 'offset_commit_cb', undefined, 'flyball confirms its commits with it.');
+  requireSetting(subscription, 'group.id', groupId, 'It contradicts groupId.');
+  if (fromBeginning !== undefined)
+    requireSetting(subscription, 'auto.offset.reset', reset, 'It contradicts fromBeginning.');
+  if (!config['bootstrap.servers'] && !config['metadata.broker.list']) {
+    throw badOption(`${OWNER}: config names no broker. Add 'bootstrap.servers': 'host:9092'.`);
+  }
+  const needed = { 'group.id': groupId, 'enable.auto.commit': false, 'enable.partition.eof': true };
+  return { ...DEFAULTS, 'auto.offset.reset': reset, ...config, ...needed };
+}
+
+/** librdkafka takes a name for a pattern only if it begins with a caret. */
+function toPattern(topic: string | RegExp): string {
+  if (typeof topic === 'string') return topic;
+  if (topic.flags) throw badOption(`${OWNER}: Confluent's client would ignore the flags of ${topic}. Remove them.`);
+  return topic.source.startsWith('^') ? topic.source : `^.*(${topic.source}).*`;
+}
+
+const signatureOf = (positions: readonly Position[]): string =>
+  positions
+    .map((position) => `${nameOf(position)}${position.offset}`)
+    .sort()
+    .join();
+
+/** The engine's client on Confluent's `KafkaConsumer`. */
+export class ConfluentClient implements LogClient {
+  readonly #consumer: ConfluentConsumer;
+  readonly #topics: string[];
+  readonly #sink: LogSink;
+  readonly #patience: Patience;
+  readonly #poller: Poller;
+  readonly #unconfirmed: { signature: string; settle: (error: Error | undefined) => void }[] = [];
+  #running: Promise<void> = Promise.resolve();
+  #rebalancing: Promise<void> = Promise.resolve();
+  #incremental = false;
+  #disconnecting = false;
+
+  constructor(Consumer: ConfluentConsumerClass, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
+    this.#topics = subscription.topics.map(toPattern);
+    this.#sink = sink;
+    this.#patience = new Patience(sink, surroundings);
+    this.#consumer = new Consumer({
+      ...configure(subscription),
+      rebalance_cb: ({ code }: ConfluentError, ids: PartitionId[]) =>
+        this.#onRebalance(code === ASSIGN_PARTITIONS, ids),
+      offset_commit_cb: (error: Error | undefined, positions: Position[]) => this.#onCommit(error, positions),
+    });
+    this.#consumer.on('event.error', (error) => this.#patience.closed || report(sink, error));
+    this.#poller = new Poller(this.#consumer, sink, this.#patience);
+  }
+
+  start(): void {
+    this.#running = this.#run().catch((error: unknown) => this.#sink.fail(error));
+  }
+
+  /** `commit` only queues the request; the broker's answer comes through the callback. */
+  commit(commits: readonly Commit[]): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#consumer.commit(commits);
+      this.#unconfirmed.push({
+        signature: signatureOf(commits),
+        settle: (error) => (error ? reject(error) : resolve()),
+      });
+    });
+  }
+
+  setPaused(id: PartitionId, paused: boolean): void {
+    this.#poller.setPaused(id, paused);
+  }
+
+  async close(): Promise<void> {
+    this.#patience.close();
+    await this.#running;
+    await this.#rebalancing;
+    this.#disconnecting = true;
+    if (this.#consumer.isConnected()) await new Promise((resolve) => this.#consumer.disconnect(resolve));
+  }
+
+  async #run(): Promise<void> {
+    const consumer = this.#consumer;
+    await this.#patience.persist(() =>
+      promisify(consumer.connect.bind(consumer))({ timeout: REQUEST_MS, allTopics: false }),
+    );
+    if (this.#patience.closed) return;
+    consumer.subscribe(this.#topics);
+    await this.#poller.run();
+  }
+
+  #onCommit(error: Error | undefined, positions: readonly Position[]): void {
+    const signature = signatureOf(positions);
+    const index = this.#unconfirmed.findIndex((commit) => commit.signature === signature);
+    if (index >= 0) this.#unconfirmed.splice(index, 1)[0]?.settle(error);
+  }
+
+  /** The group waits until the consumer is told to take or drop the partitions. */
+  #onRebalance(assigned: boolean, positions: readonly PartitionId[]): void {
+    const ids = positions.map(({ topic, partition }) => ({ topic, partition }));
+    this.#rebalancing = this.#rebalancing
+      .then(() => {
+        // A disconnect waits for this answer, while the consumer can no longer commit or name its protocol.
+        if (this.#disconnecting) return this.#unassign(ids);
+        this.#incremental = this.#consumer.rebalanceProtocol() === 'COOPERATIVE';
+        return assigned ? this.#assign(ids) : this.#revoke(ids);
+      })
+      .catch((error: unknown) => this.#sink.fail(error));
+  }
+
+  async #assign(ids: readonly PartitionId[]): Promise<void> {
+    const assignments = ids.length === 0 ? [] : await this.#patience.persist(() => this.#readCommits(ids));
+    await this.#poller.betweenPolls(() => {
+      this.#consumer[this.#incremental ? 'incrementalAssign' : 'assign'](ids);
+      this.#poller.add(ids);
+      if (assignments) this.#sink.assign(assignments);
+    });
+  }
+
+  async #revoke(ids: readonly PartitionId[]): Promise<void> {
+    await this.#sink.revoke(ids, this.#consumer.assignmentLost() ? 'lost' : 'orderly');
+    await this.#poller.betweenPolls(() => {
+      this.#poller.remove(ids);
+      this.#unassign(ids);
+    });
+  }
+
+  #unassign(ids: readonly PartitionId[]): void {
+    if (this.#incremental) this.#consumer.incrementalUnassign(ids);
+    else this.#consumer.unassign();
+  }
+
+  async #readCommits(ids: readonly PartitionId[]): Promise<Assignment[]> {
+    const consumer = this.#consumer;
+    const found = await promisify(consumer.committed.bind(consumer))(ids, REQUEST_MS);
+    return found.map((commit) => {
+      if (commit instanceof Error) throw commit;
+      const { topic, partition, offset = -1, metadata = '' } = commit;
+      return { topic, partition, offset, metadata };
+    });
+  }
+}

@@ -1,0 +1,58 @@
+// The part of kafkajs that is used, so that flyball's types do not need it.
+import type { LogRecord, PartitionId } from '../stream/log.ts';
+
+export interface KafkaJsBatch extends PartitionId {
+  /** Where the fetch began. */
+  readonly fetchedOffset: string;
+  readonly messages: readonly (Pick<LogRecord, 'key' | 'value'> & {
+    readonly offset: string;
+    readonly timestamp: string;
+    readonly headers?: LogRecord['headers'];
+  })[];
+  /** Counts transaction markers and aborted records, which `messages` leaves out. */
+  lastOffset(): string;
+}
+
+export interface BatchEnd extends PartitionId {
+  readonly batchSize: number;
+  readonly firstOffset: string | null;
+  readonly lastOffset: string;
+}
+
+interface Events {
+  'consumer.group_join': { memberAssignment: Record<string, number[]> };
+  'consumer.rebalancing': unknown;
+  'consumer.crash': { error: Error; restart: boolean };
+  'consumer.end_batch_process': BatchEnd;
+}
+
+type Partitions = { topic: string; partitions: number[] }[];
+
+export interface KafkaJsConsumer {
+  connect(): Promise<void>;
+  disconnect(): Promise<void>;
+  on<Name extends keyof Events>(name: Name, listener: (event: { payload: Events[Name] }) => unknown): void;
+  subscribe(options: { topics: (string | RegExp)[]; fromBeginning: boolean }): Promise<void>;
+  run(options: {
+    autoCommit: false;
+    eachBatch(payload: { batch: KafkaJsBatch; heartbeat: () => Promise<void> }): Promise<void>;
+  }): Promise<void>;
+  commitOffsets(commits: (PartitionId & { offset: string; metadata: string })[]): Promise<void>;
+  seek(position: PartitionId & { offset: string }): void;
+  pause(partitions: Partitions): void;
+  resume(partitions: Partitions): void;
+}
+
+export interface KafkaJsAdmin {
+  connect(): Promise<void>;
+  disconnect(): Promise<void>;
+  fetchOffsets(options: {
+    groupId: string;
+    topics: string[];
+  }): Promise<{ topic: string; partitions: { partition: number; offset: string; metadata: string | null }[] }[]>;
+}
+
+export interface KafkaJs {
+  consumer(config: object): KafkaJsConsumer;
+  admin(): KafkaJsAdmin;
+}

@@ -1,0 +1,89 @@
+// Clients that the test drives by hand, for the races that a real broker will not stage on request.
+import { EventEmitter } from 'node:events';
+
+export function fakeKafkaJs() {
+  const events = new EventEmitter();
+  const fake = { stored: '0', commits: [], seeks: [], connectFailures: 0, disconnects: 0 };
+  fake.emit = (name, payload) => events.emit(`consumer.${name}`, { payload });
+  fake.fetched = (from, offsets) => {
+    const messages = offsets.map((offset) => ({
+      offset: String(offset),
+      key: Buffer.from(String(offset)),
+      value: null,
+      timestamp: '0',
+    }));
+    const batch = {
+      topic: 't',
+      partition: 0,
+      fetchedOffset: String(from),
+      messages,
+      lastOffset: () => messages.at(-1).offset,
+    };
+    return fake.eachBatch({ batch, heartbeat: async () => {} });
+  };
+  fake.consumer = {
+    on: (name, listener) => events.on(name, listener),
+    async connect() {
+      if (fake.connectFailures-- > 0) throw new Error('refused');
+    },
+    disconnect: async () => fake.disconnects++,
+    subscribe: async () => {},
+    async run({ eachBatch }) {
+      fake.eachBatch = eachBatch;
+      fake.emit('group_join', { memberAssignment: { t: [0] } });
+    },
+    commitOffsets: async (commits) => void fake.commits.push(...commits.map(({ offset }) => offset)),
+    seek: ({ offset }) => fake.seeks.push(offset),
+    pause() {},
+    resume() {},
+  };
+  const admin = {
+    connect: async () => {},
+    disconnect: async () => {},
+    fetchOffsets: async () => [{ topic: 't', partitions: [{ partition: 0, offset: fake.stored, metadata: null }] }],
+  };
+  fake.kafka = { consumer: () => fake.consumer, admin: () => admin, logger() {} };
+  return fake;
+}
+
+export function fakeConfluent() {
+  const id = { topic: 't', partition: 0 };
+  const fake = { calls: [], commits: [], readFailures: 0 };
+  fake.rebalance = (assigned) => fake.config.rebalance_cb({ code: assigned ? -175 : -174 }, [id]);
+  fake.polled = (offsets) =>
+    fake.endPoll(
+      null,
+      offsets.map((offset) => ({ ...id, offset, key: null, value: null, size: 0 })),
+    );
+  fake.Consumer = class extends EventEmitter {
+    constructor(config) {
+      super();
+      fake.config = config;
+    }
+    connect(_, done) {
+      done(null);
+    }
+    disconnect(done) {
+      done(null);
+    }
+    consume(_, done) {
+      fake.endPoll = done;
+    }
+    commit(commits) {
+      fake.commits.push(commits);
+    }
+    committed(_, __, done) {
+      done(null, [fake.readFailures-- > 0 ? new Error('unstable') : { ...id, offset: 0 }]);
+    }
+    isConnected = () => true;
+    rebalanceProtocol = () => 'EAGER';
+    assignmentLost = () => false;
+    setDefaultConsumeTimeout() {}
+    setDefaultIsTimeoutOnlyForFirstMessage() {}
+    subscribe() {}
+  };
+  for (const name of ['assign', 'unassign', 'incrementalAssign', 'pause', 'resume']) {
+    fake.Consumer.prototype[name] = () => fake.calls.push(name);
+  }
+  return fake;
+}

@@ -1,0 +1,137 @@
+import { describe, expect, test } from 'vitest';
+import { consumeKafka } from '../../src/kafka/index.ts';
+import { settle } from '../support/virtual-clock.ts';
+import { createWorld, never } from '../support/world.ts';
+import { fakeConfluent, fakeKafkaJs } from './fakes.ts';
+
+async function start(options) {
+  const world = createWorld();
+  const seen = [];
+  const handler = ({ offset }) => void seen.push(offset);
+  const consumer = consumeKafka({ controller: world.controller, groupId: 'g', topics: ['t'], handler, ...options });
+  await settle();
+  return { ...world, consumer, seen, codes: () => world.warnings.map(({ code }) => code) };
+}
+
+describe('kafkajs', () => {
+  test.each(['0', '-1'])('a fetch that outlives its assignment is not taken for a gap (commit %s)', async (stored) => {
+    const fake = Object.assign(fakeKafkaJs(), { stored });
+    const { clock } = await start({ client: fake.kafka, handler: ({ offset }) => (offset < 2 ? never() : undefined) });
+    await fake.fetched(0, [0, 1]);
+    fake.emit('group_join', { memberAssignment: { t: [0] } });
+    await settle();
+    fake.seeks = [];
+    await fake.fetched(2, [2, 3]);
+    await clock.advance(1000);
+    expect([fake.commits, fake.seeks]).toEqual([[], ['0']]);
+  });
+
+  test('a log that has really moved on is followed', async () => {
+    const fake = fakeKafkaJs();
+    const { seen } = await start({ client: fake.kafka });
+    for (let tries = 0; tries < 2; tries++) await fake.fetched(50, [50]);
+    expect(seen).toEqual([50]);
+  });
+
+  test('markers are passed only where they follow the last batch', async () => {
+    const fake = fakeKafkaJs();
+    const { clock } = await start({ client: fake.kafka });
+    for (const offset of ['7', '0']) {
+      fake.emit('end_batch_process', {
+        topic: 't',
+        partition: 0,
+        batchSize: 0,
+        firstOffset: offset,
+        lastOffset: offset,
+      });
+    }
+    await clock.advance(1000);
+    expect(fake.commits).toEqual(['1']);
+  });
+
+  test('a rebalance commits before kafkajs can join again', async () => {
+    const fake = fakeKafkaJs();
+    await start({ client: fake.kafka });
+    await fake.fetched(0, [0]);
+    await settle();
+    fake.emit('rebalancing');
+    expect(fake.commits).toEqual(['1']);
+  });
+
+  test('a broker that is down at the start is waited for', async () => {
+    const fake = Object.assign(fakeKafkaJs(), { connectFailures: 3 });
+    const { clock, consumer, codes } = await start({ client: fake.kafka });
+    await clock.advance(1000);
+    expect([consumer.snapshot().partitions.length, codes()]).toEqual([1, ['FLYBALL_CLIENT_ERROR']]);
+  });
+
+  test('a crash without a restart closes the consumer and rejects', async () => {
+    const [fake, error] = [fakeKafkaJs(), new Error('not authorized')];
+    const { consumer, controller } = await start({ client: fake.kafka });
+    fake.emit('crash', { error, restart: false });
+    await expect(consumer.closed).rejects.toBe(error);
+    expect([controller.snapshot().lanes, fake.disconnects]).toEqual([[], 1]);
+  });
+});
+
+describe('confluent', () => {
+  async function assigned(options, fake = fakeConfluent()) {
+    const started = await start({ client: fake.Consumer, config: { 'bootstrap.servers': 'broker' }, ...options });
+    const poll = (offsets = []) =>
+      settle()
+        .then(() => fake.polled(offsets))
+        .then(settle);
+    fake.rebalance(true);
+    await poll();
+    return { ...started, fake, poll };
+  }
+
+  test('a poll that spans a rebalance is not taken for the new assignment', async () => {
+    const { fake, poll, seen } = await assigned();
+    fake.rebalance(false);
+    fake.rebalance(true);
+    await settle();
+    expect(fake.calls).toEqual(['assign']);
+    await poll([500]);
+    await poll();
+    await poll([0]);
+    expect([fake.calls, seen]).toEqual([['assign', 'unassign', 'assign'], [0]]);
+  });
+
+  test("a revocation waits for the broker's answer to its commit, and reports a refusal", async () => {
+    const { fake, poll, codes } = await assigned();
+    await poll([0]);
+    fake.rebalance(false);
+    await poll();
+    await poll();
+    expect(fake.calls).not.toContain('unassign');
+    fake.config.offset_commit_cb(new Error('illegal generation'), fake.commits[0]);
+    await poll();
+    expect([fake.calls.at(-1), codes()]).toEqual(['unassign', ['FLYBALL_COMMIT_FAILED']]);
+  });
+
+  test('a pause does not outlast its assignment', async () => {
+    const { fake, poll, clock } = await assigned({ handler: never, maxBufferedRecords: 2, revokeTimeoutMs: 0 });
+    await poll([0, 1, 2]);
+    await clock.advance(300);
+    fake.rebalance(false);
+    await clock.advance(10);
+    await poll();
+    expect(fake.calls).toEqual(['assign', 'pause', 'resume', 'unassign']);
+  });
+
+  test('partitions are taken only once their commits have been read', async () => {
+    const { fake, poll, clock } = await assigned({}, Object.assign(fakeConfluent(), { readFailures: 1 }));
+    expect(fake.calls).toEqual([]);
+    await clock.advance(100);
+    await poll();
+    expect(fake.calls).toEqual(['assign']);
+  });
+
+  test('records that cannot be decompressed end the consumer', async () => {
+    const { fake, consumer, clock } = await assigned();
+    const error = Object.assign(new Error('bad compression'), { code: -198 });
+    fake.endPoll(error);
+    await Promise.all([expect(consumer.closed).rejects.toBe(error), clock.advance(6000)]);
+  });
+});
