@@ -2,6 +2,8 @@
 const THRESHOLD = 5;
 /** Even a healthy downstream fails now and then. */
 const LEAST_SHARE = 0.002;
+/** Above this background no rise is possible. */
+const NEARLY_ALL = 0.98;
 /** The least rise worth acting on. */
 const LEAST_RISE = 0.05;
 /** The log odds at which a run of successes shows that the background has gone. */
@@ -24,10 +26,10 @@ export class Alarm {
   }
 
   expect(background: number): void {
-    const usual = Math.min(0.98, Math.max(LEAST_SHARE, background));
+    const usual = Math.min(NEARLY_ALL, Math.max(LEAST_SHARE, background));
     const raised = usual + (1 - usual) * Math.min(1 / 2, LEAST_RISE + usual);
     this.background = background;
-    this.#perFailure = Math.log(raised / usual);
+    this.#perFailure = background < NEARLY_ALL ? Math.log(raised / usual) : 0;
     this.#perSuccess = Math.log((1 - raised) / (1 - usual));
     this.#score = 0;
   }

@@ -12,7 +12,7 @@ export interface Crowding {
 }
 
 /** The knee: where 10% more concurrency buys under 2% more throughput. */
-export const KNEE = 0.81;
+export const KNEE = 0.82;
 /** Crowding under this is a downstream with room to spare. */
 export const ROOM = 0.3;
 /** How far the typical view of crowding is expected to stray from the mean view. */
@@ -22,7 +22,7 @@ const LEAST_VARIANCE = 1e-5;
 
 /** A few more slots cost little, so at a small limit they need buy less. */
 export function kneeAt(limit: number): number {
-  return KNEE + Math.min(0.07, 0.3 / limit);
+  return KNEE + Math.min(0.06, 0.25 / limit);
 }
 
 /**

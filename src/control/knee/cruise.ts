@@ -13,6 +13,7 @@ import type { Estimate, Reading } from './window.ts';
 
 /** Beats after a search over which the latency that it settled on is measured. */
 const SETTLING_BEATS = 6;
+const EAGER_MS = 10;
 /** A change in a level of latency that is more than noise, as a logarithm. */
 const FLOOR = 0.7;
 const DRIFT = 0.1;
@@ -78,7 +79,10 @@ export class Cruise {
     const baseline = this.#baseline;
     const offset = Math.abs(Math.log(step.limit / Math.round(this.limit)));
     do {
-      const [before, beat] = [this.#last, beatMs(baseline.responseMs)];
+      const before = this.#last;
+      // A bound that cut a search short may soon give way.
+      const eager = this.#knee === 'unknown' && before.busy && baseline.beats < 2 * SETTLING_BEATS;
+      const beat = eager ? Math.max(EAGER_MS, 2 * baseline.responseMs) : beatMs(baseline.responseMs);
       let from = (this.#last = yield { ...step, until: until - before.now < 1.5 * beat ? until : before.now + beat });
       // Latency under light load says nothing about latency at the limit.
       if (!from.busy) continue;

@@ -5,6 +5,7 @@ export const REASONS = {
   waiting: 'Work is waiting, so a higher limit is being tried.',
   paid: 'The higher of the last two limits gave more throughput, so a higher one still is being tried.',
   crowded: 'The higher of the last two limits added latency, so a lower one is being tried.',
+  again: 'The last two limits are being compared again, to rule out a hiccup.',
   atKnee: 'This is near the knee: more concurrency would add latency, not throughput.',
   noKnee: 'No knee has been met so far.',
   probeDown: 'Probing a lower limit.',

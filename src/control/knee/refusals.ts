@@ -35,17 +35,19 @@ export class Refusals {
 
   failed(sample: Sample): void {
     const alarm = this.#alarm;
+    // A spell of nothing but bad input must not excuse an outage or a quota.
+    if (sample.outcome !== 'failure' && alarm.background === 1) alarm.expect(0);
     // A 429 needs no statistics, unless they are known to come at any load.
     if (!alarm.failed() && !(sample.outcome === 'throttled' && alarm.background === 0)) {
       this.wall?.excused();
       return;
     }
+    const latencyMs = Math.max(0.001, this.#successes > 0 ? this.latencyMs : sample.latencyMs);
     if (this.wall === undefined) {
-      const latencyMs = Math.max(0.001, this.#successes > 0 ? this.latencyMs : sample.latencyMs);
       this.wall = new Wall(sample.now, Math.max(1, sample.inFlight), latencyMs);
       this.#wanted = 0;
     }
-    if (this.wall.failed(sample)) return;
+    if (this.wall.failed(sample, latencyMs)) return;
     alarm.expect(this.wall.failedShare);
     this.wall = undefined;
   }

@@ -29,6 +29,8 @@ export interface Finding {
 const BENEFIT_OF_DOUBT = 0.1;
 /** Latency within this factor of the lowest counts as flat. */
 const FLAT = 1.15;
+/** Readings this short are easily spoilt and cheap to take, so they are taken twice before growth ends. */
+const HICCUP_MS = 100;
 /** How far above a sharp knee to settle, so that a little noise costs no throughput. */
 const HEADROOM = 1.15;
 
@@ -43,7 +45,9 @@ export function* search(lead: Lead, limit: number, { min, max }: LawSettings): P
   /** Crowding on the way up to `here`, and on the way on from it. */
   let below: number | undefined;
   let above: number | undefined;
-  for (let first = true; ; first = false) {
+  let repeated = false;
+  for (;;) {
+    const first = below === undefined && above === undefined;
     if (here.limit <= min) below ??= 0;
     if (below !== undefined) {
       const knee = below < ROOM ? 'sharp' : 'soft';
@@ -60,16 +64,26 @@ export function* search(lead: Lead, limit: number, { min, max }: LawSettings): P
     const there = yield { limit: tried, reason, evidence, careful: !growing };
     const [low, high] = growing ? [here, there] : [there, here];
     const found = slopes(low, high);
-    // Work that stopped waiting is what a higher limit is for.
-    if (!found) return { limit: growing && !there.busy ? tried : limit, knee: there.full ? 'sharp' : 'unknown' };
+    if (!found) {
+      // Calls in flight did not follow. A higher limit stays unless latency rose: what held them back may give way.
+      const harmless = growing && there.typical.value < here.typical.value + Math.log(FLAT * FLAT);
+      return { limit: harmless ? tried : limit, knee: !harmless && there.full ? 'sharp' : 'unknown' };
+    }
 
-    let { value, error } = crowding(found);
+    const { value: measured, error } = crowding(found);
     // Crowding over 1 may be a reading of `here` that came out low, which then also hides crowding below it.
-    if (!growing && above !== undefined && above > 1) value = Math.max(value, (value + above - BENEFIT_OF_DOUBT) / 2);
-    lowest = growing ? Math.min(lowest, there.typical.value) : there.typical.value;
+    const hidden = !growing && above !== undefined && above > 1 ? (measured + above - BENEFIT_OF_DOUBT) / 2 : measured;
+    const value = Math.max(measured, hidden);
+    lowest = growing ? Math.min(lowest, there.typical.value + Math.sqrt(there.typical.variance)) : there.typical.value;
     const chance = Math.sqrt(found.typical.variance) * Math.log(high.limit / low.limit);
     const costly = growing && there.typical.value > lowest + Math.log(FLAT) + chance;
     const crowded = costly || value >= Math.max(KNEE - BENEFIT_OF_DOUBT, kneeAt(high.limit) - error);
+    repeated = growing && crowded && !repeated && there.now - here.now < HICCUP_MS;
+    if (repeated) {
+      here = yield { limit, reason: REASONS.again };
+      if (first) lowest = here.typical.value;
+      continue;
+    }
     if (!crowded) below = value;
     else if (!growing) above = Math.min(1, value);
     else above = below === undefined ? Math.max(1, value) : value;

@@ -9,6 +9,8 @@ const PATIENCE = 80;
 const PATIENCE_PER_SLOT = 6;
 /** The growth after that wait, as a share of the level. */
 const CREEP = 0.03;
+/** With fewer slots, a whole one is too coarse a step for a quota that does not say it is one. */
+const FEW_SLOTS = 6;
 /** Failures that go on below this share of the load that was accepted are not caused by load. */
 const UNRELATED = 0.7;
 /** The same for a 429, which says that it is about load. */
@@ -37,8 +39,10 @@ interface Run {
 export class Wall {
   level: number;
   readonly #builtAt: number;
-  readonly #latencyMs: number;
+  /** Of a success. It stands still once paced, so that the pace depends on the level alone. */
+  #latencyMs: number;
   #throttled = false;
+  #silentQuota = false;
   #cutTo: number;
   #sinceCut = 0;
   /** Regaining a collapse, at the speed of a doubling each latency. */
@@ -56,12 +60,12 @@ export class Wall {
   }
 
   get failedShare(): number {
-    return this.#failures / (this.#failures + this.#successes);
+    return this.#failures / Math.max(1, this.#failures + this.#successes);
   }
 
   /** Changes only when the advice does, by a slot or by 2% of a pace. */
   get notch(): number {
-    if (!this.#isPaced) return Math.floor(this.level);
+    if (!this.#isPaced && !this.#isOutage) return Math.floor(this.level);
     return Math.floor(50 * Math.log(this.level)) + (this.#isOutage ? 0.25 : 0.5);
   }
 
@@ -94,13 +98,16 @@ export class Wall {
   }
 
   /** False if the cuts have shown that these failures have nothing to do with load. */
-  failed({ now, latencyMs, inFlight, outcome }: Sample): boolean {
+  failed({ now, latencyMs, inFlight, outcome }: Sample, successMs: number): boolean {
+    if (!this.#isPaced) this.#latencyMs = successMs;
     const run = (this.#run ??= { level: this.level, at: now, failures: 0, trials: 0, timedOut: false });
     run.failures++;
     run.timedOut ||= outcome === 'overload' && latencyMs >= Math.max(TIMEOUT_MS, 0.9 * this.#latencyMs);
     this.#failures++;
     if (this.#isUnrelated()) return false;
 
+    // A limit on calls at once stops refusing when the last slot added is taken back. A quota goes on.
+    this.#silentQuota ||= this.#sinceCut < FEW_SLOTS && this.level < FEW_SLOTS && this.#successes > PATIENCE / 2;
     if (this.level > 1 && !this.#isPaced) {
       this.level = Math.max(1, Math.min(Math.floor(this.level), inFlight) - 1);
     } else if (outcome === 'failure' && this.#successes === 0) {
@@ -125,14 +132,18 @@ export class Wall {
       if (this.level >= limit) return undefined;
       return { limit: Math.floor(this.level), reason: REASONS.refused, evidence: { failedShare } };
     }
-    const paced = { limit: this.#throttled ? limit : 1, perSecond, evidence: { failedShare, perSecond } };
+    const paced = {
+      limit: this.#throttled ? limit : Math.min(limit, Math.ceil(this.level)),
+      perSecond,
+      evidence: { failedShare, perSecond },
+    };
     if (this.#isOutage) return { ...paced, boundBy: 'outage', reason: REASONS.outage };
     if (this.#throttled || this.#successes > 1) return { ...paced, boundBy: 'quota', reason: REASONS.quota };
     return { ...paced, reason: REASONS.failing };
   }
 
   get #isPaced(): boolean {
-    return this.#throttled || this.level < 1;
+    return this.#throttled || this.#silentQuota || this.level < 1;
   }
 
   get #isOutage(): boolean {
@@ -153,7 +164,8 @@ export class Wall {
       return;
     }
     const waited = ++this.#sinceCut / (PATIENCE + PATIENCE_PER_SLOT * this.#cutTo);
-    const step = this.#throttled || this.#cutTo < 1 ? CREEP * this.#cutTo : Math.max(1, CREEP * this.#cutTo);
+    const step =
+      this.#throttled || this.#silentQuota || this.#cutTo < 1 ? CREEP * this.#cutTo : Math.max(1, CREEP * this.#cutTo);
     this.level = this.#cutTo + (step * (waited + waited ** 3)) / 2;
   }
 }
