@@ -100,6 +100,15 @@ describe('stopping', () => {
     expect((await run.exited).code).toBe(143);
   });
 
+  test.each([
+    ['under npm is one Ctrl-C', `process.env.npm_command = 'exec';`, 0],
+    ['otherwise forces the exit', '', 130],
+  ])('SIGINT twice in an instant %s', async (_, setUp, code) => {
+    const twice = `process.emit('SIGINT'); process.emit('SIGINT');`;
+    const run = project({ 'w.js': setUp + twice }, { linked: true }).run('w.js');
+    expect((await run.exited).code).toBe(code);
+  });
+
   test('a drain that times out says what was left, and exits 1', async () => {
     const run = project({ 'w.js': ESM }).run('w.js', '--drain-timeout', '0.05');
     await run.printed('started');

@@ -9,6 +9,9 @@ import { causeOf } from './load.ts';
 /** After the drain, the module's own output and handlers get this long; its open sockets would last for ever. */
 const LINGER_MS = 1000;
 
+/** Under npx or an npm script one Ctrl-C comes twice: from the terminal, and passed on by npm. */
+const ECHO_MS = 500;
+
 /** A loop that feeds a limiter ends this way when the limiter closes under it. */
 export const isClosedError = (error: unknown): boolean =>
   error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
@@ -21,7 +24,7 @@ export class Shutdown {
   readonly #log: Logger;
   readonly #timeoutMs: number;
   #stopping: Promise<void> | undefined;
-  #signalled = false;
+  #firstSignal: { readonly signal: string; readonly at: number } | undefined;
 
   constructor(controller: Controller, log: Logger, timeoutMs: number) {
     this.#controller = controller;
@@ -40,11 +43,14 @@ export class Shutdown {
   }
 
   #onSignal(signal: 'SIGTERM' | 'SIGINT'): void {
-    if (this.#signalled) {
+    const [first, now] = [this.#firstSignal, systemClock.now()];
+    if (first) {
+      const mayEcho = signal === 'SIGINT' && first.signal === signal && process.env.npm_command !== undefined;
+      if (mayEcho && now - first.at < ECHO_MS) return;
       this.#log.warn({ event: 'forced', signal }, `${signal} again: exiting now. Running work is abandoned.`);
       process.exit(128 + constants.signals[signal]);
     }
-    this.#signalled = true;
+    this.#firstSignal = { signal, at: now };
     const message = `${signal}: draining for up to ${this.#timeoutMs / 1000} s. A second signal exits at once.`;
     this.#log.info({ event: 'draining', signal }, message);
     void this.begin();
@@ -65,7 +71,7 @@ export class Shutdown {
     } catch (error) {
       this.#fail(`Could not stop cleanly: ${causeOf(error)}`);
     }
-    if (this.#signalled) this.#log.info({ event: 'stopped' }, 'Stopped.');
+    if (this.#firstSignal) this.#log.info({ event: 'stopped' }, 'Stopped.');
     systemClock.after(LINGER_MS, () => process.exit(), true);
   }
 

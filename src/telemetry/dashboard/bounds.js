@@ -62,13 +62,14 @@ export function actionFor(lane) {
   const { mode, limit, advice, boundBy } = lane;
   if (lane.pollsFailing) return UNREACHABLE.action;
   if (mode === 'fixed' && boundBy === 'ceiling') return 'Set mode to observe to learn whether another limit is better.';
-  if (advice && advice.limit !== limit) return 'If the advice looks right over time, set mode to enforce.';
-  if (advice && boundBy === 'ceiling') return 'Only enforce can try other limits and measure what they bring.';
-  return BOUNDS[boundOf(lane)].action;
+  if (advice?.boundBy !== 'downstream') return BOUNDS[boundOf(lane)].action;
+  if (advice.limit === limit) return 'Only enforce can try other limits and measure what they bring.';
+  return 'If the advice looks right over time, set mode to enforce.';
 }
 
 export function adviceFor({ limit, advice }) {
   if (!advice) return '';
+  if (advice.boundBy === 'quota' && advice.limit === limit) return 'Observing only: enforce would pace the starts.';
   if (advice.limit === limit) return `Observing only: enforce would keep the limit at ${limit} for now.`;
   const verb = advice.limit > limit ? 'raise' : 'lower';
   return `Observing only: enforce would next ${verb} the limit from ${limit} to ${advice.limit}.`;
