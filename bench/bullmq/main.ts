@@ -4,6 +4,7 @@ import { Queue, Worker } from 'bullmq';
 import { Command } from 'commander';
 import { createBullWorker } from 'flyball/bullmq';
 import { startRedis } from '../../servers/redis.ts';
+import { median } from '../support/median.ts';
 import { printTable } from '../support/table.ts';
 
 const { jobs, rounds } = new Command('npm run bench -- bullmq')
@@ -38,8 +39,6 @@ async function jobsPerSecond(start: Start, concurrency: number): Promise<number>
   await queue.close();
   return jobs / seconds;
 }
-
-const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 
 for (const start of Object.values(contenders)) await jobsPerSecond(start, 16);
 const rows = [];

@@ -121,12 +121,13 @@ export class Poller<Job, Value> implements Idler {
     const { standbyWaitMs } = link.settings;
     // A long poll must not sit on a slot that another worker of the lane could use.
     const inTheWay = crew.shared && (crew.waiting() > 0 || lane.held + 1 >= lane.limit);
+    const wanted = standbyWaitMs > 0 && !inTheWay;
     const spare = lane.reserveStandby(now);
-    if (spare !== undefined && standbyWaitMs > 0 && standby.hasRoom && !inTheWay) {
+    if (spare !== undefined && wanted && standby.hasRoom) {
       standby.enter(this);
       return this.#add(this.#open('standby', standbyWaitMs), spare);
     }
-    standby.refused(this);
+    if (wanted) standby.refused(this);
     if (spare !== undefined) return this.#add(this.#open('glance', 0), spare);
 
     const { pool } = lane.settings;

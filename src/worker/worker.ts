@@ -122,7 +122,9 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
   async #drain(): Promise<CloseReport> {
     const timedOut = new Promise<void>((resolve) => (this.#timedOut = resolve));
     await Promise.race([this.#drained(), timedOut]);
-    const report = this.#jobs.giveUp();
+    const { running, waiting } = this.#jobs.giveUp();
+    // A handler that ran past its timeoutMs has been reported, but is left all the same.
+    const report = { running: Math.max(running, this.crew.shared ? 0 : this.crew.lane.inFlight), waiting };
     this.#poller.abandon();
     this.crew.leave(this);
     await Promise.race([this.#closeSource(), timedOut]);

@@ -41,12 +41,13 @@ describe('reports', () => {
   it('carry a timeout, while the slot stays with the handler', async () => {
     const { clock, queue, start } = setUp();
     const source = queue().add(2);
-    start(source, { concurrency: 1, timeoutMs: 100, handler: () => clock.sleep(1000) });
+    const worker = start(source, { concurrency: 1, timeoutMs: 100, handler: () => clock.sleep(1000) });
     await clock.advance(900);
     expect(source.reports).toMatchObject([{ result: { error: { code: 'FLYBALL_TIMEOUT' } } }]);
     expect(source.jobs).toHaveLength(1);
-    await clock.advance(1200);
+    await clock.advance(300);
     expect(source.reports).toHaveLength(2);
+    expect(await worker.close()).toEqual({ running: 1, waiting: 0 });
   });
 });
 
