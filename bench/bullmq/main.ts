@@ -9,7 +9,7 @@ import { printTable } from '../support/table.ts';
 
 const { jobs, rounds } = new Command('npm run bench -- bullmq')
   .option('--jobs <n>', 'jobs in each run', Number, 5000)
-  .option('--rounds <n>', 'runs of each contender, taken in turn', Number, 5)
+  .option('--rounds <n>', 'runs of each contender, taken in turn', Number, 9)
   .parse()
   .opts<{ jobs: number; rounds: number }>();
 

@@ -29,6 +29,8 @@ function countsOf(worker: Worker): QueueGetters {
 /** Claims a BullMQ queue's jobs through a Worker whose own loop never runs. */
 export class BullSource implements Source<Attempt> {
   readonly server = REDIS;
+  /** A poll ends with its last job, so several small ones keep Redis and this process busy at the same time. */
+  readonly maxBatch = 8;
   readonly renewEveryMs: () => number | undefined;
   readonly handBack?: (attempt: Attempt) => Promise<unknown>;
   /** False while paused or closing: a long poll that wakes then must claim nothing. */
@@ -60,9 +62,8 @@ export class BullSource implements Source<Attempt> {
   }
 
   async poll({ count, waitMs }: PollRequest): Promise<Attempt[]> {
-    const carriers = waitMs > 0 ? [] : this.#parked.splice(0, count);
-    this.#flush();
-    const claims = carriers.map(([attempt, result]) => attempt.finish(result, true));
+    if (waitMs > 0) this.#flush();
+    const claims = this.#parked.splice(0, count).map(([attempt, result]) => attempt.finish(result, true));
     while (claims.length < count) claims.push(waitMs > 0 ? this.#waitForJob(waitMs) : this.#next(false));
     const all = Promise.allSettled(claims);
     const answers = await (waitMs > 0 ? all : this.#track(all));
@@ -74,7 +75,9 @@ export class BullSource implements Source<Attempt> {
 
   async report(attempt: Attempt, result: Result): Promise<unknown> {
     if (!result.ok || !this.mayClaim) return this.#track(attempt.finish(result, false));
-    if (this.#parked.push([attempt, result]) === 1) this.#flushTimer ??= setTimeout(() => this.#flush(), 1);
+    if (this.#parked.push([attempt, result]) > 1) return undefined;
+    clearTimeout(this.#flushTimer);
+    this.#flushTimer = setTimeout(() => this.#flush(), 1);
     return undefined;
   }
 
@@ -131,8 +134,6 @@ export class BullSource implements Source<Attempt> {
   }
 
   #flush(): void {
-    clearTimeout(this.#flushTimer);
-    this.#flushTimer = undefined;
     for (const [attempt, result] of this.#parked.splice(0)) void this.#track(attempt.finish(result, false));
   }
 

@@ -28,7 +28,7 @@ export type BullWorker<Data = unknown, Value = unknown, Name extends string = st
 const PAUSE_CHECK_MS = 10;
 
 /** Polls cost Redis little, so pickup comes first: no batch is gathered, and a long poll follows an empty one. */
-const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollers: 64 };
+const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollers: 128 };
 
 class AdaptiveWorker extends Worker {
   readonly #source: BullSource;

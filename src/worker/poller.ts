@@ -106,13 +106,14 @@ export class Poller<Job, Value> implements Idler {
   takeSlots(now: number): void {
     const { crew, link } = this.#parts;
     if (!this.wantsSlot(now) || crew.mustYield(now)) return;
-    const { expected } = this.#demand;
-    if (expected === 0) return this.#pollIdle(now);
-    while (this.#asked < expected) {
+    if (this.#demand.expected === 0) return this.#pollIdle(now);
+    do {
       const slot = this.#lane.reserve(now);
       if (slot === undefined) return;
-      this.#add((this.#forming ??= this.#open('batch', link.settings.pollWaitMs)), slot);
-    }
+      const poll = this.#forming ?? this.#open('batch', link.settings.pollWaitMs);
+      this.#add(poll, slot);
+      this.#forming = poll.count === link.source.maxBatch ? undefined : poll;
+    } while (this.wantsSlot(now));
   }
 
   #pollIdle(now: number): void {

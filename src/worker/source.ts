@@ -20,6 +20,8 @@ export interface QueueServer {
 export interface Source<Job, Value = unknown> {
   /** Claims up to `count` jobs. Several polls may be under way while there is a backlog. */
   poll(request: PollRequest): Promise<readonly Job[]>;
+  /** The most jobs that one poll may ask for. Default: no bound. */
+  readonly maxBatch?: number | undefined;
   /** Records how a job ended. It is tried again if it fails, so it must be safe to repeat. */
   report(job: Job, result: Result<Value>): Promise<unknown>;
   /** How many jobs wait; asked once a second. It is only a hint. */
@@ -48,6 +50,7 @@ export interface Source<Job, Value = unknown> {
 
 const SOURCE_RULES: check.Rules<Omit<Source<unknown>, 'server' | 'queue'>> = {
   poll: check.callback,
+  maxBatch: check.count,
   report: check.callback,
   backlog: check.callback,
   heartbeat: check.callback,

@@ -68,6 +68,15 @@ describe('polling', () => {
     });
   }
 
+  it('asks for no more than maxBatch at once, with no more than `pollers` polls under way', async () => {
+    const { clock, queue, start } = setUp();
+    const source = queue({ maxBatch: 10 }, 50).add(1000);
+    const worker = start(source, { concurrency: 200, pollers: 3 });
+    await clock.advance(1025);
+    expect(worker.snapshot().reserved).toBe(30);
+    expect(Math.max(...source.polls.map(({ count }) => count))).toBe(10);
+  });
+
   it.each([1, 2, 10])('keeps up with a source that caps its batches at %i', async (cap) => {
     const { clock, queue, start } = setUp();
     const inner = queue({}, 2).add(1000);
