@@ -11,6 +11,8 @@ import { Attempt } from './attempt.ts';
 const REDIS: QueueServer = { maxStandby: Number.MAX_SAFE_INTEGER };
 /** A rate-limited worker answers at once, however long it is asked to block. */
 const LEAST_WAIT_MS = 10;
+/** The longest that a success waits for a poll to carry it. */
+const PARK_MS = 2;
 /** How long results may take to reach Redis once the lane has drained. Jobs left active are recovered as stalled. */
 const LAST_RESULTS_MS = 10_000;
 
@@ -43,7 +45,7 @@ export class BullSource implements Source<Attempt> {
   readonly #underWay = new Set<Promise<unknown>>();
   /** Successes whose slots have just been freed. The poll that follows records each and claims the next in one command. */
   #parked: [Attempt, Result][] = [];
-  #flushTimer: NodeJS.Timeout | undefined = undefined;
+  #flushDue = false;
   #endWait: (() => void) | undefined = undefined;
   #claimsUnderWay = 0;
   #serial = 0;
@@ -75,9 +77,13 @@ export class BullSource implements Source<Attempt> {
 
   async report(attempt: Attempt, result: Result): Promise<unknown> {
     if (!result.ok || !this.mayClaim) return this.#track(attempt.finish(result, false));
-    if (this.#parked.push([attempt, result]) > 1) return undefined;
-    clearTimeout(this.#flushTimer);
-    this.#flushTimer = setTimeout(() => this.#flush(), 1);
+    this.#parked.push([attempt, result]);
+    if (this.#flushDue) return undefined;
+    this.#flushDue = true;
+    setTimeout(() => {
+      this.#flushDue = false;
+      this.#flush();
+    }, PARK_MS);
     return undefined;
   }
 

@@ -15,8 +15,10 @@ export interface Member {
 }
 
 /** A source that answers at once never lets the event loop turn, so after this long or this many polls it must. */
-const BURST_MS = 5;
+const BURST_MS = 10;
 const BURST_POLLS = 256;
+/** The timer that proves a turn is due well before that, so that a loop which does turn never waits for it. */
+const TURN_MS = 5;
 
 /** Feeds one lane from the workers that share its name. */
 export class Crew implements Feeder {
@@ -110,7 +112,7 @@ export class Crew implements Feeder {
       this.#burstEndsAt = Infinity;
       this.lane.wake();
     };
-    this.lane.clock.after(BURST_MS, turned, true);
+    this.lane.clock.after(TURN_MS, turned, true);
   }
 
   async close(options: CloseOptions): Promise<CloseReport> {
