@@ -14,8 +14,8 @@ const WARM_UP_SECONDS = 0.5;
 
 const { values: options } = parseArgs({
   options: {
-    seconds: { type: 'string', default: '20' },
-    'fixed-seconds': { type: 'string', default: '1.5' },
+    seconds: { type: 'string', default: '25' },
+    'fixed-seconds': { type: 'string', default: '1' },
     trace: { type: 'boolean', default: false },
   },
 });
@@ -25,6 +25,8 @@ if (!(seconds > 0 && fixedSeconds > 0)) throw new RangeError('--seconds and --fi
 
 const server = await startPostgres();
 const pool = new pg.Pool({ ...server.connection, max: POOL_SIZE, idleTimeoutMillis: 0 });
+// Connections that are still closing when the server stops report it.
+pool.on('error', () => {});
 const part = (workload: Workload, length: number): Part => ({ call: () => workload(pool), seconds: length });
 
 async function sweep(workload: Workload): Promise<Figures[]> {

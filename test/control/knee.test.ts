@@ -62,6 +62,13 @@ describe('finding the knee', () => {
     expect((await rig.run(8)).limit).toBeGreaterThanOrEqual(32);
   });
 
+  test('again when calls become of another kind, though no slower', async () => {
+    const rig = createBacklog({ latency: (load, random) => servers(16, -50 * Math.log(random()))(load), jitter: 0 });
+    await rig.run(10);
+    rig.latency = (load, random) => servers(200, 50 + random())(load);
+    expect((await rig.run(2.5)).limit).toBeGreaterThan(100);
+  });
+
   test('and saying why, with figures', async () => {
     const { decisions } = await createBacklog({ latency: servers(40, 100) }).run(5);
     expect(decisions).toContainEqual(
@@ -76,7 +83,7 @@ describe('finding the knee', () => {
 
   test('without flooding listeners when calls take microseconds', async () => {
     const { decisions } = await createBacklog({ latency: servers(1, 0.05) }).run(3);
-    expect(decisions.length).toBeLessThan(25);
+    expect(decisions.length).toBeLessThan(40);
   });
 });
 

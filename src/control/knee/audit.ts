@@ -6,6 +6,7 @@ const GROWTH = 1.35;
 const PROVEN = 0.7;
 /** Limits this close, as a logarithm, are the same limit. */
 const SAME = 0.05;
+/** A change of latency, as a logarithm, that is more than drift. */
 const SPOILT = 0.15;
 
 /**

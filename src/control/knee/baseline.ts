@@ -10,6 +10,12 @@ const MANY_BEATS = 16;
 /** One pair of beats counts for at most this many times the noise so far, so that a real shift is not taken for noise. */
 const OUTLIER = 6;
 
+/** A spread of calls over the first figure that falls by the second factor. */
+const VARIED = 0.3;
+const ALIKE = 8;
+
+const spreadOf = ({ typical, calls }: Reading): number => Math.sqrt(typical.variance * calls);
+
 const eachView = (figure: (view: keyof Views<number>) => number): Views<number> => ({
   mean: figure('mean'),
   typical: figure('typical'),
@@ -25,6 +31,8 @@ export class Baseline {
   beats = 0;
   #noise = eachView(() => 0);
   #pairs = 0;
+  /** The standard deviation of one call's log latency. */
+  #spread = 0;
 
   /** How long a change of limit takes to show: a latency, or longer where a few slow calls hold most slots. */
   get responseMs(): number {
@@ -59,6 +67,11 @@ export class Baseline {
     return eachView((view) => this.#noise[view] / beats);
   }
 
+  /** Calls that used to vary widely are now all alike: it is other work, even if it takes as long. */
+  isOtherWork(reading: Reading): boolean {
+    return this.#spread > VARIED && reading.calls >= 16 && spreadOf(reading) < this.#spread / ALIKE;
+  }
+
   /** `allowance` is the shift that a probe under way may be causing. */
   isSurprising({ mean, typical }: Reading, allowance = 0): boolean {
     const chance = SIGMAS * Math.sqrt(Math.max(this.#noise.typical, typical.variance));
@@ -71,6 +84,7 @@ export class Baseline {
     const [few, many] = [Math.min(FEW_BEATS, ++this.beats), Math.min(MANY_BEATS, this.beats)];
     this.level = eachView((view) => this.level[view] + (reading[view].value - this.level[view]) / few);
     this.latencyMs += (reading.latencyMs - this.latencyMs) / Math.min(2 * FEW_BEATS, many);
+    this.#spread += (spreadOf(reading) - this.#spread) / many;
     this.occupyingMs += (reading.occupyingMs - this.occupyingMs) / many;
   }
 }

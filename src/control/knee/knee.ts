@@ -24,8 +24,11 @@ function* steer(start: Step, settings: LawSettings): Plan<never> {
   const { limit: first, from } = yield* opening(start, settings.min);
   const cruise = new Cruise(settings);
   let lead: Lead = { from, factor: 2, cause: 'demand', reason: REASONS.waiting };
-  for (let limit = first; ; limit = cruise.limit) {
-    lead = yield* cruise.run(yield* search(lead, limit, settings), lead.cause);
+  let lowest = Infinity;
+  for (let limit = first; ; limit = cruise.setpoint.limit) {
+    // A search that was cut short goes on from the same idea of flat, or many small rises would add up to a flood.
+    lowest = Math.min(lead.cause === 'demand' ? lowest : Infinity, lead.from.typical.value);
+    lead = yield* cruise.run(yield* search(lead, limit, lowest, settings), lead.cause);
   }
 }
 

@@ -1,4 +1,4 @@
-import { KNEE } from './crowding.ts';
+import { KNEE, ROOM } from './crowding.ts';
 
 /** The latency that growth may add to what a search settled on, above a sharp knee and on a soft one. */
 const SHARP = 1.15;
@@ -11,6 +11,7 @@ const OWN_CROWDING = 0.5;
 const AGREEMENT = 0.3;
 /** Allowance for noise in a level. */
 const SLACK = 0.05;
+/** Quick probes that average under this want a second opinion. */
 const DOUBT = 0.6;
 /** Requests refused after a growth turned out worse than foretold. */
 const REFUSALS = 16;
@@ -71,7 +72,8 @@ export class Licence {
       if (level - last.level > foretold + SLACK && ++last.refusals < REFUSALS) return false;
     }
     this.#extended = { level, limit, crowding, refusals: 0 };
-    this.#level += move + (crowding > OWN_CROWDING - 0.1 ? Math.log(BONUS) : 0);
+    // Crowding that both kinds of probe agree on is a soft knee, with a long way to go.
+    this.#level += move + (crowding > ROOM + 0.1 ? Math.log(SOFT) : 0);
     return true;
   }
 
@@ -79,4 +81,3 @@ export class Licence {
     this.#level = Math.min(this.#level, level);
   }
 }
-const BONUS = 1.5;

@@ -4,6 +4,7 @@ import type { Reading } from './window.ts';
 
 /** Below this a flood costs too little, and shows in too few calls, to be worth looking for. */
 const LARGE_START = 48;
+/** The fastest of the first calls is compared with the fastest of the next. */
 const FIRST_CALLS = 64;
 const NEXT_CALLS = 16;
 const FAR_SLOWER = 4;

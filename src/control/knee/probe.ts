@@ -12,6 +12,7 @@ export interface ProbeResult {
 
 /** The share of a beat, at each end, whose calls do not count: limits take time to act, and clocks differ. */
 const MARGIN = 0.2;
+/** Crowding above this, in the upper half of a probe, is a clear loss of throughput. */
 const THRASHING = 1.3;
 
 /**
@@ -19,9 +20,8 @@ const THRASHING = 1.3;
  * evens out a fleet: all see one change in latency, which a smaller instance divides by a wider step, and so grows.
  */
 export function swingAt(limit: number): number {
-  return Math.min(0.4, SWING * limit ** -0.35);
+  return Math.min(0.4, 0.7 * limit ** -0.35);
 }
-const SWING = 0.7;
 
 /**
  * The books of one probe. Calls count for the beat in which they started, whenever they finish: counting by finish

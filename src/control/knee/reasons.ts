@@ -16,6 +16,7 @@ export const REASONS = {
   unpaid: 'Recent growth added latency, not throughput, so it is taken back.',
   rose: 'Latency rose, so a lower limit is being tried.',
   fell: 'Latency fell, so a higher limit is being tried.',
+  otherWork: 'The calls have become of another kind, so a higher limit is being tried.',
   refused: 'Calls above this limit fail.',
   failing: 'Calls fail even one at a time, so they are spaced out.',
   quota: 'Calls above this rate are refused.',

@@ -48,7 +48,7 @@ export class Refusals {
       this.#wanted = 0;
     }
     if (this.wall.failed(sample, latencyMs)) return;
-    alarm.expect(this.wall.failedShare);
+    alarm.expect(this.wall.background);
     this.wall = undefined;
   }
 }

@@ -37,11 +37,10 @@ const HEADROOM = 1.15;
 /**
  * Doubles or halves the limit until the knee lies between two neighbours. It runs at its own pace, out of step with
  * the rest of a fleet, where growth always seems to pay because it takes from the others. So it grows only while
- * latency stays flat, and leaves growth that costs latency to the probes.
+ * latency stays flat, within a little of the level `lowest`, and leaves growth that costs latency to the probes.
  */
-export function* search(lead: Lead, limit: number, { min, max }: LawSettings): Plan<Finding> {
+export function* search(lead: Lead, limit: number, lowest: number, { min, max }: LawSettings): Plan<Finding> {
   let { from: here, reason, evidence } = lead;
-  let lowest = here.typical.value;
   /** Crowding on the way up to `here`, and on the way on from it. */
   let below: number | undefined;
   let above: number | undefined;
@@ -53,7 +52,7 @@ export function* search(lead: Lead, limit: number, { min, max }: LawSettings): P
       const knee = below < ROOM ? 'sharp' : 'soft';
       if (above !== undefined) return { limit: kneeNear(limit, below, above), knee };
       // After a rise in latency, only a cut that changed nothing is a reason to go the other way.
-      if (limit >= max || (lead.factor < 1 && below > ROOM / 2)) return { limit, knee };
+      if (limit >= max || (lead.factor < 1 && here === lead.from && below > ROOM / 2)) return { limit, knee };
     }
     const growing = below !== undefined || (first && lead.factor > 1 && limit < max);
     if (growing ? !here.full : !here.busy) return { limit, knee: 'unknown' };

@@ -12,10 +12,13 @@ export interface Appointment {
   readonly shared: boolean;
 }
 
+/** Two beats in eight are spent probing. */
 const SHORTEST_PERIOD_MS = 1024;
 const LATENCIES_PER_PERIOD = 14;
 const BEATS_PER_PERIOD = 8;
+/** One latency to take effect, and the rest to measure. */
 const LATENCIES_PER_BEAT = 2.5;
+/** The same for every instance, whatever latency it sees. */
 export const LONG_PERIOD_MS = 32_768;
 const LONG_BEAT_MS = 8192;
 /** How far two instances' figures for one downstream's latency may differ. */

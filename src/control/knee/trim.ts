@@ -11,6 +11,7 @@ const SOFT_CAUTION = 6;
 const CHANGED = 3;
 /** The weight that earlier probes keep at each new one. */
 const MEMORY = 0.97;
+/** Each move that agrees with the last doubles the momentum, up to this. */
 const MOST_MOMENTUM = 4;
 /** Crowding does not tell how deep a flood is, so a descent that goes on lengthens its stride by this much. */
 const DESCENT = 0.1;

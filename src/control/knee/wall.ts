@@ -63,6 +63,11 @@ export class Wall {
     return this.#failures / Math.max(1, this.#failures + this.#successes);
   }
 
+  /** Errs high: a background that is set too low builds one wall after another. */
+  get background(): number {
+    return Math.min(1, this.failedShare * (1 + 1 / Math.sqrt(this.#failures)));
+  }
+
   /** Changes only when the advice does, by a slot or by 2% of a pace. */
   get notch(): number {
     if (!this.#isPaced && !this.#isOutage) return Math.floor(this.level);
