@@ -2,8 +2,11 @@ import type { LaneOptions } from '../admission/lane-options.ts';
 import type { LaneSection } from './keys.ts';
 
 /** Lays one section over options. Its numbers win, and those beneath move as far as they must to agree. */
-function lay(beneath: LaneOptions, section: LaneSection): LaneOptions {
-  const { minConcurrentTasks: min, maxConcurrentTasks: max, concurrency = max } = section;
+function lay(beneath: LaneOptions, section: LaneSection, enforcing: boolean): LaneOptions {
+  const { minConcurrentTasks: min, maxConcurrentTasks: max } = section;
+  // Raising a ceiling must not make the lane jump to it.
+  const start = enforcing && max ? Math.min(max, Math.max(beneath.concurrency ?? max, min ?? 1)) : max;
+  const { concurrency = start } = section;
   const atLeast = (value: number | undefined, floor = 0): number | undefined => value && Math.max(value, floor);
   return {
     ...beneath,
@@ -19,7 +22,8 @@ function lay(beneath: LaneOptions, section: LaneSection): LaneOptions {
 
 /** A lane's options from code, under `[worker]`, under the lane's own section. */
 export function overlay(fromCode: LaneOptions, worker: LaneSection, own: LaneSection = {}): LaneOptions {
-  const options = lay(lay(fromCode, worker), own);
+  const enforcing = (own.mode ?? worker.mode ?? fromCode.mode) === 'enforce';
+  const options = lay(lay(fromCode, worker, enforcing), own, enforcing);
   const adapts = options.mode === 'observe' || options.mode === 'enforce';
   const capped = (own.maxConcurrentTasks ?? worker.maxConcurrentTasks) !== undefined;
   // A fixed lane honours max_concurrent_tasks by its concurrency, and would warn of a ceiling that it does not use.

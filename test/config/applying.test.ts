@@ -38,6 +38,11 @@ test("a controller's number from code gives way where the file's contradicts it"
   expect(controller.snapshot().capacity).toBe(2);
 });
 
+test('a higher ceiling in the file does not make an enforce lane start there', () => {
+  const { limiter } = configured('[worker]\nmode = enforce\nmax_concurrent_tasks = 200');
+  expect([limiter({ concurrency: 16 }), limiter()].map((lane) => lane.snapshot().limit)).toEqual([16, 200]);
+});
+
 test('layers that each agree with themselves never contradict each other, and the top one holds', () => {
   const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
   const layer = fc
@@ -63,7 +68,8 @@ test('layers that each agree with themselves never contradict each other, and th
     ([minConcurrency, concurrency, maxConcurrency, mode], worker, own) => {
       const options = overlay({ minConcurrency, concurrency, maxConcurrency, mode }, worker, own);
       const lane = resolveLaneSettings('lane', options, () => {});
-      expect(lane.concurrency).toBe(own.concurrency ?? own.maxConcurrentTasks ?? lane.concurrency);
+      const limit = lane.mode === 'enforce' ? undefined : own.maxConcurrentTasks;
+      expect(lane.concurrency).toBe(own.concurrency ?? limit ?? lane.concurrency);
       expect(lane.min).toBe(own.minConcurrentTasks ?? lane.min);
       if (lane.mode !== 'fixed') expect(lane.max).toBe(own.maxConcurrentTasks ?? lane.max);
     },
