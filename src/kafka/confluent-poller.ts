@@ -3,8 +3,12 @@ import type { ConfluentConsumer, ConfluentError, ConfluentMessage, Position } fr
 import { areAllPaused, type Patience } from './patience.ts';
 
 const POLL_MS = 100;
-/** A real pause throws away what librdkafka has read ahead, so a full buffer first just stops polling for this long. */
+/**
+ * A real pause throws away what librdkafka has read ahead, and if it paused everything, a resume takes it up to a
+ * second. So a full buffer is first polled for single records, with rests between, and paused only if it stays full.
+ */
 const REST_MS = 250;
+const MOST_RESTS = 16;
 const POLL_BYTES = 2 ** 20;
 const MOST_PER_POLL = 1000;
 
@@ -61,9 +65,11 @@ export class Poller {
   }
 
   async run(): Promise<void> {
-    while (!this.#patience.closed) {
-      this.#applyPauses();
-      const { error, count } = await this.#poll();
+    for (let rests = 0; !this.#patience.closed; ) {
+      rests = areAllPaused(this.#flows) ? rests + 1 : 0;
+      const resting = rests > 0 && rests < Math.min(MOST_RESTS, this.#count);
+      if (!resting) this.#applyPauses();
+      const { error, count } = await this.#poll(resting ? 1 : this.#count);
       if (error) report(this.#sink, error);
       if (error || (count > 0 && areAllPaused(this.#flows))) await this.#patience.rest(REST_MS);
     }
@@ -108,11 +114,11 @@ export class Poller {
     }
   }
 
-  #poll(): Promise<{ error: ConfluentError | null | undefined; count: number }> {
+  #poll(count: number): Promise<{ error: ConfluentError | null | undefined; count: number }> {
     const steps: (() => void)[] = [];
     this.#afterPoll = steps;
     return new Promise((resolve) => {
-      this.#consumer.consume(this.#count, (error, messages = []) => {
+      this.#consumer.consume(count, (error, messages = []) => {
         this.#deliver(messages);
         this.#afterPoll = undefined;
         for (const step of steps) step();

@@ -113,6 +113,10 @@ describe('confluent', () => {
   test('a pause does not outlast its assignment', async () => {
     const { fake, poll, clock } = await assigned({ handler: never, maxBufferedRecords: 2, revokeTimeoutMs: 0 });
     await poll([0, 1, 2]);
+    for (let offset = 3; !fake.calls.includes('pause') && offset < 30; offset++) {
+      await clock.advance(300);
+      await poll([offset]);
+    }
     await clock.advance(300);
     fake.rebalance(false);
     await clock.advance(10);

@@ -124,7 +124,7 @@ async function simulate(seed, faults) {
     member.engine.assign([log.commit]);
     const fetch = () => {
       if (member.leases.get(log) !== lease) return;
-      if (!lease.paused) {
+      if (!lease.paused || lease.revoked) {
         const count = 1 + below(FETCH);
         const copies = left.slice(0, count).map((record) => ({ ...record, record, lease }));
         left = left.slice(count);

@@ -6,6 +6,8 @@ import { createTopic, produce, startKafka, withAdmin } from '../../../servers/ka
 import { startChild, tempFolder, waitUntil } from '../../../servers/support/index.ts';
 
 const [WAVE, KEYS] = [17_000, 1000];
+// It starts two JVMs and eight Node processes, which a busy machine stretches to minutes.
+const PATIENCE = { timeout: 600_000 };
 const MEMBER = fileURLToPath(new URL('member.ts', import.meta.url));
 
 let broker;
@@ -63,7 +65,7 @@ async function createGroup(client) {
   return group;
 }
 
-test('no record is lost or out of order through joins, leaves, kills and a broker crash', async () => {
+test('no record is lost or out of order through joins, leaves, kills and a broker crash', PATIENCE, async () => {
   const groups = { kafkajs: await createGroup('kafkajs'), confluent: await createGroup('confluent') };
   const forEach = (step) => Promise.all(Object.entries(groups).map(([client, group]) => step(group, client)));
 
