@@ -1,7 +1,7 @@
 // The part of kafkajs that is used, so that flyball's types do not need it.
 import type { LogRecord, PartitionId } from '../stream/log.ts';
 
-export interface KafkaJsBatch extends PartitionId {
+interface KafkaJsBatch extends PartitionId {
   /** Where the fetch began. */
   readonly fetchedOffset: string;
   readonly messages: readonly (Pick<LogRecord, 'key' | 'value'> & {
@@ -11,6 +11,13 @@ export interface KafkaJsBatch extends PartitionId {
   })[];
   /** Counts transaction markers and aborted records, which `messages` leaves out. */
   lastOffset(): string;
+}
+
+export interface Fetched {
+  readonly batch: KafkaJsBatch;
+  /** Moves the next fetch past this offset. */
+  readonly resolveOffset: (offset: string) => void;
+  readonly heartbeat: () => Promise<void>;
 }
 
 export interface BatchEnd extends PartitionId {
@@ -35,7 +42,8 @@ export interface KafkaJsConsumer {
   subscribe(options: { topics: (string | RegExp)[]; fromBeginning: boolean }): Promise<void>;
   run(options: {
     autoCommit: false;
-    eachBatch(payload: { batch: KafkaJsBatch; heartbeat: () => Promise<void> }): Promise<void>;
+    eachBatchAutoResolve: false;
+    eachBatch(fetched: Fetched): Promise<void>;
   }): Promise<void>;
   commitOffsets(commits: (PartitionId & { offset: string; metadata: string })[]): Promise<void>;
   seek(position: PartitionId & { offset: string }): void;

@@ -9,7 +9,7 @@ import {
   type PartitionId,
   type Surroundings,
 } from '../stream/log.ts';
-import type { BatchEnd, KafkaJs, KafkaJsBatch, KafkaJsConsumer } from './kafkajs-types.ts';
+import type { BatchEnd, Fetched, KafkaJs, KafkaJsConsumer } from './kafkajs-types.ts';
 import { areAllPaused, Patience } from './patience.ts';
 import { AUTO_COMMIT, requireSetting, type Subscription } from './subscription.ts';
 
@@ -94,7 +94,11 @@ export class KafkaJsClient implements LogClient {
       await consumer.subscribe({ topics: [...topics], fromBeginning });
     });
     if (this.#patience.closed) return;
-    await consumer.run({ autoCommit: false, eachBatch: ({ batch, heartbeat }) => this.#onBatch(batch, heartbeat) });
+    await consumer.run({
+      autoCommit: false,
+      eachBatchAutoResolve: false,
+      eachBatch: (fetched) => this.#onBatch(fetched),
+    });
   }
 
   #tell({ topic, partition }: PartitionId, paused: boolean): void {
@@ -152,8 +156,8 @@ export class KafkaJsClient implements LogClient {
   }
 
   /**
-   * A fetch can outlive its assignment, and kafkajs then moves past its records. So a batch that does not begin where
-   * the last one ended is refused, and the partition is read again. If it comes back the same, the log itself has moved.
+   * A fetch can outlive its assignment. So a batch that does not begin where the last one ended is refused, and the
+   * partition is read again from there. If the next one still begins elsewhere, the log itself has moved.
    */
   #follows(flow: Flow, from: number): boolean {
     if (flow.position < 0) this.#origins.set(nameOf(flow.id), from);
@@ -166,12 +170,11 @@ export class KafkaJsClient implements LogClient {
     return true;
   }
 
-  async #onBatch(batch: KafkaJsBatch, heartbeat: () => Promise<void>): Promise<void> {
+  async #onBatch({ batch, resolveOffset, heartbeat }: Fetched): Promise<void> {
     const { topic, partition } = batch;
     const flow = this.#flows.get(nameOf(batch));
-    const from = Number(batch.fetchedOffset);
-    if (flow === undefined && !this.#origins.has(nameOf(batch))) this.#origins.set(nameOf(batch), from);
-    if (flow === undefined || !this.#follows(flow, from)) return;
+    if (flow === undefined || !this.#follows(flow, Number(batch.fetchedOffset))) return;
+    resolveOffset(batch.lastOffset());
     flow.position = Number(batch.lastOffset()) + 1;
     const records = batch.messages.map(({ offset, key, value, timestamp, headers = {} }) => ({
       topic,

@@ -19,7 +19,7 @@ export function fakeKafkaJs() {
       messages,
       lastOffset: () => messages.at(-1).offset,
     };
-    return fake.eachBatch({ batch, heartbeat: async () => {} });
+    return fake.eachBatch({ batch, resolveOffset() {}, heartbeat: async () => {} });
   };
   fake.consumer = {
     on: (name, listener) => events.on(name, listener),
