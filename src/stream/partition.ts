@@ -27,6 +27,8 @@ export class Entry implements Linked<Entry> {
   failures = 0;
   /** The failures that count toward the retry limit. */
   strikes = 0;
+  /** It may be the cause of a failure, so it runs in no batch. */
+  suspect = false;
 
   constructor(record: LogRecord, owner: Partition, fetchedAt: number) {
     this.record = record;

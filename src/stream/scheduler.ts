@@ -44,13 +44,13 @@ export class Scheduler {
     this.#topUp();
   }
 
-  /** The next batch, when `hasReady`. A record that has failed goes alone, so that it cannot fail others again. */
+  /** The next batch, when `hasReady`. */
   take(): Entry[] {
     const { batchSize } = this.#settings;
     const first = this.#ready.first as Entry;
     const batch = [first];
     this.#ready.remove(first);
-    for (let last = first; first.failures === 0 && batch.length < batchSize; ) {
+    for (let last = first; !first.suspect && batch.length < batchSize; ) {
       const next = this.#takeAfter(last);
       if (next === undefined) break;
       batch.push(next);
@@ -110,7 +110,7 @@ export class Scheduler {
       return last.behind;
     }
     const next = this.#ready.first;
-    if (next === undefined || next.failures > 0) return undefined;
+    if (next === undefined || next.suspect) return undefined;
     this.#ready.remove(next);
     return next;
   }

@@ -212,6 +212,15 @@ describe('batches', () => {
     expect(rig.calls.map((call) => call.offsets)).toEqual([offsets]);
   });
 
+  test('a throttled batch is not split into more calls', async () => {
+    const rig = createRig({ batchSize: 3, concurrency: 3 });
+    rig.deliver(numbered(6));
+    await rig.fail(0, httpError(429));
+    await rig.clock.advance(100);
+    await rig.finish(3);
+    expect(rig.calls.map(({ offsets }) => offsets.length)).toEqual([3, 3, 3]);
+  });
+
   test('a failed batch is tried record by record, so only the poison is dead-lettered', async () => {
     const [letters, finished] = [[], []];
     function batchHandler(records) {
