@@ -1,4 +1,5 @@
 // The routes that set up and inspect work on a Conductor server, for tests and benchmarks.
+import { waitUntil } from './support/index.ts';
 
 export interface TaskRecord {
   taskId: string;
@@ -38,7 +39,12 @@ export class ConductorApi {
     await this.call('POST', '/metadata/taskdefs', definitions);
     const inputParameters = { value: '${workflow.input.value}' };
     const tasks = taskTypes.map((type) => ({ name: type, taskReferenceName: type, type: 'SIMPLE', inputParameters }));
-    await this.call('PUT', '/metadata/workflow', [{ name, version: 1, schemaVersion: 2, tasks }]);
+    const workflows = [{ name, version: 1, schemaVersion: 2, tasks }];
+    // A busy SQLite store can fail this write, and the server answers 200 all the same.
+    await waitUntil(`${name} is defined`, async () => {
+      const stored = await this.call<{ bulkSuccessfulResults: string[] }>('PUT', '/metadata/workflow', workflows);
+      return stored.bulkSuccessfulResults.includes(name);
+    });
   }
 
   /** Resolves with the workflow's id. */

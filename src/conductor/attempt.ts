@@ -66,6 +66,7 @@ export class Attempt {
   #callbackAfterSeconds: number | undefined = undefined;
   readonly #arrivedAt: number;
   #renewedAt: number;
+  #askedForCallback = false;
 
   constructor(task: ConductorTask, workerId: string, clock: Clock) {
     this.taskId = task.taskId;
@@ -79,6 +80,11 @@ export class Attempt {
 
   get task(): ConductorTask {
     return this.#task;
+  }
+
+  /** True once a report has been made that puts the task back in its queue. */
+  get askedForCallback(): boolean {
+    return this.#askedForCallback;
   }
 
   /** True if so long has passed that the server may have timed the task out. */
@@ -141,9 +147,11 @@ export class Attempt {
     const earlier = sdk?.getOutput();
     // As in the SDK, a result that asks for a callback replaces the context's output, and any other adds to it.
     const replaces = result.status === 'IN_PROGRESS' && result.callbackAfterSeconds !== undefined;
+    const status = result.status ?? (callback === undefined ? 'COMPLETED' : 'IN_PROGRESS');
+    this.#askedForCallback = status === 'IN_PROGRESS';
     return this.#update({
       ...result,
-      status: result.status ?? (callback === undefined ? 'COMPLETED' : 'IN_PROGRESS'),
+      status,
       callbackAfterSeconds: callback && Math.ceil(callback),
       outputData: earlier && !replaces ? { ...earlier, ...result.outputData } : (result.outputData ?? earlier ?? {}),
       logs: this.#logsAfter(result.logs ?? []),

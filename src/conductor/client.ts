@@ -2,9 +2,9 @@ import { z } from 'zod/v4';
 import { FlyballError } from '../admission/errors.ts';
 import type { Clock } from '../resources/clock.ts';
 import type { Connection } from './connection.ts';
-import { parseReply, RefusedError, succeeded } from './replies.ts';
+import { parseReply, RefusedError, refusesToken, succeeded } from './replies.ts';
 import { Tokens } from './tokens.ts';
-import { type Channel, type Reply, type Request, Transport } from './transport.ts';
+import { type Reply, type Request, Transport } from './transport.ts';
 import type { ConductorTask } from './types.ts';
 
 export interface Queue {
@@ -24,8 +24,14 @@ export const SHORT_WAIT_MS = 50;
 /** Tomcat and nginx refuse a request head over 8 KB, and a token takes up to 2 KB of it. */
 const LONGEST_QUERY = 4000;
 
+/** Heartbeats and depths are asked for again after 5 s, and the next must not share the fate of one that hangs. */
+const ROUTINE = { channel: 'upkeep', patienceMs: 4500 } as const;
+const UPKEEP = { channel: 'upkeep' } as const;
+
+type Route = Pick<Request, 'channel' | 'waitMs' | 'patienceMs'>;
+
 const TASKS = z.array(z.looseObject({ taskId: z.string(), workflowInstanceId: z.string() }));
-const TASK_STATUS = z.object({ status: z.string() });
+const TASK_STATE = z.object({ status: z.string(), pollCount: z.number() });
 const SIZES = z.record(z.string(), z.number());
 const LOCATION = z.object({ uri: z.string().nullish() });
 const PAYLOAD = z.record(z.string(), z.unknown());
@@ -53,18 +59,19 @@ export class ConductorClient {
 
   constructor(connection: Connection, clock: Clock, random: () => number) {
     this.#apiUrl = connection.apiUrl;
-    this.#transport = new Transport(connection);
+    this.#transport = new Transport(connection, clock);
     this.#tokens = new Tokens(connection, this.#transport, clock, random);
   }
 
   /** Claims tasks. It is never aborted, since the server would claim them all the same. */
   poll(queue: Queue, count: number, waitMs: number): Promise<ConductorTask[]> {
-    return this.#poll(waitMs > SHORT_WAIT_MS ? 'longPolls' : 'polls', queue, count, Math.round(waitMs));
+    const channel = waitMs > SHORT_WAIT_MS ? 'longPolls' : 'polls';
+    return this.#poll({ channel, waitMs: Math.round(waitMs) }, queue, count);
   }
 
   /** A poll for no tasks, which keeps this worker among the queue's active pollers. */
   heartbeat(queue: Queue): Promise<ConductorTask[]> {
-    return this.#poll('upkeep', queue, 0, 0);
+    return this.#poll(ROUTINE, queue, 0);
   }
 
   /** Takes JSON. Not through `/tasks/update-v2`, which claims a task that has no slot. */
@@ -73,24 +80,24 @@ export class ConductorClient {
   }
 
   /** An update that changes nothing when it is repeated. */
-  async renew(body: string): Promise<void> {
-    await this.#call('/tasks', { channel: 'updates', method: 'POST', body, joins: true });
+  async renew(body: string, patienceMs: number): Promise<void> {
+    await this.#call('/tasks', { channel: 'updates', method: 'POST', body, patienceMs });
   }
 
-  async statusOf(taskId: string): Promise<string> {
-    return (await this.#get('upkeep', `/tasks/${encodeURIComponent(taskId)}`, TASK_STATUS)).status;
+  stateOf(taskId: string): Promise<{ status: string; pollCount: number }> {
+    return this.#get(UPKEEP, `/tasks/${encodeURIComponent(taskId)}`, TASK_STATE);
   }
 
   async sizes(names: readonly string[]): Promise<Record<string, number>> {
     const ask = (query: string): Promise<Record<string, number>> =>
-      this.#get('upkeep', `/tasks/queue/sizes?${query}`, SIZES);
+      this.#get(ROUTINE, `/tasks/queue/sizes?${query}`, SIZES);
     const chunks = await Promise.all(sizeQueries(names).map(ask));
     return Object.fromEntries(chunks.flatMap((sizes) => Object.entries(sizes)));
   }
 
   async storedInput(path: string): Promise<Record<string, unknown>> {
     const query = new URLSearchParams({ path, operation: 'READ', payloadType: 'TASK_INPUT' }).toString();
-    const { uri } = await this.#get('upkeep', `/tasks/externalstoragelocation?${query}`, LOCATION);
+    const { uri } = await this.#get(UPKEEP, `/tasks/externalstoragelocation?${query}`, LOCATION);
     if (!uri || !/^https?:/.test(uri) || !URL.canParse(uri)) {
       const advice = 'Set conductor.external-payload-storage.type on the server, or pass less input';
       throw new FlyballError('FLYBALL_CONDUCTOR_BAD_REPLY', `The server gave no HTTP address for it. ${advice}.`);
@@ -125,16 +132,17 @@ export class ConductorClient {
     return this.#transport.close();
   }
 
-  async #poll(channel: Channel, queue: Queue, count: number, waitMs: number): Promise<ConductorTask[]> {
+  async #poll(route: Route, queue: Queue, count: number): Promise<ConductorTask[]> {
+    const { waitMs = 0 } = route;
     const query = new URLSearchParams({ workerid: queue.workerId, count: String(count), timeout: String(waitMs) });
     // An empty `domain=` would poll a queue named ":type".
     if (queue.domain) query.set('domain', queue.domain);
     const path = `/tasks/poll/batch/${encodeURIComponent(queue.taskType)}?${query.toString()}`;
-    return (await this.#get(channel, path, TASKS, waitMs)) as unknown as ConductorTask[];
+    return (await this.#get(route, path, TASKS)) as unknown as ConductorTask[];
   }
 
-  async #get<Shape>(channel: Channel, path: string, shape: z.ZodType<Shape>, waitMs = 0): Promise<Shape> {
-    const reply = await this.#call(path, { channel, method: 'GET', waitMs, joins: channel === 'upkeep' });
+  async #get<Shape>(route: Route, path: string, shape: z.ZodType<Shape>): Promise<Shape> {
+    const reply = await this.#call(path, { ...route, method: 'GET' });
     return parseReply(this.#describe('GET', path), reply.status === 204 ? { ...reply, text: '[]' } : reply, shape);
   }
 
@@ -149,7 +157,7 @@ export class ConductorClient {
   async #authorised(request: Request, what: string): Promise<Reply> {
     const token = await this.#tokens.current();
     let reply = await this.#transport.send({ ...request, token });
-    const fresh = reply.status === 401 || reply.status === 403 ? await this.#tokens.replace(token) : token;
+    const fresh = refusesToken(reply) ? await this.#tokens.replace(token) : token;
     if (fresh !== token) reply = await this.#transport.send({ ...request, token: fresh });
     if (succeeded(reply)) return reply;
     throw new RefusedError(what, reply, [token, fresh]);

@@ -3,6 +3,8 @@ import { FlyballError } from '../admission/errors.ts';
 import type { Reply } from './transport.ts';
 
 const COMPLAINT = z.object({ message: z.string() });
+const FROM_CONDUCTOR = z.object({ status: z.number(), retryable: z.boolean() });
+const BAD_TOKEN = z.object({ error: z.enum(['EXPIRED_TOKEN', 'INVALID_TOKEN']) });
 const LONGEST_COMPLAINT = 300;
 
 function jsonOf({ text }: Reply): unknown {
@@ -33,11 +35,16 @@ export class RefusedError extends FlyballError {
     super('FLYBALL_CONDUCTOR_REFUSED', `${what} got status ${status}${said}.${adviceFor(status)}`);
     this.status = status;
     // A 404 that is not in Conductor's words comes from a proxy whose backend is restarting.
-    this.final = status === 400 || status === 413 || (status === 404 && complaint !== undefined);
+    this.final =
+      status === 400 || status === 413 || (status === 404 && FROM_CONDUCTOR.safeParse(jsonOf(reply)).success);
   }
 }
 
 export const succeeded = ({ status }: Reply): boolean => status >= 200 && status < 300;
+
+/** Any other 403 is about a permission, which another token would lack too. */
+export const refusesToken = (reply: Reply): boolean =>
+  reply.status === 401 || (reply.status === 403 && BAD_TOKEN.safeParse(jsonOf(reply)).success);
 
 export function parseReply<Shape>(what: string, reply: Reply, shape: z.ZodType<Shape>): Shape {
   const parsed = shape.safeParse(jsonOf(reply));

@@ -5,6 +5,7 @@ import type { QueueServer, Source } from '../worker/source.ts';
 import { Attempt, checkResult } from './attempt.ts';
 import { type ConductorClient, queueName } from './client.ts';
 import { RefusedError } from './replies.ts';
+import { isFinal, report } from './report.ts';
 import type { SdkBridge } from './sdk.ts';
 import type { ConductorResult, ConductorTask } from './types.ts';
 import type { WorkerPlan } from './workers.ts';
@@ -21,6 +22,10 @@ export interface Shared {
 
 /** Two renewals in a row may be lost before the lease is. */
 const RENEWALS_PER_LEASE = 3;
+/** The part of its interval after which a renewal is cut off, so that the next is a request of its own. */
+const RENEWAL_PATIENCE = 0.9;
+
+const renewalMs = ({ task }: Attempt): number => ((task.responseTimeoutSeconds ?? 0) * 1000) / RENEWALS_PER_LEASE;
 
 async function loadStoredInput(client: ConductorClient, task: ConductorTask, path: string): Promise<void> {
   try {
@@ -29,18 +34,6 @@ async function loadStoredInput(client: ConductorClient, task: ConductorTask, pat
     const message = `The task's input is stored externally, at ${path}, and could not be read. ${messageOf(error)}`;
     throw new FlyballError('FLYBALL_CONDUCTOR_STORED_INPUT', message);
   }
-}
-
-class TooLateError extends FlyballError {}
-
-/** The server answers 200 to a result that it discards, so only the task's record tells. */
-async function checkAccepted(client: ConductorClient, { taskId }: Attempt): Promise<void> {
-  // Failing to find out is no reason to send an accepted result again.
-  const status = await client.statusOf(taskId).catch(() => undefined);
-  if (status !== 'TIMED_OUT') return;
-  const advice = 'Raise the timeouts in its definition, and leave leaseExtendEnabled on';
-  const message = `The server had timed out task ${taskId}, and discarded its result. ${advice}.`;
-  throw new TooLateError('FLYBALL_CONDUCTOR_TOO_LATE', message);
 }
 
 /** A definition that the server refuses must not keep the worker from tasks that exist already. */
@@ -100,15 +93,12 @@ export function connectQueue(
     },
     // Closing cuts a heartbeat short, which is no fault.
     heartbeat: () => heartbeat().catch((error: unknown) => (closed ? undefined : Promise.reject(error))),
-    async report(attempt, result) {
-      await client.update(attempt.report(result));
-      if (attempt.overdue) await checkAccepted(client, attempt);
-    },
+    report: (attempt, result) => report(client, attempt, result),
     handBack: (attempt) => client.update(attempt.handBack()),
-    renew: (attempt) => client.renew(attempt.renewal()).then(() => attempt.noteRenewal()),
-    renewEveryMs: ({ task: { responseTimeoutSeconds: seconds } }) =>
-      settings.leaseExtendEnabled !== false && seconds ? (seconds * 1000) / RENEWALS_PER_LEASE : undefined,
-    isFinal: (error) => error instanceof TooLateError || (error instanceof RefusedError && error.final),
+    renew: (attempt) =>
+      client.renew(attempt.renewal(), RENEWAL_PATIENCE * renewalMs(attempt)).then(() => attempt.noteRenewal()),
+    renewEveryMs: (attempt) => (settings.leaseExtendEnabled !== false && renewalMs(attempt)) || undefined,
+    isFinal,
     // A task that is delivered again has spent some of its time waiting by its own wish.
     queuedAt: ({ task }) => (task.pollCount > 1 ? undefined : task.scheduledTime),
     afterClose() {

@@ -8,7 +8,7 @@ import type { Transport } from './transport.ts';
 
 const GRANT = z.object({ token: z.string().min(1) });
 const RETRY = { baseMs: 1000, maxMs: 8000 };
-/** A token this young that is refused lacks a permission, which another would lack too. */
+/** A token this young has not expired, so another would fare no better. */
 const LEAST_LIFE_MS = 1000;
 
 /** Exchanges the key and secret for tokens: one request at a time, however many callers wait. */
@@ -44,12 +44,14 @@ export class Tokens {
   }
 
   /** The token to try after the server refused one; the same one if there is no better. */
-  replace(refused: string | undefined): Promise<string | undefined> {
-    if (refused === this.#token && this.#clock.now() - this.#grantedAt >= LEAST_LIFE_MS) {
-      this.#token = undefined;
-      if (!this.#failure) this.#renewAt = -Infinity;
-    }
-    return this.current();
+  async replace(refused: string | undefined): Promise<string | undefined> {
+    const stale = refused === this.#token && this.#clock.now() - this.#grantedAt >= LEAST_LIFE_MS;
+    if (stale && !this.#failure) this.#renewAt = -Infinity;
+    await this.current();
+    await this.#renewing;
+    // The old token is kept, since other routes may take it. The failure says more than the refusal does.
+    if (this.#failure) throw this.#failure.error;
+    return this.#token;
   }
 
   async #renew(): Promise<void> {

@@ -1,5 +1,6 @@
 import { Agent, type Dispatcher, ProxyAgent, request as httpRequest } from 'undici';
 import { FlyballError, messageOf } from '../admission/errors.ts';
+import type { Clock } from '../resources/clock.ts';
 import type { Connection } from './connection.ts';
 
 /**
@@ -22,8 +23,8 @@ export interface Request {
   readonly token?: string | undefined;
   /** How long the server was asked to hold the request. */
   readonly waitMs?: number | undefined;
-  /** True if the reply to an identical request that is under way will do. */
-  readonly joins?: boolean | undefined;
+  /** For a request that is repeated anyway: it is cut off after this long, and until then its repeats share it. */
+  readonly patienceMs?: number | undefined;
 }
 
 export interface Reply {
@@ -33,30 +34,41 @@ export interface Reply {
 
 export class Transport {
   readonly #connection: Connection;
+  readonly #clock: Clock;
   readonly #joinable = new Map<string, Promise<Reply>>();
   readonly #pending = { longPolls: 0, polls: 0, updates: 0, upkeep: 0, storage: 0 };
   #dispatchers: Partial<Record<Channel, Dispatcher>> = {};
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, clock: Clock) {
+    this.#clock = clock;
     this.#connection = connection;
   }
 
   send(request: Request): Promise<Reply> {
-    if (!request.joins) return this.#send(request);
+    const { patienceMs } = request;
+    if (patienceMs === undefined) return this.#send(request);
     const key = JSON.stringify(request);
-    const reply = this.#joinable.get(key) ?? this.#send(request).finally(() => this.#joinable.delete(key));
+    const underWay = this.#joinable.get(key);
+    if (underWay) return underWay;
+    const late = new AbortController();
+    const giveUp = (): void => late.abort(new Error(`no answer came within ${Math.round(patienceMs)} ms`));
+    const cancel = this.#clock.after(patienceMs, giveUp, true);
+    const reply = this.#send(request, late.signal).finally(() => {
+      cancel();
+      this.#joinable.delete(key);
+    });
     this.#joinable.set(key, reply);
     return reply;
   }
 
-  async #send({ channel, method, url, body, token, waitMs = 0 }: Request): Promise<Reply> {
+  async #send({ channel, method, url, body, token, waitMs = 0 }: Request, signal?: AbortSignal): Promise<Reply> {
     const { requestTimeoutMs } = this.#connection;
     const headers = { ...(body && { 'content-type': 'application/json' }), ...(token && { 'x-authorization': token }) };
     const timeouts = { headersTimeout: Math.ceil(requestTimeoutMs + waitMs), bodyTimeout: Math.ceil(requestTimeoutMs) };
     try {
       if (++this.#pending[channel] > MOST_PENDING) throw new Error(`${MOST_PENDING} requests are waiting already`);
       const dispatcher = (this.#dispatchers[channel] ??= this.#open(channel));
-      const reply = await httpRequest(url, { dispatcher, method, headers, body: body ?? null, ...timeouts });
+      const reply = await httpRequest(url, { dispatcher, method, headers, body: body ?? null, signal, ...timeouts });
       return { status: reply.statusCode, text: await reply.body.text() };
     } catch (cause) {
       // A host with several addresses fails with an AggregateError, which has a code but no message.

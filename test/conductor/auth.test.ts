@@ -74,8 +74,19 @@ test('a key that lacks a permission does not cause a storm of tokens, and no mes
   server.intercept = (request) => (request.path === '/api/token' ? guard(request) : denial(request));
   start();
   await pass(10_000);
-  expect(server.requestsTo('/token').length).toBeLessThanOrEqual(11);
+  expect(server.requestsTo('/token')).toHaveLength(1);
   expect(warnings[0].message).toContain('[hidden] may not');
+});
+
+test('a token that one route refuses still serves the others while no new one can be had', async (context) => {
+  const { server, auth, start, pass, works } = await guarded(context);
+  const guard = server.intercept;
+  server.intercept = (request) => (request.path.endsWith('/sizes') ? { status: 401 } : guard(request));
+  start();
+  await pass(500);
+  auth.down = true;
+  await pass(10_000);
+  expect(await works()).toBe(true);
 });
 
 test('a server with no token route is used without one', async (context) => {

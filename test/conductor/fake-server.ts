@@ -54,6 +54,15 @@ export class FakeServer {
     this.held--;
   }
 
+  /** Never answers; the client has to give up. */
+  async hang({ closed }) {
+    const life = this.#life;
+    this.held++;
+    await closed;
+    if (life === this.#life) this.held--;
+    return { status: 504 };
+  }
+
   requestsTo(path) {
     return this.requests.filter((request) => request.path.includes(path));
   }
@@ -63,6 +72,7 @@ export class FakeServer {
     const { pathname: path, searchParams: query } = new URL(url, this.url);
     const sent = await text(incoming).catch(() => '');
     const request = { method, path, query, headers, body: sent ? JSON.parse(sent) : undefined, at: this.clock.now() };
+    request.closed = once(response, 'close');
     this.requests.push(request);
     let reply;
     try {
@@ -82,7 +92,9 @@ export class FakeServer {
     const routes = {
       'POST /metadata/taskdefs': () => body.forEach((each) => engine.taskDefs.set(each.name, each)),
       'GET /metadata/taskdefs/*': (name) => found(engine.taskDefs.get(name)),
-      'PUT /metadata/workflow': () => body.forEach((each) => engine.workflowDefs.set(each.name, each)),
+      'PUT /metadata/workflow': () => ({
+        bulkSuccessfulResults: body.map((each) => (engine.workflowDefs.set(each.name, each), each.name)),
+      }),
       'POST /workflow': () => engine.start(body),
       'PUT /workflow/decide/*': (id) => engine.decide(id),
       'GET /workflow/*': (id) => found(engine.workflows.get(id)),

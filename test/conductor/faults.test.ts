@@ -82,16 +82,23 @@ describe('polling', () => {
     expect((await stage.taskOf(id)).status).toBe('COMPLETED');
   });
 
-  test('does not pile up heartbeats, renewals and samples on a server that hangs', async (context) => {
+  test('one hung renewal or heartbeat does not take the later ones with it', async (context) => {
     const stage = await fakeStage(context);
-    const taskDefName = await stage.define({ responseTimeoutSeconds: 6 });
-    await stage.api.start(taskDefName);
+    const { server, clock } = stage;
+    const taskDefName = await stage.define({ responseTimeoutSeconds: 30 });
+    const id = await stage.api.start(taskDefName);
     const workers = stage.run([{ taskDefName, execute: () => gate().opened, concurrency: 1 }]);
     await stage.until(() => workers.snapshot()[0].inFlight === 1);
-    stage.server.requests = [];
-    stage.server.intercept = () => stage.server.hold(60_000);
-    await stage.pass(30_000);
-    expect(stage.server.requests).toHaveLength(3);
+    const hung = new Set();
+    server.intercept = (request) => {
+      if (hung.has(request.path) || !(isPoll(request) || isUpdate(request))) return undefined;
+      hung.add(request.path);
+      return server.hang(request);
+    };
+    await stage.pass(35_000);
+    server.engine.decide(id);
+    expect([hung.size, (await stage.taskOf(id)).status]).toEqual([2, 'IN_PROGRESS']);
+    expect(clock.wall() - server.engine.polls.get(taskDefName).lastPollTime).toBeLessThanOrEqual(5000);
   });
 
   test('sends nothing for a worker that is closed while it prepares', async (context) => {
@@ -115,17 +122,18 @@ describe('polling', () => {
 });
 
 describe('updates', () => {
-  test.for([{ status: 503 }, { status: 500, body: { message: 'deadlock' } }, { status: 404, body: 'no backend' }])(
-    'are sent again after $status',
-    async (reply, context) => {
-      const stage = await fakeStage(context);
-      stage.server.intercept = (request) => (isUpdate(request) && request.at < 3000 ? reply : undefined);
-      const taskDefName = await stage.define();
-      stage.run([{ taskDefName, execute: () => completes({ a: 1 }) }]);
-      expect(await stage.ended(await stage.api.start(taskDefName))).toMatchObject(completes({ a: 1 }));
-      expect(stage.server.requestsTo('update-v2')).toEqual([]);
-    },
-  );
+  test.for([
+    { status: 503 },
+    { status: 500, body: { message: 'deadlock' } },
+    { status: 404, body: { message: 'no route' } },
+  ])('are sent again after $status', async (reply, context) => {
+    const stage = await fakeStage(context);
+    stage.server.intercept = (request) => (isUpdate(request) && request.at < 3000 ? reply : undefined);
+    const taskDefName = await stage.define();
+    stage.run([{ taskDefName, execute: () => completes({ a: 1 }) }]);
+    expect(await stage.ended(await stage.api.start(taskDefName))).toMatchObject(completes({ a: 1 }));
+    expect(stage.server.requestsTo('update-v2')).toEqual([]);
+  });
 
   test("for a task that the server does not know are surfaced at once, without the task's input", async (context) => {
     const stage = await fakeStage(context);
@@ -138,6 +146,34 @@ describe('updates', () => {
     expect(lost).toMatchObject([{ task: { inputData: { value: 'hunter2' } }, error: { status: 404 } }]);
     expect(stage.server.requests.filter(isUpdate)).toHaveLength(1);
     expect(inspect(stage.warnings, { depth: null }) + JSON.stringify(stage.warnings)).not.toContain('hunter2');
+  });
+
+  test.for([
+    ['landed', true],
+    ['did not land', false],
+  ])('that ask for a callback take effect once, if the first %s', async ([, lands], context) => {
+    const stage = await fakeStage(context);
+    const { server } = stage;
+    const taskDefName = await stage.define();
+    server.intercept = (request) => {
+      if (!isUpdate(request)) return undefined;
+      server.intercept = undefined;
+      if (lands) server.engine.update(request.body);
+      return server.hold(1000).then(() => ({ status: 504 }));
+    };
+    const execute = ({ pollCount }) => (pollCount === 1 ? { callbackAfterSeconds: 0 } : stage.clock.sleep(5000));
+    stage.run([{ taskDefName, execute }]);
+    expect(await stage.ended(await stage.api.start(taskDefName))).toMatchObject({ status: 'COMPLETED', pollCount: 2 });
+  });
+
+  test('that a proxy finds too large fail the task, and are surfaced', async (context) => {
+    const stage = await fakeStage(context);
+    stage.server.intercept = (request) => (request.body?.outputData?.large ? { status: 413 } : undefined);
+    const taskDefName = await stage.define();
+    stage.run([{ taskDefName, execute: () => completes({ large: true }) }]);
+    const task = await stage.ended(await stage.api.start(taskDefName));
+    expect([task.status, stage.codes()]).toEqual(['FAILED', ['FLYBALL_REPORT_FAILED']]);
+    expect(task.reasonForIncompletion).toContain('got status 413');
   });
 
   test('that hand a task back keep the output of its earlier deliveries', async (context) => {

@@ -10,6 +10,8 @@ import { FakeServer } from './fake-server.ts';
 const STEP_MS = 100;
 const PATIENCE_MS = 90_000;
 let serial = 0;
+/** Definitions are written one at a time, since SQLite fails some of a crowd. */
+let defining = Promise.resolve();
 
 export const completes = (outputData) => ({ status: 'COMPLETED', outputData });
 
@@ -56,7 +58,7 @@ function createStage({ url, clock, pass }, onTestFinished) {
     /** A workflow of one task, both under a new name. */
     async define(taskDef) {
       const name = `task_${process.pid}_${++serial}`;
-      await api.define(name, [name], taskDef);
+      await (defining = defining.catch(() => {}).then(() => api.define(name, [name], taskDef)));
       return name;
     },
     async startMany(name, count) {
