@@ -30,7 +30,7 @@ const BENEFIT_OF_DOUBT = 0.1;
 /** Latency within this factor of the lowest counts as flat. */
 const FLAT = 1.15;
 /** Readings this short are easily spoilt and cheap to take, so they are taken twice before growth ends. */
-const HICCUP_MS = 100;
+const HICCUP_MS = 200;
 /** How far above a sharp knee to settle, so that a little noise costs no throughput. */
 const HEADROOM = 1.15;
 
@@ -95,6 +95,8 @@ export function* search(lead: Lead, limit: number, lowest: number, { min, max }:
 /** Two slopes do not tell a sharp knee from a smooth one, so this goes halfway between where each would lie. */
 function kneeNear(limit: number, below: number, above: number): number {
   const [low, high, knee] = [Math.max(0, below), Math.min(1, above), kneeAt(limit)];
+  // Both slopes are short of the knee, and neither is flat: it lies toward the far end of the upper step.
+  if (low > ROOM && high < knee) return limit * 2 ** (3 / 4);
   const doublingsIfSharp = 1 - high - low + Math.log2(HEADROOM);
   const doublingsIfSmooth = (high > knee ? Math.max(0, knee - low) / (high - Math.min(low, KNEE)) : 1) - 1 / 2;
   return limit * 2 ** ((doublingsIfSharp + doublingsIfSmooth) / 2);
