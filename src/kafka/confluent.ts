@@ -16,6 +16,8 @@ import { AUTO_COMMIT, OWNER, requireSetting, type Subscription } from './subscri
 
 const ASSIGN_PARTITIONS = -175;
 const REQUEST_MS = 3000;
+/** The engine has long stopped waiting for older ones. */
+const MOST_UNCONFIRMED = 100;
 
 const DEFAULTS = {
   // librdkafka's own read-ahead is outside the buffer's bound, and is read again after every pause.
@@ -92,6 +94,7 @@ export class ConfluentClient implements LogClient {
   commit(commits: readonly Commit[]): Promise<void> {
     return new Promise((resolve, reject) => {
       this.#consumer.commit(commits);
+      if (this.#unconfirmed.length >= MOST_UNCONFIRMED) this.#unconfirmed.shift();
       this.#unconfirmed.push({
         signature: signatureOf(commits),
         settle: (error) => (error ? reject(error) : resolve()),

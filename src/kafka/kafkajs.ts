@@ -9,6 +9,7 @@ import {
   type PartitionId,
   type Surroundings,
 } from '../stream/log.ts';
+import { recordsOf } from './kafkajs-records.ts';
 import type { BatchEnd, Fetched, KafkaJs, KafkaJsConsumer } from './kafkajs-types.ts';
 import { areAllPaused, Patience } from './patience.ts';
 import { AUTO_COMMIT, requireSetting, type Subscription } from './subscription.ts';
@@ -21,6 +22,7 @@ const HEARTBEAT_MS = 100;
 interface Flow {
   readonly id: PartitionId;
   paused: boolean;
+  pausedInClient: boolean;
   /** Where the next batch must begin; negative if that is not known. */
   position: number;
   sought: boolean;
@@ -44,6 +46,8 @@ export class KafkaJsClient implements LogClient {
   readonly #origins = new Map<string, number>();
   /** The current assignment: a new map for each, and empty until its commits have been read. */
   #flows = new Map<string, Flow>();
+  /** Batches in hand. They hold fetching back by themselves, and kafkajs logs every pause. */
+  #holding = 0;
   #starting: Promise<void> = Promise.resolve();
 
   constructor(kafka: KafkaJs, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
@@ -76,7 +80,7 @@ export class KafkaJsClient implements LogClient {
     const flow = this.#flows.get(nameOf(id));
     if (flow === undefined) return;
     flow.paused = paused;
-    this.#tell(id, paused);
+    if (!paused || this.#holding === 0) this.#apply(flow);
     if (!paused) this.#patience.interrupt();
   }
 
@@ -99,6 +103,11 @@ export class KafkaJsClient implements LogClient {
       eachBatchAutoResolve: false,
       eachBatch: (fetched) => this.#onBatch(fetched),
     });
+  }
+
+  #apply(flow: Flow): void {
+    if (flow.pausedInClient !== flow.paused) this.#tell(flow.id, flow.paused);
+    flow.pausedInClient = flow.paused;
   }
 
   #tell({ topic, partition }: PartitionId, paused: boolean): void {
@@ -130,7 +139,7 @@ export class KafkaJsClient implements LogClient {
     for (const { topic, partition, offset } of commits) {
       const id = { topic, partition };
       const position = offset < 0 ? (this.#origins.get(nameOf(id)) ?? -1) : offset;
-      flows.set(nameOf(id), { id, paused: false, position, sought: false });
+      flows.set(nameOf(id), { id, paused: false, pausedInClient: false, position, sought: false });
       if (position >= 0) this.#consumer.seek({ ...id, offset: String(position) });
       this.#tell(id, false);
     }
@@ -171,22 +180,18 @@ export class KafkaJsClient implements LogClient {
   }
 
   async #onBatch({ batch, resolveOffset, heartbeat }: Fetched): Promise<void> {
-    const { topic, partition } = batch;
     const flow = this.#flows.get(nameOf(batch));
     if (flow === undefined || !this.#follows(flow, Number(batch.fetchedOffset))) return;
     resolveOffset(batch.lastOffset());
     flow.position = Number(batch.lastOffset()) + 1;
-    const records = batch.messages.map(({ offset, key, value, timestamp, headers = {} }) => ({
-      topic,
-      partition,
-      offset: Number(offset),
-      key,
-      value,
-      timestamp: Number(timestamp),
-      headers,
-    }));
-    this.#sink.deliver(flow.id, records, flow.position);
-    await this.#waitForRoom(heartbeat);
+    this.#holding++;
+    try {
+      this.#sink.deliver(flow.id, recordsOf(batch), flow.position);
+      await this.#waitForRoom(heartbeat);
+    } finally {
+      this.#holding--;
+      for (const each of this.#flows.values()) this.#apply(each);
+    }
   }
 
   /** Waiting here, and not in kafkajs's own sleep, ends the moment there is room, and lets a rebalance be orderly. */

@@ -1,11 +1,13 @@
 import { within } from '../admission/drain.ts';
 import { messageOf } from '../admission/errors.ts';
 import type { Lane } from '../admission/lane.ts';
+import type { Clock } from '../resources/clock.ts';
 import type { Commit, LogClient } from './log.ts';
 import type { Partition } from './partition.ts';
 
 /** How long a rebalance or a close waits for its commit. */
 const LAST_COMMIT_MS = 5000;
+const ROUTINE_COMMIT_MS = 15_000;
 /** A commit or two fail in any rebalance. */
 const FAILURES_WORTH_A_WARNING = 3;
 
@@ -14,18 +16,22 @@ export class Committer {
   readonly #lane: Lane;
   readonly #client: LogClient;
   readonly #maxMetadataBytes: number;
+  /** A routine commit's deadline must not keep a closed program alive. */
+  readonly #background: Clock;
   #routine: Promise<void> | undefined = undefined;
   #failures = 0;
 
   constructor(lane: Lane, client: LogClient, maxMetadataBytes: number) {
     this.#lane = lane;
+    this.#background = { ...lane.clock, after: (ms, action) => lane.clock.after(ms, action, true) };
     this.#client = client;
     this.#maxMetadataBytes = maxMetadataBytes;
   }
 
   /** Commits what has changed, unless the commit before is still under way. */
   commitChanges(partitions: readonly Partition[]): void {
-    this.#routine ??= this.#send(partitions, false).finally(() => {
+    this.#routine ??= within(this.#background, ROUTINE_COMMIT_MS, this.#send(partitions, false)).then((inTime) => {
+      if (!inTime) this.#warn(`The broker did not answer within ${ROUTINE_COMMIT_MS} ms.`, false);
       this.#routine = undefined;
     });
   }
@@ -62,7 +68,7 @@ export class Committer {
     const { name, events } = this.#lane;
     const what = last
       ? `"${name}" could not commit before giving up its partitions, so their next owner repeats some records.`
-      : `The last ${this.#failures} commits of "${name}" failed. It keeps trying.`;
+      : `Commits of "${name}" are failing. It keeps trying.`;
     const advice = /metadata.*too large/i.test(cause)
       ? ` Set maxMetadataBytes (${this.#maxMetadataBytes}) to the broker's offset.metadata.max.bytes.`
       : '';

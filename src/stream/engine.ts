@@ -221,6 +221,7 @@ export class Engine implements Feeder, LogSink {
     this.#intake.review();
     const now = clock.now();
     this.lane.watch(now);
+    this.#lookout.checkCramped(this.#intake.full, this.#runner.running);
     for (const partition of partitions) {
       const metadataFull = partition.backlog.size > 0 && !partition.canOpen(maxMetadataBytes);
       this.#lookout.checkBlocked(partition, metadataFull || this.#intake.full.has(partition), now);

@@ -18,6 +18,8 @@ export class Flight implements Linked<Flight>, SlotListener<unknown> {
   work: Promise<unknown> | undefined = undefined;
   readonly #owner: FlightOwner;
   #unanswered: number;
+  #result: Result | undefined = undefined;
+  #verdict: Verdict | undefined = undefined;
 
   constructor(entries: readonly Entry[], slots: readonly Slot[], owner: FlightOwner) {
     this.entries = entries;
@@ -40,7 +42,10 @@ export class Flight implements Linked<Flight>, SlotListener<unknown> {
   }
 
   answer(result: Result, verdict: Verdict, _slot: Slot, now: number): void {
-    if (--this.#unanswered === 0) this.#owner.answered(this, result, verdict, now);
+    // Each slot times out by itself, and the handler may return between two of them, without having done its work.
+    this.#result ??= result;
+    this.#verdict ??= verdict;
+    if (--this.#unanswered === 0) this.#owner.answered(this, this.#result, this.#verdict, now);
   }
 }
 

@@ -80,11 +80,15 @@ export class Intake {
     ]);
     this.#pausedForMemory = limit === 0;
 
+    // A review costs as much as there are partitions, so it is no more frequent while the backlogs can bridge the wait.
+    const backlog = partitions.reduce((sum, one) => sum + one.backlog.size, 0);
+    const leastStep = Math.min(partitions.length, backlog / 4);
     this.#untilReview = Infinity;
     for (const partition of partitions) {
       const hasEnough = this.full.has(partition) || (partition.paused ? halfStocked : stocked).has(partition);
       const paused = hasEnough || this.#stopped || this.#pausedForMemory || partition.state !== 'owned';
-      if (hasEnough) this.#untilReview = Math.min(this.#untilReview, partition.records * REVIEW_STEP);
+      if (hasEnough)
+        this.#untilReview = Math.min(this.#untilReview, Math.max(leastStep, partition.records * REVIEW_STEP));
       this.#coasting ||= hasEnough && !this.full.has(partition);
       if (paused === partition.paused) continue;
       partition.paused = paused;

@@ -44,6 +44,18 @@ export class Lookout {
     }
   }
 
+  /** Warns if running records alone fill the buffer, which would otherwise look like a lack of demand. */
+  checkCramped(full: ReadonlySet<Partition>, running: number): void {
+    const lane = this.#lane;
+    const buffered = [...full].reduce((sum, { records }) => sum + records, 0);
+    if (buffered === 0 || buffered > running || running >= lane.limit) return;
+    lane.events.warnSparingly({
+      code: 'FLYBALL_BUFFER_FULL',
+      lane: lane.name,
+      message: `The buffer of "${lane.name}" is full with ${running} records running, below its limit of ${lane.limit}. Raise maxBufferedBytes or maxBufferedRecords.`,
+    });
+  }
+
   #settle(): void {
     const lane = this.#lane;
     const [before, now] = [this.#settled, [...this.#partitions.keys()].sort().join(', ')];

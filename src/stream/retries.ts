@@ -39,10 +39,7 @@ export class Retries {
       ? new FlyballError('FLYBALL_RECORD_FAILED', `The handler's result counts as ${outcome}.`, { cause: result.value })
       : result.error;
     entry.failures++;
-    if (outcome !== 'throttled') {
-      entry.suspect = true;
-      if (alone) entry.strikes++;
-    }
+    if (alone && outcome !== 'throttled') entry.strikes++;
     const spent = entry.strikes >= this.#settings.retry.attempts;
     const fate = spent ? 'goes to deadLetter' : 'will be tried again';
     const message = `The record of ${placeOf(entry)} failed on attempt ${entry.failures} and ${fate}: ${messageOf(error)}`;

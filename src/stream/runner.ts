@@ -91,6 +91,7 @@ export class Runner implements FlightOwner, RetryOwner {
     const fail = (): void => {
       if (!this.#flights.has(flight)) return;
       this.#land(flight);
+      for (const entry of flight.entries) entry.suspect ||= verdict.outcome !== 'throttled';
       const alone = flight.entries.length === 1;
       for (const entry of this.#scheduler.fail(flight.entries)) this.#retries.failed(entry, result, verdict, alone);
       this.#release(flight.slots, this.#lane.clock.now());
@@ -128,13 +129,15 @@ export class Runner implements FlightOwner, RetryOwner {
   }
 
   #launch(first: Slot, now: number): void {
-    const entries = this.#scheduler.take();
     const slots = [first];
-    while (slots.length < entries.length) {
-      const slot = this.#reserve(now);
-      if (slot === undefined) break;
-      slots.push(slot);
-    }
+    let refused = false;
+    const entries = this.#scheduler.take(() => {
+      const slot = refused ? undefined : this.#reserve(now);
+      if (slot === undefined) refused = true;
+      else slots.push(slot);
+      // A batch is rounded up with records that hold no slot, but never past a rate that the user declared.
+      return !refused || this.#lane.settings.rate === Infinity;
+    });
     const flight = new Flight(entries, slots, this);
     this.#flights.push(flight);
     this.running += entries.length;

@@ -44,15 +44,18 @@ export class Scheduler {
     this.#topUp();
   }
 
-  /** The next batch, when `hasReady`. */
-  take(): Entry[] {
-    const { batchSize } = this.#settings;
+  /** The next batch, when `hasReady`. `makeRoom` is asked for each record after the first. */
+  take(makeRoom: () => boolean): Entry[] {
+    const { batchSize, ordering } = this.#settings;
     const first = this.#ready.first as Entry;
     const batch = [first];
     this.#ready.remove(first);
     for (let last = first; !first.suspect && batch.length < batchSize; ) {
-      const next = this.#takeAfter(last);
-      if (next === undefined) break;
+      const behind: Entry | undefined = ordering === 'partition' ? last.behind : undefined;
+      const next: Entry | undefined = behind ?? this.#ready.first;
+      if (next === undefined || next.suspect || !makeRoom()) break;
+      if (behind === undefined) this.#ready.remove(next);
+      else this.#countBehind(next.owner, -1);
       batch.push(next);
       last = next;
     }
@@ -102,17 +105,6 @@ export class Scheduler {
     this.#backlog -= partition.backlog.size;
     this.#behindKeys -= partition.behindKeys;
     this.#topUp();
-  }
-
-  #takeAfter(last: Entry): Entry | undefined {
-    if (this.#settings.ordering === 'partition' && last.behind !== undefined) {
-      this.#countBehind(last.owner, -1);
-      return last.behind;
-    }
-    const next = this.#ready.first;
-    if (next === undefined || next.suspect) return undefined;
-    this.#ready.remove(next);
-    return next;
   }
 
   #offer(partition: Partition): void {

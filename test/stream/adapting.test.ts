@@ -18,10 +18,10 @@ describe('the buffer', () => {
   });
 
   test('is bounded in bytes', async () => {
-    const rig = createRig({ maxBufferedBytes: 10_000 });
+    const rig = createRig({ maxBufferedBytes: 10_000, ordering: 'none' });
     rig.stream(() => null, { size: 1, value: Buffer.alloc(1000) });
     await rig.clock.advance(1000);
-    expect(held(rig).bytes).toBe(10_000);
+    expect([held(rig).bytes, rig.codes()]).toEqual([10_000, ['FLYBALL_BUFFER_FULL']]);
   });
 
   test('is sized by the load factor, which dispatch ignores', async () => {

@@ -115,6 +115,14 @@ describe('commits', () => {
     expect([rig.calls, rig.commits]).toEqual([[], []]);
   });
 
+  test('go on after one that is never answered', async () => {
+    let tries = 0;
+    const rig = createRig({}, { commit: () => (++tries === 1 ? never() : Promise.resolve()) });
+    rig.deliver(numbered(1));
+    await rig.clock.advance(20_000);
+    expect([tries, rig.codes()]).toEqual([2, ['FLYBALL_COMMIT_FAILED']]);
+  });
+
   test('that keep failing are reported and tried again', async () => {
     let tries = 0;
     const rig = createRig(
@@ -210,6 +218,43 @@ describe('batches', () => {
     const rig = createRig({ batchSize: 3, ordering });
     rig.deliver(keyed('aabb'));
     expect(rig.calls.map((call) => call.offsets)).toEqual([offsets]);
+  });
+
+  test('a batch that returns when it is timed out has failed', async () => {
+    const batchHandler = (_, { signal }) => new Promise((resolve) => signal.addEventListener('abort', () => resolve()));
+    const rig = createRig({ batchSize: 3, batchHandler, timeoutMs: 50 });
+    rig.deliver(numbered(3));
+    expect(await rig.committed()).toMatchObject({ offset: 0, metadata: '' });
+  });
+
+  test('a declared rate counts records', async () => {
+    let handled = 0;
+    const rig = createRig({
+      batchSize: 50,
+      concurrency: 200,
+      rate: 10,
+      batchHandler: ({ length }) => void (handled += length),
+    });
+    rig.deliver(numbered(1000));
+    await rig.clock.advance(10_000);
+    expect(handled).toBe(101);
+  });
+
+  test('a poison record of an ordered batch makes the others run only once more', async () => {
+    let handled = 0;
+    function batchHandler(records) {
+      handled += records.length;
+      if (records.at(-1).offset === 19) throw new Error('poison');
+    }
+    const rig = createRig({
+      batchSize: 20,
+      ordering: 'partition',
+      batchHandler,
+      retry: { attempts: 1 },
+      deadLetter() {},
+    });
+    rig.deliver(numbered(20));
+    expect([(await rig.committed()).offset, handled]).toEqual([20, 40]);
   });
 
   test('a throttled batch is not split into more calls', async () => {

@@ -76,7 +76,9 @@ async function simulate(seed, faults) {
         must(!lease.revoked, 'a record started after its revocation');
         lease.running.add(record);
       }
-      await clock.sleep(random() < 0.03 ? below(400) : below(10));
+      const aborted = new Promise((resolve) => task.signal.addEventListener('abort', resolve));
+      const work = clock.sleep(random() < 0.03 ? below(400) : below(10));
+      await (random() < 0.5 ? work : Promise.race([work, aborted]));
       for (const { record, lease } of copies) lease.running.delete(record);
       if (copies.some(({ record }) => record.poison) || random() < 0.05) throw new Error('planned');
       // The usual answer to an abort is an error, but a handler may also return without having done its work.
