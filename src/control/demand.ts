@@ -5,6 +5,8 @@ export const CONTACT_MS = 5000;
 /** An idle queue is polled a little more often than that, at a random phase, so that the poll is its heartbeat. */
 const IDLE_MS = 0.98 * CONTACT_MS;
 const IDLE_JITTER = 0.1;
+/** Shorter polls, sent back to back, would flood the server. */
+const LONG_POLL_MS = 1000;
 /** Arrivals are averaged over about a second. From this many on, batches take fewer requests than long polls. */
 const BRISK_JOBS = 3;
 /** A poll that expects jobs asks for at least this many, and after a full one for this many times more. */
@@ -98,7 +100,8 @@ export class Demand {
     const longestMs = Math.max(this.#intervalMs, IDLE_MS * (1 - IDLE_JITTER * this.#random()));
     const pauseMs = Math.min(longestMs, this.#intervalMs * 2 ** this.#empties++);
     // A long poll has done its waiting at the server.
-    this.dueAt = poll.sentAt + (waited && poll.count === 1 ? Math.min(pauseMs, poll.waitMs) : pauseMs);
+    const wasLong = waited && poll.count === 1 && poll.waitMs >= LONG_POLL_MS;
+    this.dueAt = poll.sentAt + (wasLong ? Math.min(pauseMs, Math.max(poll.waitMs, this.#intervalMs)) : pauseMs);
   }
 
   failed(now: number): void {

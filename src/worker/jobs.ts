@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Result } from '../admission/classify.ts';
 import { FlyballError, messageOf } from '../admission/errors.ts';
 import type { CloseReport } from '../admission/feeder.ts';
@@ -29,6 +30,7 @@ export class Jobs<Job, Value> {
   /** Jobs that came with no slot. Nothing is polled while there are any, so they are at most the polls under way. */
   readonly #unstarted = new LinkedList<Claim<Job, Value>>();
   readonly #claims = new Set<Claim<Job, Value>>();
+  readonly #returning = new Set<Promise<void>>();
   readonly #link: Link<Job, Value>;
   readonly #lane: Lane;
   readonly #options: WorkerOptions<Job, Value>;
@@ -59,7 +61,7 @@ export class Jobs<Job, Value> {
       const now = lane.clock.now();
       const claim = this.#claim(job, now);
       const slot = slots[used];
-      if (this.#gaveUp || (this.#draining && this.#link.source.handBack)) void this.#handBack(claim);
+      if (this.#gaveUp || (this.#draining && this.#link.source.handBack)) this.#handBack(claim);
       else if (slot !== undefined && lane.inFlight < lane.limit) {
         used++;
         this.#start(claim, slot, now);
@@ -68,7 +70,7 @@ export class Jobs<Job, Value> {
       else if (index < asked || !this.#link.source.handBack) this.#unstarted.push(claim);
       else {
         const spare = lane.reserve(now);
-        if (spare === undefined) void this.#handBack(claim);
+        if (spare === undefined) this.#handBack(claim);
         else this.#start(claim, spare, now);
       }
     }
@@ -89,7 +91,7 @@ export class Jobs<Job, Value> {
   drain(): void {
     this.#draining = true;
     if (!this.#link.source.handBack) return;
-    for (const claim of this.#takeUnstarted()) void this.#handBack(claim);
+    for (const claim of this.#takeUnstarted()) this.#handBack(claim);
   }
 
   /** Ends a drain that is out of time. Leases lapse, so the queue delivers again whatever is left. */
@@ -98,13 +100,19 @@ export class Jobs<Job, Value> {
     const claims = [...this.#claims];
     const running = claims.filter(({ slot }) => slot !== undefined).length;
     const error = new FlyballError('FLYBALL_CLOSED', `Worker "${this.#lane.name}" was closed, and its time ran out.`);
-    for (const claim of this.#takeUnstarted()) void this.#handBack(claim);
+    for (const claim of this.#takeUnstarted()) this.#handBack(claim);
     for (const claim of claims) {
       claim.endLease?.();
       if (claim.result === undefined) claim.slot?.abort(error);
       else this.#surface(claim, claim.result, error);
     }
     return { running, waiting: claims.length - running };
+  }
+
+  /** After `giveUp`: waits for the jobs whose handlers heed the abort within one turn of the event loop. */
+  async handedBack(): Promise<void> {
+    await nextTurn();
+    await Promise.all(this.#returning);
   }
 
   #takeUnstarted(): Claim<Job, Value>[] {
@@ -148,7 +156,7 @@ export class Jobs<Job, Value> {
     const ageMs = typeof queuedAt === 'number' && queuedAt > 0 ? this.#lane.clock.wall() - queuedAt : 0;
     const answer = (result: Result<Value>): void => {
       // After a close that timed out, an error is the abort's doing and no fault of the job.
-      if (this.#gaveUp && !result.ok && source.handBack) void this.#handBack(claim);
+      if (this.#gaveUp && !result.ok && source.handBack) this.#handBack(claim);
       else this.#report(claim, result, this.#lane.clock.now(), 1);
     };
     claim.slot = slot;
@@ -183,7 +191,12 @@ export class Jobs<Job, Value> {
     this.#finish(claim);
   }
 
-  async #handBack(claim: Claim<Job, Value>): Promise<void> {
+  #handBack(claim: Claim<Job, Value>): void {
+    const returning = this.#tryHandBack(claim).finally(() => this.#returning.delete(returning));
+    this.#returning.add(returning);
+  }
+
+  async #tryHandBack(claim: Claim<Job, Value>): Promise<void> {
     const { source } = this.#link;
     const { name, events } = this.#lane;
     if (source.handBack && (await this.#link.attempt('handBack', () => source.handBack?.(claim.job)))) {

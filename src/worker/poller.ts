@@ -3,7 +3,7 @@ import type { Lane } from '../admission/lane.ts';
 import type { Slot } from '../admission/slot.ts';
 import { Demand } from '../control/demand.ts';
 import type { Crew } from './crew.ts';
-import type { Idler, Standby } from './idle.ts';
+import type { Idler, ProbeGate, Standby } from './idle.ts';
 import type { Jobs } from './jobs.ts';
 import type { Link } from './link.ts';
 import { request } from './request.ts';
@@ -37,6 +37,7 @@ export class Poller<Job, Value> implements Idler {
   readonly #parts: PollerParts<Job, Value>;
   readonly #lane: Lane;
   readonly #demand: Demand;
+  readonly #probes: ProbeGate;
   readonly #polls = new Set<Poll>();
   /** Sent once the present microtasks have run, so that slots freed together make one poll. */
   #forming: Poll | undefined = undefined;
@@ -47,6 +48,7 @@ export class Poller<Job, Value> implements Idler {
   constructor(parts: PollerParts<Job, Value>) {
     this.#parts = parts;
     this.#lane = parts.link.lane;
+    this.#probes = parts.site.gateFor(this.#lane);
     const { pollIntervalMs, gatherMs } = parts.link.settings;
     this.#demand = new Demand(pollIntervalMs, gatherMs, this.#lane.random);
   }
@@ -69,10 +71,10 @@ export class Poller<Job, Value> implements Idler {
   }
 
   stop(reason: 'pause' | 'close'): void {
-    const { link, site, standby, crew } = this.#parts;
+    const { link, standby, crew } = this.#parts;
     this.#stopped = true;
     this.#cancelTimer?.();
-    site.probes.forget(this);
+    this.#probes.forget(this);
     standby.forget(this);
     crew.review(this.#lane.clock.now());
     if (link.source.stopWaiting) void link.attempt('stopWaiting', () => link.source.stopWaiting?.(reason));
@@ -134,9 +136,9 @@ export class Poller<Job, Value> implements Idler {
     const { pool } = lane.settings;
     const poolTasks = pool ? pool.budget.size / pool.connectionsPerTask : Infinity;
     const processTasks = site.hub.governor.budgetFor(lane.mode)?.size ?? Infinity;
-    const slot = site.probes.admits(this, Math.min(poolTasks, processTasks)) ? lane.reserve(now) : undefined;
+    const slot = this.#probes.admits(this, Math.min(poolTasks, processTasks)) ? lane.reserve(now) : undefined;
     if (slot === undefined) return;
-    site.probes.enter();
+    this.#probes.enter();
     this.#add(this.#open('probe', 0), slot);
   }
 
@@ -192,7 +194,7 @@ export class Poller<Job, Value> implements Idler {
   }
 
   #free(poll: Poll, slots: readonly Slot[]): void {
-    const { probes } = this.#parts.site;
+    const probes = this.#probes;
     const probing = poll.kind === 'probe';
     poll.slots = [];
     if (probing) {

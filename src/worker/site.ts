@@ -1,4 +1,5 @@
 import type { Hub } from '../admission/hub.ts';
+import type { Lane } from '../admission/lane.ts';
 import type { LaneOptions } from '../admission/lane-options.ts';
 import { Backlogs } from './backlogs.ts';
 import { Crew } from './crew.ts';
@@ -17,7 +18,7 @@ interface ServerState {
 export class Site {
   static readonly #sites = new WeakMap<Hub, Site>();
   readonly hub: Hub;
-  readonly probes = new ProbeGate();
+  readonly #gates = new WeakMap<object, ProbeGate>();
   readonly #crews = new Map<string, Crew>();
   readonly #servers = new WeakMap<QueueServer, ServerState>();
 
@@ -39,6 +40,14 @@ export class Site {
     const crew = open ?? new Crew(this.hub, options, () => this.#crews.delete(name));
     this.#crews.set(name, crew);
     return crew;
+  }
+
+  /** One gate for each budget, so that a lane outside the process's capacity never waits behind those inside it. */
+  gateFor({ mode, settings }: Lane): ProbeGate {
+    const budget = (mode !== 'enforce' && settings.pool?.budget) || this.hub.governor.budgetFor(mode) || this;
+    const gate = this.#gates.get(budget) ?? new ProbeGate();
+    this.#gates.set(budget, gate);
+    return gate;
   }
 
   stateFor(source: Pick<Source<never>, 'server' | 'backlog'>): ServerState {

@@ -127,17 +127,20 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     const report = { running: Math.max(running, this.crew.shared ? 0 : this.crew.lane.inFlight), waiting };
     this.#poller.abandon();
     this.crew.leave(this);
-    await Promise.race([this.#closeSource(), timedOut]);
+    const { source, lane } = this.#link;
+    const isLeft = this.#jobs.size + this.#poller.underWay > 0;
+    const settled = isLeft && source.afterClose ? within(lane.clock, HAND_BACK_MS, this.#drained()) : undefined;
+    // A program may exit as soon as this resolves, which would strand the jobs that are on their way back.
+    if (isLeft && source.handBack) await within(lane.clock, HAND_BACK_MS, this.#jobs.handedBack());
+    await Promise.race([this.#closeSource(settled), timedOut]);
     this.#cancelBeat();
     return report;
   }
 
-  async #closeSource(): Promise<void> {
-    const { source, lane } = this.#link;
+  async #closeSource(settled: Promise<unknown> | undefined): Promise<void> {
+    const { source } = this.#link;
     if (source.afterClose === undefined) return;
-    const drained = this.#drained();
-    this.#checkDrained();
-    await within(lane.clock, HAND_BACK_MS, drained);
+    await settled;
     await this.#link.attempt('afterClose', () => source.afterClose?.());
   }
 }
