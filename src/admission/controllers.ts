@@ -34,7 +34,12 @@ export function defaultController(): Controller {
 
 /** Makes a new controller the default, for a framework module that owns the process's one controller. */
 export function createDefaultController(options: ControllerOptions): Controller {
+  const stranded = shared?.feeders().length ?? 0;
   shared = createHub(options);
+  if (stranded > 0) {
+    const message = `${stranded} lanes were created before the default controller was replaced, so its settings and its drain do not reach them. Create them later.`;
+    shared.events.warn({ code: 'FLYBALL_CONTROLLER_REPLACED', message });
+  }
   return shared;
 }
 

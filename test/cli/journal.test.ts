@@ -36,6 +36,17 @@ test('is silent while a settled lane probes, but not when its bound changes', as
   expect(messages()).toEqual(['db: 16 -> 40 (downstream) why', 'db: holds 40 (pool) why']);
 });
 
+test("settled lanes do not crowd out another lane's outage", async () => {
+  const { clock, decide, lines, messages } = setUp();
+  const probeAll = () => Array.from({ length: 25 }, (_, lane) => decide(`lane${lane}`, 40, 44));
+  for (let period = 0; period < 3; period++, await clock.advance(10_000)) probeAll();
+  lines.length = 0;
+  probeAll();
+  decide('db', 40, 1, { boundBy: 'outage' });
+  await clock.advance(10_000);
+  expect(messages()).toEqual(['db: 40 -> 1 (outage) why']);
+});
+
 test('words advice as advice', () => {
   const { decide, lines } = setUp();
   decide('db', 16, 32, { applied: false });

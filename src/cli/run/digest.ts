@@ -7,6 +7,8 @@ export interface DigestWriter<Item> {
   /** `repeats` is how many earlier items this one stands for. */
   write(item: Item, repeats: number): void;
   leftOut(count: number): void;
+  /** An item that is no news takes none of the period's lines, though it still replaces one that is held. */
+  isNews?(item: Item): boolean;
 }
 
 /**
@@ -27,8 +29,9 @@ export class Digest<Item> {
   }
 
   add(key: string, item: Item): void {
-    this.#startPeriod();
     const held = this.#held.get(key);
+    if (!held && this.#writer.isNews?.(item) === false) return;
+    this.#startPeriod();
     if (held) {
       held.latest = item;
       held.repeats++;

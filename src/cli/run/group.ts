@@ -53,10 +53,12 @@ export class ControllerGroup implements Controller {
 
   /** One drain over all of them, since a worker of one may call a limiter of another. */
   async close(options: CloseOptions = {}): Promise<CloseReport> {
-    const report = await drainAll(systemClock, () => this.#hubs.flatMap((hub) => hub.feeders()), options);
-    this.#closed = true;
-    await Promise.all(this.#hubs.map((hub) => hub.close({ timeoutMs: 0 })));
-    return report;
+    try {
+      return await drainAll(systemClock, () => this.#hubs.flatMap((hub) => hub.feeders()), options);
+    } finally {
+      this.#closed = true;
+      await Promise.all(this.#hubs.map((hub) => hub.close({ timeoutMs: 0 })));
+    }
   }
 
   #open(): Hub[] {

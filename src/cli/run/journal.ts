@@ -17,11 +17,16 @@ function describe({ lane, from, to, applied, boundBy, reason }: Decision): strin
 
 function decisionDigest(log: Logger, clock: Clock): Digest<Decision> {
   const logged = new Map<string, Decision>();
+  const isNews = ({ lane, to, boundBy }: Decision): boolean => {
+    const last = logged.get(lane);
+    return last?.boundBy !== boundBy || Math.max(to, last.to) >= NEWS_FACTOR * Math.min(to, last.to);
+  };
   return new Digest(clock, {
+    isNews,
     write(decision) {
       const { lane, to, applied, boundBy, reason, evidence } = decision;
       const last = logged.get(lane);
-      if (last?.boundBy === boundBy && Math.max(to, last.to) < NEWS_FACTOR * Math.min(to, last.to)) return;
+      if (!isNews(decision)) return;
       if (logged.size >= MOST_REMEMBERED) logged.clear();
       logged.set(lane, decision);
       // Each line starts where the one before it ended, whatever was left out between them.

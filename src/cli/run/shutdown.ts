@@ -60,16 +60,21 @@ export class Shutdown {
     // A crash now would lose the work that the drain is there to save.
     process.on('unhandledRejection', (error) => isClosedError(error) || this.#fail(causeOf(error)));
     const deadline = systemClock.now() + this.#timeoutMs;
+    const failed = (error: unknown): void => this.#fail(`Could not stop cleanly: ${causeOf(error)}`);
     try {
       const { running, waiting } = await this.#controller.close({ timeoutMs: this.#timeoutMs });
       if (running + waiting > 0) {
         this.#fail(`The drain timed out with ${running} running and ${waiting} not started. Raise --drain-timeout.`);
       }
+    } catch (error) {
+      failed(error);
+    }
+    try {
       const patienceMs = Math.max(LINGER_MS, deadline - systemClock.now());
       const closed = await within(systemClock, patienceMs, Promise.resolve(this.afterDrain?.()));
       if (!closed) this.#fail("The module's close() did not finish in time.");
     } catch (error) {
-      this.#fail(`Could not stop cleanly: ${causeOf(error)}`);
+      failed(error);
     }
     if (this.#firstSignal) this.#log.info({ event: 'stopped' }, 'Stopped.');
     systemClock.after(LINGER_MS, () => process.exit(), true);
