@@ -61,12 +61,13 @@ const signatureOf = (positions: readonly Position[]): string =>
 
 /** The engine's client on Confluent's `KafkaConsumer`. */
 export class ConfluentClient implements LogClient {
-  readonly #consumer: ConfluentConsumer;
+  readonly #create: () => [ConfluentConsumer, Poller];
   readonly #topics: string[];
   readonly #sink: LogSink;
   readonly #patience: Patience;
-  readonly #poller: Poller;
   readonly #unconfirmed: { signature: string; settle: (error: Error | undefined) => void }[] = [];
+  #consumer: ConfluentConsumer;
+  #poller: Poller;
   #running: Promise<void> = Promise.resolve();
   #rebalancing: Promise<void> = Promise.resolve();
   #incremental = false;
@@ -76,14 +77,18 @@ export class ConfluentClient implements LogClient {
     this.#topics = subscription.topics.map(toPattern);
     this.#sink = sink;
     this.#patience = new Patience(sink, surroundings);
-    this.#consumer = new Consumer({
+    const config = {
       ...configure(subscription),
       rebalance_cb: ({ code }: ConfluentError, ids: PartitionId[]) =>
         this.#onRebalance(code === ASSIGN_PARTITIONS, ids),
       offset_commit_cb: (error: Error | undefined, positions: Position[]) => this.#onCommit(error, positions),
-    });
-    this.#consumer.on('event.error', (error) => this.#patience.closed || report(sink, error));
-    this.#poller = new Poller(this.#consumer, sink, this.#patience);
+    };
+    this.#create = () => {
+      const consumer = new Consumer(config);
+      consumer.on('event.error', (error) => this.#patience.closed || report(sink, error));
+      return [consumer, new Poller(consumer, sink, this.#patience)];
+    };
+    [this.#consumer, this.#poller] = this.#create();
   }
 
   start(): void {
@@ -115,13 +120,20 @@ export class ConfluentClient implements LogClient {
   }
 
   async #run(): Promise<void> {
-    const consumer = this.#consumer;
-    await this.#patience.persist(() =>
-      promisify(consumer.connect.bind(consumer))({ timeout: REQUEST_MS, allTopics: false }),
-    );
+    await this.#patience.persist(() => this.#connect());
     if (this.#patience.closed) return;
-    consumer.subscribe(this.#topics);
+    this.#consumer.subscribe(this.#topics);
     await this.#poller.run();
+  }
+
+  async #connect(): Promise<void> {
+    try {
+      await promisify(this.#consumer.connect.bind(this.#consumer))({ timeout: REQUEST_MS, allTopics: false });
+    } catch (error) {
+      // One that has failed to connect connects later, but never gets to read.
+      [this.#consumer, this.#poller] = this.#create();
+      throw error;
+    }
   }
 
   #onCommit(error: Error | undefined, positions: readonly Position[]): void {

@@ -250,3 +250,17 @@ test("refuses Confluent's KafkaJS-style API", async () => {
   const client = new KafkaJS.Kafka({ kafkaJS: { brokers: [broker.address] } });
   expect(() => consumeKafka({ client, groupId: 'g', topics: ['t'], handler() {} })).toThrow(/KafkaConsumer class/);
 });
+
+test('consumers that start while the broker is down wait for it', async () => {
+  const topic = await topicOf(keyed(1, 1));
+  await broker.kill();
+  const seen = new Set();
+  const starting = ['kafkajs', 'confluent'].map((client) =>
+    start(client, topic, { groupId: client, handler: () => void seen.add(client) }),
+  );
+  await Promise.all(starting);
+  // Long enough for a first attempt to fail.
+  await sleep(4000);
+  await broker.restart();
+  await expect.poll(() => seen.size).toBe(2);
+});
