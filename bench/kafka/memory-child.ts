@@ -3,7 +3,7 @@ import type { ClientName } from '../../servers/kafka-clients.ts';
 import { flyball, throughput } from './contenders.ts';
 
 const [client, address = '', topic = '', records] = process.argv.slice(2);
-let [seen, live] = [0, 0];
+let [seen, live, resident] = [0, 0, 0];
 
 await throughput(
   flyball({ concurrency: 64 }),
@@ -14,10 +14,11 @@ await throughput(
       // The second collection waits for the first one's buffers to be freed.
       globalThis.gc?.();
       globalThis.gc?.();
-      const { heapUsed, external } = process.memoryUsage();
+      const { heapUsed, external, rss } = process.memoryUsage();
       live = Math.max(live, heapUsed + external);
+      resident = Math.max(resident, rss);
     }
     return sleep(2);
   },
 );
-console.log(JSON.stringify([live / 2 ** 20, process.resourceUsage().maxRSS / 1024].map(Math.round)));
+console.log(JSON.stringify([live, resident].map((bytes) => Math.round(bytes / 2 ** 20))));
