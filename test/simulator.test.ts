@@ -8,11 +8,11 @@ const scoreOf = async (law, name, seed = 1) => (await trial(contenderNamed(law),
 describe('the default law keeps its score', () => {
   // The scenarios that are quickest to simulate. `npm run bench -- simulator` runs them all.
   test.each([
-    ['short-job', 0.85],
-    ['born-flooded', 0.85],
-    ['slow-jobs', 0.9],
-    ['outage', 0.9],
-    ['quiet-then-burst', 0.9],
+    ['short-job', 0.91],
+    ['born-flooded', 0.95],
+    ['slow-jobs', 0.94],
+    ['outage', 0.95],
+    ['quiet-then-burst', 0.95],
   ])('%s: at least %d', async (name, least) => {
     expect(await scoreOf('knee', name)).toBeGreaterThanOrEqual(least);
   });

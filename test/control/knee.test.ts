@@ -134,6 +134,16 @@ describe('what holds the lane', () => {
     expect(limits.at(-1)).toBeGreaterThanOrEqual(60);
   });
 
+  test('it does not climb into a flood behind a bound that follows it late', () => {
+    let [bound, calls] = [24, 0];
+    const limits = limitsAdvised((advised) => {
+      if (++calls % 500 === 0) bound = Math.max(bound, advised);
+      const limit = Math.min(advised, bound);
+      return { limit, inFlight: limit, heldBy: advised > limit ? 'other' : 'limit', latencyMs: servers(4, 50)(limit) };
+    });
+    expect(Math.max(...limits)).toBeLessThanOrEqual(48);
+  });
+
   test('it still finds a flood below another bound', () => {
     const limits = limitsAdvised((advised) => {
       const limit = Math.min(advised, 20);

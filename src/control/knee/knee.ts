@@ -13,6 +13,8 @@ const HANG_MS = 5000;
 const HANG_FACTOR = 4;
 /** Calls that all start together finish fastest first, and take this many turnovers to mix. */
 const OPENING_TURNOVERS = 2;
+/** A rise in latency, as a logarithm, that turns an interrupted search around. */
+const RISEN = Math.log(1.5);
 /** Timeouts hide how deep a flood was, so the search starts again from this share of the limit. */
 const AFTER_TIMEOUTS = 1 / 16;
 
@@ -28,6 +30,8 @@ function* steer(start: Step, settings: LawSettings): Plan<never> {
   for (let limit = first; ; limit = cruise.setpoint.limit) {
     // A search that was cut short goes on from the same idea of flat, or many small rises would add up to a flood.
     lowest = Math.min(lead.cause === 'demand' ? lowest : Infinity, lead.from.typical.value);
+    // The limit that it left may have come into force since, and proved too high.
+    if (lead.from.typical.value - lowest > RISEN) lead = { ...lead, factor: 1 / 2, reason: REASONS.rose };
     lead = yield* cruise.run(yield* search(lead, limit, lowest, settings), lead.cause);
   }
 }
