@@ -87,7 +87,11 @@ class Knee implements Law {
     if (silentMs < Math.max(HANG_MS, HANG_FACTOR * this.#slowestMs)) return undefined;
     this.#finishedAt = Infinity;
     const evidence = { silentMs, slowestMs: this.#slowestMs };
-    return this.#begin({ limit: limit / 2, reason: REASONS.hung, evidence }, limit);
+    // A hung call may hold a wall's only slot, and then no success could ever lift the wall.
+    const walled = this.#refusals.wall !== undefined && limit === 1;
+    if (walled) this.#refusals.wall = undefined;
+    const halved = (walled ? this.#measurement.step.limit : limit) / 2;
+    return this.#begin({ limit: halved, reason: REASONS.hung, evidence }, limit);
   }
 
   #begin(step: Step, unsettled: number): Advice {

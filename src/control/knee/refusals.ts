@@ -4,6 +4,8 @@ import { Wall } from './wall.ts';
 
 /** Successes over which their latency is averaged. */
 const LATENCY_CALLS = 50;
+/** A lane that keeps up with its work never tests its wall, so the wall lapses after this long without a failure. */
+const UNTESTED_MS = 300_000;
 
 /** Builds a wall when failures rise, and takes it down when they have gone or turn out not to come from load. */
 export class Refusals {
@@ -14,6 +16,7 @@ export class Refusals {
   #successes = 0;
   /** The highest limit that the law has wanted while this wall stood. */
   #wanted = 0;
+  #failedAt = 0;
 
   /** No failure is being counted, so successes need not be. */
   get calm(): boolean {
@@ -29,7 +32,8 @@ export class Refusals {
     if (wall === undefined) return true;
     const stands = wall.succeeded(sample);
     this.#wanted = Math.max(this.#wanted, limit);
-    if (!stands || wall.level > 2 * this.#wanted) this.wall = undefined;
+    const lapsed = sample.heldBy === 'demand' && sample.now - this.#failedAt > UNTESTED_MS;
+    if (!stands || lapsed || wall.level > 2 * this.#wanted) this.wall = undefined;
     return stands;
   }
 
@@ -42,9 +46,12 @@ export class Refusals {
       this.wall?.excused();
       return;
     }
+    this.#failedAt = sample.now;
     const latencyMs = Math.max(0.001, this.#successes > 0 ? this.latencyMs : sample.latencyMs);
     if (this.wall === undefined) {
-      this.wall = new Wall(sample.now, Math.max(1, sample.inFlight), latencyMs);
+      // A lane that keeps up with its work was not pushing, so the downstream has been taking this load.
+      const accepted = sample.heldBy === 'demand' && this.#successes > 0 ? sample.inFlight : 0;
+      this.wall = new Wall(sample.now, Math.max(1, sample.inFlight), latencyMs, accepted);
       this.#wanted = 0;
     }
     if (this.wall.failed(sample, latencyMs)) return;

@@ -3,10 +3,14 @@ import { REASONS } from './reasons.ts';
 
 /** What a failure takes off a pace; more as a run of failures goes on. */
 const CUT = 0.05;
+const DEEPENING = 4;
 /** Successes before a wall is tested again: about one call in this many is spent on finding it. */
 const PATIENCE = 80;
 /** A large instance of a fleet waits longer than a small one, which evens them out. */
 const PATIENCE_PER_SLOT = 6;
+/** Under a slow pace those successes would take hours, so the wait is at most this long, but this many calls. */
+const PATIENCE_MS = 10_000;
+const LEAST_PATIENCE = 8;
 /** The growth after that wait, as a share of the level. */
 const CREEP = 0.03;
 /** With fewer slots, a whole one is too coarse a step for a quota that does not say it is one. */
@@ -21,6 +25,14 @@ const TRIAL_MS = 1000;
 const SLOWEST_QUOTA_MS = 60_000;
 /** A failure that took this long, and as long as a success does, is a timeout and not a refusal. */
 const TIMEOUT_MS = 200;
+const TIMEOUT_OF_SUCCESS = 0.9;
+/** Plain failures with no success at all are bad input after this many, and this many latencies. */
+const BAD_INPUT_FAILURES = 10;
+const BAD_INPUT_LATENCIES = 3;
+
+/** This many plain failures, within this factor of the slowest pace, show that load is not their cause. */
+const FLOOR_FAILURES = 3;
+const NEAR_FLOOR = 2;
 
 /** Failures with no success between them. */
 interface Run {
@@ -48,12 +60,16 @@ export class Wall {
   /** Regaining a collapse, at the speed of a doubling each latency. */
   #rushing = false;
   #restored = false;
+  #atFloor = 0;
   #run: Run | undefined;
   #successes = 0;
   #failures = 0;
   #levelsAccepted = 0;
+  /** The most load known to have been accepted. A mean alone would follow the cuts down, and never condemn them. */
+  #accepted: number;
 
-  constructor(now: number, level: number, latencyMs: number) {
+  constructor(now: number, level: number, latencyMs: number, accepted: number) {
+    this.#accepted = accepted;
     this.level = this.#cutTo = level;
     this.#builtAt = now;
     this.#latencyMs = latencyMs;
@@ -89,7 +105,7 @@ export class Wall {
       // Only once: if the restored level fails again, the outage was a very small quota.
       if (this.#isOutage && !this.#restored) {
         [this.level, this.#restored, this.#rushing] = [run.level, true, true];
-        this.#levelsAccepted = this.#successes = this.#failures = 0;
+        this.#accepted = this.#levelsAccepted = this.#successes = this.#failures = 0;
       }
       this.#run = undefined;
     }
@@ -104,10 +120,12 @@ export class Wall {
 
   /** False if the cuts have shown that these failures have nothing to do with load. */
   failed({ now, latencyMs, inFlight, outcome }: Sample, successMs: number): boolean {
+    // A quota that announces itself is not what a plain failure is about.
+    if (this.#throttled && outcome === 'failure') return true;
     if (!this.#isPaced) this.#latencyMs = successMs;
     const run = (this.#run ??= { level: this.level, at: now, failures: 0, trials: 0, timedOut: false });
     run.failures++;
-    run.timedOut ||= outcome === 'overload' && latencyMs >= Math.max(TIMEOUT_MS, 0.9 * this.#latencyMs);
+    run.timedOut ||= outcome === 'overload' && latencyMs >= Math.max(TIMEOUT_MS, TIMEOUT_OF_SUCCESS * this.#latencyMs);
     this.#failures++;
     if (this.#isUnrelated()) return false;
 
@@ -117,11 +135,14 @@ export class Wall {
       this.level = Math.max(1, Math.min(Math.floor(this.level), inFlight) - 1);
     } else if (outcome === 'failure' && this.#successes === 0) {
       // Bad input is not an outage: with no sign of a quota, single calls get a moment to succeed, and are not spaced.
-      if (run.failures > 10 && now - run.at > Math.max(TRIAL_MS, 3 * this.#latencyMs)) return false;
+      const hadItsMoment = now - run.at > Math.max(TRIAL_MS, BAD_INPUT_LATENCIES * this.#latencyMs);
+      if (run.failures > BAD_INPUT_FAILURES && hadItsMoment) return false;
     } else {
       if (outcome === 'overload' && this.level <= 1) run.trials++;
-      const cut = CUT * (1 + 4 * (1 - this.level / run.level));
+      const cut = CUT * (1 + DEEPENING * (1 - this.level / run.level));
       const floor = Math.min(1, this.#latencyMs / (this.#throttled ? SLOWEST_QUOTA_MS : TRIAL_MS));
+      if (this.level > NEAR_FLOOR * floor) this.#atFloor = 0;
+      else if (outcome === 'failure' && ++this.#atFloor >= FLOOR_FAILURES) return false;
       this.level = Math.max(floor, this.level - Math.min(1, cut * this.level));
     }
     this.#throttled ||= outcome === 'throttled';
@@ -159,7 +180,8 @@ export class Wall {
   #isUnrelated(): boolean {
     if (this.#successes === 0) return false;
     const accepted = (this.#levelsAccepted / (this.#successes + this.#failures)) * (1 - 1 / Math.sqrt(this.#successes));
-    return this.level < (this.#throttled ? UNRELATED_IF_THROTTLED : UNRELATED) * accepted;
+    this.#accepted = Math.max(accepted, this.#run?.failures === 1 ? this.#accepted : 0);
+    return this.level < (this.#throttled ? UNRELATED_IF_THROTTLED : UNRELATED) * this.#accepted;
   }
 
   /** Slowly near the last failure, and ever faster the longer none comes, in case the wall has gone. */
@@ -168,7 +190,9 @@ export class Wall {
       this.level += this.level >= 1 ? 1 : this.level / 4;
       return;
     }
-    const waited = ++this.#sinceCut / (PATIENCE + PATIENCE_PER_SLOT * this.#cutTo);
+    const inTime = Math.max(LEAST_PATIENCE, (this.#cutTo * PATIENCE_MS) / this.#latencyMs);
+    const patience = Math.min(PATIENCE + PATIENCE_PER_SLOT * this.#cutTo, this.#isPaced ? inTime : Infinity);
+    const waited = ++this.#sinceCut / patience;
     const step =
       this.#throttled || this.#silentQuota || this.#cutTo < 1 ? CREEP * this.#cutTo : Math.max(1, CREEP * this.#cutTo);
     this.level = this.#cutTo + (step * (waited + waited ** 3)) / 2;
