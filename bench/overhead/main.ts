@@ -6,7 +6,7 @@ import { printTable } from '../support/table.ts';
 import { contenders } from './contenders.ts';
 
 const TASKS = 200_000;
-const { values } = parseArgs({ options: { rounds: { type: 'string', default: '7' } } });
+const { values } = parseArgs({ options: { rounds: { type: 'string', default: '9' } } });
 const names = Object.keys(contenders);
 const child = fileURLToPath(new URL('child.ts', import.meta.url));
 

@@ -7,9 +7,9 @@ import type { Report } from './child.ts';
 import type { WorkloadName } from './workloads.ts';
 
 const FIXED: Record<WorkloadName, readonly number[]> = {
-  heap: [60, 80, 100, 115, 1000],
-  'late-heap': [100, 1000],
-  buffers: [60, 70, 80, 90, 1000],
+  heap: [85, 95, 105, 1000],
+  'late-heap': [100, 120, 1000],
+  buffers: [90, 100, 110, 1000],
   garbage: [1000],
   'main-thread': [1, 1000],
   'io-then-cpu': [50, 1000],

@@ -8,7 +8,7 @@ export interface CapacitySettings {
   readonly cpuTarget: number;
   /** The part of the old-space limit that live heap may fill. Default 0.75. */
   readonly heapTarget: number;
-  /** The part of the memory limit that resident memory may fill. Default 0.8. */
+  /** The part of the memory limit that resident memory may fill. Default 0.85. */
   readonly memoryTarget: number;
   /** New work pauses at this live heap. Default: halfway from `heapTarget` to 0.95. */
   readonly heapPause: number;
@@ -35,7 +35,7 @@ const FATAL_HEAP = 0.95;
 export function capacitySettings(given: CapacityOptions): CapacitySettings {
   const maxCapacity = given.maxCapacity ?? Math.max(10_000, given.minCapacity ?? 0);
   const heapTarget = given.heapTarget ?? Math.min(0.75, 0.9 * (given.heapPause ?? 1));
-  const memoryTarget = given.memoryTarget ?? Math.min(0.8, 0.9 * (given.memoryPause ?? 1));
+  const memoryTarget = given.memoryTarget ?? Math.min(0.85, 0.9 * (given.memoryPause ?? 1));
   return {
     minCapacity: given.minCapacity ?? Math.min(4, maxCapacity),
     maxCapacity,

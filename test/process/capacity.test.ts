@@ -139,7 +139,7 @@ describe('memory', () => {
     });
     const property = fc.asyncProperty(workload, async (spec) => {
       const { world, lane, usage } = hungry(spec);
-      const target = spec.gauge === 'heap' ? 0.75 : 0.8;
+      const target = spec.gauge === 'heap' ? 0.75 : 0.85;
       await world.clock.advance(15_000);
       expect(usage.peak).toBeLessThanOrEqual(target + 0.02);
       expect(lane.snapshot().inFlight).toBeGreaterThan((0.75 * (target - spec.base)) / spec.cost);
@@ -237,7 +237,7 @@ describe('memory', () => {
     const world = createWorld();
     const { lane } = greedy(world, { law: stillLaw });
     await world.clock.advance(1000);
-    world.reading.memory = 0.85;
+    world.reading.memory = 0.88;
     await world.clock.advance(60_000);
     expect(lane.snapshot().inFlight).toBe(100);
   });
