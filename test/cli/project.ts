@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'nod
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
-import { tempFolder } from '../../servers/support/index.ts';
+import { removeFolder, tempFolder } from '../../servers/support/index.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const TSC = join(ROOT, 'node_modules/typescript/bin/tsc');
@@ -21,6 +21,9 @@ export function buildPackage() {
   cpSync(join(ROOT, 'package.json'), join(folder, 'package.json'));
   return folder;
 }
+
+/** Vitest ends its workers by a signal, so their exit hooks never remove it. */
+export const removePackage = (built) => removeFolder(dirname(built));
 
 let projects = 0;
 

@@ -2,11 +2,12 @@ import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { listen, seriesOf } from '../telemetry/support.ts';
-import { buildPackage, createProject } from './project.ts';
+import { buildPackage, removePackage, createProject } from './project.ts';
 
 let built;
 beforeAll(() => {
   built = buildPackage();
+  return () => removePackage(built);
 });
 
 const project = (files, options) => createProject(built, files, options);

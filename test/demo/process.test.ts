@@ -4,14 +4,16 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { buildPackage } from '../cli/project.ts';
+import { buildPackage, removePackage } from '../cli/project.ts';
 
 const FIRST_SECOND = /^ 1 s /m;
 const posixTest = test.skipIf(process.platform === 'win32');
 
 let cli;
 beforeAll(() => {
-  cli = join(buildPackage(), 'dist/cli/main.js');
+  const built = buildPackage();
+  cli = join(built, 'dist/cli/main.js');
+  return () => removePackage(built);
 });
 
 function startDemo(...flags) {

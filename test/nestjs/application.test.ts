@@ -1,10 +1,11 @@
 import { beforeAll, test } from 'vitest';
-import { buildPackage } from '../cli/project.ts';
+import { buildPackage, removePackage } from '../cli/project.ts';
 import { expectOrderlyLife, startApplication } from './support.ts';
 
 let built;
 beforeAll(() => {
   built = buildPackage();
+  return () => removePackage(built);
 });
 
 test.each([

@@ -2,12 +2,13 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { cachedFolder, run } from '../../../servers/support/index.ts';
-import { buildPackage } from '../../cli/project.ts';
+import { buildPackage, removePackage } from '../../cli/project.ts';
 import { expectOrderlyLife, startApplication } from '../../nestjs/support.ts';
 
 let built;
 beforeAll(() => {
   built = buildPackage();
+  return () => removePackage(built);
 });
 
 /** The packages of Nest 12 are not released in step. */
