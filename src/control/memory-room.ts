@@ -21,6 +21,8 @@ const QUIET_MS = 30_000;
 const PROOF_MS = 30_000;
 /** The most growth that rests on the lowest base seen. */
 const STEP = 1.25;
+/** The most growth that rests on levels known only at collections, all of which may have fallen in troughs. */
+const SPARSE_STEP = 1.5;
 
 const quieter = (old: Point | undefined, point: Point): Point => (old && old.tasks < point.tasks ? old : point);
 
@@ -40,6 +42,7 @@ export class MemoryRoom {
   /** The greatest first limit of any lane. */
   #allowed = 1;
   #cutStands = false;
+  #isSparse = false;
   #earned = 1;
   #foreseen = Infinity;
   #base = Infinity;
@@ -73,6 +76,7 @@ export class MemoryRoom {
   /** Learns from a level that may count garbage: it can show that there is room, but never that there is none. */
   observeAtMost(level: number, occupancy: Occupancy): void {
     const { now, peak, taskMs } = occupancy;
+    this.#isSparse = true;
     this.#base = Math.min(this.#base, level);
     this.#quiet ??= { level, tasks: peak };
     if (peak <= this.#quiet.tasks) this.#foreseen = Infinity;
@@ -88,20 +92,20 @@ export class MemoryRoom {
     const goal = this.#goal;
     const cost = (level - quiet.level) / (point.tasks - quiet.tasks);
     this.#foreseen = cost > 0 && level < goal ? point.tasks + (goal - level) / cost : Infinity;
-    this.#grow(highest, occupancy);
+    this.#grow(highest, occupancy, this.#isSparse ? SPARSE_STEP : Infinity);
     if (level >= goal && level > this.#base) {
       this.#earned = Math.min(this.#earned, (point.tasks * (goal - this.#base)) / (level - this.#base));
       this.#cutStands = true;
     }
   }
 
-  #grow(level: number, { now, settled }: Occupancy): void {
+  #grow(level: number, { now, settled }: Occupancy, mostTimes = Infinity): void {
     const goal = this.#goal;
     if (level >= goal) return;
     const tasks = Math.max(1, settled);
     // Without this step, a few tasks beside a large base would never earn another whole slot.
     const likely = Math.min(STEP * tasks + 1, (tasks * (goal - this.#base)) / (level - this.#base));
-    const safe = Math.max(likely, (tasks * goal) / Math.max(level, Number.EPSILON));
+    const safe = Math.max(likely, tasks * Math.min(mostTimes, goal / Math.max(level, Number.EPSILON)));
     const proven = this.#recentlySafe.add(now, safe, PROOF_MS);
     this.#earned = Math.max(safe, Math.min(this.#earned, Math.max(proven, this.#allowed)));
     this.#foreseen = Math.max(this.#foreseen, safe);

@@ -202,6 +202,14 @@ describe('memory', () => {
     expect(lane.snapshot().inFlight).toBe(16);
   });
 
+  test('a collection that falls in a trough does not allow a doubling', async () => {
+    const world = createWorld();
+    Object.assign(world.reading, { heap: 0.05, heapUsed: 0.7, heapIsOld: false });
+    const { lane } = greedy(world, { concurrency: 64, ms: 300 });
+    await world.clock.advance(550);
+    expect(lane.snapshot().inFlight).toBe(96);
+  });
+
   test('observe forces no collection', async () => {
     const requests = new Set();
     const world = createWorld({ sampler: ({ refresh }) => (requests.add(refresh), { cpu: 0, heap: 0.99 }) });
