@@ -50,7 +50,10 @@ const overflow = (page) => page.evaluate('document.documentElement.scrollWidth -
 /** How many pixels of a plot have a colour, as its grid and labels do not. */
 const colouredPixels = (canvas) =>
   canvas.evaluate((node) => {
-    const { data } = node.getContext('2d').getImageData(0, 0, node.width, node.height);
+    // Reads a copy: Chromium warns on the console when one canvas is read twice.
+    const copy = new OffscreenCanvas(node.width, node.height).getContext('2d');
+    copy.drawImage(node, 0, 0);
+    const { data } = copy.getImageData(0, 0, node.width, node.height);
     return data.filter((red, at) => at % 4 === 0 && data[at + 3] > 200 && Math.abs(red - data[at + 2]) > 80).length;
   });
 
