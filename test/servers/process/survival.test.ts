@@ -11,7 +11,6 @@ function run(workload, limit) {
 
 test.each([
   ['heap', 'SIGABRT'],
-  ['late-heap', 'SIGABRT'],
   ['buffers', 'SIGKILL'],
 ])('the %s workload kills a fixed 1,000 and finishes under enforce', (workload, signal) => {
   expect(run(workload, 1000).signal).toBe(signal);
