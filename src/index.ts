@@ -1,11 +1,11 @@
-export type { Classify, Result, Verdict } from './admission/classify.ts';
+export type { Classify, Result, Verdict } from './admission/outcomes/classify.ts';
 export type { Controller } from './admission/controller.ts';
-export type { ControllerOptions } from './admission/controller-options.ts';
-export { createController, defaultController } from './admission/controllers.ts';
-export { FlyballError } from './admission/errors.ts';
+export type { ControllerOptions } from './admission/controller/options.ts';
+export { createController, defaultController } from './admission/controller/create.ts';
+export { FlyballError } from './support/errors.ts';
 export type { Decision, FinishedTask, Notice } from './admission/events.ts';
 export type { CloseOptions, CloseReport } from './admission/feeder.ts';
-export type { LaneOptions, Mode } from './admission/lane-options.ts';
+export type { LaneOptions, Mode } from './admission/lane/options.ts';
 export type { ControllerSnapshot, LaneSnapshot } from './admission/snapshot.ts';
 export type { Task } from './admission/task.ts';
 export type { Advice, BoundBy, Law, LawFactory, LawSettings, Outcome, Pulse, Sample } from './control/law.ts';

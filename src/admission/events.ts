@@ -1,6 +1,6 @@
 import type { BoundBy, Evidence, Outcome } from '../control/law.ts';
-import { type ErrorCode, messageOf } from './errors.ts';
-import { callback, checkValue, oneOf } from './option-checks.ts';
+import { type ErrorCode, messageOf } from '../support/errors.ts';
+import { callback, checkValue, oneOf } from '../support/option-checks.ts';
 
 /** What bounds a lane, in a word, in a sentence and in figures. */
 export interface Explanation {

@@ -1,4 +1,4 @@
-import * as check from './option-checks.ts';
+import * as check from '../support/option-checks.ts';
 
 export interface CloseOptions {
   /** How long to wait for work to finish. */

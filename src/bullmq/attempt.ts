@@ -1,5 +1,5 @@
 import { DelayedError, type Job, type Worker } from 'bullmq';
-import type { Result } from '../admission/classify.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
 import type { Task } from '../admission/task.ts';
 
 /** What the handler gives for a job that BullMQ fails without running it, such as a parent whose child failed. */

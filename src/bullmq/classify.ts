@@ -1,4 +1,4 @@
-import type { Classify } from '../admission/classify.ts';
+import type { Classify } from '../admission/outcomes/classify.ts';
 import { NOT_RUN } from './attempt.ts';
 
 /** A processor throws these to say that it has moved its job, not that it failed. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Job, QueueGetters, type Worker } from 'bullmq';
-import type { Result } from '../admission/classify.ts';
-import { within } from '../admission/drain.ts';
-import { FlyballError } from '../admission/errors.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
+import { within } from '../support/within.ts';
+import { FlyballError } from '../support/errors.ts';
 import { systemClock } from '../resources/clock.ts';
 import type { PollRequest, QueueServer, Source } from '../worker/index.ts';
 import { Attempt } from './attempt.ts';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Job, type Processor, Worker, type WorkerOptions } from 'bullmq';
-import { hubOf } from '../admission/controllers.ts';
+import { hubOf } from '../admission/controller/create.ts';
 import type { CloseOptions, CloseReport } from '../admission/feeder.ts';
-import { LANE_RULES, type LaneOptions, pickLaneOptions } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import { LANE_RULES, type LaneOptions, pickLaneOptions } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import type { Task } from '../admission/task.ts';
 import { createWorker, type Worker as LaneWorker } from '../worker/index.ts';

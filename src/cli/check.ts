@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { messageOf } from '../admission/errors.ts';
+import { messageOf } from '../support/errors.ts';
 import { checkFile } from '../config/config.ts';
 import { describeFile } from '../config/describe.ts';
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { InvalidArgumentError } from 'commander';
-import { FlyballError, messageOf } from '../admission/errors.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
 import type { TelemetryOptions } from '../telemetry/index.ts';
 
 export const LOOPBACK = '127.0.0.1';

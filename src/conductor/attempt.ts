@@ -1,6 +1,6 @@
-import type { Result } from '../admission/classify.ts';
-import { FlyballError, messageOf } from '../admission/errors.ts';
-import * as check from '../admission/option-checks.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
+import * as check from '../support/option-checks.ts';
 import type { Task } from '../admission/task.ts';
 import type { Clock } from '../resources/clock.ts';
 import { toJson } from './client.ts';

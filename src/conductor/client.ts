@@ -1,5 +1,5 @@
 import { z } from 'zod/v4';
-import { FlyballError } from '../admission/errors.ts';
+import { FlyballError } from '../support/errors.ts';
 import type { Clock } from '../resources/clock.ts';
 import type { Connection } from './connection.ts';
 import { parseReply, RefusedError, refusesToken, succeeded } from './replies.ts';

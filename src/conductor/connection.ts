@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
-import { messageOf } from '../admission/errors.ts';
-import * as check from '../admission/option-checks.ts';
+import { messageOf } from '../support/errors.ts';
+import * as check from '../support/option-checks.ts';
 import { asFlag, asNumber, asText, readEnvironment, type Variables } from './environment.ts';
 
 /** As in the official SDK, each one's `CONDUCTOR_` variable wins over the value in code. */

@@ -1,4 +1,4 @@
-import * as check from '../admission/option-checks.ts';
+import * as check from '../support/option-checks.ts';
 
 /** Turns a variable's text into a value for a rule to judge. Text that will not convert stays text. */
 export type Parse = (text: string) => unknown;

@@ -1,7 +1,7 @@
-import type { Result } from '../admission/classify.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
 import type { Controller } from '../admission/controller.ts';
-import { LANE_RULES } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import { LANE_RULES } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import { POLL_RULES } from '../worker/options.ts';
 import { CONNECTION_RULES, type ConnectionOptions } from './connection.ts';
 import type { SdkModule } from './sdk.ts';

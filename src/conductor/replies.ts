@@ -1,5 +1,5 @@
 import { z } from 'zod/v4';
-import { FlyballError } from '../admission/errors.ts';
+import { FlyballError } from '../support/errors.ts';
 import type { Reply } from './transport.ts';
 
 const COMPLAINT = z.object({ message: z.string() });

@@ -1,5 +1,5 @@
-import type { Result } from '../admission/classify.ts';
-import { FlyballError } from '../admission/errors.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
+import { FlyballError } from '../support/errors.ts';
 import type { Attempt } from './attempt.ts';
 import type { ConductorClient } from './client.ts';
 import { RefusedError } from './replies.ts';

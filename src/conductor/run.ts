@@ -1,9 +1,9 @@
-import type { Classify, Result } from '../admission/classify.ts';
-import { hubOf } from '../admission/controllers.ts';
-import { sumReports } from '../admission/drain.ts';
+import type { Classify, Result } from '../admission/outcomes/classify.ts';
+import { hubOf } from '../admission/controller/create.ts';
+import { sumReports } from '../admission/controller/drain.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
-import { pickLaneOptions } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import { pickLaneOptions } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { createWorker, type Worker } from '../worker/worker.ts';
 import { ConductorClient, SHORT_WAIT_MS } from './client.ts';

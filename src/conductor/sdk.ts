@@ -6,7 +6,7 @@ import { realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { messageOf } from '../admission/errors.ts';
+import { messageOf } from '../support/errors.ts';
 import type { TaskLog } from './types.ts';
 
 const PACKAGE = '@io-orkes/conductor-javascript';

@@ -1,5 +1,5 @@
-import { FlyballError, messageOf } from '../admission/errors.ts';
-import type { Hub } from '../admission/hub.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
+import type { Hub } from '../admission/controller/hub.ts';
 import type { Task } from '../admission/task.ts';
 import type { QueueServer, Source } from '../worker/source.ts';
 import { Attempt, checkResult } from './attempt.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod/v4';
-import { FlyballError } from '../admission/errors.ts';
+import { FlyballError } from '../support/errors.ts';
 import { backoffMs } from '../control/backoff.ts';
 import type { Clock } from '../resources/clock.ts';
 import type { Connection } from './connection.ts';

@@ -1,5 +1,5 @@
 import { Agent, type Dispatcher, ProxyAgent, request as httpRequest } from 'undici';
-import { FlyballError, messageOf } from '../admission/errors.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
 import type { Clock } from '../resources/clock.ts';
 import type { Connection } from './connection.ts';
 

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
-import { LANE_RULES, type LaneOptions } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import type { Execute } from './attempt.ts';
 import type { Queue } from './client.ts';
 import { asFlag, asNumber, asText, type Parse, readEnvironment, type Variables } from './environment.ts';

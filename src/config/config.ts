@@ -1,10 +1,10 @@
 import { fileURLToPath } from 'node:url';
 import type { Controller } from '../admission/controller.ts';
-import type { ControllerOptions } from '../admission/controller-options.ts';
-import { createDefaultController, hubOf } from '../admission/controllers.ts';
+import type { ControllerOptions } from '../admission/controller/options.ts';
+import { createDefaultController, hubOf } from '../admission/controller/create.ts';
 import type { Notice } from '../admission/events.ts';
-import type { LaneOptions } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import type { LaneOptions } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import { Link } from '../pool/link.ts';
 import { readText } from './ini-file.ts';
 import { overlay } from './overlay.ts';

@@ -1,4 +1,4 @@
-import { DEFAULT_CONCURRENCY } from '../admission/lane-options.ts';
+import { DEFAULT_CONCURRENCY } from '../admission/lane/options.ts';
 import { plural } from '../pool/sizing.ts';
 import type { CheckedFile } from './config.ts';
 import { keyOf } from './keys.ts';

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { parse } from 'ini';
-import { FlyballError, messageOf } from '../admission/errors.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
 
 export interface Entry {
   readonly line: number;

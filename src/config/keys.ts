@@ -1,6 +1,6 @@
-import { LANE_RULES, type Mode } from '../admission/lane-options.ts';
-import { LAWS, type LawName } from '../admission/laws.ts';
-import * as check from '../admission/option-checks.ts';
+import { LANE_RULES, type Mode } from '../admission/lane/options.ts';
+import { LAWS, type LawName } from '../admission/lane/laws.ts';
+import * as check from '../support/option-checks.ts';
 import type { CapacityOptions } from '../control/capacity-settings.ts';
 
 /** The format that this release reads. A file with no version is of version 1. */

@@ -1,4 +1,4 @@
-import type { LaneOptions } from '../admission/lane-options.ts';
+import type { LaneOptions } from '../admission/lane/options.ts';
 import type { LaneSection } from './keys.ts';
 
 /** Lays one section over options. Its numbers win, and those beneath move as far as they must to agree. */

@@ -1,4 +1,4 @@
-import { DEFAULT_CONCURRENCY, type LaneOptions } from '../admission/lane-options.ts';
+import { DEFAULT_CONCURRENCY, type LaneOptions } from '../admission/lane/options.ts';
 import {
   autoPoolSize,
   type Claim,

@@ -1,5 +1,5 @@
 import { promisify } from 'node:util';
-import { badOption } from '../admission/option-checks.ts';
+import { badOption } from '../support/option-checks.ts';
 import {
   type Assignment,
   type Commit,

@@ -1,5 +1,5 @@
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
-import * as check from '../admission/option-checks.ts';
+import * as check from '../support/option-checks.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { Engine } from '../stream/engine.ts';
 import type { Connect } from '../stream/log.ts';

@@ -1,4 +1,4 @@
-import { badOption } from '../admission/option-checks.ts';
+import { badOption } from '../support/option-checks.ts';
 
 export const OWNER = 'consumeKafka';
 

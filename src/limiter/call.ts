@@ -1,6 +1,6 @@
 import type { AsyncResource } from 'node:async_hooks';
-import type { Result, Verdict } from '../admission/classify.ts';
-import type { Slot, SlotListener } from '../admission/slot.ts';
+import type { Result, Verdict } from '../admission/outcomes/classify.ts';
+import type { Slot, SlotListener } from '../admission/lane/slot.ts';
 import type { Task } from '../admission/task.ts';
 
 export type Handler<Value> = (task: Task) => Value | PromiseLike<Value>;

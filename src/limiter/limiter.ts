@@ -1,6 +1,6 @@
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
-import { LANE_RULES, type LaneOptions } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { Call, type Handler, track } from './call.ts';
 import { Dispatcher } from './dispatcher.ts';

@@ -1,6 +1,6 @@
-import type { Result } from '../admission/classify.ts';
-import { FlyballError } from '../admission/errors.ts';
-import * as check from '../admission/option-checks.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
+import { FlyballError } from '../support/errors.ts';
+import * as check from '../support/option-checks.ts';
 import type { Task } from '../admission/task.ts';
 import { Call, type Handler, track } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';

@@ -1,5 +1,5 @@
-import type { Result, Verdict } from '../admission/classify.ts';
-import * as check from '../admission/option-checks.ts';
+import type { Result, Verdict } from '../admission/outcomes/classify.ts';
+import * as check from '../support/option-checks.ts';
 import { type Backoff, backoffMs } from '../control/backoff.ts';
 
 export interface RetryOptions {

@@ -1,5 +1,5 @@
 import type { InjectionToken } from '@nestjs/common';
-import * as check from '../admission/option-checks.ts';
+import * as check from '../support/option-checks.ts';
 import type { ConductorWorker as PlainConductorWorker } from '../conductor/index.ts';
 import type { Source, WorkerOptions } from '../worker/index.ts';
 

@@ -1,6 +1,6 @@
 import type { InjectionToken } from '@nestjs/common';
 import { type DiscoveryService, ModuleRef } from '@nestjs/core';
-import { badOption } from '../admission/option-checks.ts';
+import { badOption } from '../support/option-checks.ts';
 import type { ConductorWorker } from '../conductor/index.ts';
 import type { Source, WorkerOptions } from '../worker/index.ts';
 import { declaresWorkers, marksOf } from './decorators.ts';

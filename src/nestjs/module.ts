@@ -6,7 +6,7 @@ import type {
   Type,
 } from '@nestjs/common';
 import { DiscoveryModule, DiscoveryService, ModuleRef, ModulesContainer } from '@nestjs/core';
-import { badOption } from '../admission/option-checks.ts';
+import { badOption } from '../support/option-checks.ts';
 import { findWorkers } from './discovery.ts';
 import type { FlyballModuleAsyncOptions, FlyballModuleOptions } from './options.ts';
 import { Runtime } from './runtime.ts';

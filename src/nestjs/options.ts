@@ -1,7 +1,7 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
-import type { ControllerOptions } from '../admission/controller-options.ts';
-import { LANE_RULES, type Mode } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import type { ControllerOptions } from '../admission/controller/options.ts';
+import { LANE_RULES, type Mode } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import type { ConductorOptions } from '../conductor/index.ts';
 
 export interface FlyballModuleOptions {

@@ -1,9 +1,9 @@
 import { Logger } from '@nestjs/common';
-import type { ControllerOptions } from '../admission/controller-options.ts';
-import { createDefaultController, hubOf } from '../admission/controllers.ts';
-import { sumReports } from '../admission/drain.ts';
+import type { ControllerOptions } from '../admission/controller/options.ts';
+import { createDefaultController, hubOf } from '../admission/controller/create.ts';
+import { sumReports } from '../admission/controller/drain.ts';
 import type { CloseReport } from '../admission/feeder.ts';
-import type { Hub } from '../admission/hub.ts';
+import type { Hub } from '../admission/controller/hub.ts';
 import { runConductorWorkers } from '../conductor/index.ts';
 import { applyConfig, loadConfig } from '../config/index.ts';
 import { createWorker } from '../worker/index.ts';

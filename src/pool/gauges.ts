@@ -1,4 +1,4 @@
-import * as check from '../admission/option-checks.ts';
+import * as check from '../support/option-checks.ts';
 
 export interface PoolUsage {
   /** Connections checked out. */

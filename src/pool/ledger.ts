@@ -1,5 +1,5 @@
 import { Budget } from '../admission/budget.ts';
-import { FlyballError } from '../admission/errors.ts';
+import { FlyballError } from '../support/errors.ts';
 import type { Events } from '../admission/events.ts';
 import type { PoolApplicant, PoolSeat, PoolSnapshot } from '../admission/pool-link.ts';
 import type { CustomPool, PoolUsage } from './gauges.ts';

@@ -1,5 +1,5 @@
 import type { Budget } from '../admission/budget.ts';
-import * as check from '../admission/option-checks.ts';
+import * as check from '../support/option-checks.ts';
 import type { PoolApplicant, PoolLink, PoolSeat, PoolSnapshot } from '../admission/pool-link.ts';
 import { gaugeOf } from './gauges.ts';
 import { type Ledger, ledgerOf } from './ledger.ts';

@@ -1,5 +1,5 @@
 import type { Budget } from '../admission/budget.ts';
-import { type ErrorCode, messageOf } from '../admission/errors.ts';
+import { type ErrorCode, messageOf } from '../support/errors.ts';
 import type { Events, Notice } from '../admission/events.ts';
 import type { PoolSnapshot } from '../admission/pool-link.ts';
 import type { Clock } from '../resources/clock.ts';

@@ -1,5 +1,5 @@
-import { FlyballError, messageOf } from '../admission/errors.ts';
-import * as check from '../admission/option-checks.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
+import * as check from '../support/option-checks.ts';
 import { gaugeOf } from './gauges.ts';
 import { plural } from './sizing.ts';
 

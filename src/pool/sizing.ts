@@ -1,4 +1,4 @@
-import * as check from '../admission/option-checks.ts';
+import * as check from '../support/option-checks.ts';
 
 export const DEFAULT_SAFETY_MARGIN = 5;
 const AUTO_SIZE_SPARE = 10;

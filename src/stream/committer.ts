@@ -1,6 +1,6 @@
-import { within } from '../admission/drain.ts';
-import { messageOf } from '../admission/errors.ts';
-import type { Lane } from '../admission/lane.ts';
+import { within } from '../support/within.ts';
+import { messageOf } from '../support/errors.ts';
+import type { Lane } from '../admission/lane/lane.ts';
 import type { Clock } from '../resources/clock.ts';
 import type { Commit, LogClient } from './log.ts';
 import type { Partition } from './partition.ts';

@@ -1,9 +1,9 @@
-import { hubOf } from '../admission/controllers.ts';
-import { within } from '../admission/drain.ts';
-import { type ErrorCode, FlyballError, messageOf } from '../admission/errors.ts';
+import { hubOf } from '../admission/controller/create.ts';
+import { within } from '../support/within.ts';
+import { type ErrorCode, FlyballError, messageOf } from '../support/errors.ts';
 import type { CloseOptions, CloseReport, Feeder } from '../admission/feeder.ts';
-import type { Lane } from '../admission/lane.ts';
-import type { LaneOptions } from '../admission/lane-options.ts';
+import type { Lane } from '../admission/lane/lane.ts';
+import type { LaneOptions } from '../admission/lane/options.ts';
 import { Committer } from './committer.ts';
 import { Intake } from './intake.ts';
 import {

@@ -1,6 +1,6 @@
-import type { Result, Verdict } from '../admission/classify.ts';
-import type { Linked } from '../admission/linked-list.ts';
-import type { Slot, SlotListener } from '../admission/slot.ts';
+import type { Result, Verdict } from '../admission/outcomes/classify.ts';
+import type { Linked } from '../support/linked-list.ts';
+import type { Slot, SlotListener } from '../admission/lane/slot.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry } from './partition.ts';
 

@@ -1,4 +1,4 @@
-import type { Lane } from '../admission/lane.ts';
+import type { Lane } from '../admission/lane/lane.ts';
 import type { LogClient } from './log.ts';
 import type { StreamSettings } from './options.ts';
 import type { Partition } from './partition.ts';

@@ -1,5 +1,5 @@
-import { LANE_RULES, type LaneOptions } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import type { Task } from '../admission/task.ts';
 import type { Backoff } from '../control/backoff.ts';
 import type { LogRecord } from './log.ts';

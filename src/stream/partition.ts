@@ -1,4 +1,4 @@
-import { type Linked, LinkedList } from '../admission/linked-list.ts';
+import { type Linked, LinkedList } from '../support/linked-list.ts';
 import { type Assignment, type Commit, type LogRecord, nameOf, type PartitionId } from './log.ts';
 import { encodeMetadata, type Range } from './metadata.ts';
 import { type Hole, Progress } from './progress.ts';

@@ -1,4 +1,4 @@
-import { type Linked, LinkedList } from '../admission/linked-list.ts';
+import { type Linked, LinkedList } from '../support/linked-list.ts';
 import { type Checkpoint, longestMetadata, type Range } from './metadata.ts';
 
 /** An offset whose record has not finished. */

@@ -1,6 +1,6 @@
-import type { Result, Verdict } from '../admission/classify.ts';
-import { FlyballError, messageOf } from '../admission/errors.ts';
-import type { Lane } from '../admission/lane.ts';
+import type { Result, Verdict } from '../admission/outcomes/classify.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
+import type { Lane } from '../admission/lane/lane.ts';
 import { backoffMs } from '../control/backoff.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry } from './partition.ts';

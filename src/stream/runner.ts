@@ -1,7 +1,7 @@
-import type { Result, Verdict } from '../admission/classify.ts';
-import type { Lane } from '../admission/lane.ts';
-import { LinkedList } from '../admission/linked-list.ts';
-import type { Slot } from '../admission/slot.ts';
+import type { Result, Verdict } from '../admission/outcomes/classify.ts';
+import type { Lane } from '../admission/lane/lane.ts';
+import { LinkedList } from '../support/linked-list.ts';
+import type { Slot } from '../admission/lane/slot.ts';
 import { Flight, type FlightOwner } from './flight.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry, Partition } from './partition.ts';

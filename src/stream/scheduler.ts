@@ -1,4 +1,4 @@
-import { LinkedList } from '../admission/linked-list.ts';
+import { LinkedList } from '../support/linked-list.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry, Partition } from './partition.ts';
 

@@ -1,5 +1,5 @@
 import type { Controller } from '../admission/controller.ts';
-import { defaultController } from '../admission/controllers.ts';
+import { defaultController } from '../admission/controller/create.ts';
 import type { FinishedTask } from '../admission/events.ts';
 import type { PollCounts } from '../admission/feeder.ts';
 import type { PoolSnapshot } from '../admission/pool-link.ts';

@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Registry } from 'prom-client';
-import { defaultController } from '../admission/controllers.ts';
-import { messageOf } from '../admission/errors.ts';
-import * as check from '../admission/option-checks.ts';
+import { defaultController } from '../admission/controller/create.ts';
+import { messageOf } from '../support/errors.ts';
+import * as check from '../support/option-checks.ts';
 import { systemClock } from '../resources/clock.ts';
 import { assetAt, type Content } from './assets.ts';
 import { History } from './history.ts';

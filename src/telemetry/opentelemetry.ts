@@ -1,5 +1,5 @@
 import { type BatchObservableCallback, type MeterProvider, type MetricOptions, metrics } from '@opentelemetry/api';
-import * as check from '../admission/option-checks.ts';
+import * as check from '../support/option-checks.ts';
 import { Collector } from './collector.ts';
 import { BUCKET_SECONDS, type Definition, OBSERVED, TIMED } from './definitions.ts';
 import { METRICS_RULES, type MetricsOptions } from './options.ts';

@@ -1,6 +1,6 @@
 import type { Controller } from '../admission/controller.ts';
-import { LANE_RULES } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import { LANE_RULES } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 
 export interface MetricsOptions {
   /** Default: the process's default controller. */

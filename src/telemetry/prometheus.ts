@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, type Registry, type RegistryContentType, register } from 'prom-client';
-import * as check from '../admission/option-checks.ts';
+import * as check from '../support/option-checks.ts';
 import { Collector, type Scrape } from './collector.ts';
 import { BUCKET_SECONDS, type Definition, OBSERVED, prometheusName, TIMED } from './definitions.ts';
 import { METRICS_RULES, type MetricsOptions } from './options.ts';

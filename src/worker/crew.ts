@@ -1,9 +1,9 @@
-import { sumReports } from '../admission/drain.ts';
-import { FlyballError } from '../admission/errors.ts';
+import { sumReports } from '../admission/controller/drain.ts';
+import { FlyballError } from '../support/errors.ts';
 import type { CloseOptions, CloseReport, Feeder, PollCounts } from '../admission/feeder.ts';
-import type { Hub } from '../admission/hub.ts';
-import type { Lane } from '../admission/lane.ts';
-import { type LaneOptions, pickLaneOptions } from '../admission/lane-options.ts';
+import type { Hub } from '../admission/controller/hub.ts';
+import type { Lane } from '../admission/lane/lane.ts';
+import { type LaneOptions, pickLaneOptions } from '../admission/lane/options.ts';
 
 export interface Member {
   waiting(): number;

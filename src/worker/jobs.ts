@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Result } from '../admission/classify.ts';
-import { FlyballError, messageOf } from '../admission/errors.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
 import type { CloseReport } from '../admission/feeder.ts';
-import type { Lane } from '../admission/lane.ts';
-import { LinkedList } from '../admission/linked-list.ts';
-import type { Slot } from '../admission/slot.ts';
+import type { Lane } from '../admission/lane/lane.ts';
+import { LinkedList } from '../support/linked-list.ts';
+import type { Slot } from '../admission/lane/slot.ts';
 import { backoffMs } from '../control/backoff.ts';
 import { keepLease } from './lease.ts';
 import type { Link } from './link.ts';

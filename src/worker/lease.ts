@@ -1,5 +1,5 @@
-import { messageOf } from '../admission/errors.ts';
-import { duration } from '../admission/option-checks.ts';
+import { messageOf } from '../support/errors.ts';
+import { duration } from '../support/option-checks.ts';
 import type { Link } from './link.ts';
 
 const DEFAULT_RENEW_MS = 10_000;

@@ -1,5 +1,5 @@
-import { type ErrorCode, messageOf } from '../admission/errors.ts';
-import type { Lane } from '../admission/lane.ts';
+import { type ErrorCode, messageOf } from '../support/errors.ts';
+import type { Lane } from '../admission/lane/lane.ts';
 import type { PollSettings } from './options.ts';
 import { request } from './request.ts';
 import type { Source } from './source.ts';

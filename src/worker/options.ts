@@ -1,6 +1,6 @@
-import type { Result } from '../admission/classify.ts';
-import { LANE_RULES, type LaneOptions } from '../admission/lane-options.ts';
-import * as check from '../admission/option-checks.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
+import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
+import * as check from '../support/option-checks.ts';
 import type { Task } from '../admission/task.ts';
 import { checkSource, type Source } from './source.ts';
 

@@ -1,6 +1,6 @@
-import { messageOf } from '../admission/errors.ts';
-import type { Lane } from '../admission/lane.ts';
-import type { Slot } from '../admission/slot.ts';
+import { messageOf } from '../support/errors.ts';
+import type { Lane } from '../admission/lane/lane.ts';
+import type { Slot } from '../admission/lane/slot.ts';
 import { Demand } from '../control/demand.ts';
 import type { Crew } from './crew.ts';
 import type { Idler, ProbeGate, Standby } from './idle.ts';

@@ -1,4 +1,4 @@
-import { FlyballError } from '../admission/errors.ts';
+import { FlyballError } from '../support/errors.ts';
 import type { Clock } from '../resources/clock.ts';
 
 /** Calls a source's method, which may throw or hang. What it brings after the timeout goes to `onLate`. */

@@ -1,6 +1,6 @@
-import type { Hub } from '../admission/hub.ts';
-import type { Lane } from '../admission/lane.ts';
-import type { LaneOptions } from '../admission/lane-options.ts';
+import type { Hub } from '../admission/controller/hub.ts';
+import type { Lane } from '../admission/lane/lane.ts';
+import type { LaneOptions } from '../admission/lane/options.ts';
 import { Backlogs } from './backlogs.ts';
 import { Crew } from './crew.ts';
 import { ProbeGate, Standby } from './idle.ts';

@@ -1,5 +1,5 @@
-import type { Result } from '../admission/classify.ts';
-import * as check from '../admission/option-checks.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
+import * as check from '../support/option-checks.ts';
 
 export interface PollRequest {
   /** The most jobs to claim; at least 1. A slot is reserved for each. */

@@ -1,5 +1,5 @@
-import { hubOf } from '../admission/controllers.ts';
-import { within } from '../admission/drain.ts';
+import { hubOf } from '../admission/controller/create.ts';
+import { within } from '../support/within.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { CONTACT_MS } from '../control/demand.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Judge } from '../../src/admission/judge.ts';
+import { Judge } from '../../src/admission/outcomes/judge.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { httpError } from '../support/world.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { Slot } from '../../src/admission/slot.ts';
+import { Slot } from '../../src/admission/lane/slot.ts';
 import { createWorld, dialledLaw, feed, httpError, never, stillLaw } from '../support/world.ts';
 
 const fetcher = (waiting = 100) => ({

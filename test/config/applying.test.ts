@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { resolveLaneSettings } from '../../src/admission/lane-options.ts';
+import { resolveLaneSettings } from '../../src/admission/lane/options.ts';
 import { applyConfig, loadConfig } from '../../src/config/index.ts';
 import { overlay } from '../../src/config/overlay.ts';
 import { createController, createLimiter } from '../../src/index.ts';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { hubOf } from '../../src/admission/controllers.ts';
+import { hubOf } from '../../src/admission/controller/create.ts';
 import { OBSERVED, prometheusName, TIMED } from '../../src/telemetry/definitions.ts';
 import { registerOpenTelemetryMetrics } from '../../src/telemetry/opentelemetry.ts';
 import { registerPrometheusMetrics } from '../../src/telemetry/prometheus.ts';

@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import { Command, InvalidArgumentError } from 'commander';
-import { messageOf } from '../../admission/errors.ts';
+import { messageOf } from '../../support/errors.ts';
 import { parsePort } from '../serve.ts';
 import type { DemoOptions } from './demo.ts';
 

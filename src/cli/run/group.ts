@@ -1,9 +1,9 @@
 import type { Controller } from '../../admission/controller.ts';
-import { hubOf } from '../../admission/controllers.ts';
-import { drainAll } from '../../admission/drain.ts';
+import { hubOf } from '../../admission/controller/create.ts';
+import { drainAll } from '../../admission/controller/drain.ts';
 import { type ControllerEvents, Events, type Listener } from '../../admission/events.ts';
 import type { CloseOptions, CloseReport } from '../../admission/feeder.ts';
-import type { Hub } from '../../admission/hub.ts';
+import type { Hub } from '../../admission/controller/hub.ts';
 import type { ControllerSnapshot } from '../../admission/snapshot.ts';
 import { systemClock } from '../../resources/clock.ts';
 

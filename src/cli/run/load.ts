@@ -2,7 +2,7 @@ import { realpathSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, relative, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { messageOf } from '../../admission/errors.ts';
+import { messageOf } from '../../support/errors.ts';
 
 const OWN_MANIFEST = fileURLToPath(new URL('../../../package.json', import.meta.url));
 

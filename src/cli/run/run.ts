@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import type { ControllerOptions } from '../../admission/controller-options.ts';
-import { superviseControllers } from '../../admission/controllers.ts';
-import { messageOf } from '../../admission/errors.ts';
+import type { ControllerOptions } from '../../admission/controller/options.ts';
+import { superviseControllers } from '../../admission/controller/create.ts';
+import { messageOf } from '../../support/errors.ts';
 import type { Notice } from '../../admission/events.ts';
 import type { LaneSnapshot } from '../../admission/snapshot.ts';
 import { type Config, loadConfig } from '../../config/index.ts';

@@ -1,8 +1,8 @@
 import { constants } from 'node:os';
 import type { Logger } from 'pino';
 import type { Controller } from '../../admission/controller.ts';
-import { within } from '../../admission/drain.ts';
-import { FlyballError } from '../../admission/errors.ts';
+import { within } from '../../support/within.ts';
+import { FlyballError } from '../../support/errors.ts';
 import { systemClock } from '../../resources/clock.ts';
 import { causeOf } from './load.ts';
 

@@ -1,10 +1,10 @@
-import type { LawFactory } from '../control/law.ts';
-import type { Classify } from './classify.ts';
-import type { Controller } from './controller.ts';
-import type { Notice } from './events.ts';
+import type { LawFactory } from '../../control/law.ts';
+import type { Classify } from '../outcomes/classify.ts';
+import type { Controller } from '../controller.ts';
+import type { Notice } from '../events.ts';
 import { isLawName, LAWS, type LawName } from './laws.ts';
-import * as check from './option-checks.ts';
-import type { PoolLink } from './pool-link.ts';
+import * as check from '../../support/option-checks.ts';
+import type { PoolLink } from '../pool-link.ts';
 
 export type Mode = 'fixed' | 'observe' | 'enforce';
 

@@ -1,8 +1,8 @@
-import type { CapacityOptions } from '../control/capacity-settings.ts';
-import type { Clock } from '../resources/clock.ts';
-import type { Sampler } from '../resources/sampler.ts';
-import type { LaneOptions } from './lane-options.ts';
-import * as check from './option-checks.ts';
+import type { CapacityOptions } from '../../control/capacity-settings.ts';
+import type { Clock } from '../../resources/clock.ts';
+import type { Sampler } from '../../resources/sampler.ts';
+import type { LaneOptions } from '../lane/options.ts';
+import * as check from '../../support/option-checks.ts';
 
 export interface ControllerOptions extends CapacityOptions {
   /** Default: the system's. */

@@ -1,10 +1,10 @@
-import type { CapacitySettings } from '../control/capacity-settings.ts';
-import { ProcessCapacity } from '../control/process-capacity.ts';
-import type { Reading } from '../control/reading.ts';
-import { type Claim, divideCapacity } from '../control/shares.ts';
-import { Budget } from './budget.ts';
-import type { Explanation } from './events.ts';
-import type { Mode } from './lane-options.ts';
+import type { CapacitySettings } from '../../control/capacity-settings.ts';
+import { ProcessCapacity } from '../../control/process-capacity.ts';
+import type { Reading } from '../../control/reading.ts';
+import { type Claim, divideCapacity } from '../../control/shares.ts';
+import { Budget } from '../budget.ts';
+import type { Explanation } from '../events.ts';
+import type { Mode } from '../lane/options.ts';
 
 /** A lane, as its allotment sees it. */
 export interface Sharer {
@@ -27,7 +27,7 @@ export const describeMemory = ({ heap, memory = 0 }: Reading): string =>
  * The process's capacity and its division, for the lanes of one mode. The `observe` lanes have their own, which
  * refuses nothing, so that they can be advised without changing what `enforce` lanes get.
  */
-export class Allotment {
+export class ProcessShares {
   readonly capacity: ProcessCapacity;
   readonly budget: Budget;
   /** False until a lane of its mode opens. */

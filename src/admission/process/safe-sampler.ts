@@ -1,12 +1,12 @@
-import type { Reading } from '../control/reading.ts';
-import type { Sampler } from '../resources/sampler.ts';
-import { messageOf } from './errors.ts';
-import type { Events } from './events.ts';
+import type { Reading } from '../../control/reading.ts';
+import type { Sampler } from '../../resources/sampler.ts';
+import { messageOf } from '../../support/errors.ts';
+import type { Events } from '../events.ts';
 
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value < Infinity;
 
 /** Wraps a sampler, so that one which throws or talks nonsense leaves the last good reading standing. */
-export class Gauge {
+export class SafeSampler {
   last: Reading | undefined = undefined;
   readonly #sampler: Sampler;
   readonly #events: Events;

@@ -1,5 +1,5 @@
-import type { Budget, Claimant } from './budget.ts';
-import type { PoolLink } from './pool-link.ts';
+import type { Budget, Claimant } from '../budget.ts';
+import type { PoolLink } from '../pool-link.ts';
 
 /** One lane's dealings with the budgets that it shares: a process slot and its connections come together or not at all. */
 export class Supply implements Claimant {

@@ -1,4 +1,4 @@
-import type { Outcome } from '../control/law.ts';
+import type { Outcome } from '../../control/law.ts';
 
 /** The means follow about this many of the latest tasks. */
 const MEMORY = 64;

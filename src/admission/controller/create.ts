@@ -1,7 +1,7 @@
-import type { Controller } from './controller.ts';
-import { type ControllerOptions, checkControllerOptions } from './controller-options.ts';
+import type { Controller } from '../controller.ts';
+import { type ControllerOptions, checkControllerOptions } from './options.ts';
 import { Hub } from './hub.ts';
-import { badOption } from './option-checks.ts';
+import { badOption } from '../../support/option-checks.ts';
 
 /** How `flyball run` reaches the controllers of a module that it loads, the default one included. */
 export interface Supervisor {

@@ -1,8 +1,8 @@
-import type { Advice } from '../control/law.ts';
-import { Pacer } from '../control/pacer.ts';
-import type { Clock } from '../resources/clock.ts';
-import type { Verdict } from './classify.ts';
-import type { Explanation } from './events.ts';
+import type { Advice } from '../../control/law.ts';
+import { Pacer } from '../../control/pacer.ts';
+import type { Clock } from '../../resources/clock.ts';
+import type { Verdict } from '../outcomes/classify.ts';
+import type { Explanation } from '../events.ts';
 
 /** A lane's pacer, with the three things that set it (declared rate, law, Retry-After) and the timer that ends a wait. */
 export class Pace extends Pacer {

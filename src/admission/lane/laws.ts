@@ -1,6 +1,6 @@
-import { gradient2 } from '../control/gradient2/gradient2.ts';
-import { knee } from '../control/knee/knee.ts';
-import type { LawFactory } from '../control/law.ts';
+import { gradient2 } from '../../control/gradient2/gradient2.ts';
+import { knee } from '../../control/knee/knee.ts';
+import type { LawFactory } from '../../control/law.ts';
 
 export type LawName = 'knee' | 'gradient2';
 

@@ -1,7 +1,7 @@
-import type { HeldBy } from '../control/law.ts';
+import type { HeldBy } from '../../control/law.ts';
 import type { Bounds } from './bounds.ts';
-import type { Explanation } from './events.ts';
-import type { Feeder } from './feeder.ts';
+import type { Explanation } from '../events.ts';
+import type { Feeder } from '../feeder.ts';
 import type { Pace } from './pace.ts';
 
 /** What last kept a lane from giving out a slot. */

@@ -1,20 +1,20 @@
-import { capacitySettings } from '../control/capacity-settings.ts';
-import { seededRandom } from '../control/random.ts';
-import { type Clock, systemClock } from '../resources/clock.ts';
-import { createSampler } from '../resources/sampler.ts';
-import type { Controller } from './controller.ts';
-import { type ControllerOptions, checkControllerOptions } from './controller-options.ts';
+import { capacitySettings } from '../../control/capacity-settings.ts';
+import { seededRandom } from '../../control/random.ts';
+import { type Clock, systemClock } from '../../resources/clock.ts';
+import { createSampler } from '../../resources/sampler.ts';
+import type { Controller } from '../controller.ts';
+import { type ControllerOptions, checkControllerOptions } from './options.ts';
 import { drainAll } from './drain.ts';
-import { FlyballError } from './errors.ts';
-import { type ControllerEvents, Events, type Listener } from './events.ts';
-import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from './feeder.ts';
-import { Gauge } from './gauge.ts';
-import { Governor } from './governor.ts';
-import { Lane, type LaneHost } from './lane.ts';
-import { type LaneOptions, pickLaneOptions, resolveLaneSettings } from './lane-options.ts';
-import { badOption } from './option-checks.ts';
+import { FlyballError } from '../../support/errors.ts';
+import { type ControllerEvents, Events, type Listener } from '../events.ts';
+import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from '../feeder.ts';
+import { SafeSampler } from '../process/safe-sampler.ts';
+import { Governor } from '../process/governor.ts';
+import { Lane, type LaneHost } from '../lane/lane.ts';
+import { type LaneOptions, pickLaneOptions, resolveLaneSettings } from '../lane/options.ts';
+import { badOption } from '../../support/option-checks.ts';
 import { Registry } from './registry.ts';
-import type { ControllerSnapshot } from './snapshot.ts';
+import type { ControllerSnapshot } from '../snapshot.ts';
 
 /** The controller, with the members that only flyball's own modules use. */
 export class Hub implements Controller, LaneHost {
@@ -44,7 +44,7 @@ export class Hub implements Controller, LaneHost {
       capacitySettings(options),
       clock,
       this.events,
-      new Gauge(sampler, this.events),
+      new SafeSampler(sampler, this.events),
       adaptiveLanes,
     );
   }

@@ -1,8 +1,8 @@
-import type { Clock } from '../resources/clock.ts';
-import { type Result, type Verdict, VERDICTS } from './classify.ts';
-import { timeoutError } from './errors.ts';
-import type { Judge } from './judge.ts';
-import { AbortableTask, type Task } from './task.ts';
+import type { Clock } from '../../resources/clock.ts';
+import { type Result, type Verdict, VERDICTS } from '../outcomes/classify.ts';
+import { timeoutError } from '../../support/errors.ts';
+import type { Judge } from '../outcomes/judge.ts';
+import { AbortableTask, type Task } from '../task.ts';
 
 /** The lane, as its slots see it. */
 export interface SlotOwner {

@@ -4,7 +4,7 @@ import type { Slot } from './slot.ts';
  * How many handlers ran beside a task over its life. A worker's jobs start in batches and end in batches, and refill
  * only after a poll, so the count at the moment a task ends runs down to 1 however full the lane has been.
  */
-export class Company {
+export class MeanInFlight {
   /** Handlers running, summed over time. */
   #areaMs = 0;
   #at = 0;

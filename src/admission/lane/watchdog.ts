@@ -1,4 +1,4 @@
-import type { Notice } from './events.ts';
+import type { Notice } from '../events.ts';
 
 /** Neither warning comes sooner than this, nor sooner than ten ordinary tasks would take. */
 const STALL_MS = 30_000;

@@ -1,18 +1,6 @@
-import type { Clock } from '../resources/clock.ts';
-import type { CloseOptions, CloseReport, Feeder } from './feeder.ts';
-
-/** Waits for a promise, but no longer than `timeoutMs`; says whether it came in time. */
-export async function within(clock: Clock, timeoutMs: number | undefined, work: Promise<unknown>): Promise<boolean> {
-  let cancel: (() => void) | undefined;
-  const late = new Promise<boolean>((resolve) => {
-    if (timeoutMs !== undefined && timeoutMs < Infinity) cancel = clock.after(timeoutMs, () => resolve(false));
-  });
-  try {
-    return await Promise.race([work.then(() => true), late]);
-  } finally {
-    cancel?.();
-  }
-}
+import type { Clock } from '../../resources/clock.ts';
+import { within } from '../../support/within.ts';
+import type { CloseOptions, CloseReport, Feeder } from '../feeder.ts';
 
 export function sumReports(reports: readonly CloseReport[]): CloseReport {
   const sum = (key: keyof CloseReport): number => reports.reduce((total, report) => total + report[key], 0);

@@ -1,4 +1,4 @@
-import type { Outcome } from '../control/law.ts';
+import type { Outcome } from '../../control/law.ts';
 
 /** How a handler ended. */
 export type Result<Value = unknown> =

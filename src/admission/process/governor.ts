@@ -1,13 +1,13 @@
-import type { CapacitySettings } from '../control/capacity-settings.ts';
-import type { Usage } from '../control/cpu-capacity.ts';
-import type { Reading } from '../control/reading.ts';
-import type { Clock } from '../resources/clock.ts';
-import { Allotment, describeMemory, type Sharer } from './allotment.ts';
-import type { Budget } from './budget.ts';
-import type { Events } from './events.ts';
-import type { Gauge } from './gauge.ts';
-import type { Mode } from './lane-options.ts';
-import type { ProcessSnapshot } from './snapshot.ts';
+import type { CapacitySettings } from '../../control/capacity-settings.ts';
+import type { Usage } from '../../control/cpu-capacity.ts';
+import type { Reading } from '../../control/reading.ts';
+import type { Clock } from '../../resources/clock.ts';
+import { ProcessShares, describeMemory, type Sharer } from './process-shares.ts';
+import type { Budget } from '../budget.ts';
+import type { Events } from '../events.ts';
+import type { SafeSampler } from './safe-sampler.ts';
+import type { Mode } from '../lane/options.ts';
+import type { ProcessSnapshot } from '../snapshot.ts';
 
 /** A lane that is not `fixed`, as the governor sees it. */
 export interface Governed extends Sharer {
@@ -30,10 +30,10 @@ export class Governor {
   lateAt = Infinity;
   readonly #clock: Clock;
   readonly #events: Events;
-  readonly #gauge: Gauge;
+  readonly #gauge: SafeSampler;
   readonly #lanes: () => Governed[];
-  readonly #enforced: Allotment;
-  readonly #observed: Allotment;
+  readonly #enforced: ProcessShares;
+  readonly #observed: ProcessShares;
   #deferred = new Set<Governed>();
   #cancel: (() => void) | undefined = undefined;
   #dueAt = 0;
@@ -46,27 +46,27 @@ export class Governor {
   #pulsedAt = -Infinity;
   #taskMs = LOOK_MS;
 
-  constructor(settings: CapacitySettings, clock: Clock, events: Events, gauge: Gauge, lanes: () => Governed[]) {
+  constructor(settings: CapacitySettings, clock: Clock, events: Events, gauge: SafeSampler, lanes: () => Governed[]) {
     this.#clock = clock;
     this.#events = events;
     this.#gauge = gauge;
     this.#lanes = lanes;
-    this.#enforced = new Allotment('enforce', settings);
-    this.#observed = new Allotment('observe', settings);
+    this.#enforced = new ProcessShares('enforce', settings);
+    this.#observed = new ProcessShares('observe', settings);
   }
 
-  allotmentFor(mode: Mode): Allotment | undefined {
+  sharesFor(mode: Mode): ProcessShares | undefined {
     if (mode === 'fixed') return undefined;
     return mode === 'enforce' ? this.#enforced : this.#observed;
   }
 
   budgetFor(mode: Mode): Budget | undefined {
-    return this.allotmentFor(mode)?.budget;
+    return this.sharesFor(mode)?.budget;
   }
 
   /** A lane is opening. */
   admit(mode: Mode, concurrency: number): void {
-    const allotment = this.allotmentFor(mode);
+    const allotment = this.sharesFor(mode);
     allotment?.admit(concurrency);
     if (allotment && this.#cancel === undefined) this.#look();
   }
@@ -138,7 +138,7 @@ export class Governor {
   }
 
   /** Says whether the capacity changed. */
-  #update({ inUse, capacity }: Allotment, reading: Reading, usage: Usage): boolean {
+  #update({ inUse, capacity }: ProcessShares, reading: Reading, usage: Usage): boolean {
     const { slots, paused } = capacity;
     if (inUse) capacity.look(reading, usage, this.#taskMs);
     return capacity.slots !== slots || capacity.paused !== paused;

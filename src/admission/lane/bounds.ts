@@ -1,17 +1,17 @@
-import type { Allotment } from './allotment.ts';
-import type { Explanation } from './events.ts';
-import type { LaneSettings } from './lane-options.ts';
-import type { Steering } from './steering.ts';
+import type { ProcessShares } from '../process/process-shares.ts';
+import type { Explanation } from '../events.ts';
+import type { LaneSettings } from './options.ts';
+import type { LawRunner } from './law-runner.ts';
 
 /** The four bounds of a lane (law, share, pool, ceiling): which is least, and how to say so. */
 export class Bounds {
   /** The process share. */
   share = Infinity;
   readonly #settings: LaneSettings;
-  readonly #steering: Steering | undefined;
-  readonly #allotment: Allotment | undefined;
+  readonly #steering: LawRunner | undefined;
+  readonly #allotment: ProcessShares | undefined;
 
-  constructor(settings: LaneSettings, steering: Steering | undefined, allotment: Allotment | undefined) {
+  constructor(settings: LaneSettings, steering: LawRunner | undefined, allotment: ProcessShares | undefined) {
     this.#settings = settings;
     this.#steering = steering;
     this.#allotment = allotment;

@@ -1,11 +1,11 @@
-import type { Advice, Law, LawFactory, LawSettings, Pulse, Sample } from '../control/law.ts';
-import { messageOf } from './errors.ts';
-import { checkValue, withMethods } from './option-checks.ts';
+import type { Advice, Law, LawFactory, LawSettings, Pulse, Sample } from '../../control/law.ts';
+import { messageOf } from '../../support/errors.ts';
+import { checkValue, withMethods } from '../../support/option-checks.ts';
 
 const STARTING: Omit<Advice, 'limit'> = { reason: 'Starting from the given concurrency, with nothing learned yet.' };
 
 /** Holds a law's advice within the user's range, and keeps a faulty law from breaking admission. */
-export class Steering {
+export class LawRunner {
   advice: Advice;
   target: number;
   #law: Law;

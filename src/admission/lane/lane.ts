@@ -1,22 +1,22 @@
-import type { BoundBy, HeldBy } from '../control/law.ts';
-import type { Claim } from '../control/shares.ts';
-import type { Clock } from '../resources/clock.ts';
+import type { BoundBy, HeldBy } from '../../control/law.ts';
+import type { Claim } from '../../control/shares.ts';
+import type { Clock } from '../../resources/clock.ts';
 import { Bounds } from './bounds.ts';
-import type { Verdict } from './classify.ts';
-import { Company } from './company.ts';
-import type { ErrorCode } from './errors.ts';
-import type { Events, Explanation } from './events.ts';
-import type { Feeder } from './feeder.ts';
-import type { Governed, Governor } from './governor.ts';
+import type { Verdict } from '../outcomes/classify.ts';
+import { MeanInFlight } from './mean-in-flight.ts';
+import type { ErrorCode } from '../../support/errors.ts';
+import type { Events, Explanation } from '../events.ts';
+import type { Feeder } from '../feeder.ts';
+import type { Governed, Governor } from '../process/governor.ts';
 import { Holdup, type Refusal } from './holdup.ts';
-import { Judge } from './judge.ts';
-import type { LaneSettings, Mode } from './lane-options.ts';
-import { LaneStats } from './lane-stats.ts';
-import { LinkedList } from './linked-list.ts';
+import { Judge } from '../outcomes/judge.ts';
+import type { LaneSettings, Mode } from './options.ts';
+import { LaneStats } from './stats.ts';
+import { LinkedList } from '../../support/linked-list.ts';
 import { Pace } from './pace.ts';
 import { Slot, type SlotOwner } from './slot.ts';
-import type { LaneSnapshot } from './snapshot.ts';
-import { Steering } from './steering.ts';
+import type { LaneSnapshot } from '../snapshot.ts';
+import { LawRunner } from './law-runner.ts';
 import { Supply } from './supply.ts';
 import { Watchdog } from './watchdog.ts';
 
@@ -51,8 +51,8 @@ export class Lane implements SlotOwner, Governed {
   /** A limiter forgets each slot that it releases, so those are used again; there are never more than were once out. */
   readonly #spare: Slot[] = [];
   readonly #stats = new LaneStats();
-  readonly #steering: Steering | undefined;
-  readonly #company: Company | undefined;
+  readonly #steering: LawRunner | undefined;
+  readonly #company: MeanInFlight | undefined;
   readonly #bounds: Bounds;
   readonly #pace: Pace;
   readonly #holdup: Holdup;
@@ -87,9 +87,9 @@ export class Lane implements SlotOwner, Governed {
     const lawSettings = { start, min, max, observing: mode === 'observe', wall, random };
     this.judge = new Judge(settings.classify, clock, fault('FLYBALL_CLASSIFY_FAILED', 'classifier'));
     this.#steering =
-      mode === 'fixed' ? undefined : new Steering(settings.law, lawSettings, fault('FLYBALL_LAW_FAILED', 'law'));
-    this.#company = this.#steering && feeder.fetches ? new Company() : undefined;
-    const allotment = governor.allotmentFor(mode);
+      mode === 'fixed' ? undefined : new LawRunner(settings.law, lawSettings, fault('FLYBALL_LAW_FAILED', 'law'));
+    this.#company = this.#steering && feeder.fetches ? new MeanInFlight() : undefined;
+    const allotment = governor.sharesFor(mode);
     this.#bounds = new Bounds(settings, this.#steering, allotment);
     this.#pace = new Pace(settings.rate, clock, wake);
     this.#holdup = new Holdup(feeder, this.#bounds, this.#pace);

@@ -1,6 +1,6 @@
-import type { Clock } from '../resources/clock.ts';
+import type { Clock } from '../../resources/clock.ts';
 import { type Classify, defaultVerdict, type Result, toVerdict, VERDICTS, type Verdict } from './classify.ts';
-import { messageOf } from './errors.ts';
+import { messageOf } from '../../support/errors.ts';
 
 /** A longer Retry-After is more likely a mistake than a plan; one trial call a minute costs the server little. */
 const LONGEST_RETRY_AFTER_MS = 60_000;

@@ -1,0 +1,14 @@
+import type { Clock } from '../resources/clock.ts';
+
+/** Waits for a promise, but no longer than `timeoutMs`; says whether it came in time. */
+export async function within(clock: Clock, timeoutMs: number | undefined, work: Promise<unknown>): Promise<boolean> {
+  let cancel: (() => void) | undefined;
+  const late = new Promise<boolean>((resolve) => {
+    if (timeoutMs !== undefined && timeoutMs < Infinity) cancel = clock.after(timeoutMs, () => resolve(false));
+  });
+  try {
+    return await Promise.race([work.then(() => true), late]);
+  } finally {
+    cancel?.();
+  }
+}
