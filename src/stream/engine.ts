@@ -16,7 +16,7 @@ import {
   type Parting,
   type PartitionId,
 } from './log.ts';
-import { Lookout } from './lookout.ts';
+import { PartitionMonitor } from './partition-monitor.ts';
 import { decodeMetadata } from './metadata.ts';
 import type { StreamSettings } from './options.ts';
 import { Partition } from './partition.ts';
@@ -39,7 +39,7 @@ export class Engine implements Feeder, LogSink {
   readonly #runner: Runner;
   readonly #intake: Intake;
   readonly #committer: Committer;
-  readonly #lookout: Lookout;
+  readonly #monitor: PartitionMonitor;
   /** Each is called whenever work ends. */
   readonly #watchers = new Set<() => void>();
   readonly #partings = new Set<Promise<void>>();
@@ -58,7 +58,7 @@ export class Engine implements Feeder, LogSink {
     this.#runner = new Runner(this.lane, settings, this.#scheduler, () => this.#progressed());
     this.#intake = new Intake(this.lane, settings, this.#client, this.partitions);
     this.#committer = new Committer(this.lane, this.#client, settings.maxMetadataBytes);
-    this.#lookout = new Lookout(this.lane, this.partitions);
+    this.#monitor = new PartitionMonitor(this.lane, this.partitions);
     this.closed = new Promise((resolve, reject) => {
       this.#onClosed = () => (this.#fault ? reject(this.#fault.error) : resolve());
     });
@@ -91,7 +91,7 @@ export class Engine implements Feeder, LogSink {
       const message = `The metadata committed for ${partition.name} ${fault}, so every record from offset ${assignment.offset} on runs, even if it ran before.`;
       this.#warn('FLYBALL_BAD_METADATA', message);
     }
-    this.#lookout.rebalanced();
+    this.#monitor.rebalanced();
     this.#intake.review();
   }
 
@@ -112,7 +112,7 @@ export class Engine implements Feeder, LogSink {
   async revoke(ids: readonly PartitionId[], parting: Parting): Promise<void> {
     const partitions = ids.flatMap((id) => this.partitions.get(nameOf(id)) ?? []);
     if (partitions.length === 0) return;
-    this.#lookout.stop();
+    this.#monitor.stop();
     const work = this.#part(partitions, parting);
     this.#partings.add(work);
     await work;
@@ -160,7 +160,7 @@ export class Engine implements Feeder, LogSink {
     await Promise.all(this.#partings);
     const disconnect = this.#client.close().catch((error: unknown) => this.trouble(error));
     await within(this.lane.clock, DISCONNECT_MS, disconnect);
-    this.#lookout.stop();
+    this.#monitor.stop();
     this.lane.close();
     this.#onClosed();
     return report;
@@ -180,7 +180,7 @@ export class Engine implements Feeder, LogSink {
     }
     const commit = parting === 'lost' ? undefined : this.#committer.commitLast(own, parting === 'orderly');
     this.#runner.abandon(new FlyballError('FLYBALL_REVOKED', `"${this.lane.name}" no longer reads this partition.`));
-    this.#lookout.rebalanced();
+    this.#monitor.rebalanced();
     this.#intake.review();
     await commit;
   }
@@ -221,10 +221,10 @@ export class Engine implements Feeder, LogSink {
     this.#intake.review();
     const now = clock.now();
     this.lane.watch(now);
-    this.#lookout.checkCramped(this.#intake.full, this.#runner.running);
+    this.#monitor.checkCramped(this.#intake.full, this.#runner.running);
     for (const partition of partitions) {
       const metadataFull = partition.backlog.size > 0 && !partition.canOpen(maxMetadataBytes);
-      this.#lookout.checkBlocked(partition, metadataFull || this.#intake.full.has(partition), now);
+      this.#monitor.checkBlocked(partition, metadataFull || this.#intake.full.has(partition), now);
     }
   }
 

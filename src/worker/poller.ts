@@ -2,12 +2,12 @@ import { messageOf } from '../support/errors.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import type { Slot } from '../admission/lane/slot.ts';
 import { Demand } from '../control/demand.ts';
-import type { Crew } from './crew.ts';
-import type { Idler, ProbeGate, Standby } from './idle.ts';
+import type { WorkerGroup } from './group.ts';
+import type { Idler, ProbeGate, Standby } from './standby.ts';
 import type { Jobs } from './jobs.ts';
 import type { Link } from './link.ts';
 import { request } from './request.ts';
-import type { Site } from './site.ts';
+import type { WorkerRegistry } from './registry.ts';
 
 /** A probe that takes longer than this gives up its slot; the job that it may still bring then finds another. */
 const PROBE_MS = 1000;
@@ -24,8 +24,8 @@ interface Poll {
 export interface PollerParts<Job, Value> {
   readonly link: Link<Job, Value>;
   readonly jobs: Jobs<Job, Value>;
-  readonly crew: Crew;
-  readonly site: Site;
+  readonly group: WorkerGroup;
+  readonly registry: WorkerRegistry;
   readonly standby: Standby;
   readonly onPollEnd: () => void;
 }
@@ -48,7 +48,7 @@ export class Poller<Job, Value> implements Idler {
   constructor(parts: PollerParts<Job, Value>) {
     this.#parts = parts;
     this.#lane = parts.link.lane;
-    this.#probes = parts.site.gateFor(this.#lane);
+    this.#probes = parts.registry.gateFor(this.#lane);
     const { pollIntervalMs, gatherMs } = parts.link.settings;
     this.#demand = new Demand(pollIntervalMs, gatherMs, this.#lane.random);
   }
@@ -71,12 +71,12 @@ export class Poller<Job, Value> implements Idler {
   }
 
   stop(reason: 'pause' | 'close'): void {
-    const { link, standby, crew } = this.#parts;
+    const { link, standby, group } = this.#parts;
     this.#stopped = true;
     this.#cancelTimer?.();
     this.#probes.forget(this);
     standby.forget(this);
-    crew.review(this.#lane.clock.now());
+    group.review(this.#lane.clock.now());
     if (link.source.stopWaiting) void link.attempt('stopWaiting', () => link.source.stopWaiting?.(reason));
   }
 
@@ -106,8 +106,8 @@ export class Poller<Job, Value> implements Idler {
   }
 
   takeSlots(now: number): void {
-    const { crew, link } = this.#parts;
-    if (!this.wantsSlot(now) || crew.mustYield(now)) return;
+    const { group, link } = this.#parts;
+    if (!this.wantsSlot(now) || group.mustYield(now)) return;
     if (this.#demand.expected === 0) return this.#pollIdle(now);
     do {
       const slot = this.#lane.reserve(now);
@@ -119,11 +119,11 @@ export class Poller<Job, Value> implements Idler {
   }
 
   #pollIdle(now: number): void {
-    const { crew, link, site, standby } = this.#parts;
+    const { group, link, registry, standby } = this.#parts;
     const lane = this.#lane;
     const { standbyWaitMs } = link.settings;
     // A long poll must not sit on a slot that another worker of the lane could use.
-    const inTheWay = crew.shared && (crew.waiting() > 0 || lane.held + 1 >= lane.limit);
+    const inTheWay = group.shared && (group.waiting() > 0 || lane.held + 1 >= lane.limit);
     const wanted = standbyWaitMs > 0 && !inTheWay;
     const spare = lane.reserveStandby(now);
     if (spare !== undefined && wanted && standby.hasRoom) {
@@ -135,7 +135,7 @@ export class Poller<Job, Value> implements Idler {
 
     const { pool } = lane.settings;
     const poolTasks = pool ? pool.budget.size / pool.connectionsPerTask : Infinity;
-    const processTasks = site.hub.governor.budgetFor(lane.mode)?.size ?? Infinity;
+    const processTasks = registry.hub.governor.budgetFor(lane.mode)?.size ?? Infinity;
     const slot = this.#probes.admits(this, Math.min(poolTasks, processTasks)) ? lane.reserve(now) : undefined;
     if (slot === undefined) return;
     this.#probes.enter();
@@ -157,7 +157,7 @@ export class Poller<Job, Value> implements Idler {
   async #send(poll: Poll): Promise<void> {
     if (this.#forming === poll) this.#forming = undefined;
     if (this.#stopped) return this.#end(poll, poll.slots);
-    const { link, jobs, crew } = this.#parts;
+    const { link, jobs, group } = this.#parts;
     const { clock, name } = this.#lane;
     const { count, waitMs } = poll;
     poll.sentAt = clock.now();
@@ -168,7 +168,7 @@ export class Poller<Job, Value> implements Idler {
       batch = await request(clock, waitMs + link.settings.requestTimeoutMs, send, (late) => this.#acceptLate(late));
       if (!Array.isArray(batch)) throw new TypeError(`poll must return an array of jobs, not ${typeof batch}`);
     } catch (error) {
-      crew.counts.failed++;
+      group.counts.failed++;
       this.#demand.failed(clock.now());
       link.warn('FLYBALL_POLL_FAILED', `A poll of "${name}" failed and will be tried again: ${messageOf(error)}`);
       return this.#end(poll, poll.slots);
@@ -177,8 +177,8 @@ export class Poller<Job, Value> implements Idler {
     }
     const now = clock.now();
     this.answeredAt = now;
-    if (batch.length > 0) crew.noteDelivery(now);
-    else crew.counts.empty++;
+    if (batch.length > 0) group.noteDelivery(now);
+    else group.counts.empty++;
     if (batch.length > count) {
       const message = `A poll of "${name}" for ${count} brought ${batch.length} jobs. The surplus runs next or is handed back.`;
       link.warn('FLYBALL_SURPLUS', message);
@@ -206,7 +206,7 @@ export class Poller<Job, Value> implements Idler {
   }
 
   #end(poll: Poll, unused: readonly Slot[]): void {
-    const { crew, standby, onPollEnd } = this.#parts;
+    const { group, standby, onPollEnd } = this.#parts;
     const { clock } = this.#lane;
     this.#free(poll, unused);
     if (poll.kind === 'standby') {
@@ -219,7 +219,7 @@ export class Poller<Job, Value> implements Idler {
     const waitMs = this.#demand.dueAt - now;
     this.#cancelTimer?.();
     this.#cancelTimer = waitMs > 0 && !this.#stopped ? clock.after(waitMs, () => this.pollNow(), true) : undefined;
-    crew.review(now);
+    group.review(now);
     onPollEnd();
   }
 }

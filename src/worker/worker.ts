@@ -4,12 +4,12 @@ import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admis
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { CONTACT_MS } from '../control/demand.ts';
 import type { Backlogs, DepthListener } from './backlogs.ts';
-import type { Crew, Member } from './crew.ts';
+import type { WorkerGroup, Member } from './group.ts';
 import { Jobs } from './jobs.ts';
 import { Link } from './link.ts';
 import { checkWorkerOptions, type WorkerOptions } from './options.ts';
 import { Poller } from './poller.ts';
-import { Site } from './site.ts';
+import { WorkerRegistry } from './registry.ts';
 
 /** Its methods need no `this`, so they can be passed around. */
 export interface Worker {
@@ -27,7 +27,7 @@ const HAND_BACK_MS = 1000;
 /** One source and handler, from the first poll to the end of the drain. */
 class QueueWorker<Job, Value> implements Member, DepthListener {
   readonly queue: string;
-  readonly crew: Crew;
+  readonly group: WorkerGroup;
   readonly #link: Link<Job, Value>;
   readonly #jobs: Jobs<Job, Value>;
   readonly #poller: Poller<Job, Value>;
@@ -40,19 +40,19 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
   constructor(options: WorkerOptions<Job, Value>) {
     const settings = checkWorkerOptions(options);
     const { source } = options;
-    const site = Site.of(hubOf(options.controller));
-    const crew = site.crewFor(options);
-    const { standby, backlogs } = site.stateFor(source);
-    const link = new Link(source, crew.lane, settings);
+    const registry = WorkerRegistry.of(hubOf(options.controller));
+    const group = registry.groupFor(options);
+    const { standby, backlogs } = registry.stateFor(source);
+    const link = new Link(source, group.lane, settings);
     const onChange = (): void => this.#checkDrained();
-    this.queue = (source.server?.backlogs && source.queue) ?? options.name ?? crew.lane.name;
-    this.crew = crew;
+    this.queue = (source.server?.backlogs && source.queue) ?? options.name ?? group.lane.name;
+    this.group = group;
     this.#link = link;
     this.#jobs = new Jobs(link, options, onChange);
-    this.#poller = new Poller({ link, jobs: this.#jobs, crew, site, standby, onPollEnd: onChange });
+    this.#poller = new Poller({ link, jobs: this.#jobs, group, registry, standby, onPollEnd: onChange });
     this.#backlogs = backlogs;
-    this.#cancelBeat = crew.lane.clock.after(settings.paused ? 0 : CONTACT_MS, () => this.#beat());
-    crew.join(this);
+    this.#cancelBeat = group.lane.clock.after(settings.paused ? 0 : CONTACT_MS, () => this.#beat());
+    group.join(this);
     backlogs?.add(this);
     if (!settings.paused) this.resume();
   }
@@ -92,11 +92,11 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
       this.#backlogs?.delete(this);
       this.#jobs.drain();
       this.#poller.stop('close');
-      this.crew.lane.wake();
+      this.group.lane.wake();
       this.#checkDrained();
     }
     // A later close may have less patience than the first.
-    void within(this.crew.lane.clock, timeoutMs, this.#closing).then((inTime) => inTime || this.#timedOut?.());
+    void within(this.group.lane.clock, timeoutMs, this.#closing).then((inTime) => inTime || this.#timedOut?.());
     return this.#closing;
   }
 
@@ -124,9 +124,9 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     await Promise.race([this.#drained(), timedOut]);
     const { running, waiting } = this.#jobs.giveUp();
     // A handler that ran past its timeoutMs has been reported, but is left all the same.
-    const report = { running: Math.max(running, this.crew.shared ? 0 : this.crew.lane.inFlight), waiting };
+    const report = { running: Math.max(running, this.group.shared ? 0 : this.group.lane.inFlight), waiting };
     this.#poller.abandon();
-    this.crew.leave(this);
+    this.group.leave(this);
     const { source, lane } = this.#link;
     const isLeft = this.#jobs.size + this.#poller.underWay > 0;
     const settled = isLeft && source.afterClose ? within(lane.clock, HAND_BACK_MS, this.#drained()) : undefined;
@@ -149,7 +149,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
 export function createWorker<Job, Value = unknown>(options: WorkerOptions<Job, Value>): Worker {
   const worker = new QueueWorker(options);
   return {
-    snapshot: () => worker.crew.lane.snapshot(),
+    snapshot: () => worker.group.lane.snapshot(),
     pause: () => worker.pause(),
     resume: () => worker.resume(),
     async close(closeOptions = {}) {

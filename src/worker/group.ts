@@ -21,7 +21,7 @@ const BURST_POLLS = 256;
 const TURN_MS = 5;
 
 /** Feeds one lane from the workers that share its name. */
-export class Crew implements Feeder {
+export class WorkerGroup implements Feeder {
   readonly fetches = true;
   readonly lane: Lane;
   readonly counts = { delivered: 0, empty: 0, failed: 0 };

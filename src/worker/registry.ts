@@ -2,8 +2,8 @@ import type { Hub } from '../admission/controller/hub.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import type { LaneOptions } from '../admission/lane/options.ts';
 import { Backlogs } from './backlogs.ts';
-import { Crew } from './crew.ts';
-import { ProbeGate, Standby } from './idle.ts';
+import { WorkerGroup } from './group.ts';
+import { ProbeGate, Standby } from './standby.ts';
 import { type QueueServer, type Source, serverOf } from './source.ts';
 
 const DEFAULT_MAX_STANDBY = 16;
@@ -15,31 +15,31 @@ interface ServerState {
 }
 
 /** What the workers of one controller share. */
-export class Site {
-  static readonly #sites = new WeakMap<Hub, Site>();
+export class WorkerRegistry {
+  static readonly #registries = new WeakMap<Hub, WorkerRegistry>();
   readonly hub: Hub;
   readonly #gates = new WeakMap<object, ProbeGate>();
-  readonly #crews = new Map<string, Crew>();
+  readonly #groups = new Map<string, WorkerGroup>();
   readonly #servers = new WeakMap<QueueServer, ServerState>();
 
   private constructor(hub: Hub) {
     this.hub = hub;
   }
 
-  static of(hub: Hub): Site {
-    const site = Site.#sites.get(hub) ?? new Site(hub);
-    Site.#sites.set(hub, site);
-    return site;
+  static of(hub: Hub): WorkerRegistry {
+    const registry = WorkerRegistry.#registries.get(hub) ?? new WorkerRegistry(hub);
+    WorkerRegistry.#registries.set(hub, registry);
+    return registry;
   }
 
-  crewFor(options: LaneOptions): Crew {
+  groupFor(options: LaneOptions): WorkerGroup {
     const { name } = options;
-    if (name === undefined) return new Crew(this.hub, options, () => {});
-    const open = this.#crews.get(name);
+    if (name === undefined) return new WorkerGroup(this.hub, options, () => {});
+    const open = this.#groups.get(name);
     open?.checkJoining(options);
-    const crew = open ?? new Crew(this.hub, options, () => this.#crews.delete(name));
-    this.#crews.set(name, crew);
-    return crew;
+    const group = open ?? new WorkerGroup(this.hub, options, () => this.#groups.delete(name));
+    this.#groups.set(name, group);
+    return group;
   }
 
   /** One gate for each budget, so that a lane outside the process's capacity never waits behind those inside it. */

@@ -6,7 +6,7 @@ const SETTLE_MS = 1000;
 const BLOCKED_MS = 30_000;
 
 /** Notices what takes time to show: a set of partitions that has really changed, and a partition that is stuck. */
-export class Lookout {
+export class PartitionMonitor {
   readonly #lane: Lane;
   readonly #partitions: ReadonlyMap<string, Partition>;
   readonly #oldest = new WeakMap<Partition, { offset: number | undefined; since: number }>();
