@@ -1,11 +1,13 @@
 import pLimit from 'p-limit';
 import { seededRandom } from '../../src/control/random.ts';
-import { createController, createLimiter } from '../../src/index.ts';
+import { createController, createLimiter, type LaneOptions } from '../../src/index.ts';
+import { awsAdaptive } from './aws.ts';
 import { aimd, gradient2, type Rule, vegas, windowed } from './netflix.ts';
+import { semaphore } from './semaphore.ts';
 import type { Contender } from './trial.ts';
 
 /** flyball through its public API, in a process that has CPU and memory to spare. */
-function flyball(law: 'knee' | 'gradient2'): Contender {
+export function flyball(law: LaneOptions['law']): Contender {
   return ({ clock, start, max }) => {
     const controller = createController({ clock, sampler: () => ({ cpu: 0.1, heap: 0.1 }) });
     // A trial ends by stopping time with calls still waiting, which is rightly reported as a stall.
@@ -16,11 +18,11 @@ function flyball(law: 'knee' | 'gradient2'): Contender {
 }
 
 function fixed(concurrency: number): Contender {
-  return ({ max }) => {
-    const gate = pLimit(Math.min(concurrency, max));
-    return { run: gate, limit: () => gate.concurrency };
-  };
+  return ({ max }) => semaphore(Math.min(concurrency, max));
 }
+
+/** What the user had before: a semaphore that stays at the starting number. */
+export const unchanged: Contender = ({ start }) => semaphore(start);
 
 /** A plain queue whose limit follows a rule. Every failure is a drop. */
 function ruled(createRule: (random: () => number) => Rule): Contender {
@@ -50,6 +52,8 @@ function ruled(createRule: (random: () => number) => Rule): Contender {
 const named = new Map<string, Contender>([
   ['knee', flyball('knee')],
   ['gradient2', flyball('gradient2')],
+  ['unchanged', unchanged],
+  ['aws-adaptive', awsAdaptive],
 ]);
 for (const [name, createRule] of Object.entries({ vegas, gradient2, aimd })) {
   named.set(`netflix-${name}`, ruled(createRule));

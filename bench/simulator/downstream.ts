@@ -1,6 +1,8 @@
 import type { Random } from './random.ts';
 import type { Timeline } from './timeline.ts';
 
+type Pause = readonly [everyMs: number, lengthMs: number];
+
 /** The service that the work calls. */
 export interface Service {
   /** Calls it works on at once; the rest wait in line. Infinity: no line. */
@@ -23,14 +25,26 @@ export interface Service {
   timeoutMs?: number;
   /** Calls beyond this many in progress fail fast. */
   rejectAbove?: number;
+  /** Status on those refusals, where it differs from `status`. */
+  rejectStatus?: number | undefined;
   /** Calls beyond this rate fail fast. */
-  perSecond?: number;
+  perSecond?: number | undefined;
   /** Seconds of that rate that may be saved up. Default 1. */
   burst?: number;
+  /** The rate is counted in fixed windows of this many seconds, and has no burst. */
+  window?: number;
+  /** A refusal over the rate says, in whole seconds, when to come back. */
+  retryAfter?: boolean;
+  /** Refused calls use up the rate too. */
+  refusalsCount?: boolean;
   /** Share of calls that fail whatever the load; 1 is an outage. */
-  errorRate?: number;
-  /** Status on those errors. Left out, they say nothing about their cause. */
-  status?: number;
+  errorRate?: number | undefined;
+  /** How long those take to fail. Default 10. */
+  errorMs?: number | undefined;
+  /** Status on errors and refusals. Left out, they say nothing about their cause. */
+  status?: number | undefined;
+  /** The whole service stands still at the end of each period, whatever the load. */
+  pause?: Pause;
 }
 
 export interface Reply {
@@ -39,7 +53,14 @@ export interface Reply {
   readonly ownMs: number;
 }
 
+interface Failure {
+  readonly error: unknown;
+  readonly afterMs: number;
+}
+
 const FAIL_MS = 10;
+const NO_PAUSE: Pause = [1, 0];
+const errorWith = (status: number | undefined): Error => Object.assign(new Error('call failed'), status && { status });
 const timeout = Object.assign(new Error('timed out'), { name: 'TimeoutError' });
 
 /** Latency at `load` calls in progress, over latency with none. */
@@ -49,13 +70,25 @@ export function slowdown({ servers, softness = 0, thrash = 0 }: Service, load: n
   return waiting * (1 + thrash * Math.max(0, crowding - 1));
 }
 
-export const meanMs = ({ ms, slow = [0, 1] }: Service): number => ms * (1 - slow[0] + slow[0] * slow[1]);
+const awakeShare = ([everyMs, lengthMs]: Pause = NO_PAUSE): number => 1 - lengthMs / everyMs;
+
+export const meanMs = ({ ms, slow = [0, 1], pause }: Service): number =>
+  (ms * (1 - slow[0] + slow[0] * slow[1])) / awakeShare(pause);
+
+/** How long `workMs` of work takes from `now`, pauses included. */
+function withPauses(now: number, workMs: number, [everyMs, lengthMs]: Pause = NO_PAUSE): number {
+  if (lengthMs === 0) return workMs;
+  const awakeMs = everyMs - lengthMs;
+  const workedMs = Math.floor(now / everyMs) * awakeMs + Math.min(awakeMs, now % everyMs) + workMs;
+  return Math.floor(workedMs / awakeMs) * everyMs + (workedMs % awakeMs) - now;
+}
 
 export class Downstream {
   readonly #timeline: Timeline;
   readonly #random: Random;
   #service: Service = { servers: 0, ms: 0 };
   #error: Error | undefined;
+  #rejection: Error | undefined;
   /** One entry for every call of the trial, which the call budget bounds; served ones are emptied. */
   readonly #line: ({ ownMs: number; finish: () => void } | undefined)[] = [];
   #head = 0;
@@ -63,6 +96,7 @@ export class Downstream {
   #neighbours = 0;
   #tokens = 0;
   #filledAt = -Infinity;
+  #window = -1;
 
   constructor(timeline: Timeline, random: Random) {
     this.#timeline = timeline;
@@ -71,16 +105,18 @@ export class Downstream {
 
   become(service: Service): void {
     this.#service = service;
-    this.#error = Object.assign(new Error('call failed'), service.status && { status: service.status });
+    this.#error = errorWith(service.status);
+    this.#rejection = errorWith(service.rejectStatus ?? service.status);
     this.#serve();
     while (this.#neighbours < (service.neighbours ?? 0)) void this.#keepCalling(++this.#neighbours);
   }
 
   call(): Promise<Reply> {
-    const { ms, cv = 0.3, slow = [0, 1], wander = 0, timeoutMs } = this.#service;
+    const { ms, cv = 0.3, slow = [0, 1], wander = 0, pause, timeoutMs } = this.#service;
     return new Promise((resolve, reject) => {
-      if (this.#refuses()) {
-        this.#timeline.after(FAIL_MS, () => reject(this.#error));
+      const failure = this.#failure();
+      if (failure) {
+        this.#timeline.after(failure.afterMs, () => reject(failure.error));
         return;
       }
       const start = this.#timeline.now;
@@ -90,7 +126,7 @@ export class Downstream {
       const cancel = timeoutMs ? this.#timeline.after(timeoutMs, () => reject(timeout)) : undefined;
       const finish = (): void => {
         cancel?.();
-        resolve({ tookMs: this.#timeline.now - start, ownMs });
+        resolve({ tookMs: this.#timeline.now - start, ownMs: ownMs / awakeShare(pause) });
       };
       this.#line.push({ ownMs, finish });
       this.#serve();
@@ -106,16 +142,34 @@ export class Downstream {
     return this.#busy + this.#line.length - this.#head;
   }
 
-  #refuses(): boolean {
-    const { errorRate = 0, rejectAbove = Infinity, perSecond, burst = 1 } = this.#service;
-    if (this.#random.uniform() < errorRate || this.#load >= rejectAbove) return true;
-    if (!perSecond) return false;
+  #failure(): Failure | undefined {
+    const { errorRate = 0, errorMs = FAIL_MS, rejectAbove = Infinity, perSecond, status, retryAfter } = this.#service;
+    if (this.#random.uniform() < errorRate) return { error: this.#error, afterMs: errorMs };
+    if (this.#load >= rejectAbove) return { error: this.#rejection, afterMs: FAIL_MS };
+    const waitMs = perSecond ? this.#takeToken(perSecond) : 0;
+    if (waitMs === 0) return undefined;
+    if (!retryAfter) return { error: this.#error, afterMs: FAIL_MS };
+    const headers = { 'retry-after': String(Math.ceil(waitMs / 1000)) };
+    return { error: { message: 'call failed', status, headers }, afterMs: FAIL_MS };
+  }
+
+  /** 0 if the call is within the rate, or else the time until one would be. */
+  #takeToken(perSecond: number): number {
+    const { burst = 1, window, refusalsCount } = this.#service;
     const { now } = this.#timeline;
-    this.#tokens = Math.min(perSecond * burst, this.#tokens + ((now - this.#filledAt) * perSecond) / 1000);
-    this.#filledAt = now;
-    if (this.#tokens < 1) return true;
-    this.#tokens--;
-    return false;
+    if (!window) {
+      this.#tokens = Math.min(perSecond * burst, this.#tokens + ((now - this.#filledAt) * perSecond) / 1000);
+      this.#filledAt = now;
+    } else if (this.#window !== Math.floor(now / 1000 / window)) {
+      this.#window = Math.floor(now / 1000 / window);
+      this.#tokens = perSecond * window;
+    }
+    if (this.#tokens >= 1) {
+      this.#tokens--;
+      return 0;
+    }
+    if (refusalsCount) this.#tokens = Math.max(-perSecond * burst, this.#tokens - 1);
+    return window ? (this.#window + 1) * window * 1000 - now : (1000 * (1 - this.#tokens)) / perSecond;
   }
 
   #serve(): void {
@@ -127,7 +181,8 @@ export class Downstream {
       this.#line[this.#head++] = undefined;
       this.#busy++;
       const spentInLine = Math.max(1, load / seats);
-      this.#timeline.after((ownMs * slowdown(service, load)) / spentInLine, () => {
+      const workMs = (ownMs * slowdown(service, load)) / spentInLine;
+      this.#timeline.after(withPauses(this.#timeline.now, workMs, service.pause), () => {
         this.#busy--;
         finish();
         this.#serve();

@@ -10,12 +10,12 @@ const best = (runs: Run[]): Run => runs.reduce((a, b) => (b.mean > a.mean ? b : 
 
 export async function printReport(scenarios: Scenarios): Promise<void> {
   const knee: Run[] = [];
-  for (const seed of SEEDS) knee.push(await runSuite('knee', scenarios, seed));
+  for (const seed of SEEDS) knee.push(await runSuite('knee', scenarios, { seed }));
   printSummary(knee);
 
   const others: Run[] = [];
   const laws = [...LAWS.filter((law) => law !== 'knee'), ...FIXED_LIMITS.map((limit) => `fixed-${limit}`)];
-  for (const law of laws) others.push(await runSuite(law, scenarios, 1));
+  for (const law of laws) others.push(await runSuite(law, scenarios));
   printSummary(others);
 
   const bestOf = (prefix: string): Run => best(others.filter(({ law }) => law.startsWith(prefix)));
