@@ -1,6 +1,10 @@
-/** A lane, as a budget sees it. */
-export interface Claimant {
-  /** It is this claimant's turn: it takes what it needs before returning, or loses its place. */
+import { type Linked, LinkedList } from '../support/linked-list.ts';
+import { runWakes } from './wakes.ts';
+
+/** A lane's place in the line for a budget. */
+export interface Claimant extends Linked<Claimant> {
+  readonly units: number;
+  /** Its units have been set aside. It queues a wake, and then uses them or gives them back. */
   takeTurn(): void;
 }
 
@@ -13,9 +17,8 @@ export class Budget {
   #used = 0;
   #standby = 0;
   #peak = 0;
-  /** Units wanted, in order of arrival; one entry per lane at most. */
-  readonly #line = new Map<Claimant, number>();
-  #served: Claimant | undefined = undefined;
+  /** In order of arrival; one entry per lane at most. */
+  readonly #line = new LinkedList<Claimant>();
 
   constructor(size: number) {
     this.#size = size;
@@ -39,11 +42,6 @@ export class Budget {
     return this.#line.size;
   }
 
-  /** True if a unit given back would not be free to take again. */
-  get isContended(): boolean {
-    return this.waiting > 0 || this.#used > this.#size;
-  }
-
   /** The most that was busy since the last call. */
   takePeak(): number {
     const peak = this.#peak;
@@ -53,27 +51,23 @@ export class Budget {
 
   resize(size: number): void {
     this.#size = size;
-    this.serve();
+    this.#giveTurns();
+    runWakes();
   }
 
-  /** Takes units, or puts the claimant in line. */
-  take(claimant: Claimant, units: number): boolean {
-    if (this.#used + units <= this.#size && (this.#line.size === 0 || this.#served === claimant)) {
-      this.overdraw(units);
-      return true;
-    }
-    this.#line.set(claimant, units);
-    return false;
-  }
-
-  overdraw(units: number): void {
-    this.#used += units;
-    if (this.busy > this.#peak) this.#peak = this.busy;
+  /** True if the units are free and nobody waits for them. */
+  hasRoom(units: number): boolean {
+    return this.#used + units <= this.#size && this.#line.size === 0;
   }
 
   hasStandbyRoom(units: number): boolean {
-    const fits = this.#used + units <= this.#size && this.#standby + units <= this.#size * STANDBY_PART;
-    return fits && this.#line.size === 0;
+    return this.hasRoom(units) && this.#standby + units <= this.#size * STANDBY_PART;
+  }
+
+  /** Takes units, even past the size. */
+  take(units: number): void {
+    this.#used += units;
+    if (this.busy > this.#peak) this.#peak = this.busy;
   }
 
   takeStandby(units: number): void {
@@ -86,10 +80,11 @@ export class Budget {
     this.#standby -= units;
   }
 
-  /** Returns false if more came back than was out. Call `serve` once the caller's own counts are straight. */
+  /** Returns false if more came back than was out. Like `leaveLine`, it queues wakes and leaves them to be run. */
   give(units: number): boolean {
     const left = this.#used - units;
     this.#used = Math.max(0, left);
+    if (this.#line.size > 0) this.#giveTurns();
     return left >= 0;
   }
 
@@ -97,22 +92,23 @@ export class Budget {
     return this.#line.has(claimant);
   }
 
-  leaveLine(claimant: Claimant): void {
-    if (this.#line.delete(claimant)) this.serve();
+  joinLine(claimant: Claimant): void {
+    if (!this.#line.has(claimant)) this.#line.push(claimant);
   }
 
-  serve(): void {
-    if (this.#line.size === 0 || this.#served !== undefined) return;
-    for (const [claimant, units] of this.#line) {
-      // Nobody passes the head of the line, or a task that needs three connections would never get them.
-      if (this.#used + units > this.#size) return;
-      this.#line.delete(claimant);
-      this.#served = claimant;
-      try {
-        claimant.takeTurn();
-      } finally {
-        this.#served = undefined;
-      }
+  leaveLine(claimant: Claimant): void {
+    if (!this.#line.has(claimant)) return;
+    this.#line.remove(claimant);
+    this.#giveTurns();
+  }
+
+  #giveTurns(): void {
+    const line = this.#line;
+    // Nobody passes the head of the line, or a task that needs three connections would never get them.
+    for (let head = line.first; head !== undefined && this.#used + head.units <= this.#size; head = line.first) {
+      line.remove(head);
+      this.take(head.units);
+      head.takeTurn();
     }
   }
 }

@@ -29,7 +29,7 @@ export interface Feeder {
   polls?(): PollCounts;
   /**
    * A slot may be free. Reserve before returning: a turn at a shared budget lasts only that long.
-   * It may be called from within `release`, and must not throw. `now` saves a clock reading.
+   * It may be called from within `release`, never from within itself, and must not throw. `now` saves a clock reading.
    */
   wake(now: number): void;
   /** Resolves once the work accepted so far has finished; nothing if there is none. */

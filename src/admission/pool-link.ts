@@ -1,7 +1,7 @@
 import type { Clock } from '../resources/clock.ts';
 import type { Budget } from './budget.ts';
 import type { Events } from './events.ts';
-import type { Mode } from './lane/options.ts';
+import type { Mode } from './mode.ts';
 
 export interface PoolSnapshot {
   readonly name: string;

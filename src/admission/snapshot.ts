@@ -1,7 +1,7 @@
 import type { Outcome } from '../control/law.ts';
 import type { Explanation } from './events.ts';
 import type { PollCounts } from './feeder.ts';
-import type { Mode } from './lane/options.ts';
+import type { Mode } from './mode.ts';
 import type { PoolSnapshot } from './pool-link.ts';
 
 export interface LaneSnapshot extends Explanation {

@@ -38,7 +38,6 @@ export class Dispatcher implements Feeder, CallOwner {
   readonly #backingOff = new Set<Call>();
   readonly #aborts = new AbortWatch<Call>((call, reason) => this.abort(call, reason));
   #unsettled = 0;
-  #waking = false;
   #barriers: Barrier[] = [];
   #closing: Promise<CloseReport> | undefined = undefined;
   #gaveUp = false;
@@ -75,8 +74,6 @@ export class Dispatcher implements Feeder, CallOwner {
   }
 
   wake(now: number): void {
-    if (this.#queue.size === 0 || this.#waking) return;
-    this.#waking = true;
     const { lane } = this;
     for (let call = this.#queue.first, time = now; call !== undefined; call = this.#queue.first) {
       const slot = lane.reserve(time);
@@ -86,16 +83,12 @@ export class Dispatcher implements Feeder, CallOwner {
       // The handler's first part has just run, and may have taken long.
       if (lane.held < lane.limit) time = lane.clock.now();
     }
-    this.#waking = false;
   }
 
   answered(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): void {
     if (call.tracking !== undefined) call.tracking.slot = undefined;
     if (this.retry === undefined || !this.#tryAgain(call, result, verdict, this.retry)) this.#settle(call, result);
-    const next = this.#queue.first;
-    if (next === undefined || !this.lane.passOn(slot, now)) return slot.release(now);
-    this.#queue.remove(next);
-    next.context?.runInAsyncScope(start, undefined, next, slot, now);
+    slot.release(now);
   }
 
   /** Rejects a call that waits; a running one has its signal aborted, and settles as its handler does. */
@@ -166,7 +159,7 @@ export class Dispatcher implements Feeder, CallOwner {
       const now = clock.now();
       this.#backingOff.delete(call);
       this.#enqueue(call, now);
-      this.wake(now);
+      this.lane.wake(now);
     });
     return true;
   }

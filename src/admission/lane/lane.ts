@@ -1,23 +1,28 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { BoundBy, HeldBy } from '../../control/law.ts';
 import type { Claim } from '../../control/shares.ts';
 import type { Clock } from '../../resources/clock.ts';
-import { Bounds } from './bounds.ts';
-import type { Verdict } from '../outcomes/classify.ts';
-import { MeanInFlight } from './mean-in-flight.ts';
-import type { ErrorCode } from '../../support/errors.ts';
+import { LinkedList } from '../../support/linked-list.ts';
 import type { Events, Explanation } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
-import type { Governed, Governor } from '../process/governor.ts';
-import { Holdup, type Refusal } from './holdup.ts';
+import { EventLoopGate } from '../gates/event-loop-gate.ts';
+import { type Gate, type GateOwner, TICKETS, type Ticket } from '../gates/gate.ts';
+import { GateList } from '../gates/gate-list.ts';
+import { PaceGate } from '../gates/pace-gate.ts';
+import { PoolGate } from '../gates/pool-gate.ts';
+import { ProcessGate } from '../gates/process-gate.ts';
+import type { Mode } from '../mode.ts';
+import type { Result, Verdict } from '../outcomes/classify.ts';
 import { Judge } from '../outcomes/judge.ts';
-import type { LaneSettings, Mode } from './options.ts';
-import { LaneStats } from './stats.ts';
-import { LinkedList } from '../../support/linked-list.ts';
-import { Pace } from './pace.ts';
-import { Slot, type SlotOwner } from './slot.ts';
+import type { Governed, Governor } from '../process/governor.ts';
 import type { LaneSnapshot } from '../snapshot.ts';
-import { LawRunner } from './law-runner.ts';
-import { Supply } from './supply.ts';
+import { runWakes, wake } from '../wakes.ts';
+import { type LawOwner, LawRunner } from './law-runner.ts';
+import { Limit } from './limit.ts';
+import type { LaneSettings } from './options.ts';
+import { Outage } from './outage.ts';
+import { Slot, type SlotOwner } from './slot.ts';
+import { LaneStats } from './stats.ts';
 import { Watchdog } from './watchdog.ts';
 
 /** What a controller lends each of its lanes. */
@@ -29,8 +34,18 @@ export interface LaneHost {
   reportAnomaly(lane: string): void;
 }
 
-/** A named gate with a limit. Feeders reserve slots from it; it alone counts them. */
-export class Lane implements SlotOwner, Governed {
+const NO_DEMAND: Explanation = { boundBy: 'demand', reason: 'No work is waiting.', evidence: {} };
+
+const BEHIND_KEYS: Explanation = {
+  boundBy: 'ordering',
+  reason: 'Work is waiting, but behind keys that are busy; a higher limit would not help.',
+  evidence: {},
+};
+
+const FAULT_CODES = { law: 'FLYBALL_LAW_FAILED', classifier: 'FLYBALL_CLASSIFY_FAILED' } as const;
+
+/** Gives out slots while its limit and all its gates allow, and passes their outcomes to its law. */
+export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly name: string;
   readonly mode: Mode;
   readonly settings: LaneSettings;
@@ -44,6 +59,9 @@ export class Lane implements SlotOwner, Governed {
   limit: number;
   /** Slots out: reserved, running or reporting. */
   held = 0;
+  /** Set while every task that ends is refused or overloaded. */
+  outage: Outage | undefined = undefined;
+  wakeIsDue = false;
 
   readonly #host: LaneHost;
   readonly #enforcing: boolean;
@@ -51,19 +69,22 @@ export class Lane implements SlotOwner, Governed {
   /** A limiter forgets each slot that it releases, so those are used again; there are never more than were once out. */
   readonly #spare: Slot[] = [];
   readonly #stats = new LaneStats();
-  readonly #steering: LawRunner | undefined;
-  readonly #company: MeanInFlight | undefined;
-  readonly #bounds: Bounds;
-  readonly #pace: Pace;
-  readonly #holdup: Holdup;
-  readonly #supply: Supply | undefined;
+  readonly #law: LawRunner | undefined;
+  readonly #limit: Limit;
   readonly #watchdog: Watchdog;
+  /** Fetched work has no caller, so it runs in the async context in which its lane was made. */
+  readonly #context: AsyncResource | undefined;
+  #gates = GateList.EMPTY;
+  /** The gate that last refused a slot; nothing if the limit did, or if none has since the last slot was given. */
+  #shutGate: Gate | undefined = undefined;
+  /** Made when something first spaces starts. */
+  #pace: PaceGate | undefined = undefined;
   #onClose: (() => void) | undefined;
   #told: { limit: number; boundBy?: BoundBy; reason?: string };
 
   constructor(name: string, settings: LaneSettings, feeder: Feeder, host: LaneHost, onClose: () => void) {
     const { clock, events, random, governor } = host;
-    const { mode, concurrency: start, min, max, pool } = settings;
+    const { mode, pool } = settings;
     this.name = name;
     this.mode = mode;
     this.settings = settings;
@@ -75,29 +96,21 @@ export class Lane implements SlotOwner, Governed {
     this.#host = host;
     this.#onClose = onClose;
     this.#enforcing = mode === 'enforce';
-
-    const wall = (): number => clock.wall();
-    const wake = (): void => this.wake();
-    const fault = (code: ErrorCode, what: string) => (message: string) =>
-      events.warnSparingly({
-        code,
-        lane: name,
-        message: `The ${what} of "${name}" failed and was passed over: ${message}`,
-      });
-    const lawSettings = { start, min, max, observing: mode === 'observe', wall, random };
-    this.judge = new Judge(settings.classify, clock, fault('FLYBALL_CLASSIFY_FAILED', 'classifier'));
-    this.#steering =
-      mode === 'fixed' ? undefined : new LawRunner(settings.law, lawSettings, fault('FLYBALL_LAW_FAILED', 'law'));
-    this.#company = this.#steering && feeder.fetches ? new MeanInFlight() : undefined;
-    const allotment = governor.sharesFor(mode);
-    this.#bounds = new Bounds(settings, this.#steering, allotment);
-    this.#pace = new Pace(settings.rate, clock, wake);
-    this.#holdup = new Holdup(feeder, this.#bounds, this.#pace);
-    this.#supply = allotment || pool ? new Supply(allotment?.budget, pool, wake) : undefined;
+    this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
+    this.judge = new Judge(settings.classify, clock, (message) => this.reportFault('classifier', message));
+    this.#law = mode === 'fixed' ? undefined : new LawRunner(this);
     this.#watchdog = new Watchdog(name, clock.now(), (warning) => events.warn(warning));
-    if (allotment) this.#bounds.share = allotment.openShare(feeder.fetches);
-    this.limit = this.#enforcing ? this.#bounds.adaptive : this.#bounds.fixed;
+
+    const shares = governor.sharesFor(mode);
+    this.#limit = new Limit(settings, this.#law, shares);
+    if (shares) this.#limit.share = shares.openShare(feeder.fetches);
+    this.limit = this.#enforcing ? this.#limit.adaptive : this.#limit.fixed;
     this.#told = { limit: this.limit };
+
+    if (this.#enforcing) this.addGate(new EventLoopGate(this, governor));
+    if (shares) this.addGate(new ProcessGate(this, governor, shares));
+    if (pool) this.addGate(new PoolGate(this, pool));
+    this.#setPace();
   }
 
   /** Handlers running. */
@@ -109,35 +122,33 @@ export class Lane implements SlotOwner, Governed {
     return this.#stats.serviceMs;
   }
 
+  /** It applies to the slots reserved from now on. */
+  addGate(gate: Gate): void {
+    this.#gates = this.#gates.with(gate);
+  }
+
+  removeGate(gate: Gate): void {
+    this.#gates = this.#gates.without(gate);
+    if (this.#shutGate === gate) this.#shutGate = undefined;
+    gate.withdraw?.();
+    this.wake();
+  }
+
   /** A slot, or nothing; after nothing, `feeder.wake` is called when there may be one. */
-  reserve(now: number = this.clock.now()): Slot | undefined {
-    // A caller's first slot never waits on the process, since the tasks that fill the process may be waiting on it.
-    return this.#reserve(this.limit, this.held === 0 && !this.feeder.fetches, now);
+  reserve(now: number = this.clock.now(), ticket: Ticket = TICKETS.work): Slot | undefined {
+    return this.#reserve(this.limit, ticket, now);
   }
 
   /** For work already fetched, while draining: a contracted target must not stretch the drain. */
   reserveToDrain(now: number = this.clock.now()): Slot | undefined {
-    return this.#enforcing ? this.#reserve(Math.max(this.limit, this.#bounds.lifted), true, now) : this.reserve(now);
+    if (!this.#enforcing) return this.reserve(now);
+    return this.#reserve(Math.max(this.limit, this.#limit.lifted), TICKETS.drain, now);
   }
 
   /** For a long poll of an idle queue. Such slots are few, and a refusal brings no wake. */
   reserveStandby(now: number = this.clock.now()): Slot | undefined {
-    if (this.held >= this.limit || now < this.#pace.dueAt || this.#supply?.takeStandby() === false) return undefined;
-    this.#pace.take(now);
-    this.held++;
-    const slot = new Slot(this);
-    slot.standby = true;
-    return slot;
-  }
-
-  /** The short way to release a slot and reserve it again, for a full lane that nothing else holds back. */
-  passOn(slot: Slot, now: number): boolean {
-    if (this.held !== this.limit || this.#pace.active || slot.running) return false;
-    if (this.#enforcing && now > this.#host.governor.lateAt) return false;
-    if (this.#supply !== undefined && this.#supply.isContended()) return false;
-    this.#holdup.refusal = 'limit';
-    slot.renew();
-    return true;
+    const isOpen = this.held < this.limit && this.#gates.tryTake(TICKETS.standby, now) === undefined;
+    return isOpen ? this.#giveSlot(TICKETS.standby) : undefined;
   }
 
   /** False if a refusal was only to let the event loop turn, and `ahead` more calls would then get slots too. */
@@ -147,10 +158,21 @@ export class Lane implements SlotOwner, Governed {
 
   /** The feeder no longer wants the slot that it was refused: no timer or place in line is kept for it. */
   withdraw(): void {
-    this.#pace.stopWaiting();
-    this.#pace.rest();
-    this.#supply?.leave();
-    this.#holdup.refusal = 'limit';
+    for (const gate of this.#gates.all) gate.withdraw?.();
+    this.#shutGate = undefined;
+    runWakes();
+  }
+
+  /** Has the feeder start what it can: at once, or after the wake under way. */
+  wake(now?: number): void {
+    wake(this, now);
+  }
+
+  runWake(now: number = this.clock.now()): void {
+    const { feeder } = this;
+    if (this.#context === undefined) feeder.wake(now);
+    else this.#context.runInAsyncScope(() => feeder.wake(now));
+    this.#gates.afterWake();
   }
 
   /** Tells the lane that a caller has to wait; `first` if no other does. */
@@ -161,20 +183,20 @@ export class Lane implements SlotOwner, Governed {
 
   /** Forgets what the law has learned, as when a consumer's partitions change. */
   reset(reason: string): void {
-    this.#steering?.reset(reason);
+    this.#law?.restart(this.settings.concurrency, reason);
     this.#follow();
     this.wake();
   }
 
   /** Warns of a wedged handler or a stall. A `fixed` lane has no timer, so its feeder calls this when it can. */
   watch(now: number, certain = false): void {
-    const blocked = !this.feeder.fetches && this.#holdup.refusal !== 'pace';
+    const blocked = !this.feeder.fetches && this.#shutGate?.kind !== 'time';
     const vitals = {
       now,
       serviceMs: this.serviceMs,
       oldestStartedAt: this.#running.first?.startedAt,
       blockedCallers: blocked ? this.feeder.waiting() : 0,
-      onPool: this.#holdup.refusal === 'pool',
+      onPool: this.#shutGate instanceof PoolGate,
     };
     this.#watchdog.check(vitals, certain);
   }
@@ -200,160 +222,163 @@ export class Lane implements SlotOwner, Governed {
       name: this.name,
       mode: this.mode,
       limit: this.limit,
-      ...this.#holdup.explain(now, this.#enforcing),
-      advice: observing ? { limit: this.#bounds.adaptive, ...this.#holdup.explain(now, true) } : undefined,
+      ...this.#explain(now, this.#enforcing),
+      advice: observing ? { limit: this.#limit.adaptive, ...this.#explain(now, true) } : undefined,
       inFlight: this.inFlight,
       reserved: this.held - this.inFlight,
       waiting: this.feeder.waiting(),
       serviceMs,
       residenceMs,
-      oldestSlotAgeMs: this.#oldestMs(now),
+      oldestSlotAgeMs: this.oldestMs(now),
       outcomes: { ...outcomes },
       polls: this.feeder.polls?.(),
       pool: this.settings.pool?.snapshot(),
     };
   }
 
+  oldestMs(now: number): number {
+    return now - (this.#running.first?.startedAt ?? now);
+  }
+
+  heldBy(now: number): HeldBy {
+    if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? 'ordering' : 'demand';
+    if (this.#shutGate !== undefined) return this.#shutGate.heldBy?.(now) ?? 'other';
+    return this.#enforcing && this.limit < (this.#law?.target ?? 0) ? 'other' : 'limit';
+  }
+
+  reportAnomaly(): void {
+    this.#host.reportAnomaly(this.name);
+  }
+
+  reportFault(part: keyof typeof FAULT_CODES, fault: string): void {
+    const message = `The ${part} of "${this.name}" failed and was passed over: ${fault}`;
+    this.events.warnSparingly({ code: FAULT_CODES[part], lane: this.name, message });
+  }
+
   // Called by the governor.
 
   get share(): number {
-    return this.#bounds.share;
+    return this.#limit.share;
   }
 
   claim(): Claim {
     const backlog = this.held + this.feeder.waiting();
-    // More slots are no use to a lane that waits on its pace or its pool.
-    const usable = this.#holdup.refusal === 'pace' || this.#holdup.refusal === 'pool' ? this.held + 1 : backlog;
-    return { wants: Math.min(this.#bounds.wanted, backlog, usable), backlog };
+    // More of the process's slots are no use to a lane that waits on something else.
+    const usable = (this.#shutGate?.kind ?? 'process') === 'process' ? backlog : this.held + 1;
+    return { wants: Math.min(this.#limit.wanted, backlog, usable), backlog };
   }
 
   setShare(share: number): void {
-    if (share === this.#bounds.share) return;
+    if (share === this.#limit.share) return;
     const before = this.limit;
-    this.#bounds.share = share;
-    if (this.#bounds.adaptive !== this.#told.limit) this.#decide(this.#bounds.explainAdaptive());
+    this.#limit.share = share;
+    if (this.#limit.adaptive !== this.#told.limit) this.#decide(this.#limit.explainAdaptive());
     if (this.limit > before) this.wake();
   }
 
   pulse(now: number): void {
-    const { inFlight, limit } = this;
-    if (inFlight > 0 || this.feeder.waiting() > 0) {
+    const { limit } = this;
+    if (this.inFlight > 0 || this.feeder.waiting() > 0) {
       this.watch(now);
-      const pulse = { now, inFlight, limit, heldBy: this.#heldBy(now), oldestMs: this.#oldestMs(now) };
-      if (this.#steering?.pulse(pulse)) this.#follow();
+      if (this.#law?.pulse(now)) this.#follow();
       if (this.limit > limit) this.wake();
     }
-    const explanation = this.#holdup.explain(now, true);
+    const explanation = this.#explain(now, true);
     if (explanation.boundBy !== this.#told.boundBy) this.#decide(explanation);
-  }
-
-  wake(now: number = this.clock.now()): void {
-    this.feeder.wake(now);
-    if (this.#pace.active && this.feeder.waiting() === 0) this.#pace.rest();
   }
 
   // Called by slots.
 
   started(slot: Slot, now: number): void {
-    if (slot.standby) {
-      this.#endStandby(slot);
-      this.#pace.startedLate(now);
-    }
-    if (this.#company !== undefined) slot.areaAtStartMs = this.#company.advance(this.inFlight, now);
+    for (const gate of slot.gates.all) gate.started?.(slot.ticket, now);
+    if (slot.ticket === TICKETS.standby) slot.ticket = TICKETS.work;
+    this.#law?.starting(slot, now);
     this.#running.push(slot);
     this.#watchdog.progressAt = now;
-    if (this.#steering !== undefined) this.#host.governor.stir(now);
+    if (this.#law !== undefined) this.#host.governor.stir(now);
   }
 
-  answered(slot: Slot, verdict: Verdict, now: number): void {
+  answered(slot: Slot, result: Result, verdict: Verdict, now: number): void {
     const { outcome, retryAfterMs = 0 } = verdict;
-    const latencyMs = now - slot.startedAt;
+    const serviceMs = now - slot.startedAt;
     const residenceMs = now - slot.submittedAt;
-    this.#stats.add(outcome, latencyMs, residenceMs);
+    this.#stats.add(outcome, serviceMs, residenceMs);
     this.#watchdog.progressAt = now;
     if (this.events.listeners.task.length > 0) {
-      this.events.emit('task', { lane: this.name, outcome, serviceMs: latencyMs, residenceMs });
+      this.events.emit('task', { lane: this.name, outcome, serviceMs, residenceMs });
     }
-    const steering = this.#steering;
-    if (steering === undefined || outcome === 'ignore') return;
-    const { limit } = this;
-    const inFlight = this.#company?.during(slot, this.inFlight, now) ?? this.inFlight;
-    const heldBy = this.#heldBy(now);
-    if (retryAfterMs > 0 && this.#enforcing) this.#pace.honour(verdict, now);
-    if (steering.record({ now, inFlight, limit, heldBy, latencyMs, outcome, retryAfterMs })) this.#follow();
+    for (const gate of slot.gates.all) gate.answered?.(slot.ticket, verdict, now);
+    if (outcome === 'ignore') return;
+    if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
+    else (this.outage ??= new Outage(now)).add(result, verdict, now);
+    const isAdvised = this.#law?.record(slot, outcome, retryAfterMs, now);
+    if (retryAfterMs > 0 && this.#enforcing) this.#paceGate().honour(verdict, now);
+    if (isAdvised) this.#follow();
   }
 
   ended(slot: Slot, now: number): void {
-    this.#company?.advance(this.inFlight, now);
+    this.#law?.ending(now);
     this.#running.remove(slot);
   }
 
   released(slot: Slot, now: number): void {
-    if (slot.standby) this.#endStandby(slot);
-    if (!slot.used) this.#pace.refund();
-    const supply = this.#supply;
-    const budgetsAgree = supply === undefined || supply.give();
-    if (this.held === 0 || !budgetsAgree) this.#host.reportAnomaly(this.name);
+    for (const gate of slot.gates.all) gate.giveBack?.(slot.ticket, slot.used, now);
     if (this.held > 0) this.held--;
+    else this.reportAnomaly();
     if (!this.feeder.fetches) this.#spare.push(slot);
-    // Another lane's turn may run handlers, and so take time.
-    if (supply?.serve()) this.wake();
-    else this.wake(now);
+    wake(this, now);
   }
 
-  #reserve(limit: number, mayOverdraw: boolean, now: number): Slot | undefined {
-    if (this.held >= limit) return this.#refuse('limit');
-    const { governor } = this.#host;
-    if (this.#enforcing && now > governor.lateAt) {
-      governor.defer(this);
+  #reserve(limit: number, ticket: Ticket, now: number): Slot | undefined {
+    if (this.held >= limit) {
+      this.#shutGate = undefined;
       return undefined;
     }
-    const pace = this.#pace;
-    if (pace.active && !pace.allows(now)) {
-      pace.wait(now);
-      return this.#refuse('pace');
-    }
-    const short = this.#supply?.take(mayOverdraw);
-    if (short !== undefined) {
-      if (short === 'share') governor.stir(now);
-      return this.#refuse(short);
-    }
-    if (pace.active) pace.take(now);
-    this.#holdup.refusal = 'limit';
+    const shut = this.#gates.tryTake(ticket, now);
+    if (shut?.kind !== 'loop') this.#shutGate = shut;
+    return shut === undefined ? this.#giveSlot(ticket) : undefined;
+  }
+
+  #giveSlot(ticket: Ticket): Slot {
     this.held++;
-    return this.#spare.pop()?.renew() ?? new Slot(this);
+    const slot = this.#spare.pop()?.renew() ?? new Slot(this);
+    slot.ticket = ticket;
+    slot.gates = this.#gates;
+    return slot;
   }
 
-  #refuse(refusal: Refusal): undefined {
-    this.#holdup.refusal = refusal;
-    return undefined;
+  #paceGate(): PaceGate {
+    if (this.#pace === undefined) this.addGate((this.#pace = new PaceGate(this)));
+    return this.#pace;
   }
 
-  #endStandby(slot: Slot): void {
-    slot.standby = false;
-    this.#supply?.endStandby();
+  #setPace(): void {
+    const { rate } = this.settings;
+    const advised = (this.#enforcing ? this.#law?.advice.perSecond : undefined) ?? Infinity;
+    if (this.#pace !== undefined || Math.min(rate, advised) < Infinity) this.#paceGate().setRates(rate, advised);
   }
 
-  #oldestMs(now: number): number {
-    return now - (this.#running.first?.startedAt ?? now);
-  }
-
-  #heldBy(now: number): HeldBy {
-    return this.#holdup.heldBy(now, this.#enforcing && this.limit < (this.#steering?.target ?? 0));
+  /** What keeps the next task from starting, which need not be what sets the limit. */
+  #explain(now: number, adaptive: boolean): Explanation {
+    const limit = this.#limit;
+    const fullMemory = adaptive ? limit.explainFullMemory() : undefined;
+    if (fullMemory) return fullMemory;
+    if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? BEHIND_KEYS : NO_DEMAND;
+    const byGate = this.#shutGate?.explain(now) ?? this.#pace?.explainHold(now);
+    return byGate ?? (adaptive ? limit.explainAdaptive() : limit.explainFixed());
   }
 
   /** Takes up the law's latest advice. */
   #follow(): void {
-    const steering = this.#steering;
-    if (steering === undefined) return;
-    if (this.#enforcing) this.#pace.follow(steering.advice);
-    const moved = this.#bounds.adaptive !== this.#told.limit;
-    const explanation = moved ? this.#bounds.explainAdaptive() : this.#holdup.explain(this.clock.now(), true);
+    if (this.#law === undefined) return;
+    this.#setPace();
+    const moved = this.#limit.adaptive !== this.#told.limit;
+    const explanation = moved ? this.#limit.explainAdaptive() : this.#explain(this.clock.now(), true);
     if (moved || explanation.reason !== this.#told.reason) this.#decide(explanation);
   }
 
   #decide(explanation: Explanation): void {
-    const [from, to] = [this.limit, this.#bounds.adaptive];
+    const [from, to] = [this.limit, this.#limit.adaptive];
     if (this.#enforcing) this.limit = to;
     this.#told = { limit: to, boundBy: explanation.boundBy, reason: explanation.reason };
     const at = this.clock.wall();

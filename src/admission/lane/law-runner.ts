@@ -1,30 +1,57 @@
-import type { Advice, Law, LawFactory, LawSettings, Pulse, Sample } from '../../control/law.ts';
+import type { Advice, HeldBy, Law, LawSettings, Outcome } from '../../control/law.ts';
 import { messageOf } from '../../support/errors.ts';
 import { checkValue, withMethods } from '../../support/option-checks.ts';
+import { MeanInFlight } from './mean-in-flight.ts';
+import type { LaneSettings } from './options.ts';
+import type { Slot } from './slot.ts';
 
-const STARTING: Omit<Advice, 'limit'> = { reason: 'Starting from the given concurrency, with nothing learned yet.' };
+const STARTING = 'Starting from the given concurrency, with nothing learned yet.';
 
-/** Holds a law's advice within the user's range, and keeps a faulty law from breaking admission. */
+/** The lane, as its law sees it. */
+export interface LawOwner {
+  readonly settings: LaneSettings;
+  readonly feeder: { readonly fetches: boolean };
+  readonly clock: { wall(): number };
+  readonly random: () => number;
+  readonly inFlight: number;
+  readonly limit: number;
+  heldBy(now: number): HeldBy;
+  oldestMs(now: number): number;
+  reportFault(part: 'law', message: string): void;
+}
+
+/** All that passes between a lane and its law. It holds advice within the user's range, and survives a faulty law. */
 export class LawRunner {
   advice: Advice;
   target: number;
   #law: Law;
-  readonly #factory: LawFactory;
-  readonly #settings: LawSettings;
-  readonly #onFault: (message: string) => void;
+  readonly #lane: LawOwner;
+  readonly #meanInFlight: MeanInFlight | undefined;
 
-  constructor(factory: LawFactory, settings: LawSettings, onFault: (message: string) => void) {
-    this.#factory = factory;
-    this.#settings = settings;
-    this.#onFault = onFault;
-    this.#law = factory(settings);
+  constructor(lane: LawOwner) {
+    this.#lane = lane;
+    this.#meanInFlight = lane.feeder.fetches ? new MeanInFlight() : undefined;
+    this.target = lane.settings.concurrency;
+    this.advice = { limit: this.target, reason: STARTING };
+    this.#law = this.#create(this.target);
     checkValue("The law function's result", this.#law, withMethods('an object with a record method', 'record'));
-    this.target = settings.start;
-    this.advice = { ...STARTING, limit: settings.start };
+  }
+
+  /** Like `ending`, it comes before the lane's count changes. */
+  starting(slot: Slot, now: number): void {
+    if (this.#meanInFlight !== undefined) slot.areaAtStartMs = this.#meanInFlight.advance(this.#lane.inFlight, now);
+  }
+
+  ending(now: number): void {
+    this.#meanInFlight?.advance(this.#lane.inFlight, now);
   }
 
   /** Like `pulse`, it returns true if there is new advice. */
-  record(sample: Sample): boolean {
+  record(slot: Slot, outcome: Exclude<Outcome, 'ignore'>, retryAfterMs: number, now: number): boolean {
+    const lane = this.#lane;
+    const inFlight = this.#meanInFlight?.during(slot, lane.inFlight, now) ?? lane.inFlight;
+    const latencyMs = now - slot.startedAt;
+    const sample = { now, inFlight, limit: lane.limit, heldBy: lane.heldBy(now), latencyMs, outcome, retryAfterMs };
     try {
       return this.#accept(this.#law.record(sample));
     } catch (error) {
@@ -32,7 +59,10 @@ export class LawRunner {
     }
   }
 
-  pulse(pulse: Pulse): boolean {
+  pulse(now: number): boolean {
+    const lane = this.#lane;
+    const { inFlight, limit } = lane;
+    const pulse = { now, inFlight, limit, heldBy: lane.heldBy(now), oldestMs: lane.oldestMs(now) };
     try {
       return this.#accept(this.#law.pulse?.(pulse));
     } catch (error) {
@@ -40,14 +70,21 @@ export class LawRunner {
     }
   }
 
-  /** Forgets what was learned, and starts again from the first limit. */
-  reset(reason: string): void {
+  /** Forgets what was learned, and starts again from `start`. */
+  restart(start: number, reason: string): void {
+    this.#accept({ limit: start, reason });
     try {
-      this.#law = this.#factory(this.#settings);
-      this.#accept({ limit: this.#settings.start, reason });
+      this.#law = this.#create(this.target);
     } catch (error) {
       this.#fault(error);
     }
+  }
+
+  #create(start: number): Law {
+    const { settings, clock, random } = this.#lane;
+    const { law, min, max, mode } = settings;
+    const given: LawSettings = { start, min, max, observing: mode === 'observe', wall: () => clock.wall(), random };
+    return law(given);
   }
 
   #accept(advice: Advice | undefined): boolean {
@@ -56,12 +93,13 @@ export class LawRunner {
     if (typeof limit !== 'number' || Number.isNaN(limit)) throw new TypeError(`it advised a limit of ${limit}`);
     if (!(perSecond > 0)) throw new TypeError(`it advised ${perSecond} starts a second`);
     this.advice = advice;
-    this.target = Math.min(this.#settings.max, Math.max(this.#settings.min, Math.floor(limit)));
+    const { min, max } = this.#lane.settings;
+    this.target = Math.min(max, Math.max(min, Math.floor(limit)));
     return true;
   }
 
   #fault(error: unknown): false {
-    this.#onFault(messageOf(error));
+    this.#lane.reportFault('law', messageOf(error));
     return false;
   }
 }

@@ -2,11 +2,12 @@ import type { LawFactory } from '../../control/law.ts';
 import type { Classify } from '../outcomes/classify.ts';
 import type { Controller } from '../controller.ts';
 import type { Notice } from '../events.ts';
+import type { Mode } from '../mode.ts';
 import { isLawName, LAWS, type LawName } from './laws.ts';
 import * as check from '../../support/option-checks.ts';
 import type { PoolLink } from '../pool-link.ts';
 
-export type Mode = 'fixed' | 'observe' | 'enforce';
+export type { Mode };
 
 export interface LaneOptions {
   /** Shown in decisions, snapshots and metrics. */

@@ -1,6 +1,8 @@
 import type { Clock } from '../../resources/clock.ts';
 import { type Result, type Verdict, VERDICTS } from '../outcomes/classify.ts';
 import { timeoutError } from '../../support/errors.ts';
+import { TICKETS, type Ticket } from '../gates/gate.ts';
+import { GateList } from '../gates/gate-list.ts';
 import type { Judge } from '../outcomes/judge.ts';
 import { AbortableTask, type Task } from '../task.ts';
 
@@ -11,7 +13,7 @@ export interface SlotOwner {
   readonly timeoutMs: number | undefined;
   readonly judge: Judge;
   started(slot: Slot, now: number): void;
-  answered(slot: Slot, verdict: Verdict, now: number): void;
+  answered(slot: Slot, result: Result, verdict: Verdict, now: number): void;
   ended(slot: Slot, now: number): void;
   released(slot: Slot, now: number): void;
 }
@@ -25,7 +27,9 @@ export interface SlotListener<Value> {
 export class Slot {
   previous: Slot | undefined = undefined;
   next: Slot | undefined = undefined;
-  standby = false;
+  /** What it was reserved for, and the gates that it took from. */
+  ticket: Ticket = TICKETS.work;
+  gates = GateList.EMPTY;
   submittedAt = Number.NaN;
   startedAt = Number.NaN;
   areaAtStartMs = Number.NaN;
@@ -133,7 +137,7 @@ export class Slot {
 
   #sample(result: Result, now: number): Verdict {
     const verdict = this.#aborted && !result.ok ? VERDICTS.ignore : this.#owner.judge.verdict(result);
-    this.#owner.answered(this, verdict, now);
+    this.#owner.answered(this, result, verdict, now);
     return verdict;
   }
 

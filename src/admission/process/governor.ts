@@ -6,7 +6,7 @@ import { ProcessShares, describeMemory, type Sharer } from './process-shares.ts'
 import type { Budget } from '../budget.ts';
 import type { Events } from '../events.ts';
 import type { SafeSampler } from './safe-sampler.ts';
-import type { Mode } from '../lane/options.ts';
+import type { Mode } from '../mode.ts';
 import type { ProcessSnapshot } from '../snapshot.ts';
 
 /** A lane that is not `fixed`, as the governor sees it. */
@@ -14,6 +14,9 @@ export interface Governed extends Sharer {
   readonly held: number;
   readonly serviceMs: number;
   pulse(now: number): void;
+}
+
+interface Wakeable {
   wake(): void;
 }
 
@@ -30,11 +33,11 @@ export class Governor {
   lateAt = Infinity;
   readonly #clock: Clock;
   readonly #events: Events;
-  readonly #gauge: SafeSampler;
+  readonly #sampler: SafeSampler;
   readonly #lanes: () => Governed[];
   readonly #enforced: ProcessShares;
   readonly #observed: ProcessShares;
-  #deferred = new Set<Governed>();
+  #deferred = new Set<Wakeable>();
   #cancel: (() => void) | undefined = undefined;
   #dueAt = 0;
   #alert = false;
@@ -46,10 +49,10 @@ export class Governor {
   #pulsedAt = -Infinity;
   #taskMs = LOOK_MS;
 
-  constructor(settings: CapacitySettings, clock: Clock, events: Events, gauge: SafeSampler, lanes: () => Governed[]) {
+  constructor(settings: CapacitySettings, clock: Clock, events: Events, sampler: SafeSampler, lanes: () => Governed[]) {
     this.#clock = clock;
     this.#events = events;
-    this.#gauge = gauge;
+    this.#sampler = sampler;
     this.#lanes = lanes;
     this.#enforced = new ProcessShares('enforce', settings);
     this.#observed = new ProcessShares('observe', settings);
@@ -66,9 +69,9 @@ export class Governor {
 
   /** A lane is opening. */
   admit(mode: Mode, concurrency: number): void {
-    const allotment = this.sharesFor(mode);
-    allotment?.admit(concurrency);
-    if (allotment && this.#cancel === undefined) this.#look();
+    const shares = this.sharesFor(mode);
+    shares?.admit(concurrency);
+    if (shares && this.#cancel === undefined) this.#look();
   }
 
   /** A task has started, or has been refused a process slot. */
@@ -78,7 +81,7 @@ export class Governor {
   }
 
   /** Wakes the lane after the overdue look. Work now waits on that timer, so it must keep the process alive. */
-  defer(lane: Governed): void {
+  defer(lane: Wakeable): void {
     this.#deferred.add(lane);
     if (this.#keepsAlive) return;
     this.#keepsAlive = true;
@@ -90,13 +93,13 @@ export class Governor {
     };
   }
 
-  isDeferred(lane: Governed): boolean {
+  isDeferred(lane: Wakeable): boolean {
     return this.#deferred.has(lane);
   }
 
   snapshot(): ProcessSnapshot {
-    const asleep = this.#cancel === undefined && !this.#closed && this.#gauge.last !== undefined;
-    const { cpu, heap, memory }: Partial<Reading> = (asleep ? this.#gauge.glance() : this.#gauge.last) ?? {};
+    const asleep = this.#cancel === undefined && !this.#closed && this.#sampler.last !== undefined;
+    const { cpu, heap, memory }: Partial<Reading> = (asleep ? this.#sampler.glance() : this.#sampler.last) ?? {};
     const { slots: capacity, paused } = (this.#enforced.inUse ? this.#enforced : this.#observed).capacity;
     return { capacity, used: this.#enforced.budget.used, paused, cpu, heap, memory };
   }
@@ -120,7 +123,7 @@ export class Governor {
 
     // A forced collection is worth its cost only while an old figure holds work back.
     const { paused, scarce, slots } = enforced.capacity;
-    const reading = this.#gauge.read(paused || (scarce === 'memory' && usage.peak >= slots));
+    const reading = this.#sampler.read(paused || (scarce === 'memory' && usage.peak >= slots));
     const changes = [this.#update(enforced, reading, usage), this.#update(observed, reading, allUsage)];
 
     // The timer comes first, since what follows starts tasks and calls listeners.
@@ -188,6 +191,6 @@ export class Governor {
 
   #sleep(): void {
     this.#unschedule();
-    this.#gauge.rest();
+    this.#sampler.rest();
   }
 }

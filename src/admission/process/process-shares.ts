@@ -4,9 +4,9 @@ import type { Reading } from '../../control/reading.ts';
 import { type Claim, divideCapacity } from '../../control/shares.ts';
 import { Budget } from '../budget.ts';
 import type { Explanation } from '../events.ts';
-import type { Mode } from '../lane/options.ts';
+import type { Mode } from '../mode.ts';
 
-/** A lane, as its allotment sees it. */
+/** A lane, as the division of capacity sees it. */
 export interface Sharer {
   readonly mode: Mode;
   readonly feeder: { readonly fetches: boolean };

@@ -1,0 +1,69 @@
+import type { HeldBy } from '../../control/law.ts';
+import type { Clock } from '../../resources/clock.ts';
+import type { Explanation } from '../events.ts';
+import type { Verdict } from '../outcomes/classify.ts';
+import type { Sleeper } from '../wakes.ts';
+
+/** What a slot is wanted for. Every gate sees the same ticket, from `admits` to `giveBack`. */
+export interface Ticket {
+  /**
+   * - `work`: a call, a job or a record;
+   * - `standby`: a long poll of an idle queue, which waits in no line and sets no timer when it is refused;
+   * - `drain`: work already fetched, while its lane closes.
+   */
+  readonly purpose: 'work' | 'standby' | 'drain';
+}
+
+export const TICKETS: Readonly<Record<Ticket['purpose'], Ticket>> = {
+  work: { purpose: 'work' },
+  standby: { purpose: 'standby' },
+  drain: { purpose: 'drain' },
+};
+
+/**
+ * A lane asks its gates in this order. One order for all lanes keeps those that share two budgets from deadlock.
+ * - `loop`: shut only until the event loop has turned, so its refusal is reported to nobody;
+ * - `time`: opens with time or from outside, so a wait at it is no stall;
+ * - `process`: the process's slots;
+ * - `shared`: anything else that opens when a task of some lane ends.
+ */
+export const GATE_KINDS = ['loop', 'time', 'process', 'shared'] as const;
+
+/** One condition for starting a task. A lane takes from all its gates, or from none. */
+export interface Gate {
+  readonly kind: (typeof GATE_KINDS)[number];
+  /** Takes nothing. After a no, the gate must wake its lane when it may have room; the lane's own releases do too. */
+  admits(ticket: Ticket, now: number): boolean;
+  /** Why it refused. Nothing leaves the explanation to the lane's limit. */
+  explain(now: number): Explanation | undefined;
+
+  /** Every gate has just admitted the ticket. */
+  take?(ticket: Ticket, now: number): void;
+  /** The slot's handler starts. From here on a `standby` ticket is given as a `work` one. */
+  started?(ticket: Ticket, now: number): void;
+  /** The handler has ended or timed out. */
+  answered?(ticket: Ticket, verdict: Verdict, now: number): void;
+  /** Once for each `take`, even if the gate has left the lane since. To wake other lanes here, use `wakeLater`. */
+  giveBack?(ticket: Ticket, used: boolean, now: number): void;
+
+  /** What the law is told when this gate has refused. Default `other`. */
+  heldBy?(now: number): HeldBy;
+  /** The least time before it admits a ticket that has `ahead` others before it. */
+  leastWaitMs?(ahead: number, now: number): number;
+  /** True while the lane waits for a turn at something shared. */
+  readonly isInLine?: boolean;
+  /** The lane has started all that it can. `inLaterLine` says that it waits for a turn at a later gate. */
+  afterWake?(inLaterLine: boolean): void;
+  /** Nothing waits any longer: drop any timer or place in line. */
+  withdraw?(): void;
+}
+
+/** The lane, as its gates see it. */
+export interface GateOwner extends Sleeper {
+  readonly clock: Clock;
+  readonly feeder: { readonly fetches: boolean; waiting(): number };
+  /** Slots out. */
+  readonly held: number;
+  wake(): void;
+  reportAnomaly(): void;
+}

@@ -1,0 +1,101 @@
+import type { HeldBy } from '../../control/law.ts';
+import { Pacer } from '../../control/pacer.ts';
+import type { Explanation } from '../events.ts';
+import type { Verdict } from '../outcomes/classify.ts';
+import type { Gate, GateOwner, Ticket } from './gate.ts';
+
+/** Spaces starts in time: for a declared `rate`, for the law's pace and for a Retry-After. */
+export class PaceGate implements Gate {
+  readonly kind = 'time';
+  readonly #pacer = new Pacer();
+  readonly #lane: GateOwner;
+  #declared = Infinity;
+  #advised = Infinity;
+  #hold: Explanation | undefined = undefined;
+  #cancel: (() => void) | undefined = undefined;
+
+  constructor(lane: GateOwner) {
+    this.#lane = lane;
+  }
+
+  setRates(declared: number, advised: number): void {
+    if (declared === this.#declared && advised === this.#advised) return;
+    this.#declared = declared;
+    this.#advised = advised;
+    this.#pacer.setRate(Math.min(declared, advised));
+    // The wait under way was computed from the old rate.
+    if (this.#cancel === undefined) return;
+    this.#stopWaiting();
+    this.#wait(this.#lane.clock.now());
+  }
+
+  honour({ outcome, retryAfterMs = 0 }: Verdict, now: number): void {
+    this.#pacer.holdUntil(now + retryAfterMs);
+    this.#hold = {
+      boundBy: outcome === 'throttled' ? 'quota' : 'outage',
+      reason: `The downstream asked for a pause of ${Math.round(retryAfterMs)} ms with Retry-After.`,
+      evidence: { retryAfterMs },
+    };
+  }
+
+  admits(ticket: Ticket, now: number): boolean {
+    if (ticket.purpose === 'standby') return now >= this.#pacer.dueAt;
+    if (this.#pacer.allows(now)) return true;
+    this.#wait(now);
+    return false;
+  }
+
+  take(_ticket: Ticket, now: number): void {
+    this.#pacer.take(now);
+  }
+
+  started(ticket: Ticket, now: number): void {
+    if (ticket.purpose === 'standby') this.#pacer.startedLate(now);
+  }
+
+  giveBack(_ticket: Ticket, used: boolean): void {
+    if (!used) this.#pacer.refund();
+  }
+
+  heldBy(now: number): HeldBy {
+    return this.#isDeclared(now) ? 'other' : 'pace';
+  }
+
+  /** The law explains its own pace. */
+  explain(now: number): Explanation | undefined {
+    if (!this.#isDeclared(now)) return this.explainHold(now);
+    const rate = this.#declared;
+    return { boundBy: 'quota', reason: `Starts are spaced to the declared ${rate} a second.`, evidence: { rate } };
+  }
+
+  explainHold(now: number): Explanation | undefined {
+    return this.#pacer.isHeld(now) ? this.#hold : undefined;
+  }
+
+  afterWake(): void {
+    if (this.#lane.feeder.waiting() === 0) this.#pacer.rest();
+  }
+
+  withdraw(): void {
+    this.#stopWaiting();
+    this.#pacer.rest();
+  }
+
+  /** True if the user's rate, and nothing learned, is what spaces starts. */
+  #isDeclared(now: number): boolean {
+    return this.#declared <= this.#advised && this.#declared < Infinity && !this.#pacer.isHeld(now);
+  }
+
+  /** Wakes the lane when the next start is due. Work waits on this timer, so it keeps the process alive. */
+  #wait(now: number): void {
+    this.#cancel ??= this.#lane.clock.after(Math.max(0, this.#pacer.dueAt - now), () => {
+      this.#cancel = undefined;
+      this.#lane.wake();
+    });
+  }
+
+  #stopWaiting(): void {
+    this.#cancel?.();
+    this.#cancel = undefined;
+  }
+}

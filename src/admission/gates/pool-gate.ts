@@ -1,0 +1,35 @@
+import type { Explanation } from '../events.ts';
+import type { PoolLink } from '../pool-link.ts';
+import { BudgetGate } from './budget-gate.ts';
+import type { Gate, GateOwner } from './gate.ts';
+
+/** How many tasks the pool has connections for. */
+export const poolSlots = (pool: PoolLink | undefined): number =>
+  pool ? Math.floor(pool.budget.size / pool.connectionsPerTask) : Infinity;
+
+export function explainPool(pool: PoolLink): Explanation {
+  const { size: budget, used: reserved } = pool.budget;
+  return {
+    boundBy: 'pool',
+    reason: `The pool has ${budget} connections for tasks, enough for ${poolSlots(pool)} at once over all its lanes.`,
+    evidence: { budget, reserved, connectionsPerTask: pool.connectionsPerTask },
+  };
+}
+
+/** No task starts without its connections. */
+export class PoolGate extends BudgetGate {
+  readonly #pool: PoolLink;
+
+  constructor(lane: GateOwner, pool: PoolLink) {
+    super(lane, pool.budget, pool.connectionsPerTask);
+    this.#pool = pool;
+  }
+
+  get kind(): Gate['kind'] {
+    return 'shared';
+  }
+
+  explain(): Explanation {
+    return explainPool(this.#pool);
+  }
+}

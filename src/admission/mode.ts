@@ -1,0 +1,1 @@
+export type Mode = 'fixed' | 'observe' | 'enforce';
