@@ -39,17 +39,25 @@ export async function startMysql({ settings }: MysqlOptions = {}): Promise<Mysql
     port,
   }).map(([name, value]) => `--${name}=${value}`);
 
+  async function query(sql: string): Promise<mysql.RowDataPacket[]> {
+    const client = await mysql.createConnection(address);
+    const [rows] = await client.query<mysql.RowDataPacket[]>(sql).finally(() => client.end());
+    return rows;
+  }
+
+  async function countClients(): Promise<number> {
+    const others = `select id from information_schema.processlist where user <> 'system user' and id <> connection_id()`;
+    return (await query(others)).length;
+  }
+
   async function launch(): Promise<Child> {
     const args = ['--no-defaults', '--skip-grant-tables', '--skip-name-resolve', ...flags];
     const child = await startChild(program, args, { ...serverUser, cwd: data });
-    await child.waitUntil('MariaDB answers', async () => {
-      const client = await mysql.createConnection(address);
-      return client.query(`create database if not exists ${database}`).finally(() => client.end());
-    });
+    await child.waitUntil('MariaDB answers', () => query(`create database if not exists ${database}`));
     return child;
   }
 
   // New data files survive a kill only once a clean shutdown has written them out.
   await (await launch()).stop();
-  return { ...(await restartable(launch, data)), connection: { ...address, database } };
+  return { ...(await restartable(launch, data, { countClients })), connection: { ...address, database } };
 }

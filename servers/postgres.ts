@@ -68,7 +68,12 @@ export async function startPostgres({ settings }: PostgresOptions = {}): Promise
     return child;
   }
 
+  async function countClients(): Promise<number> {
+    const others = `select from pg_stat_activity where backend_type = 'client backend' and pid <> pg_backend_pid()`;
+    return (await query(others)).rows.length;
+  }
+
   // Unlike SIGKILL, SIGQUIT reaches the backends too.
-  const server = await restartable(launch, data, 'SIGQUIT');
+  const server = await restartable(launch, data, { crashSignal: 'SIGQUIT', countClients });
   return { ...server, connection, url: `postgres://postgres@${LOOPBACK}:${port}/postgres`, query };
 }

@@ -25,8 +25,6 @@ if (!(seconds > 0 && fixedSeconds > 0)) throw new RangeError('--seconds and --fi
 
 const server = await startPostgres();
 const pool = new pg.Pool({ ...server.connection, max: POOL_SIZE, idleTimeoutMillis: 0 });
-// Connections that are still closing when the server stops report it.
-pool.on('error', () => {});
 const part = (workload: Workload, length: number): Part => ({ call: () => workload(pool), seconds: length });
 
 async function sweep(workload: Workload): Promise<Figures[]> {

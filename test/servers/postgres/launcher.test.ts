@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { startPostgres } from '../../../servers/postgres.ts';
 
@@ -12,4 +13,14 @@ test('the launcher applies settings, and restarts a killed server on the same da
   await server.restart();
   const { rows } = await server.query(`select value, current_setting('max_connections') as max from kept`);
   expect(rows).toEqual([{ value: 7, max: '25' }]);
+});
+
+test('stopping lets a client that is still leaving leave', async () => {
+  const server = await startPostgres();
+  const client = new pg.Client(server.connection);
+  const errors = [];
+  await client.on('error', (error) => errors.push(error)).connect();
+
+  await Promise.all([client.query('select pg_sleep(0.3)').finally(() => client.end()), server.stop()]);
+  expect(errors).toEqual([]);
 });
