@@ -1,6 +1,6 @@
 export { type Child, type ChildOptions, run, serverUser, startChild } from './child.ts';
 export { cachedFolder, cacheFolder, removeFolder, tempFolder } from './folders.ts';
-export { condaPackage, debianPackage, findProgram, mavenDependencies } from './install.ts';
+export { condaPackage, debianPackage, findProgram, mavenDependencies, npmPackages } from './install.ts';
 export { freePort, LOOPBACK, portIsOpen } from './ports.ts';
 export { type Restartable, restartable } from './restartable.ts';
 export { waitUntil } from './wait.ts';

@@ -63,8 +63,7 @@ export async function mavenDependencies(name: string, coordinates: readonly stri
   const pom = `<project><modelVersion>4.0.0</modelVersion>
     <groupId>flyball</groupId><artifactId>${name}</artifactId><version>0</version>
     ${pomExtra}<dependencies>${dependencies.join('')}</dependencies></project>`;
-  const digest = createHash('sha256').update(pom).digest('hex').slice(0, 12);
-  return cachedFolder(`maven-${name}-${digest}`, async (folder) => {
+  return cachedFolder(`maven-${name}-${digestOf(pom)}`, async (folder) => {
     const mvn = await debianPackage('maven', 'mvn');
     const cwd = tempFolder('maven');
     writeFileSync(join(cwd, 'pom.xml'), pom);
@@ -73,6 +72,16 @@ export async function mavenDependencies(name: string, coordinates: readonly stri
     await run(mvn, ['-B', '-q', ...copy, `-DoutputDirectory=${folder}`], { cwd });
   });
 }
+
+/** A cached project folder in which the given `name@version` packages are installed. */
+export function npmPackages(name: string, specs: readonly string[]): Promise<string> {
+  return cachedFolder(`npm-${name}-${digestOf(specs.join())}`, (cwd) => {
+    writeFileSync(join(cwd, 'package.json'), '{}');
+    return run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', ...specs], { cwd });
+  });
+}
+
+const digestOf = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12);
 
 function required(program: string, advice: string, folders?: string[]): string {
   const path = findProgram(program, folders);

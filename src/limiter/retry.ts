@@ -1,4 +1,4 @@
-import type { Result, Verdict } from '../admission/outcomes/classify.ts';
+import type { FullVerdict, Result } from '../admission/outcomes/classify.ts';
 import * as check from '../support/option-checks.ts';
 import { type Backoff, backoffMs } from '../control/backoff.ts';
 
@@ -28,10 +28,10 @@ export function retryPolicy(retry: boolean | RetryOptions | undefined): RetryPol
 export function retryDelayMs(
   policy: RetryPolicy,
   attempts: number,
-  { outcome, retryAfterMs = 0 }: Verdict,
+  { outcome, retryAfterMs = 0, final }: FullVerdict,
   random: () => number,
 ): number | undefined {
-  if (attempts >= policy.attempts || (outcome !== 'overload' && outcome !== 'throttled')) return undefined;
+  if (final || attempts >= policy.attempts || (outcome !== 'overload' && outcome !== 'throttled')) return undefined;
   // Added, so that calls told the same Retry-After do not all return at once.
   return retryAfterMs + backoffMs(attempts, policy, random);
 }

@@ -311,7 +311,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (outcome === 'ignore') return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
     else (this.outage ??= new Outage(now)).add(result, verdict, now);
-    const isAdvised = this.#law?.record(slot, outcome, retryAfterMs, now);
+    const isAdvised = !verdict.unrelatedToLoad && this.#law?.record(slot, outcome, retryAfterMs, now);
     if (retryAfterMs > 0 && this.#enforcing) this.#paceGate().honour(verdict, now);
     if (isAdvised) this.#follow();
   }

@@ -136,7 +136,8 @@ export class Slot {
   }
 
   #sample(result: Result, now: number): Verdict {
-    const verdict = this.#aborted && !result.ok ? VERDICTS.ignore : this.#owner.judge.verdict(result);
+    const verdict =
+      this.#aborted && !result.ok ? VERDICTS.ignore : this.#owner.judge.verdict(result, now - this.startedAt);
     this.#owner.answered(this, result, verdict, now);
     return verdict;
   }

@@ -1,28 +1,32 @@
+import { LONGEST_WAIT_MS } from '../../control/reported-quota.ts';
 import type { Clock } from '../../resources/clock.ts';
-import { type Classify, defaultVerdict, type Result, toVerdict, VERDICTS, type Verdict } from './classify.ts';
 import { messageOf } from '../../support/errors.ts';
-
-/** A longer Retry-After is more likely a mistake than a plan; one trial call a minute costs the server little. */
-const LONGEST_RETRY_AFTER_MS = 60_000;
+import { type Classify, type FullVerdict, type Result, toVerdict, VERDICTS, type Verdict } from './classify.ts';
+import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue } from './defaults.ts';
+import { RepeatedAborts } from './repeated-aborts.ts';
 
 /** Joins a user's classifier to the default one, and never throws. */
 export class Judge {
   readonly #classify: Classify | undefined;
-  readonly #wall: () => number;
+  readonly #clock: Clock;
   readonly #onFault: (message: string) => void;
+  #aborts: RepeatedAborts | undefined = undefined;
 
   constructor(classify: Classify | undefined, clock: Clock, onFault: (message: string) => void) {
     this.#classify = classify;
-    this.#wall = () => clock.wall();
+    this.#clock = clock;
     this.#onFault = onFault;
   }
 
-  verdict(result: Result): Verdict {
+  verdict(result: Result, latencyMs = 0): FullVerdict {
     if (this.#classify === undefined && result.ok && typeof result.value !== 'object') return VERDICTS.success;
-    const verdict = this.#ask(result) ?? this.#fallBack(result);
-    const { outcome, retryAfterMs } = verdict;
+    const own = this.#ask(result);
+    const usual = this.#byDefault(result, latencyMs);
+    // Whatever the user makes of an answer, its quota headers still hold.
+    const verdict = own === undefined ? usual : usual.quotas ? { ...own, quotas: usual.quotas } : own;
+    const { retryAfterMs } = verdict;
     if (retryAfterMs === undefined) return verdict;
-    return { outcome, retryAfterMs: Math.min(Math.max(0, retryAfterMs || 0), LONGEST_RETRY_AFTER_MS) };
+    return { ...verdict, retryAfterMs: Math.min(Math.max(0, retryAfterMs || 0), LONGEST_WAIT_MS) };
   }
 
   #ask(result: Result): Verdict | undefined {
@@ -39,9 +43,14 @@ export class Judge {
     }
   }
 
-  #fallBack(result: Result): Verdict {
+  #byDefault(result: Result, latencyMs: number): FullVerdict {
+    const timing = () => ({ wall: this.#clock.wall(), latencyMs });
     try {
-      return defaultVerdict(result, this.#wall);
+      if (result.ok) return classifyValue(result.value, timing);
+      const verdict = classifyError(result.error, timing);
+      if (verdict !== ABORTED_OR_TIMED_OUT) return verdict;
+      this.#aborts ??= new RepeatedAborts();
+      return this.#aborts.isTimeout(latencyMs, this.#clock.now()) ? VERDICTS.overload : verdict;
     } catch {
       // The value has a getter that throws.
       return result.ok ? VERDICTS.success : VERDICTS.failure;

@@ -1,7 +1,6 @@
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { cachedFolder, run } from '../../../servers/support/index.ts';
+import { npmPackages } from '../../../servers/support/index.ts';
 import { buildPackage, removePackage } from '../../cli/project.ts';
 import { expectOrderlyLife, startApplication } from '../../nestjs/support.ts';
 
@@ -15,13 +14,10 @@ beforeAll(() => {
 const BESIDE_CORE = { '12.7.0': { common: '12.7.2', 'platform-express': '12.6.3' } };
 
 function installNest(version) {
-  return cachedFolder(`nestjs-${version}`, (cwd) => {
-    writeFileSync(join(cwd, 'package.json'), '{}');
-    const nest = ['common', 'core', 'platform-express'].map(
-      (name) => `@nestjs/${name}@${BESIDE_CORE[version]?.[name] ?? version}`,
-    );
-    return run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', ...nest], { cwd });
-  });
+  const nest = ['common', 'core', 'platform-express'].map(
+    (name) => `@nestjs/${name}@${BESIDE_CORE[version]?.[name] ?? version}`,
+  );
+  return npmPackages('nestjs', nest);
 }
 
 // The oldest release of the peer range, and each major: they differ in the order of their shutdown hooks.
