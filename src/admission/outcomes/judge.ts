@@ -3,6 +3,7 @@ import type { Clock } from '../../resources/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { type Classify, type FullVerdict, type Result, toVerdict, VERDICTS, type Verdict } from './classify.ts';
 import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue } from './defaults.ts';
+import type { Timing } from './quota-headers.ts';
 import { RepeatedAborts } from './repeated-aborts.ts';
 
 /** Joins a user's classifier to the default one, and never throws. */
@@ -44,7 +45,7 @@ export class Judge {
   }
 
   #byDefault(result: Result, latencyMs: number): FullVerdict {
-    const timing = () => ({ wall: this.#clock.wall(), latencyMs });
+    const timing = (): Timing => ({ wall: this.#clock.wall(), latencyMs });
     try {
       if (result.ok) return classifyValue(result.value, timing);
       const verdict = classifyError(result.error, timing);
