@@ -5,12 +5,14 @@ export { createController, defaultController } from './admission/controller/crea
 export { FlyballError } from './support/errors.ts';
 export type { Decision, FinishedTask, Notice } from './admission/events.ts';
 export type { CloseOptions, CloseReport } from './admission/feeder.ts';
-export type { LaneOptions, Mode } from './admission/lane/options.ts';
+export type { LaneChanges, LaneOptions, Mode } from './admission/lane/options.ts';
 export type { ControllerSnapshot, LaneSnapshot } from './admission/snapshot.ts';
 export type { Task } from './admission/task.ts';
 export type { Advice, BoundBy, Law, LawFactory, LawSettings, Outcome, Pulse, Sample } from './control/law.ts';
-export { createLimiter, type Limiter, type LimiterOptions, type RunOptions } from './limiter/limiter.ts';
-export type { MapOptions } from './limiter/map.ts';
+export { createLimiter, type Limiter } from './limiter/limiter.ts';
+export type { MapOptions, Settled } from './limiter/map.ts';
+export type { LimiterOptions, RunOptions } from './limiter/options.ts';
+export type { Progress } from './limiter/progress.ts';
 export type { RetryOptions } from './limiter/retry.ts';
 export type { Clock } from './resources/clock.ts';
 export type { Sampler } from './resources/sampler.ts';

@@ -96,6 +96,12 @@ export class Budget {
     if (!this.#line.has(claimant)) this.#line.push(claimant);
   }
 
+  /** For a claimant that is in line. */
+  moveToFront(claimant: Claimant): void {
+    this.#line.remove(claimant);
+    this.#line.unshift(claimant);
+  }
+
   leaveLine(claimant: Claimant): void {
     if (!this.#line.has(claimant)) return;
     this.#line.remove(claimant);

@@ -36,6 +36,15 @@ export interface FinishedTask {
   readonly residenceMs: number;
 }
 
+/** Why a limiter rejected calls without running them: `maxWaiting`, `maxWaitMs` or `giveUpAfterMs`. */
+export type ShedReason = 'queueFull' | 'waitTooLong' | 'outage';
+
+export interface ShedCalls {
+  readonly lane: string;
+  readonly reason: ShedReason;
+  readonly calls: number;
+}
+
 export interface ControllerEvents {
   decision: Decision;
   /** Something to act on. With no listener it goes to `process.emitWarning`. */
@@ -45,6 +54,7 @@ export interface ControllerEvents {
   /** Routine news for a log. */
   notice: Notice;
   task: FinishedTask;
+  shed: ShedCalls;
 }
 
 export type Listener<Name extends keyof ControllerEvents> = (event: ControllerEvents[Name]) => unknown;
@@ -63,6 +73,7 @@ export class Events {
     warned: [],
     notice: [],
     task: [],
+    shed: [],
   };
   readonly #seenAt = new Map<string, number>();
   readonly #now: () => number;

@@ -21,8 +21,12 @@ export function checkCloseOptions(options: CloseOptions): void {
 export interface Feeder {
   /** True if it takes work from outside, false if callers in this process wait on it. */
   readonly fetches: boolean;
+  /** True if it tries refused work again. Its lane then honours a Retry-After in every mode. */
+  readonly retries?: boolean;
   /** How much work could start if there were slots: a credible estimate, in O(1). It weighs the lane's share. */
   waiting(): number;
+  /** Work that is in a retry delay. */
+  retrying?(): number;
   /** True if work is waiting that `waiting` leaves out, because its keys are busy. */
   behindKeys?(): boolean;
   /** Polls made so far, by what they brought. */

@@ -1,5 +1,5 @@
 import type { Outcome } from '../control/law.ts';
-import type { Explanation } from './events.ts';
+import type { Explanation, ShedReason } from './events.ts';
 import type { PollCounts } from './feeder.ts';
 import type { Mode } from './mode.ts';
 import type { PoolSnapshot } from './pool-link.ts';
@@ -16,6 +16,10 @@ export interface LaneSnapshot extends Explanation {
   readonly reserved: number;
   /** Work waiting for a slot; for a queue, an estimate of its backlog. */
   readonly waiting: number;
+  /** A limiter's calls that are in a retry delay. */
+  readonly retrying: number;
+  /** Calls rejected so far without being run. */
+  readonly shed: Readonly<Record<ShedReason, number>>;
   /** Recent mean of the time that a handler runs. */
   readonly serviceMs: number;
   /** Recent mean of the time from submitted to finished. */

@@ -4,6 +4,7 @@ import { hubOf } from '../admission/controller/create.ts';
 import type { CloseOptions, CloseReport } from '../admission/feeder.ts';
 import { LANE_RULES, type LaneOptions, pickLaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
+import type { LaneChanges } from '../admission/lane/options.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import type { Task } from '../admission/task.ts';
 import { createWorker, type Worker as LaneWorker } from '../worker/index.ts';
@@ -20,6 +21,8 @@ export interface BullWorkerOptions extends Omit<WorkerOptions, 'name' | 'concurr
 /** A BullMQ `Worker` whose concurrency is a lane's limit. */
 export type BullWorker<Data = unknown, Value = unknown, Name extends string = string> = {
   snapshot(): LaneSnapshot;
+  /** Changes the limits or the rate. It throws on a value that creation would refuse, and then changes nothing. */
+  update(changes: LaneChanges): void;
   /** Stops claiming, waits for the active jobs and disconnects. BullMQ's `close(true)` is a `timeoutMs` of 0. */
   close(options?: CloseOptions | boolean): Promise<CloseReport>;
 } & Worker<Data, Value, Name>;
@@ -66,6 +69,10 @@ class AdaptiveWorker extends Worker {
     return this.#feed.snapshot();
   }
 
+  update(changes: LaneChanges): void {
+    this.#feed.update(changes);
+  }
+
   // BullMQ's constructor uses these two before this class has its fields.
   override get concurrency(): number {
     return #feed in this ? this.snapshot().limit : 1;
@@ -73,7 +80,9 @@ class AdaptiveWorker extends Worker {
 
   override set concurrency(value: number) {
     if (!(#warn in this)) return;
-    this.#warn(`Setting concurrency to ${value} on "${this.name}" has no effect, since its lane sets the limit.`);
+    this.#warn(
+      `Setting concurrency to ${value} on "${this.name}" has no effect, since its lane sets the limit. Call update({ concurrency }).`,
+    );
   }
 
   /** Resolves once the worker has closed, as BullMQ's does. */

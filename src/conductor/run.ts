@@ -2,7 +2,7 @@ import type { Classify, Result } from '../admission/outcomes/classify.ts';
 import { hubOf } from '../admission/controller/create.ts';
 import { sumReports } from '../admission/controller/drain.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
-import { pickLaneOptions } from '../admission/lane/options.ts';
+import { type LaneChanges, pickLaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { createWorker, type Worker } from '../worker/worker.ts';
@@ -21,6 +21,8 @@ export interface ConductorWorkers {
   /** Stops claiming tasks of one type, or of all. Running tasks finish, and domain routing holds. */
   pause(this: void, taskDefName?: string): void;
   resume(this: void, taskDefName?: string): void;
+  /** Changes the limits or the rate of one task type, which must be named if there are several. */
+  update(this: void, changes: LaneChanges, taskDefName?: string): void;
   /** Stops polling and waits for the tasks claimed, by default for as long as they take. */
   close(this: void, options?: CloseOptions): Promise<CloseReport>;
 }
@@ -105,6 +107,12 @@ export function runConductorWorkers(options: ConductorOptions): ConductorWorkers
     snapshot: () => [...new Map(started.map(({ taskType, worker }) => [taskType, worker.snapshot()])).values()],
     pause: (taskDefName) => select(taskDefName).forEach((worker) => worker.pause()),
     resume: (taskDefName) => select(taskDefName).forEach((worker) => worker.resume()),
+    update(changes, taskDefName) {
+      const [only, ...others] = new Set(started.map(({ taskType }) => taskType));
+      check.checkValue('update: taskDefName', taskDefName ?? (others.length === 0 ? only : undefined), check.text);
+      // Workers of one type share a lane.
+      select(taskDefName)[0]?.update(changes);
+    },
     async close(closeOptions = {}) {
       checkCloseOptions(closeOptions);
       return sumReports(await Promise.all(select().map((worker) => worker.close(closeOptions))));

@@ -3,7 +3,17 @@ export type Outcome = 'success' | 'failure' | 'overload' | 'throttled' | 'ignore
 
 /** Why a lane runs no more than it does. */
 export type BoundBy =
-  'downstream' | 'quota' | 'outage' | 'cpu' | 'memory' | 'share' | 'pool' | 'ceiling' | 'ordering' | 'demand';
+  | 'downstream'
+  | 'quota'
+  | 'outage'
+  | 'cpu'
+  | 'memory'
+  | 'share'
+  | 'pool'
+  | 'ceiling'
+  | 'ordering'
+  | 'demand'
+  | 'paused';
 
 /** The figures behind a decision, with units in their names. */
 export type Evidence = Readonly<Record<string, number>>;

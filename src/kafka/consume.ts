@@ -1,5 +1,6 @@
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import * as check from '../support/option-checks.ts';
+import type { LaneChanges } from '../admission/lane/options.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { Engine } from '../stream/engine.ts';
 import type { Connect } from '../stream/log.ts';
@@ -35,6 +36,8 @@ export interface ConsumerSnapshot extends LaneSnapshot {
 
 export interface Consumer {
   snapshot(this: void): ConsumerSnapshot;
+  /** Changes the limits or the rate. It throws on a value that creation would refuse, and then changes nothing. */
+  update(this: void, changes: LaneChanges): void;
   /** Waits for running handlers (by default for 30 s), commits and leaves the group. */
   close(this: void, options?: CloseOptions): Promise<CloseReport>;
   /** Resolves after a close. Rejects if the consumer cannot go on; left unhandled, that ends the process. */
@@ -89,6 +92,7 @@ export function consumeKafka(options: KafkaOptions): Consumer {
         bufferedBytes: bytes,
       })),
     }),
+    update: (changes) => engine.lane.update(changes),
     async close(closeOptions = {}) {
       checkCloseOptions(closeOptions);
       return engine.close(closeOptions);

@@ -1,29 +1,22 @@
-/** Listens once to each signal, however many calls share it: Node's own listener list is linear and warns past ten. */
-export class AbortWatch<Item> {
-  readonly #bySignal = new Map<AbortSignal, Set<Item>>();
-  readonly #listener: (event: Event) => void;
+import type { Call } from './call.ts';
 
-  constructor(onAbort: (item: Item, reason: unknown) => void) {
-    this.#listener = (event) => {
-      const signal = event.target as AbortSignal;
-      for (const item of this.#bySignal.get(signal) ?? []) onAbort(item, signal.reason);
-    };
-  }
+// One listener for each signal, however many calls share it: Node's own listener list is linear and warns past ten.
+const bySignal = new WeakMap<AbortSignal, Set<Call>>();
 
-  add(signal: AbortSignal, item: Item): void {
-    const items = this.#bySignal.get(signal);
-    if (items) {
-      items.add(item);
-      return;
-    }
-    this.#bySignal.set(signal, new Set([item]));
-    signal.addEventListener('abort', this.#listener);
-  }
+function onAbort(event: Event): void {
+  const signal = event.target as AbortSignal;
+  for (const call of bySignal.get(signal) ?? []) call.owner.abort(call, signal.reason);
+}
 
-  delete(signal: AbortSignal, item: Item): void {
-    const items = this.#bySignal.get(signal);
-    if (!items?.delete(item) || items.size > 0) return;
-    this.#bySignal.delete(signal);
-    signal.removeEventListener('abort', this.#listener);
-  }
+export function watchSignal(signal: AbortSignal, call: Call): void {
+  if (bySignal.get(signal)?.add(call)) return;
+  bySignal.set(signal, new Set([call]));
+  signal.addEventListener('abort', onAbort);
+}
+
+export function unwatchSignal(signal: AbortSignal, call: Call): void {
+  const calls = bySignal.get(signal);
+  if (!calls?.delete(call) || calls.size > 0) return;
+  bySignal.delete(signal);
+  signal.removeEventListener('abort', onAbort);
 }

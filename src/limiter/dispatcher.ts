@@ -1,185 +1,312 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { Result, Verdict } from '../admission/outcomes/classify.ts';
 import { hubOf } from '../admission/controller/create.ts';
-import { within } from '../support/within.ts';
-import { FlyballError } from '../support/errors.ts';
+import type { ShedReason } from '../admission/events.ts';
 import type { CloseOptions, CloseReport, Feeder } from '../admission/feeder.ts';
 import type { Lane } from '../admission/lane/lane.ts';
-import type { LaneOptions } from '../admission/lane/options.ts';
-import { LinkedList } from '../support/linked-list.ts';
 import type { Slot } from '../admission/lane/slot.ts';
+import type { Result, Verdict } from '../admission/outcomes/classify.ts';
+import { type Rank, WaitQueue } from '../admission/queue/wait-queue.ts';
 import { onBeforeExit } from '../resources/before-exit.ts';
-import { AbortWatch } from './abort-watch.ts';
+import { FlyballError } from '../support/errors.ts';
+import { Timetable } from '../support/timetable.ts';
+import { within } from '../support/within.ts';
+import { unwatchSignal, watchSignal } from './abort-watch.ts';
 import type { Call, CallOwner } from './call.ts';
-import { discard, type RetryPolicy, retryDelayMs } from './retry.ts';
-
-/** Counts down the calls that were submitted by a given time. */
-interface Barrier {
-  readonly at: number;
-  left: number;
-  readonly resolve: () => void;
-}
+import type { LimiterOptions, RunOptions } from './options.ts';
+import { OutageGuard } from './outage-guard.ts';
+import { dropLastResult, planRetry, type RetryPolicy, retryPolicy } from './retry.ts';
+import { Unsettled } from './unsettled.ts';
+import { leastWaitMs, shedError } from './wait-estimate.ts';
 
 /** The defaults, spelt out because Node reads its own default object slowly. */
 const CONTEXT_OPTIONS = { triggerAsyncId: undefined, requireManualDestroy: false };
 
 function start(call: Call, slot: Slot, now: number): void {
-  if (call.tracking !== undefined) call.tracking.slot = slot;
+  const { tracking } = call;
+  if (tracking !== undefined) {
+    tracking.slot = slot;
+    if (tracking.attempts !== undefined) dropLastResult(tracking.attempts);
+  }
   slot.run(call.handler, call, now, call.submittedAt);
 }
 
-/** Feeds a lane with calls, first in, first out. */
+/** Feeds a lane with calls. An accepted call is in the queue, running or in a retry delay, until it is settled once. */
 export class Dispatcher implements Feeder, CallOwner {
   readonly fetches = false;
+  readonly retries: boolean;
   readonly lane: Lane;
-  readonly retry: RetryPolicy | undefined;
+  readonly #retry: RetryPolicy | undefined;
+  readonly #maxWaiting: number;
+  readonly #maxWaitMs: number;
+  readonly #outageGuard: OutageGuard | undefined;
   /** Bounded by `maxWaiting`, if given: each entry is a promise that its caller chose to make. */
-  readonly #queue = new LinkedList<Call>();
-  readonly #backingOff = new Set<Call>();
-  readonly #aborts = new AbortWatch<Call>((call, reason) => this.abort(call, reason));
-  #unsettled = 0;
-  #barriers: Barrier[] = [];
+  readonly #queue = new WaitQueue<Call>();
+  readonly #unsettled = new Unsettled();
+  #deadlines: Timetable<Call> | undefined = undefined;
+  #retryDelays: Timetable<Call> | undefined = undefined;
+  #places = 0;
+  /** Calls in the queue that may not be shed. */
+  #exempt = 0;
+  #backlogSince = 0;
   #closing: Promise<CloseReport> | undefined = undefined;
-  #gaveUp = false;
-  #onDrained: (() => void) | undefined = undefined;
+  #isOutOfTime = false;
+  #endDrain: (() => void) | undefined = undefined;
   #stopWatchingExit: (() => void) | undefined = undefined;
 
-  constructor(options: LaneOptions, retry: RetryPolicy | undefined) {
-    this.retry = retry;
+  constructor(options: LimiterOptions) {
+    const { maxWaiting = Infinity, maxWaitMs = Infinity, giveUpAfterMs = Infinity } = options;
+    this.#retry = retryPolicy(options.retry);
+    this.retries = this.#retry !== undefined;
+    this.#maxWaiting = maxWaiting;
+    this.#maxWaitMs = maxWaitMs;
     this.lane = hubOf(options.controller).openLane('limiter', options, this);
+    this.#outageGuard =
+      giveUpAfterMs < Infinity ? new OutageGuard(this.lane, giveUpAfterMs, (now) => this.#giveUp(now)) : undefined;
+  }
+
+  get isClosed(): boolean {
+    return this.#closing !== undefined;
   }
 
   waiting(): number {
     return this.#queue.size;
   }
 
-  submit(call: Call, maxWaiting: number): void {
+  retrying(): number {
+    return this.#retryDelays?.size ?? 0;
+  }
+
+  submit(call: Call, options: RunOptions): void {
+    const { signal, maxWaitMs = this.#maxWaitMs } = options;
     if (this.#closing !== undefined) return call.settle({ ok: false, error: this.#closedError() });
-    const signal = call.tracking?.signal;
     if (signal?.aborted) return call.settle({ ok: false, error: signal.reason });
 
+    const { lane } = this;
     const now = call.submittedAt;
-    const slot = this.#queue.size === 0 ? this.lane.reserve(now) : undefined;
-    if (slot === undefined && this.#queue.size >= maxWaiting && this.lane.shortOfSlots(this.#queue.size - maxWaiting)) {
-      const message = `Lane "${this.lane.name}" already has ${maxWaiting} waiting. Submit more slowly, or raise maxWaiting.`;
-      if (this.#queue.size === 0) this.lane.withdraw();
-      return call.settle({ ok: false, error: new FlyballError('FLYBALL_QUEUE_FULL', message) });
+    const guard = this.#outageGuard;
+    guard?.noteCall(now, this.#unsettled.count === 0);
+    const isTrial = guard?.hasGivenUp(now) === true;
+    const slot = this.#queue.size === 0 && (!isTrial || guard.isTrialDue(now)) ? lane.reserve(now) : undefined;
+    if (slot === undefined) {
+      const error = isTrial ? this.#shed('outage', guard.error(now)) : this.#findRoom(call, options, maxWaitMs);
+      if (error !== undefined) {
+        if (this.#queue.size === 0) lane.withdraw();
+        return call.settle({ ok: false, error });
+      }
+    } else if (isTrial) guard.noteTrial(now);
+
+    this.#unsettled.add(now, 1);
+    if (signal !== undefined) watchSignal((call.track().signal = signal), call);
+    if (this.retries) {
+      const rank = { priority: options.priority, tenant: options.tenant };
+      call.track().attempts = { rank, place: this.#places++, maxWaitMs, count: 0, endAt: Infinity, last: undefined };
     }
-    this.#unsettled++;
-    if (this.#barriers.length > 0) this.#count(call, 1);
-    if (signal !== undefined) this.#aborts.add(signal, call);
-    if (slot === undefined || this.retry !== undefined) call.context = new AsyncResource('flyball', CONTEXT_OPTIONS);
-    if (slot === undefined) this.#enqueue(call, now);
-    else start(call, slot, now);
+    if (slot === undefined || this.retries) call.context = new AsyncResource('flyball', CONTEXT_OPTIONS);
+    const caller = lane.capGate?.beginCall();
+    if (caller !== undefined) call.track().caller = caller;
+    if (slot !== undefined) return start(call, slot, now);
+    this.#enqueue(call, options, undefined, this.#deadline(maxWaitMs, now), now);
+    if (caller !== undefined) lane.capGate?.wakeIfStalled();
   }
 
   wake(now: number): void {
+    if (this.#queue.size === 0 || this.#isOutOfTime) return;
     const { lane } = this;
-    for (let call = this.#queue.first, time = now; call !== undefined; call = this.#queue.first) {
-      const slot = lane.reserve(time);
-      if (slot === undefined) break;
-      this.#queue.remove(call);
+    for (let time = now; ; time = lane.clock.now()) {
+      this.#deadlines?.serveOverdue(time);
+      const call = this.#queue.first;
+      const slot = call && lane.reserve(time);
+      if (call === undefined || slot === undefined) return;
+      this.#dequeue(call, true);
       call.context?.runInAsyncScope(start, undefined, call, slot, time);
-      // The handler's first part has just run, and may have taken long.
-      if (lane.held < lane.limit) time = lane.clock.now();
+      // The handler's first part has just run, and may have taken long, so another start needs a new reading.
+      if (this.#queue.size === 0 || lane.held >= lane.limit) return;
     }
   }
 
   answered(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): void {
     if (call.tracking !== undefined) call.tracking.slot = undefined;
-    if (this.retry === undefined || !this.#tryAgain(call, result, verdict, this.retry)) this.#settle(call, result);
+    if (!this.retries || !this.#tryAgain(call, result, verdict, slot.startedAt, now)) this.#settle(call, result);
+    this.#outageGuard?.review(now, this.#queue.size + this.retrying() > 0);
     slot.release(now);
   }
 
   /** Rejects a call that waits; a running one has its signal aborted, and settles as its handler does. */
   abort(call: Call, reason: unknown): void {
-    const { tracking } = call;
-    if (tracking !== undefined) tracking.aborted = true;
-    if (this.#queue.has(call)) {
-      this.#queue.remove(call);
-      this.#settle(call, { ok: false, error: reason });
-      if (this.#queue.size === 0) this.lane.withdraw();
-    } else if (this.#backingOff.delete(call)) {
-      tracking?.cancelRetry?.();
-      this.#settle(call, { ok: false, error: reason });
-    } else {
-      tracking?.slot?.abort(reason);
-    }
+    const tracking = call.track();
+    tracking.aborted = true;
+    if (call.line !== undefined || tracking.timer !== undefined) this.#end(call, { ok: false, error: reason });
+    else tracking.slot?.abort(reason);
   }
 
+  pause(): void {
+    if (this.#closing === undefined) this.lane.pause();
+  }
+
+  idle(): Promise<void> {
+    return this.#unsettled.settledBy(Infinity) ?? Promise.resolve();
+  }
+
+  /** Only a close flushes, and a pause must not make it wait for ever. */
   flush(): Promise<void> | undefined {
-    if (this.#unsettled === 0) return undefined;
-    return new Promise((resolve) => this.#barriers.push({ at: this.lane.clock.now(), left: this.#unsettled, resolve }));
+    this.lane.resume();
+    return this.#unsettled.settledBy(this.lane.clock.now());
   }
 
   close({ timeoutMs }: CloseOptions): Promise<CloseReport> {
     this.#closing ??= this.#drain();
     const closing = this.#closing;
     // A later close may have less patience than the first.
-    void within(this.lane.clock, timeoutMs, closing).then((inTime) => inTime || this.#giveUp());
+    void within(this.lane.clock, timeoutMs, closing).then((inTime) => {
+      this.#isOutOfTime ||= !inTime;
+      this.#endDrain?.();
+    });
     return closing;
   }
 
   async #drain(): Promise<CloseReport> {
     const { lane } = this;
     await new Promise<void>((resolve) => {
-      this.#onDrained = resolve;
+      this.#endDrain = resolve;
       void Promise.resolve(this.flush()).then(resolve);
     });
-    const left = [...this.#queue.toArray(), ...this.#backingOff];
-    const report = { running: lane.inFlight, waiting: left.length };
+    const report = { running: lane.inFlight, waiting: this.#queue.size + this.retrying() };
     const error = this.#closedError();
-    for (const call of left) this.abort(call, error);
+    this.#rejectWaiting(error);
     lane.abortRunning(error);
     lane.close();
     return report;
   }
 
-  #giveUp(): void {
-    this.#gaveUp = true;
-    this.#onDrained?.();
+  /** Returns the error for a call that may not wait. A full queue may shed another call in its place. */
+  #findRoom(call: Call, rank: Rank, maxWaitMs: number): FlyballError | undefined {
+    const { lane } = this;
+    const queue = this.#queue;
+    const now = call.submittedAt;
+    if (maxWaitMs < Infinity) {
+      const ahead = queue.leastAhead(rank);
+      const isLimitSettled = lane.mode !== 'enforce' || (queue.size > 0 && now - this.#backlogSince >= maxWaitMs);
+      const isHopeless =
+        maxWaitMs === 0 ? lane.shortOfSlots(ahead) : leastWaitMs(lane, ahead, isLimitSettled, now) > maxWaitMs;
+      if (isHopeless) return this.#waitTooLong(now);
+    }
+    const most = this.#maxWaiting;
+    if (queue.size < most || !call.mayBeShed || !lane.shortOfSlots(queue.size - most)) return undefined;
+    const displaced = queue.displacedBy(rank);
+    if (displaced?.mayBeShed === false && queue.size - this.#exempt < most) return undefined;
+    const message = `already has ${most} waiting. Submit more slowly, or raise maxWaiting.`;
+    const error = this.#shed('queueFull', shedError(lane, 'FLYBALL_QUEUE_FULL', message, now));
+    if (!displaced?.mayBeShed) return error;
+    this.#dequeue(displaced, false);
+    this.#settle(displaced, { ok: false, error });
+    return undefined;
   }
 
-  #enqueue(call: Call, now: number): void {
-    this.#queue.push(call);
-    this.lane.queued(now, this.#queue.size === 1);
-    // If the event loop runs dry while calls wait, they are deadlocked, and the program would exit without a word.
-    this.#stopWatchingExit ??= onBeforeExit(() => this.lane.watch(this.lane.clock.now(), true));
+  /** With a `maxWaitMs` of 0, a call is queued only to let the event loop turn. */
+  #deadline(maxWaitMs: number, now: number): number {
+    return maxWaitMs === 0 ? Infinity : now + maxWaitMs;
   }
 
-  #tryAgain(call: Call, result: Result, verdict: Verdict, policy: RetryPolicy): boolean {
+  #waitTooLong(now: number): FlyballError {
+    const message = `cannot start this call within its maxWaitMs: ${this.#queue.size} wait at a limit of ${this.lane.limit}.`;
+    return this.#shed('waitTooLong', shedError(this.lane, 'FLYBALL_WAIT_TOO_LONG', message, now));
+  }
+
+  #shed(reason: ShedReason, error: FlyballError, calls = 1): FlyballError {
+    this.lane.countShed(reason, calls);
+    return error;
+  }
+
+  #enqueue(call: Call, rank: Rank, place: number | undefined, deadline: number, now: number): void {
+    const isFirst = this.#queue.size === 0;
+    this.#queue.add(call, rank, place);
+    if (!call.mayBeShed) this.#exempt++;
+    if (isFirst) this.#backlogSince = now;
+    if (deadline < Infinity) {
+      this.#deadlines ??= new Timetable(this.lane.clock, (late, at) => this.#expire(late, at));
+      call.track().timer = this.#deadlines.add(call, deadline, now);
+    }
+    this.#stopWatchingExit ??= onBeforeExit(() => this.#rejectDeadlocked());
+    this.lane.watchdog.queued(now, isFirst);
+    this.#outageGuard?.review(now, true);
+  }
+
+  /** Takes a call out of the queue or its retry delay. */
+  #dequeue(call: Call, served: boolean): void {
     const { tracking } = call;
-    if (tracking === undefined || tracking.aborted || this.#gaveUp) return false;
+    if (tracking?.timer !== undefined) {
+      (call.line === undefined ? this.#retryDelays : this.#deadlines)?.remove(tracking.timer);
+      tracking.timer = undefined;
+    }
+    if (call.line !== undefined && !call.mayBeShed) this.#exempt--;
+    this.#queue.remove(call, served);
+  }
+
+  #expire(call: Call, now: number): void {
+    const { attempts, timer } = call.track();
+    const last = timer?.key === attempts?.endAt ? attempts?.last : undefined;
+    this.#dequeue(call, false);
+    this.#end(call, last ?? { ok: false, error: this.#waitTooLong(now) });
+  }
+
+  #tryAgain(call: Call, result: Result, verdict: Verdict, startedAt: number, now: number): boolean {
+    const { tracking } = call;
+    const policy = this.#retry;
+    if (!policy || !tracking?.attempts || tracking.aborted || this.#isOutOfTime || this.#outageGuard?.hasGivenUp(now))
+      return false;
     const { clock, random } = this.lane;
-    const delayMs = retryDelayMs(policy, ++tracking.attempts, verdict, random);
-    if (delayMs === undefined) return false;
-    discard(result);
-    this.#backingOff.add(call);
-    tracking.cancelRetry = clock.after(delayMs, () => {
-      const now = clock.now();
-      this.#backingOff.delete(call);
-      this.#enqueue(call, now);
-      this.lane.wake(now);
-    });
+    const dueAt = planRetry(policy, tracking.attempts, result, verdict, { startedAt, now }, random);
+    if (dueAt === undefined) return false;
+    this.#retryDelays ??= new Timetable(clock, (due, at) => this.#requeue(due, at));
+    tracking.timer = this.#retryDelays.add(call, dueAt, now);
     return true;
   }
 
-  #settle(call: Call, result: Result): void {
-    const signal = call.tracking?.signal;
-    if (signal !== undefined) this.#aborts.delete(signal, call);
-    if (--this.#unsettled === 0 && this.#stopWatchingExit !== undefined) {
-      this.#stopWatchingExit();
-      this.#stopWatchingExit = undefined;
-    }
-    call.settle(result);
-    if (this.#barriers.length > 0) this.#count(call, -1);
+  #requeue(call: Call, now: number): void {
+    const { rank, place, maxWaitMs, endAt } = call.track().attempts!;
+    this.#dequeue(call, false);
+    this.#enqueue(call, rank, place, Math.min(endAt, this.#deadline(maxWaitMs, now)), now);
+    this.lane.wake();
   }
 
-  #count(call: Call, change: number): void {
-    for (const barrier of this.#barriers) {
-      if (call.submittedAt <= barrier.at && (barrier.left += change) === 0) barrier.resolve();
-    }
-    this.#barriers = this.#barriers.filter(({ left }) => left > 0);
+  #giveUp(now: number): void {
+    const waiting = this.#queue.size + this.retrying();
+    if (waiting > 0) this.#rejectWaiting(this.#shed('outage', this.#outageGuard!.error(now), waiting));
+  }
+
+  /** The event loop has run dry, so nothing is left that could start these calls. */
+  #rejectDeadlocked(): void {
+    const { lane } = this;
+    if (this.#queue.size === 0 || lane.gates.isPaused) return;
+    this.#rejectWaiting(new FlyballError('FLYBALL_STALLED', lane.watchdog.warnOfStall(lane.clock.now())));
+    // What the program does next may deadlock too, and Node tells of that only after another turn of the loop.
+    lane.clock.after(0, () => {});
+  }
+
+  /** One at a time and with one error, so that memory falls as it goes. */
+  #rejectWaiting(error: FlyballError): void {
+    const result = { ok: false, error } as const;
+    const next = (): Call | undefined => this.#queue.first ?? this.#retryDelays?.first;
+    for (let call = next(); call !== undefined; call = next()) this.#end(call, result);
+  }
+
+  /** Settles a call that is not running. */
+  #end(call: Call, result: Result): void {
+    this.#dequeue(call, false);
+    this.#settle(call, result);
+    if (this.#queue.size === 0) this.lane.withdraw();
+  }
+
+  #settle(call: Call, result: Result): void {
+    const { tracking } = call;
+    if (tracking?.signal !== undefined) unwatchSignal(tracking.signal, call);
+    if (tracking?.caller !== undefined) this.lane.capGate?.endCall(tracking.caller);
+    if (tracking?.attempts !== undefined && tracking.attempts.last !== result) dropLastResult(tracking.attempts);
+    call.settle(result);
+    this.#unsettled.add(call.submittedAt, -1);
+    if (this.#unsettled.count > 0 || this.#stopWatchingExit === undefined) return;
+    this.#stopWatchingExit();
+    this.#stopWatchingExit = undefined;
   }
 
   #closedError(): FlyballError {

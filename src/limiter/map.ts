@@ -1,18 +1,32 @@
 import type { Result } from '../admission/outcomes/classify.ts';
-import { FlyballError } from '../support/errors.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
 import type { Task } from '../admission/task.ts';
-import { Call, type Handler, track } from './call.ts';
+import { Call, type Handler } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import { RANK_RULES, type RunOptions, signalRule } from './options.ts';
+import { lengthOf, type Progress, ProgressMeter } from './progress.ts';
+import type { Rank } from '../admission/queue/wait-queue.ts';
 
-export interface MapOptions {
+export interface MapOptions extends Rank {
   /** Default true: results come in input order. False yields them as they complete. */
   ordered?: boolean | undefined;
   /** The most items taken from the input and not yet yielded. Default: 4 times the limit, or 2 times if not ordered. */
   maxBuffered?: number | undefined;
   /** Stops the map, which then throws the signal's reason. */
   signal?: AbortSignal | undefined;
+  /** Called each time that an item finishes. */
+  onProgress?: ((progress: Progress) => unknown) | undefined;
 }
+
+/** `settle` is kept apart, since it changes the type of what a map yields. */
+type AllMapOptions = MapOptions & { settle?: boolean | undefined };
+
+/** What `map` yields with `settle: true`. */
+export type Settled<Item, Value> = { readonly item: Item; readonly index: number } & (
+  | { readonly ok: true; readonly value: Value; readonly error?: undefined }
+  | { readonly ok: false; readonly value?: undefined; readonly error: unknown }
+);
 
 export type Mapper<Item, Value> = (item: Item, task: Task, index: number) => Value | PromiseLike<Value>;
 
@@ -21,9 +35,17 @@ const AHEAD = 2;
 /** In order, finished results wait behind a slow one; more room keeps the slots busy meanwhile. */
 const AHEAD_IN_ORDER = 4;
 
-export const signalRule: check.Rule = check.withMethods('an AbortSignal', 'addEventListener', 'removeEventListener');
+/** In an outage that was given up on, items fail without waiting. After this many, the event loop gets a turn. */
+const MOST_REFUSED_AT_ONCE = 256;
 
-const RULES: check.Rules<MapOptions> = { ordered: check.flag, maxBuffered: check.count, signal: signalRule };
+const RULES: check.Rules<AllMapOptions> = {
+  ordered: check.flag,
+  maxBuffered: check.count,
+  signal: signalRule,
+  settle: check.flag,
+  onProgress: check.callback,
+  ...RANK_RULES,
+};
 
 const iterableRule = check.rule(
   'an iterable or an async iterable',
@@ -32,6 +54,10 @@ const iterableRule = check.rule(
 
 /** Hears its result before the slot is released, so that nothing new starts after an error. */
 class MapCall extends Call {
+  override get mayBeShed(): boolean {
+    return false;
+  }
+
   override settle(result: Result): void {
     this.resolve(result);
   }
@@ -43,11 +69,17 @@ class Mapping<Item, Value> {
   readonly #mapper: Mapper<Item, Value>;
   readonly #ordered: boolean;
   readonly #maxBuffered: number | undefined;
+  readonly #settles: boolean;
+  readonly #runOptions: RunOptions;
+  readonly #onProgress: MapOptions['onProgress'];
+  readonly #items: unknown;
   readonly #input: Iterator<Item> | AsyncIterator<Item>;
   readonly #isAsync: boolean;
   /** Both are bounded by `#hasRoom`. Calls are keyed by input index, results by their turn to be yielded. */
   readonly #calls = new Map<number, Call>();
   readonly #results = new Map<number, Result>();
+  #meter: ProgressMeter | undefined = undefined;
+  #refused = 0;
   #taken = 0;
   #finished = 0;
   #yielded = 0;
@@ -61,19 +93,24 @@ class Mapping<Item, Value> {
     dispatcher: Dispatcher,
     items: Iterable<Item> | AsyncIterable<Item>,
     mapper: Mapper<Item, Value>,
-    options: MapOptions,
+    options: AllMapOptions,
   ) {
     this.#dispatcher = dispatcher;
     this.#mapper = mapper;
     this.#ordered = options.ordered ?? true;
     this.#maxBuffered = options.maxBuffered;
+    this.#settles = options.settle ?? false;
+    this.#runOptions = { priority: options.priority, tenant: options.tenant, maxWaitMs: Infinity };
+    this.#onProgress = options.onProgress;
+    this.#items = items;
     this.#isAsync = Symbol.asyncIterator in Object(items);
     this.#input = this.#isAsync
       ? (items as AsyncIterable<Item>)[Symbol.asyncIterator]()
       : (items as Iterable<Item>)[Symbol.iterator]();
   }
 
-  async *results(signal: AbortSignal | undefined): AsyncGenerator<Value, void, undefined> {
+  async *results(signal: AbortSignal | undefined): AsyncGenerator<unknown, void, undefined> {
+    if (this.#onProgress) this.#meter = new ProgressMeter(this.#dispatcher.lane.clock.now());
     const onAbort = (): void => {
       this.#abortion = { ok: false, error: signal?.reason };
       this.#stopAfter(-1, signal?.reason);
@@ -94,7 +131,7 @@ class Mapping<Item, Value> {
         failed = !result.ok;
         if (!result.ok) throw result.error;
         this.#results.delete(this.#yielded++);
-        yield result.value as Value;
+        yield result.value;
       }
     } finally {
       signal?.removeEventListener('abort', onAbort);
@@ -118,6 +155,9 @@ class Mapping<Item, Value> {
         const step = this.#isAsync ? await this.#input.next() : (this.#input.next() as IteratorResult<Item>);
         if (step.done) this.#inputEnded = true;
         else if (!this.#stopped) this.#submit(step.value, this.#taken++);
+        if (this.#refused < MOST_REFUSED_AT_ONCE) continue;
+        this.#refused = 0;
+        await new Promise<void>((resolve) => this.#dispatcher.lane.clock.after(0, resolve));
       }
     } catch (error) {
       // The input's error comes after every item that it gave.
@@ -131,17 +171,37 @@ class Mapping<Item, Value> {
   #submit(item: Item, index: number): void {
     const dispatcher = this.#dispatcher;
     const handler: Handler<Value> = (task) => this.#mapper(item, task, index);
-    const hear = (result: unknown): void => this.#hear(index, result as Result);
-    const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now(), track());
+    const hear = (result: unknown): void => this.#hear(item, index, result as Result);
+    const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now());
+    call.track();
     this.#calls.set(index, call);
-    dispatcher.submit(call, Infinity);
+    dispatcher.submit(call, this.#runOptions);
+    if (!this.#calls.has(index)) this.#refused++;
   }
 
-  #hear(index: number, result: Result): void {
+  #hear(item: Item, index: number, result: Result): void {
     this.#calls.delete(index);
-    this.#results.set(this.#ordered ? index : this.#finished++, result);
-    if (!result.ok && !this.#stopped) this.#stopAfter(this.#ordered ? index : -1, stoppedError());
+    const goesOn = this.#settles && (result.ok || !this.#isClosing(result.error));
+    const heard: Result = goesOn ? { ok: true, value: { ...result, item, index } } : result;
+    this.#results.set(this.#ordered ? index : this.#finished++, heard);
+    if (!this.#stopped || result.ok) this.#reportProgress(result.ok);
+    if (!heard.ok && !this.#stopped) this.#stopAfter(this.#ordered ? index : -1, stoppedError());
     this.#notify?.();
+  }
+
+  /** A closed limiter would refuse all the rest of the input, so even a settling map stops. */
+  #isClosing(error: unknown): boolean {
+    return this.#dispatcher.isClosed && error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
+  }
+
+  #reportProgress(ok: boolean): void {
+    if (this.#meter === undefined) return;
+    const { clock, events, name: lane } = this.#dispatcher.lane;
+    const progress = this.#meter.add(ok, lengthOf(this.#items), clock.now());
+    new Promise((resolve) => resolve(this.#onProgress?.(progress))).catch((error: unknown) => {
+      const message = `The onProgress of a map on "${lane}" threw: ${messageOf(error)}`;
+      events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane, message });
+    });
   }
 
   /** Takes no more input, and calls off the items after `index`. */
@@ -179,8 +239,8 @@ export function map<Item, Value>(
   dispatcher: Dispatcher,
   items: Iterable<Item> | AsyncIterable<Item>,
   mapper: Mapper<Item, Value>,
-  options: MapOptions,
-): AsyncGenerator<Value, void, undefined> {
+  options: AllMapOptions,
+): AsyncGenerator<unknown, void, undefined> {
   check.checkValue('map: the input', items, iterableRule);
   check.checkValue('map: the mapper', mapper, check.callback);
   check.checkOptions('map', options, RULES);

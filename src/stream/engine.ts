@@ -29,6 +29,7 @@ const DISCONNECT_MS = 5000;
 /** Feeds a lane from a partitioned log, and follows its client through rebalances to the close. */
 export class Engine implements Feeder, LogSink {
   readonly fetches = true;
+  readonly retries = true;
   readonly lane: Lane;
   readonly partitions = new Map<string, Partition>();
   /** Resolves after a close, and rejects if a fault ended the work. */

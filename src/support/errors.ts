@@ -5,10 +5,13 @@ export class FlyballError extends Error {
   override name = 'FlyballError';
   /** Stable across releases, unlike the message. */
   readonly code: ErrorCode;
+  /** On `FLYBALL_QUEUE_FULL` and `FLYBALL_WAIT_TOO_LONG`: about how long until a new call could start. */
+  declare readonly retryAfterMs?: number;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions & { retryAfterMs?: number }) {
     super(message, options);
     this.code = code;
+    if (options?.retryAfterMs !== undefined) this.retryAfterMs = options.retryAfterMs;
   }
 }
 

@@ -6,15 +6,24 @@ export interface Linked<Item> {
 /** A first-in, first-out list whose items carry their own links: every operation is O(1) and allocates nothing. */
 export class LinkedList<Item extends Linked<Item>> {
   first: Item | undefined = undefined;
+  last: Item | undefined = undefined;
   size = 0;
-  #last: Item | undefined = undefined;
 
   push(item: Item): void {
-    const last = this.#last;
+    const last = this.last;
     item.previous = last;
     if (last === undefined) this.first = item;
     else last.next = item;
-    this.#last = item;
+    this.last = item;
+    this.size++;
+  }
+
+  unshift(item: Item): void {
+    const { first } = this;
+    item.next = first;
+    if (first === undefined) this.last = item;
+    else first.previous = item;
+    this.first = item;
     this.size++;
   }
 
@@ -27,7 +36,7 @@ export class LinkedList<Item extends Linked<Item>> {
     const { previous, next } = item;
     if (previous === undefined) this.first = next;
     else previous.next = next;
-    if (next === undefined) this.#last = previous;
+    if (next === undefined) this.last = previous;
     else next.previous = previous;
     item.previous = undefined;
     item.next = undefined;

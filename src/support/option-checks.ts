@@ -70,7 +70,7 @@ export function checkOptions<Options extends object>(
   for (const [key, value] of Object.entries(options)) {
     const found = Object.hasOwn(known, key) ? known[key] : undefined;
     if (!found) throw badOption(`${owner} has no option ${show(key)}. It takes: ${Object.keys(known).join(', ')}.`);
-    if (value !== undefined) checkValue(`${owner}: ${key}`, value, found);
+    if (value !== undefined && !found.accepts(value)) checkValue(`${owner}: ${key}`, value, found);
   }
   for (const key of required) checkValue(`${owner}: ${key}`, options[key], rules[key]);
 }

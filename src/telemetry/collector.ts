@@ -9,7 +9,7 @@ import { DEFAULT_MAX_LANES, type MetricsOptions } from './options.ts';
 export type Counts = Record<string, number>;
 
 /** What is kept for each lane label. It outlives the lane, so that a counter never falls. */
-export type Tally = Readonly<Record<'outcomes' | 'polls' | 'modes' | 'bounds' | 'advisedBounds', Counts>>;
+export type Tally = Readonly<Record<'outcomes' | 'shed' | 'polls' | 'modes' | 'bounds' | 'advisedBounds', Counts>>;
 
 /** One consistent reading, with lanes and pools grouped by label. */
 export interface Scrape {
@@ -19,6 +19,8 @@ export interface Scrape {
   readonly tallies: ReadonlyMap<string, Tally>;
   readonly warnings: Counts;
 }
+
+const SHED_LABELS = { queueFull: 'queue_full', waitTooLong: 'wait_too_long', outage: 'outage' } as const;
 
 const OVERFLOW = '_other';
 /** People make a limiter for each request, and those must not use up the labels. */
@@ -72,6 +74,9 @@ export class Collector {
         bump(this.#tally(label).outcomes, task.outcome);
         onTask(label, task);
       }),
+      controller.on('shed', ({ lane, reason, calls }) =>
+        bump(this.#tally(this.#laneLabel(lane)).shed, SHED_LABELS[reason], calls),
+      ),
       controller.on('warned', ({ code }) => bump(this.#warnings, code)),
     ];
   }
@@ -110,7 +115,8 @@ export class Collector {
     if (tally) return tally;
     // A counter that first appears at 1 hides that first event from rate().
     const outcomes = { success: 0, failure: 0, overload: 0, throttled: 0, ignore: 0 };
-    tally = { outcomes, polls: {}, modes: {}, bounds: {}, advisedBounds: {} };
+    const shed = Object.fromEntries(Object.values(SHED_LABELS).map((reason) => [reason, 0]));
+    tally = { outcomes, shed, polls: {}, modes: {}, bounds: {}, advisedBounds: {} };
     this.#tallies.set(label, tally);
     return tally;
   }

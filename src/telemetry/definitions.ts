@@ -87,11 +87,13 @@ export const OBSERVED: readonly Observed[] = [
   gauge('advised_limit', '{task}', 'The next limit that enforce would choose. Only in observe mode.', perLane((lane) => lane.advice?.limit)),
   gauge('in_flight', '{task}', 'Handlers running.', perLane((lane) => lane.inFlight)),
   gauge('backlog', '{task}', 'Work waiting for a slot; for a queue, an estimate.', perLane((lane) => lane.waiting)),
+  gauge('retrying', '{task}', 'Calls in a retry delay.', perLane((lane) => lane.retrying)),
   gauge('slot.age', 's', 'How long the oldest running handler has run.', perLane((lane) => lane.oldestSlotAgeMs / 1000, Math.max)),
   gauge('mode', '{lane}', '1 for the mode of the lane.', perLaneBy('mode', 'modes')),
   gauge('bound_by', '{lane}', '1 for what bounds the lane now, 0 for what did before.', perLaneBy('bound', 'bounds')),
   gauge('advised_bound_by', '{lane}', '1 for what would bound the lane under enforce. Only in observe mode.', perLaneBy('bound', 'advisedBounds')),
   counter('tasks', '{task}', 'Finished tasks, by outcome.', perLaneBy('outcome', 'outcomes')),
+  counter('shed', '{task}', 'Calls rejected without being run, by reason.', perLaneBy('reason', 'shed')),
   counter('polls', '{poll}', 'Polls of a queue, by result.', perLaneBy('result', 'polls')),
 
   gauge('process.capacity', '{task}', 'Slots that all enforce lanes together may hold.', perProcess(({ capacity }) => capacity)),

@@ -1,6 +1,7 @@
 import { hubOf } from '../admission/controller/create.ts';
 import { within } from '../support/within.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
+import type { LaneChanges } from '../admission/lane/options.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { CONTACT_MS } from '../control/demand.ts';
 import type { Backlogs, DepthListener } from './backlogs.ts';
@@ -17,6 +18,8 @@ export interface Worker {
   /** Stops claiming jobs. Those already claimed finish, and heartbeats go on. */
   pause(this: void): void;
   resume(this: void): void;
+  /** Changes its lane's limits or rate. It throws on a value that creation would refuse, and then changes nothing. */
+  update(this: void, changes: LaneChanges): void;
   /** Stops polling and waits for the jobs claimed, by default for as long as they take. */
   close(this: void, options?: CloseOptions): Promise<CloseReport>;
 }
@@ -150,6 +153,7 @@ export function createWorker<Job, Value = unknown>(options: WorkerOptions<Job, V
   const worker = new QueueWorker(options);
   return {
     snapshot: () => worker.group.lane.snapshot(),
+    update: (changes) => worker.group.lane.update(changes),
     pause: () => worker.pause(),
     resume: () => worker.resume(),
     async close(closeOptions = {}) {

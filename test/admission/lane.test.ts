@@ -180,6 +180,8 @@ test.each(['fixed', 'enforce'])('in %s mode, a task that waits on its own lane i
   await clock.advance(120_000);
   void lane.run(() => {});
   lane.snapshot();
+  // A fixed lane has had no timer, so it must first see for itself that the process is awake.
+  await clock.advance(30_000);
   expect(warnings).toMatchObject([{ code: 'FLYBALL_STALLED', message: expect.stringContaining('its own lane') }]);
 });
 

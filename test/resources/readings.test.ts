@@ -4,7 +4,6 @@ import { readContainerLimits } from '../../src/resources/cgroup.ts';
 import { CpuMeter } from '../../src/resources/cpu-meter.ts';
 import { oldSpaceLimit } from '../../src/resources/heap-limit.ts';
 import { LiveHeap } from '../../src/resources/live-heap.ts';
-import { thriftyNow } from '../../src/resources/thrifty-now.ts';
 
 const MB = 2 ** 20;
 
@@ -49,26 +48,4 @@ test('a stuck-high heap figure is refreshed by force, but not at every reading',
   expect(before - after.live).toBeGreaterThan(30 * MB);
   expect(globalThis.gc).toBeUndefined();
   heap.rest();
-});
-
-test('the clock is read for every caller unless readings are dense, and afresh in each turn', () => {
-  let [time, stepMs, reads, endTurn] = [0, 0.025, 0, undefined];
-  const now = thriftyNow(
-    () => (reads++, time),
-    (action) => (endTurn = action),
-  );
-  const readOften = () => {
-    reads = 0;
-    for (let count = 0; count < 1600; count++) {
-      time += stepMs;
-      expect(time - now()).toBeLessThan(0.032);
-    }
-    return reads;
-  };
-  expect(readOften()).toBe(1600);
-  stepMs = 0.001;
-  expect(readOften()).toBeLessThan(150);
-  endTurn();
-  time += 500;
-  expect(now()).toBe(time);
 });

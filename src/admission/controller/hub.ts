@@ -11,8 +11,9 @@ import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } f
 import { SafeSampler } from '../process/safe-sampler.ts';
 import { Governor } from '../process/governor.ts';
 import { Lane, type LaneHost } from '../lane/lane.ts';
-import { type LaneOptions, pickLaneOptions, resolveLaneSettings } from '../lane/options.ts';
-import { badOption } from '../../support/option-checks.ts';
+import { type LaneOptions, pickLaneOptions } from '../lane/options.ts';
+import { CapacityCap } from '../process/capacity-cap.ts';
+import { LaneMembership } from './membership.ts';
 import { Registry } from './registry.ts';
 import type { ControllerSnapshot } from '../snapshot.ts';
 
@@ -25,7 +26,6 @@ export class Hub implements Controller, LaneHost {
   closed = false;
   readonly #lanes = new Registry<Lane>();
   readonly #configureLane: ControllerOptions['configureLane'];
-  readonly #maxCapacity: number | undefined;
   #closing: Promise<CloseReport> | undefined = undefined;
   #serial = 0;
   #anomalies = 0;
@@ -38,7 +38,6 @@ export class Hub implements Controller, LaneHost {
     // Repeatable under an injected clock, and different in every real process.
     this.random = seededRandom(clock.wall() + clock.now() * 1e6);
     this.#configureLane = options.configureLane;
-    this.#maxCapacity = options.maxCapacity;
     const adaptiveLanes = (): Lane[] => this.#lanes.all().filter(({ mode }) => mode !== 'fixed');
     this.governor = new Governor(
       capacitySettings(options),
@@ -46,6 +45,7 @@ export class Hub implements Controller, LaneHost {
       this.events,
       new SafeSampler(sampler, this.events),
       adaptiveLanes,
+      options.maxCapacity === undefined ? undefined : new CapacityCap(options.maxCapacity, clock, this.events),
     );
   }
 
@@ -58,29 +58,20 @@ export class Hub implements Controller, LaneHost {
     const name = this.#freeName(kind, options.name);
     const own = pickLaneOptions(options);
     const given = this.#configureLane?.(options.name ?? name, own) ?? own;
-    const resolved = resolveLaneSettings(name, given, (warning) => this.events.warnSparingly(warning));
-    const { mode, min, pool } = resolved;
-    if (mode === 'enforce' && min > (this.#maxCapacity ?? Infinity)) {
-      throw badOption(
-        `Lane "${name}": minConcurrency (${min}) is above the controller's maxCapacity (${this.#maxCapacity}). Lower the first or raise the second.`,
-      );
-    }
-
-    const { clock, events } = this;
-    const seat = pool?.join({ lane: name, mode, concurrency: resolved.concurrency, given, clock, events });
-    const settings = { ...resolved, concurrency: seat?.concurrency ?? resolved.concurrency };
+    const membership = new LaneMembership(name, given, this);
     try {
-      this.governor.admit(mode, settings.concurrency);
-      const lane = new Lane(name, settings, feeder, this, () => {
-        this.#lanes.delete(name);
-        seat?.leave();
-      });
-      this.#lanes.add(name, lane, seat);
+      this.governor.admit(membership.settings.mode, membership.settings.concurrency);
+      const lane = new Lane(name, membership, feeder, this);
+      this.#lanes.add(name, lane, membership.seatHolder);
       return lane;
     } catch (error) {
-      seat?.leave();
+      membership.leave();
       throw error;
     }
+  }
+
+  forget(lane: string): void {
+    this.#lanes.delete(lane);
   }
 
   feeders(): Feeder[] {

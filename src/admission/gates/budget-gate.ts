@@ -9,7 +9,7 @@ export abstract class BudgetGate implements Gate, Claimant {
   next: Claimant | undefined = undefined;
   /** What one task takes. */
   readonly units: number;
-  protected readonly lane: GateOwner;
+  readonly lane: GateOwner;
   protected readonly budget: Budget;
   /** Its turn has come, and the units are set aside for its next task. */
   #hasTurn = false;

@@ -60,6 +60,7 @@ export interface Gate {
 
 /** The lane, as its gates see it. */
 export interface GateOwner extends Sleeper {
+  readonly name: string;
   readonly clock: Clock;
   readonly feeder: { readonly fetches: boolean; waiting(): number };
   /** Slots out. */

@@ -22,7 +22,7 @@ export class PaceGate implements Gate {
     if (declared === this.#declared && advised === this.#advised) return;
     this.#declared = declared;
     this.#advised = advised;
-    this.#pacer.setRate(Math.min(declared, advised));
+    this.#pacer.setRate(Math.min(declared, advised), declared);
     // The wait under way was computed from the old rate.
     if (this.#cancel === undefined) return;
     this.#stopWaiting();
@@ -70,6 +70,12 @@ export class PaceGate implements Gate {
 
   explainHold(now: number): Explanation | undefined {
     return this.#pacer.isHeld(now) ? this.#hold : undefined;
+  }
+
+  /** The law's own pace is left out, since it may change at any moment. */
+  leastWaitMs(ahead: number, now: number): number {
+    const firstAt = this.#isDeclared(now) ? this.#pacer.dueAt : this.#pacer.heldUntil;
+    return Math.max(0, firstAt - now) + (1000 * ahead) / this.#declared;
   }
 
   afterWake(): void {

@@ -8,7 +8,7 @@ type Owner = GateOwner & { readonly share: number };
 
 /** Each task takes one of the slots that the process has room for. */
 export class ProcessGate extends BudgetGate {
-  declare protected readonly lane: Owner;
+  declare readonly lane: Owner;
   readonly #governor: Governor;
   readonly #shares: ProcessShares;
 

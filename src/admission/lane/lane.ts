@@ -2,13 +2,14 @@ import { AsyncResource } from 'node:async_hooks';
 import type { BoundBy, HeldBy } from '../../control/law.ts';
 import type { Claim } from '../../control/shares.ts';
 import type { Clock } from '../../resources/clock.ts';
+import { FlyballError } from '../../support/errors.ts';
 import { LinkedList } from '../../support/linked-list.ts';
-import type { Events, Explanation } from '../events.ts';
+import type { Events, Explanation, ShedReason } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
 import { EventLoopGate } from '../gates/event-loop-gate.ts';
-import { type Gate, type GateOwner, TICKETS, type Ticket } from '../gates/gate.ts';
-import { GateList } from '../gates/gate-list.ts';
-import { PaceGate } from '../gates/pace-gate.ts';
+import { type GateOwner, TICKETS, type Ticket } from '../gates/gate.ts';
+import { CapGate } from '../gates/cap-gate.ts';
+import { PAUSE_GATE } from '../gates/pause-gate.ts';
 import { PoolGate } from '../gates/pool-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
 import type { Mode } from '../mode.ts';
@@ -19,8 +20,11 @@ import type { LaneSnapshot } from '../snapshot.ts';
 import { runWakes, wake } from '../wakes.ts';
 import { type LawOwner, LawRunner } from './law-runner.ts';
 import { Limit } from './limit.ts';
-import type { LaneSettings } from './options.ts';
+import type { CapacityCap } from '../process/capacity-cap.ts';
+import { LaneGates } from './lane-gates.ts';
+import type { LaneChanges, LaneSettings } from './options.ts';
 import { Outage } from './outage.ts';
+import { explainLane, snapshotLane } from './report.ts';
 import { Slot, type SlotOwner } from './slot.ts';
 import { LaneStats } from './stats.ts';
 import { Watchdog } from './watchdog.ts';
@@ -34,13 +38,13 @@ export interface LaneHost {
   reportAnomaly(lane: string): void;
 }
 
-const NO_DEMAND: Explanation = { boundBy: 'demand', reason: 'No work is waiting.', evidence: {} };
-
-const BEHIND_KEYS: Explanation = {
-  boundBy: 'ordering',
-  reason: 'Work is waiting, but behind keys that are busy; a higher limit would not help.',
-  evidence: {},
-};
+/** A lane's place in its controller and its pool. */
+export interface Membership {
+  readonly settings: LaneSettings;
+  /** Throws, and changes nothing, if the lane could not have been created so. */
+  update(changes: LaneChanges): LaneSettings;
+  leave(): void;
+}
 
 const FAULT_CODES = { law: 'FLYBALL_LAW_FAILED', classifier: 'FLYBALL_CLASSIFY_FAILED' } as const;
 
@@ -48,13 +52,20 @@ const FAULT_CODES = { law: 'FLYBALL_LAW_FAILED', classifier: 'FLYBALL_CLASSIFY_F
 export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly name: string;
   readonly mode: Mode;
-  readonly settings: LaneSettings;
+  settings: LaneSettings;
   readonly feeder: Feeder;
   readonly clock: Clock;
   readonly events: Events;
   readonly random: () => number;
   readonly timeoutMs: number | undefined;
   readonly judge: Judge;
+  readonly gates: LaneGates = new LaneGates(this);
+  readonly bounds: Limit;
+  readonly stats = new LaneStats();
+  readonly watchdog: Watchdog;
+  /** Both are set for an `enforce` lane under a `maxCapacity`. */
+  readonly cap: CapacityCap | undefined;
+  readonly capGate: CapGate | undefined;
   /** The limit in force. */
   limit: number;
   /** Slots out: reserved, running or reporting. */
@@ -66,23 +77,15 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly #host: LaneHost;
   readonly #enforcing: boolean;
   readonly #running = new LinkedList<Slot>();
-  /** A limiter forgets each slot that it releases, so those are used again; there are never more than were once out. */
-  readonly #spare: Slot[] = [];
-  readonly #stats = new LaneStats();
   readonly #law: LawRunner | undefined;
-  readonly #limit: Limit;
-  readonly #watchdog: Watchdog;
   /** Fetched work has no caller, so it runs in the async context in which its lane was made. */
   readonly #context: AsyncResource | undefined;
-  #gates = GateList.EMPTY;
-  /** The gate that last refused a slot; nothing if the limit did, or if none has since the last slot was given. */
-  #shutGate: Gate | undefined = undefined;
-  /** Made when something first spaces starts. */
-  #pace: PaceGate | undefined = undefined;
-  #onClose: (() => void) | undefined;
+  /** Nothing once it is closed. */
+  #membership: Membership | undefined;
   #told: { limit: number; boundBy?: BoundBy; reason?: string };
 
-  constructor(name: string, settings: LaneSettings, feeder: Feeder, host: LaneHost, onClose: () => void) {
+  constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost) {
+    const { settings } = membership;
     const { clock, events, random, governor } = host;
     const { mode, pool } = settings;
     this.name = name;
@@ -94,22 +97,25 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.random = random;
     this.timeoutMs = settings.timeoutMs;
     this.#host = host;
-    this.#onClose = onClose;
+    this.#membership = membership;
     this.#enforcing = mode === 'enforce';
     this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
     this.judge = new Judge(settings.classify, clock, (message) => this.reportFault('classifier', message));
     this.#law = mode === 'fixed' ? undefined : new LawRunner(this);
-    this.#watchdog = new Watchdog(name, clock.now(), (warning) => events.warn(warning));
+    this.watchdog = new Watchdog(this, clock.now());
 
     const shares = governor.sharesFor(mode);
-    this.#limit = new Limit(settings, this.#law, shares);
-    if (shares) this.#limit.share = shares.openShare(feeder.fetches);
-    this.limit = this.#enforcing ? this.#limit.adaptive : this.#limit.fixed;
+    this.bounds = new Limit(this, this.#law, shares);
+    if (shares) this.bounds.share = shares.openShare(feeder.fetches);
+    this.limit = this.#enforcing ? this.bounds.adaptive : this.bounds.fixed;
     this.#told = { limit: this.limit };
 
-    if (this.#enforcing) this.addGate(new EventLoopGate(this, governor));
-    if (shares) this.addGate(new ProcessGate(this, governor, shares));
-    if (pool) this.addGate(new PoolGate(this, pool));
+    this.cap = this.#enforcing ? governor.cap : undefined;
+    this.capGate = this.cap && new CapGate(this, this.cap);
+    if (this.#enforcing) this.gates.add(new EventLoopGate(this, governor));
+    if (shares) this.gates.add(new ProcessGate(this, governor, shares));
+    if (this.capGate) this.gates.add(this.capGate);
+    if (pool) this.gates.add(new PoolGate(this, pool));
     this.#setPace();
   }
 
@@ -119,19 +125,11 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   get serviceMs(): number {
-    return this.#stats.serviceMs;
+    return this.stats.serviceMs;
   }
 
-  /** It applies to the slots reserved from now on. */
-  addGate(gate: Gate): void {
-    this.#gates = this.#gates.with(gate);
-  }
-
-  removeGate(gate: Gate): void {
-    this.#gates = this.#gates.without(gate);
-    if (this.#shutGate === gate) this.#shutGate = undefined;
-    gate.withdraw?.();
-    this.wake();
+  get oldestStartedAt(): number | undefined {
+    return this.#running.first?.startedAt;
   }
 
   /** A slot, or nothing; after nothing, `feeder.wake` is called when there may be one. */
@@ -142,13 +140,12 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   /** For work already fetched, while draining: a contracted target must not stretch the drain. */
   reserveToDrain(now: number = this.clock.now()): Slot | undefined {
     if (!this.#enforcing) return this.reserve(now);
-    return this.#reserve(Math.max(this.limit, this.#limit.lifted), TICKETS.drain, now);
+    return this.#reserve(Math.max(this.limit, this.bounds.lifted), TICKETS.drain, now);
   }
 
   /** For a long poll of an idle queue. Such slots are few, and a refusal brings no wake. */
   reserveStandby(now: number = this.clock.now()): Slot | undefined {
-    const isOpen = this.held < this.limit && this.#gates.tryTake(TICKETS.standby, now) === undefined;
-    return isOpen ? this.#giveSlot(TICKETS.standby) : undefined;
+    return this.held < this.limit ? this.#reserve(this.limit, TICKETS.standby, now) : undefined;
   }
 
   /** False if a refusal was only to let the event loop turn, and `ahead` more calls would then get slots too. */
@@ -158,8 +155,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** The feeder no longer wants the slot that it was refused: no timer or place in line is kept for it. */
   withdraw(): void {
-    for (const gate of this.#gates.all) gate.withdraw?.();
-    this.#shutGate = undefined;
+    this.gates.withdraw();
     runWakes();
   }
 
@@ -172,13 +168,36 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     const { feeder } = this;
     if (this.#context === undefined) feeder.wake(now);
     else this.#context.runInAsyncScope(() => feeder.wake(now));
-    this.#gates.afterWake();
+    this.gates.afterWake();
   }
 
-  /** Tells the lane that a caller has to wait; `first` if no other does. */
-  queued(now: number, first: boolean): void {
-    if (first) this.#watchdog.progressAt = now;
-    else if (this.#watchdog.isOverdue(now)) this.watch(now);
+  pause(): void {
+    this.gates.add(PAUSE_GATE);
+  }
+
+  resume(): void {
+    this.gates.remove(PAUSE_GATE);
+  }
+
+  update(changes: LaneChanges): void {
+    if (this.#membership === undefined) throw new FlyballError('FLYBALL_CLOSED', `Lane "${this.name}" is closed.`);
+    const before = this.settings;
+    const { concurrency, min, max } = (this.settings = this.#membership.update(changes));
+    const hasNewStart = changes.concurrency !== undefined;
+    // A law is told its range only when it is made.
+    if (hasNewStart || min !== before.min || max !== before.max) {
+      this.#host.governor.admit(this.mode, hasNewStart ? concurrency : min);
+      const start = this.#enforcing && !hasNewStart ? this.bounds.wanted : concurrency;
+      this.#law?.restart(start, 'Its settings were updated, so it learns afresh from here.');
+    }
+    if (!this.#enforcing) this.limit = this.bounds.fixed;
+    this.#follow();
+    this.wake();
+  }
+
+  countShed(reason: ShedReason, calls: number): void {
+    this.stats.shed[reason] += calls;
+    this.events.emit('shed', { lane: this.name, reason, calls });
   }
 
   /** Forgets what the law has learned, as when a consumer's partitions change. */
@@ -189,16 +208,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   /** Warns of a wedged handler or a stall. A `fixed` lane has no timer, so its feeder calls this when it can. */
-  watch(now: number, certain = false): void {
-    const blocked = !this.feeder.fetches && this.#shutGate?.kind !== 'time';
-    const vitals = {
-      now,
-      serviceMs: this.serviceMs,
-      oldestStartedAt: this.#running.first?.startedAt,
-      blockedCallers: blocked ? this.feeder.waiting() : 0,
-      onPool: this.#shutGate instanceof PoolGate,
-    };
-    this.#watchdog.check(vitals, certain);
+  watch(now: number): void {
+    this.watchdog.check(now);
   }
 
   /** Aborts the signal of every running task. */
@@ -209,41 +220,24 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   /** Leaves the controller and the pool. Slots still out keep their part of each budget until they are released. */
   close(): void {
     this.withdraw();
-    this.#onClose?.();
-    this.#onClose = undefined;
+    this.#membership?.leave();
+    this.#membership = undefined;
   }
 
   snapshot(): LaneSnapshot {
     const now = this.clock.now();
     this.watch(now);
-    const { serviceMs, residenceMs, outcomes } = this.#stats;
-    const observing = this.mode === 'observe';
-    return {
-      name: this.name,
-      mode: this.mode,
-      limit: this.limit,
-      ...this.#explain(now, this.#enforcing),
-      advice: observing ? { limit: this.#limit.adaptive, ...this.#explain(now, true) } : undefined,
-      inFlight: this.inFlight,
-      reserved: this.held - this.inFlight,
-      waiting: this.feeder.waiting(),
-      serviceMs,
-      residenceMs,
-      oldestSlotAgeMs: this.oldestMs(now),
-      outcomes: { ...outcomes },
-      polls: this.feeder.polls?.(),
-      pool: this.settings.pool?.snapshot(),
-    };
+    return snapshotLane(this, now);
   }
 
   oldestMs(now: number): number {
-    return now - (this.#running.first?.startedAt ?? now);
+    return now - (this.oldestStartedAt ?? now);
   }
 
   heldBy(now: number): HeldBy {
     if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? 'ordering' : 'demand';
-    if (this.#shutGate !== undefined) return this.#shutGate.heldBy?.(now) ?? 'other';
-    return this.#enforcing && this.limit < (this.#law?.target ?? 0) ? 'other' : 'limit';
+    const isCapped = this.#enforcing && this.limit < (this.#law?.target ?? 0);
+    return this.gates.heldBy(now) ?? (isCapped ? 'other' : 'limit');
   }
 
   reportAnomaly(): void {
@@ -258,21 +252,21 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   // Called by the governor.
 
   get share(): number {
-    return this.#limit.share;
+    return this.bounds.share;
   }
 
   claim(): Claim {
     const backlog = this.held + this.feeder.waiting();
     // More of the process's slots are no use to a lane that waits on something else.
-    const usable = (this.#shutGate?.kind ?? 'process') === 'process' ? backlog : this.held + 1;
-    return { wants: Math.min(this.#limit.wanted, backlog, usable), backlog };
+    const usable = (this.gates.shut?.kind ?? 'process') === 'process' ? backlog : this.held + 1;
+    return { wants: Math.min(this.bounds.wanted, backlog, usable), backlog };
   }
 
   setShare(share: number): void {
-    if (share === this.#limit.share) return;
+    if (share === this.bounds.share) return;
     const before = this.limit;
-    this.#limit.share = share;
-    if (this.#limit.adaptive !== this.#told.limit) this.#decide(this.#limit.explainAdaptive());
+    this.bounds.share = share;
+    if (this.bounds.adaptive !== this.#told.limit) this.#decide(this.bounds.explainAdaptive());
     if (this.limit > before) this.wake();
   }
 
@@ -283,18 +277,18 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
       if (this.#law?.pulse(now)) this.#follow();
       if (this.limit > limit) this.wake();
     }
-    const explanation = this.#explain(now, true);
+    const explanation = explainLane(this, now, true);
     if (explanation.boundBy !== this.#told.boundBy) this.#decide(explanation);
   }
 
   // Called by slots.
 
   started(slot: Slot, now: number): void {
-    for (const gate of slot.gates.all) gate.started?.(slot.ticket, now);
+    for (const gate of slot.gates) gate.started?.(slot.ticket, now);
     if (slot.ticket === TICKETS.standby) slot.ticket = TICKETS.work;
     this.#law?.starting(slot, now);
     this.#running.push(slot);
-    this.#watchdog.progressAt = now;
+    this.watchdog.progressAt = now;
     if (this.#law !== undefined) this.#host.governor.stir(now);
   }
 
@@ -302,17 +296,20 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     const { outcome, retryAfterMs = 0 } = verdict;
     const serviceMs = now - slot.startedAt;
     const residenceMs = now - slot.submittedAt;
-    this.#stats.add(outcome, serviceMs, residenceMs);
-    this.#watchdog.progressAt = now;
+    this.stats.add(outcome, serviceMs, residenceMs);
+    this.watchdog.progressAt = now;
     if (this.events.listeners.task.length > 0) {
       this.events.emit('task', { lane: this.name, outcome, serviceMs, residenceMs });
     }
-    for (const gate of slot.gates.all) gate.answered?.(slot.ticket, verdict, now);
+    for (const gate of slot.gates) gate.answered?.(slot.ticket, verdict, now);
     if (outcome === 'ignore') return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
-    else (this.outage ??= new Outage(now)).add(result, verdict, now);
+    else {
+      (this.outage ??= new Outage(now)).add(result, verdict, now);
+      this.watchdog.checkOutage(now);
+    }
     const isAdvised = !verdict.unrelatedToLoad && this.#law?.record(slot, outcome, retryAfterMs, now);
-    if (retryAfterMs > 0 && this.#enforcing) this.#paceGate().honour(verdict, now);
+    if (retryAfterMs > 0 && (this.#enforcing || this.feeder.retries)) this.gates.honour(verdict, now);
     if (isAdvised) this.#follow();
   }
 
@@ -322,63 +319,39 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   released(slot: Slot, now: number): void {
-    for (const gate of slot.gates.all) gate.giveBack?.(slot.ticket, slot.used, now);
+    for (const gate of slot.gates) gate.giveBack?.(slot.ticket, slot.used, now);
     if (this.held > 0) this.held--;
     else this.reportAnomaly();
-    if (!this.feeder.fetches) this.#spare.push(slot);
+    if (!this.feeder.fetches) slot.recycle();
     wake(this, now);
   }
 
   #reserve(limit: number, ticket: Ticket, now: number): Slot | undefined {
-    if (this.held >= limit) {
-      this.#shutGate = undefined;
-      return undefined;
-    }
-    const shut = this.#gates.tryTake(ticket, now);
-    if (shut?.kind !== 'loop') this.#shutGate = shut;
-    return shut === undefined ? this.#giveSlot(ticket) : undefined;
-  }
-
-  #giveSlot(ticket: Ticket): Slot {
+    const { gates } = this;
+    if (this.held >= limit) return (gates.shut = undefined);
+    if (!gates.tryTake(ticket, now)) return undefined;
     this.held++;
-    const slot = this.#spare.pop()?.renew() ?? new Slot(this);
+    const slot = Slot.for(this);
     slot.ticket = ticket;
-    slot.gates = this.#gates;
+    slot.gates = gates.all;
     return slot;
   }
 
-  #paceGate(): PaceGate {
-    if (this.#pace === undefined) this.addGate((this.#pace = new PaceGate(this)));
-    return this.#pace;
-  }
-
   #setPace(): void {
-    const { rate } = this.settings;
-    const advised = (this.#enforcing ? this.#law?.advice.perSecond : undefined) ?? Infinity;
-    if (this.#pace !== undefined || Math.min(rate, advised) < Infinity) this.#paceGate().setRates(rate, advised);
-  }
-
-  /** What keeps the next task from starting, which need not be what sets the limit. */
-  #explain(now: number, adaptive: boolean): Explanation {
-    const limit = this.#limit;
-    const fullMemory = adaptive ? limit.explainFullMemory() : undefined;
-    if (fullMemory) return fullMemory;
-    if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? BEHIND_KEYS : NO_DEMAND;
-    const byGate = this.#shutGate?.explain(now) ?? this.#pace?.explainHold(now);
-    return byGate ?? (adaptive ? limit.explainAdaptive() : limit.explainFixed());
+    this.gates.setRates(this.settings.rate, (this.#enforcing ? this.#law?.advice.perSecond : undefined) ?? Infinity);
   }
 
   /** Takes up the law's latest advice. */
   #follow(): void {
-    if (this.#law === undefined) return;
     this.#setPace();
-    const moved = this.#limit.adaptive !== this.#told.limit;
-    const explanation = moved ? this.#limit.explainAdaptive() : this.#explain(this.clock.now(), true);
+    if (this.#law === undefined) return;
+    const moved = this.bounds.adaptive !== this.#told.limit;
+    const explanation = moved ? this.bounds.explainAdaptive() : explainLane(this, this.clock.now(), true);
     if (moved || explanation.reason !== this.#told.reason) this.#decide(explanation);
   }
 
   #decide(explanation: Explanation): void {
-    const [from, to] = [this.limit, this.#limit.adaptive];
+    const [from, to] = [this.limit, this.bounds.adaptive];
     if (this.#enforcing) this.limit = to;
     this.#told = { limit: to, boundBy: explanation.boundBy, reason: explanation.reason };
     const at = this.clock.wall();

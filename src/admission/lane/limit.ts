@@ -8,19 +8,23 @@ import type { LaneSettings } from './options.ts';
 export class Limit {
   /** The process share. */
   share = Infinity;
-  settings: LaneSettings;
+  readonly #lane: { readonly settings: LaneSettings };
   readonly #law: LawRunner | undefined;
   readonly #shares: ProcessShares | undefined;
 
-  constructor(settings: LaneSettings, law: LawRunner | undefined, shares: ProcessShares | undefined) {
-    this.settings = settings;
+  constructor(
+    lane: { readonly settings: LaneSettings },
+    law: LawRunner | undefined,
+    shares: ProcessShares | undefined,
+  ) {
+    this.#lane = lane;
     this.#law = law;
     this.#shares = shares;
   }
 
   /** The limit if the process had room for anything. */
   get wanted(): number {
-    return Math.min(this.#law?.target ?? this.settings.concurrency, poolSlots(this.settings.pool));
+    return Math.min(this.#law?.target ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
   }
 
   /** What `enforce` applies and `observe` advises. */
@@ -30,12 +34,12 @@ export class Limit {
 
   /** What `fixed` and `observe` apply. */
   get fixed(): number {
-    return Math.min(this.settings.concurrency, poolSlots(this.settings.pool));
+    return Math.min(this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
   }
 
   /** For fetched work in a drain: the law's target is lifted; memory, pool and ceiling hold. */
   get lifted(): number {
-    const { max, pool } = this.settings;
+    const { max, pool } = this.#lane.settings;
     const capacity = this.#shares?.capacity;
     return capacity?.paused ? 0 : Math.min(max, poolSlots(pool), capacity?.memorySlots ?? Infinity);
   }
@@ -47,7 +51,7 @@ export class Limit {
   explainAdaptive(): Explanation {
     if (!this.#law || !this.#shares) return this.explainFixed();
     if (this.share < this.wanted) return this.#shares.explain(this.share);
-    const { max, pool } = this.settings;
+    const { max, pool } = this.#lane.settings;
     const { target, advice } = this.#law;
     const { boundBy = 'downstream', reason, evidence = {} } = advice;
     if (boundBy === 'outage' || boundBy === 'quota') return { boundBy, reason, evidence };
@@ -61,7 +65,7 @@ export class Limit {
   }
 
   explainFixed(): Explanation {
-    const { concurrency, pool } = this.settings;
+    const { concurrency, pool } = this.#lane.settings;
     if (pool && poolSlots(pool) <= concurrency) return explainPool(pool);
     return { boundBy: 'ceiling', reason: `The limit is fixed at ${concurrency}.`, evidence: { concurrency } };
   }

@@ -34,6 +34,9 @@ export interface LaneOptions {
   controller?: Controller | undefined;
 }
 
+/** What `update` may change. A `rate` of Infinity removes the rate. */
+export type LaneChanges = Pick<LaneOptions, 'concurrency' | 'minConcurrency' | 'maxConcurrency' | 'rate'>;
+
 export interface LaneSettings {
   readonly mode: Mode;
   readonly concurrency: number;
@@ -71,6 +74,26 @@ export const LANE_RULES: check.Rules<LaneOptions> = {
 export function pickLaneOptions(options: LaneOptions): LaneOptions {
   const entries = Object.entries(options);
   return Object.fromEntries(entries.filter(([key, value]) => Object.hasOwn(LANE_RULES, key) && value !== undefined));
+}
+
+const CHANGE_RULES: check.Rules<LaneChanges> = {
+  concurrency: LANE_RULES.concurrency,
+  minConcurrency: LANE_RULES.minConcurrency,
+  maxConcurrency: LANE_RULES.maxConcurrency,
+  rate: check.orInfinity(LANE_RULES.rate),
+};
+
+/** The options that a lane would have been created with, had it known of these changes. */
+export function applyChanges(given: LaneOptions, changes: LaneChanges): LaneOptions {
+  check.checkOptions('update', changes, CHANGE_RULES);
+  const options = { ...given, ...pickLaneOptions(changes) };
+  if (options.rate === Infinity) options.rate = undefined;
+  const { mode, concurrency, minConcurrency = 1, maxConcurrency = Infinity } = options;
+  // Under `enforce` the old concurrency was only a first limit, so it gives way to a new range.
+  if (mode === 'enforce' && concurrency !== undefined && changes.concurrency === undefined) {
+    options.concurrency = Math.min(maxConcurrency, Math.max(minConcurrency, concurrency));
+  }
+  return options;
 }
 
 type Warn = (warning: Notice) => void;

@@ -1,9 +1,6 @@
 import { messageOf } from '../../support/errors.ts';
 import type { Result, Verdict } from '../outcomes/classify.ts';
 
-/** An outage that lasts this long is warned of. */
-export const OUTAGE_WARNING_MS = 30_000;
-
 /** An unbroken run of `overload` and `throttled` outcomes, in any mode. A success or a plain failure ends it. */
 export class Outage {
   /** When its first refusal came. */

@@ -1,8 +1,9 @@
 import type { Clock } from '../../resources/clock.ts';
 import { type Result, type Verdict, VERDICTS } from '../outcomes/classify.ts';
 import { timeoutError } from '../../support/errors.ts';
-import { TICKETS, type Ticket } from '../gates/gate.ts';
-import { GateList } from '../gates/gate-list.ts';
+import { type Gate, TICKETS, type Ticket } from '../gates/gate.ts';
+import type { CapacityCap, CappedTask } from '../process/capacity-cap.ts';
+import { NO_GATES } from './lane-gates.ts';
 import type { Judge } from '../outcomes/judge.ts';
 import { AbortableTask, type Task } from '../task.ts';
 
@@ -12,6 +13,8 @@ export interface SlotOwner {
   readonly clock: Clock;
   readonly timeoutMs: number | undefined;
   readonly judge: Judge;
+  readonly stats: { readonly medianMs: number };
+  readonly cap: CapacityCap | undefined;
   started(slot: Slot, now: number): void;
   answered(slot: Slot, result: Result, verdict: Verdict, now: number): void;
   ended(slot: Slot, now: number): void;
@@ -23,23 +26,37 @@ export interface SlotListener<Value> {
   answer(result: Result<Value>, verdict: Verdict, slot: Slot, now: number): void;
 }
 
+/** Making a slot costs a fifth of an empty task. One stock serves all lanes, so that an idle lane holds none. */
+const spare: Slot[] = [];
+const MOST_SPARE = 1024;
+/** A spare slot must not keep its last lane from being collected. */
+const NO_OWNER = {} as SlotOwner;
+
+/** Below this many median task times, a call that timed out was not given the time to answer. */
+const FAIR_CHANCE = 2;
+
+const isTimeout = (reason: unknown): boolean => (reason as Error | undefined)?.name === 'TimeoutError';
+
 /** The right to run one task: reserved before the work is fetched, then used or handed back, and released once. */
 export class Slot {
   previous: Slot | undefined = undefined;
   next: Slot | undefined = undefined;
   /** What it was reserved for, and the gates that it took from. */
   ticket: Ticket = TICKETS.work;
-  gates = GateList.EMPTY;
+  gates: readonly Gate[] = NO_GATES;
   submittedAt = Number.NaN;
   startedAt = Number.NaN;
   areaAtStartMs = Number.NaN;
-  readonly #owner: SlotOwner;
+  #owner: SlotOwner;
   #task: AbortableTask | undefined = undefined;
   /** Set until it has heard the answer. */
   #listener: SlotListener<never> | undefined = undefined;
   #cancelTimeout: (() => void) | undefined = undefined;
   #running = false;
   #aborted = false;
+  /** Set once the lane has been told the outcome, which may be before the handler ends. */
+  #verdict: Verdict | undefined = undefined;
+  #capped: CappedTask | undefined = undefined;
   #released = false;
   readonly #onValue = (value: unknown): void => this.#end({ ok: true, value });
   readonly #onError = (error: unknown): void => this.#end({ ok: false, error });
@@ -56,12 +73,24 @@ export class Slot {
     return this.#running;
   }
 
-  /** Makes a finished slot as new, for a lane that knows nobody else still refers to it. */
-  renew(): this {
+  /** A new slot, or a recycled one. */
+  static for(owner: SlotOwner): Slot {
+    const slot = spare.pop();
+    if (slot === undefined) return new Slot(owner);
+    slot.#owner = owner;
+    slot.#released = false;
+    return slot;
+  }
+
+  /** For a released slot that nobody still refers to. */
+  recycle(): void {
+    if (spare.length >= MOST_SPARE) return;
+    this.#owner = NO_OWNER;
+    this.gates = NO_GATES;
     this.#task = undefined;
+    this.#verdict = undefined;
     this.#aborted = false;
-    this.#released = false;
-    return this;
+    spare.push(this);
   }
 
   /**
@@ -84,18 +113,22 @@ export class Slot {
     this.startedAt = now;
     owner.started(this, now);
     if (owner.timeoutMs !== undefined) this.#limitTime(owner.timeoutMs, task);
+    const { cap } = owner;
     try {
-      Promise.resolve(handler(task)).then(this.#onValue, this.#onError);
+      const returned = cap === undefined ? handler(task) : cap.run((this.#capped = cap.begin()), handler, task);
+      Promise.resolve(returned).then(this.#onValue, this.#onError);
     } catch (error) {
       Promise.reject(error).catch(this.#onError);
     }
   }
 
-  /** Aborts the task's signal. An error that follows is the caller's doing, and no sample. */
+  /** Aborts the task's signal. A `TimeoutError` is a sample at once; after any other reason, an error is no sample. */
   abort(reason: unknown): void {
-    if (this.#task === undefined || !this.#running) return;
+    const task = this.#task;
+    if (task === undefined || !this.#running) return;
+    if (!this.#aborted && isTimeout(reason)) this.#sampleTimeout(reason);
     this.#aborted = true;
-    AbortableTask.abort(this.#task, reason);
+    AbortableTask.abort(task, reason);
   }
 
   /** Frees the slot, or if its handler still runs, frees it when that ends. Releasing twice is harmless. */
@@ -125,6 +158,14 @@ export class Slot {
     });
   }
 
+  /** A caller's deadline that ran out mostly in our own queue says nothing of the downstream. */
+  #sampleTimeout(error: unknown): void {
+    const now = this.#owner.clock.now();
+    const ranMs = now - this.startedAt;
+    if (ranMs < this.startedAt - this.submittedAt && ranMs < FAIR_CHANCE * this.#owner.stats.medianMs) return;
+    this.#sample({ ok: false, error }, now);
+  }
+
   #end(result: Result): void {
     if (!this.#running) return;
     const now = this.#owner.clock.now();
@@ -136,8 +177,10 @@ export class Slot {
   }
 
   #sample(result: Result, now: number): Verdict {
+    if (this.#verdict !== undefined) return this.#verdict;
     const verdict =
       this.#aborted && !result.ok ? VERDICTS.ignore : this.#owner.judge.verdict(result, now - this.startedAt);
+    this.#verdict = verdict;
     this.#owner.answered(this, result, verdict, now);
     return verdict;
   }
@@ -149,7 +192,14 @@ export class Slot {
   }
 
   #stop(now: number): void {
-    this.#cancelTimeout?.();
+    if (this.#cancelTimeout !== undefined) {
+      this.#cancelTimeout();
+      this.#cancelTimeout = undefined;
+    }
+    if (this.#capped !== undefined) {
+      this.#capped.cap.end(this.#capped, now);
+      this.#capped = undefined;
+    }
     this.#running = false;
     this.#owner.ended(this, now);
     if (this.#released) this.#owner.released(this, now);

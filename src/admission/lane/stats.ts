@@ -1,20 +1,38 @@
 import type { Outcome } from '../../control/law.ts';
+import type { ShedReason } from '../events.ts';
 
 /** The means follow about this many of the latest tasks. */
 const MEMORY = 64;
+/** Each success moves the running median by this factor. */
+const MEDIAN_STEP = 1.05;
+/** The longest task fades by this factor with each later one, so it is remembered for some thousands. */
+const LONGEST_FADE = 0.9999;
 
-/** Counts and recent means of a lane's finished tasks. */
+/** Counts and recent times of a lane's finished tasks. */
 export class LaneStats {
   readonly outcomes: Record<Outcome, number> = { success: 0, failure: 0, overload: 0, throttled: 0, ignore: 0 };
+  readonly shed: Record<ShedReason, number> = { queueFull: 0, waitTooLong: 0, outage: 0 };
   finished = 0;
   serviceMs = 0;
   residenceMs = 0;
+  longestMs = 0;
+  /** About the median time of a success. Unlike the mean, one very slow task does not move it. */
+  medianMs = 0;
 
   add(outcome: Outcome, serviceMs: number, residenceMs: number): void {
-    if (outcome === 'success') this.outcomes.success++;
+    if (outcome === 'success') this.#addSuccess(serviceMs);
     else this.outcomes[outcome]++;
-    const weight = 1 / Math.min(++this.finished, MEMORY);
+    const weight = ++this.finished < MEMORY ? 1 / this.finished : 1 / MEMORY;
     this.serviceMs += (serviceMs - this.serviceMs) * weight;
     this.residenceMs += (residenceMs - this.residenceMs) * weight;
+    this.longestMs = serviceMs > this.longestMs ? serviceMs : this.longestMs * LONGEST_FADE;
+  }
+
+  #addSuccess(ms: number): void {
+    this.outcomes.success++;
+    const median = this.medianMs;
+    if (median === 0) this.medianMs = ms;
+    else if (ms > median) this.medianMs = Math.min(ms, median * MEDIAN_STEP);
+    else this.medianMs = Math.max(ms, median * (1 / MEDIAN_STEP));
   }
 }

@@ -4,6 +4,8 @@ import type { Reading } from '../../control/reading.ts';
 import type { Clock } from '../../resources/clock.ts';
 import { ProcessShares, describeMemory, type Sharer } from './process-shares.ts';
 import type { Budget } from '../budget.ts';
+import { inNoContext } from '../../support/no-context.ts';
+import type { CapacityCap } from './capacity-cap.ts';
 import type { Events } from '../events.ts';
 import type { SafeSampler } from './safe-sampler.ts';
 import type { Mode } from '../mode.ts';
@@ -31,6 +33,8 @@ const PULSE_MS = 1000;
 export class Governor {
   /** Past this time a look is overdue, and `enforce` lanes start nothing until the event loop has turned. */
   lateAt = Infinity;
+  /** Set if the user gave a `maxCapacity`. */
+  readonly cap: CapacityCap | undefined;
   readonly #clock: Clock;
   readonly #events: Events;
   readonly #sampler: SafeSampler;
@@ -41,7 +45,8 @@ export class Governor {
   #cancel: (() => void) | undefined = undefined;
   #dueAt = 0;
   #alert = false;
-  #keepsAlive = false;
+  #cancelHold: (() => void) | undefined = undefined;
+  readonly #onTimer = (): void => inNoContext(() => this.#look());
   #stirred = false;
   #hasWork = false;
   #closed = false;
@@ -49,7 +54,15 @@ export class Governor {
   #pulsedAt = -Infinity;
   #taskMs = LOOK_MS;
 
-  constructor(settings: CapacitySettings, clock: Clock, events: Events, sampler: SafeSampler, lanes: () => Governed[]) {
+  constructor(
+    settings: CapacitySettings,
+    clock: Clock,
+    events: Events,
+    sampler: SafeSampler,
+    lanes: () => Governed[],
+    cap: CapacityCap | undefined,
+  ) {
+    this.cap = cap;
     this.#clock = clock;
     this.#events = events;
     this.#sampler = sampler;
@@ -82,15 +95,11 @@ export class Governor {
 
   /** Wakes the lane after the overdue look. Work now waits on that timer, so it must keep the process alive. */
   defer(lane: Wakeable): void {
+    if (this.#deferred.has(lane)) return;
     this.#deferred.add(lane);
-    if (this.#keepsAlive) return;
-    this.#keepsAlive = true;
-    const cancelLook = this.#cancel;
-    const cancelHold = this.#clock.after(0, () => this.#look());
-    this.#cancel = () => {
-      cancelLook?.();
-      cancelHold();
-    };
+    // Set anew for each lane, since a test that removes its fake timers takes the last one with them.
+    this.#cancelHold?.();
+    this.#cancelHold = this.#clock.after(0, this.#onTimer);
   }
 
   isDeferred(lane: Wakeable): boolean {
@@ -181,12 +190,13 @@ export class Governor {
     this.#alert = alert;
     this.#dueAt = now + ms;
     if (alert) this.lateAt = this.#dueAt + GRACE_MS;
-    this.#cancel = this.#clock.after(ms, () => this.#look(), true);
+    this.#cancel = this.#clock.after(ms, this.#onTimer, true);
   }
 
   #unschedule(): void {
     this.#cancel?.();
-    [this.#cancel, this.#alert, this.#keepsAlive, this.lateAt] = [undefined, false, false, Infinity];
+    this.#cancelHold?.();
+    [this.#cancel, this.#cancelHold, this.#alert, this.lateAt] = [undefined, undefined, false, Infinity];
   }
 
   #sleep(): void {

@@ -45,6 +45,7 @@ export const BOUNDS = {
     headline: 'The downstream sets the limit.',
     action: 'To go faster, speed up what the handler calls. Another replica would not help.',
   },
+  paused: { tone: 'held', headline: 'The program has paused it.', action: 'Nothing starts until resume() is called.' },
   demand: { tone: 'calm', headline: 'Keeping up.', action: 'Nothing to do.' },
 };
 

@@ -1,0 +1,97 @@
+import type { HeldBy } from '../../control/law.ts';
+import type { Explanation } from '../events.ts';
+import type { Gate, GateOwner, Ticket } from '../gates/gate.ts';
+import { GATE_KINDS } from '../gates/gate.ts';
+import { PaceGate } from '../gates/pace-gate.ts';
+import { PAUSE_GATE } from '../gates/pause-gate.ts';
+import type { Verdict } from '../outcomes/classify.ts';
+
+const rank = ({ kind }: Gate): number => GATE_KINDS.indexOf(kind);
+
+export const NO_GATES: readonly Gate[] = [];
+
+/** The gates of one lane, and which of them is shut. */
+export class LaneGates {
+  /** In the order in which they are asked. It is replaced, never changed, so a slot keeps the list that it took from. */
+  all = NO_GATES;
+  /** The gate that last refused a slot; nothing if the limit did, or if a slot was given since. */
+  shut: Gate | undefined = undefined;
+  readonly #lane: GateOwner;
+  /** Made when something first spaces starts. */
+  #pace: PaceGate | undefined = undefined;
+
+  constructor(lane: GateOwner) {
+    this.#lane = lane;
+  }
+
+  get isPaused(): boolean {
+    return this.all.includes(PAUSE_GATE);
+  }
+
+  /** It applies to the slots reserved from now on. */
+  add(gate: Gate): void {
+    if (!this.all.includes(gate)) this.all = [...this.all, gate].toSorted((a, b) => rank(a) - rank(b));
+  }
+
+  remove(gate: Gate): void {
+    this.all = this.all.filter((other) => other !== gate);
+    if (this.shut === gate) this.shut = undefined;
+    gate.withdraw?.();
+    this.#lane.wake();
+  }
+
+  /** Takes from every gate, or from none. */
+  tryTake(ticket: Ticket, now: number): boolean {
+    const { all } = this;
+    const waits = ticket.purpose !== 'standby';
+    for (const gate of all) {
+      if (gate.admits(ticket, now)) continue;
+      if (waits && gate.kind !== 'loop') this.shut = gate;
+      return false;
+    }
+    for (const gate of all) gate.take?.(ticket, now);
+    if (waits) this.shut = undefined;
+    return true;
+  }
+
+  afterWake(): void {
+    let inLaterLine = false;
+    for (let index = this.all.length - 1; index >= 0; index--) {
+      const gate = this.all[index];
+      gate?.afterWake?.(inLaterLine);
+      inLaterLine ||= gate?.isInLine === true;
+    }
+  }
+
+  withdraw(): void {
+    for (const gate of this.all) gate.withdraw?.();
+    this.shut = undefined;
+  }
+
+  setRates(declared: number, advised: number): void {
+    if (this.#pace !== undefined || Math.min(declared, advised) < Infinity)
+      this.#paceGate().setRates(declared, advised);
+  }
+
+  /** Starts nothing until the verdict's Retry-After has passed. */
+  honour(verdict: Verdict, now: number): void {
+    this.#paceGate().honour(verdict, now);
+  }
+
+  leastWaitMs(ahead: number, now: number): number {
+    return this.all.reduce((most, gate) => Math.max(most, gate.leastWaitMs?.(ahead, now) ?? 0), 0);
+  }
+
+  heldBy(now: number): HeldBy | undefined {
+    return this.shut && (this.shut.heldBy?.(now) ?? 'other');
+  }
+
+  explain(now: number): Explanation | undefined {
+    return this.shut?.explain(now) ?? this.#pace?.explainHold(now);
+  }
+
+  #paceGate(): PaceGate {
+    if (this.#pace === undefined) this.add((this.#pace = new PaceGate(this.#lane)));
+    return this.#pace;
+  }
+}

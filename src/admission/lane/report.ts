@@ -1,0 +1,62 @@
+import type { Explanation } from '../events.ts';
+import type { Feeder } from '../feeder.ts';
+import { PAUSED } from '../gates/pause-gate.ts';
+import type { LaneSnapshot } from '../snapshot.ts';
+import type { LaneGates } from './lane-gates.ts';
+import type { Limit } from './limit.ts';
+import type { LaneSettings } from './options.ts';
+import type { LaneStats } from './stats.ts';
+
+/** The lane, as its reports see it. */
+interface Reported {
+  readonly name: string;
+  readonly settings: LaneSettings;
+  readonly feeder: Feeder;
+  readonly gates: LaneGates;
+  readonly bounds: Limit;
+  readonly stats: LaneStats;
+  readonly limit: number;
+  readonly held: number;
+  readonly inFlight: number;
+  oldestMs(now: number): number;
+}
+
+const NO_DEMAND: Explanation = { boundBy: 'demand', reason: 'No work is waiting.', evidence: {} };
+
+const BEHIND_KEYS: Explanation = {
+  boundBy: 'ordering',
+  reason: 'Work is waiting, but behind keys that are busy; a higher limit would not help.',
+  evidence: {},
+};
+
+/** What keeps the next task from starting, which need not be what sets the limit: by the adaptive bounds or the fixed. */
+export function explainLane({ feeder, gates, bounds }: Reported, now: number, adaptive: boolean): Explanation {
+  if (gates.isPaused) return PAUSED;
+  const fullMemory = adaptive ? bounds.explainFullMemory() : undefined;
+  if (fullMemory) return fullMemory;
+  if (feeder.waiting() === 0) return feeder.behindKeys?.() ? BEHIND_KEYS : NO_DEMAND;
+  return gates.explain(now) ?? (adaptive ? bounds.explainAdaptive() : bounds.explainFixed());
+}
+
+export function snapshotLane(lane: Reported, now: number): LaneSnapshot {
+  const { name, settings, feeder, bounds, stats, limit, held, inFlight } = lane;
+  const { mode, pool } = settings;
+  return {
+    name,
+    mode,
+    limit,
+    ...explainLane(lane, now, mode === 'enforce'),
+    advice: mode === 'observe' ? { limit: bounds.adaptive, ...explainLane(lane, now, true) } : undefined,
+    inFlight,
+    reserved: held - inFlight,
+    waiting: feeder.waiting(),
+    retrying: feeder.retrying?.() ?? 0,
+    shed: { ...stats.shed },
+    serviceMs: stats.serviceMs,
+    residenceMs: stats.residenceMs,
+    oldestSlotAgeMs: lane.oldestMs(now),
+    outcomes: { ...stats.outcomes },
+    polls: feeder.polls?.(),
+    pool: pool?.snapshot(),
+  };
+}

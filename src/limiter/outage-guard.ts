@@ -1,0 +1,64 @@
+import type { Lane } from '../admission/lane/lane.ts';
+import { FlyballError } from '../support/errors.ts';
+
+/** After giving up, one call this often is let through as a trial. */
+const TRIAL_MS = 1000;
+
+/** Carries out `giveUpAfterMs`: says when an outage has lasted too long, and which calls go through as trials. */
+export class OutageGuard {
+  readonly #lane: Lane;
+  readonly #afterMs: number;
+  readonly #onGiveUp: (now: number) => void;
+  #calledAt = -Infinity;
+  #trialAt = -Infinity;
+  #timerAt = Infinity;
+  #cancel: (() => void) | undefined = undefined;
+
+  constructor(lane: Lane, afterMs: number, onGiveUp: (now: number) => void) {
+    this.#lane = lane;
+    this.#afterMs = afterMs;
+    this.#onGiveUp = onGiveUp;
+  }
+
+  hasGivenUp(now: number): boolean {
+    return now >= this.#dueAt;
+  }
+
+  /** A call arrives. Refusals from before a long spell with no calls say nothing of the downstream now. */
+  noteCall(now: number, wasIdle: boolean): void {
+    const quietMs = now - Math.max(this.#calledAt, this.#lane.outage?.lastAt ?? now);
+    if (wasIdle && quietMs > Math.max(this.#afterMs, TRIAL_MS)) this.#lane.outage = undefined;
+    this.#calledAt = now;
+  }
+
+  isTrialDue(now: number): boolean {
+    return now >= this.#trialAt;
+  }
+
+  noteTrial(now: number): void {
+    this.#trialAt = now + Math.min(TRIAL_MS, this.#afterMs);
+  }
+
+  /** Gives up if it is time, or sets the timer for when it will be. Call it when the outage or the waiting changes. */
+  review(now: number, anyWaiting: boolean): void {
+    const dueAt = anyWaiting ? this.#dueAt : Infinity;
+    if (dueAt === this.#timerAt && now < dueAt) return;
+    this.#cancel?.();
+    [this.#cancel, this.#timerAt] = [undefined, Infinity];
+    if (now >= dueAt) return this.#onGiveUp(now);
+    if (dueAt === Infinity) return;
+    const { clock } = this.#lane;
+    this.#timerAt = dueAt;
+    this.#cancel = clock.after(dueAt - now, () => this.review(Math.max(dueAt, clock.now()), true), true);
+  }
+
+  error(now: number): FlyballError {
+    const { name, outage } = this.#lane;
+    const message = `${outage?.describe(name, now)}. Calls fail at once until a trial call succeeds.`;
+    return new FlyballError('FLYBALL_OUTAGE', message, { cause: outage?.lastError });
+  }
+
+  get #dueAt(): number {
+    return this.#lane.outage?.reachesAt(this.#afterMs) ?? Infinity;
+  }
+}

@@ -1,0 +1,51 @@
+/** How far a `map` has come. */
+export interface Progress {
+  /** Items finished, the failed ones included. */
+  readonly done: number;
+  readonly failed: number;
+  /** The input's length, if it is an array, a set or a map. */
+  readonly total: number | undefined;
+  /** Items finished a second, lately. */
+  readonly rate: number;
+  /** The time left at that rate, once that and `total` are known. */
+  readonly remainingMs: number | undefined;
+}
+
+/** The rate is taken over one to two spans, each at least this long and with at least this many items. */
+const SPAN_MS = 5000;
+const SPAN_ITEMS = 20;
+
+interface Mark {
+  readonly at: number;
+  readonly done: number;
+}
+
+export function lengthOf(items: unknown): number | undefined {
+  if (Array.isArray(items)) return items.length;
+  return items instanceof Set || items instanceof Map ? items.size : undefined;
+}
+
+export class ProgressMeter {
+  #done = 0;
+  #failed = 0;
+  #older: Mark;
+  #newer: Mark;
+
+  constructor(now: number) {
+    this.#older = { at: now, done: 0 };
+    this.#newer = this.#older;
+  }
+
+  add(ok: boolean, total: number | undefined, now: number): Progress {
+    const done = ++this.#done;
+    if (!ok) this.#failed++;
+    if (now - this.#newer.at >= SPAN_MS && done - this.#newer.done >= SPAN_ITEMS) {
+      [this.#older, this.#newer] = [this.#newer, { at: now, done }];
+    }
+    const spanMs = now - this.#older.at;
+    const rate = spanMs > 0 ? (1000 * (done - this.#older.done)) / spanMs : 0;
+    const left = total === undefined ? undefined : Math.max(0, total - done);
+    const remainingMs = left === 0 ? 0 : left !== undefined && rate > 0 ? (1000 * left) / rate : undefined;
+    return { done, failed: this.#failed, total, rate, remainingMs };
+  }
+}
