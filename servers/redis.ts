@@ -3,6 +3,7 @@ import {
   type Child,
   debianPackage,
   freePort,
+  freeze,
   LOOPBACK,
   removeFolder,
   startChild,
@@ -14,6 +15,8 @@ export interface RedisServer {
   readonly connection: { host: string; port: number };
   /** Saves, stops, waits for `whileDown`, and starts again on the same port and data. */
   restart(whileDown?: () => Promise<unknown>): Promise<void>;
+  /** Freezes the server with its connections open, until the function returned is called. */
+  freeze(): () => void;
   /** Stops the server and removes its data. */
   stop(): Promise<void>;
 }
@@ -49,6 +52,7 @@ export async function startRedis(): Promise<RedisServer> {
       await whileDown?.();
       server = await launch();
     },
+    freeze: () => freeze(server),
     async stop() {
       await server.kill();
       removeFolder(data);

@@ -84,6 +84,12 @@ export async function startChild(
   };
 }
 
+/** Stops a child in its tracks, until the function returned is called. */
+export function freeze({ pid }: Child): () => void {
+  process.kill(pid, 'SIGSTOP');
+  return () => void process.kill(pid, 'SIGCONT');
+}
+
 // A pipe closes however its writer dies, even by SIGKILL, which no exit handler would see.
 function killWhenOrphaned(pid: number): () => void {
   const watchdog = spawn('sh', ['-c', `read -r line || kill -9 ${pid}`], {

@@ -17,8 +17,11 @@ export class Attempt {
   #release: ((outcome: unknown) => void) | undefined = undefined;
   #processed: Promise<Job | void> = Promise.resolve();
   #fetchNext = false;
+  readonly #onUnasked: (job: Job) => void;
 
-  constructor(job: Job) {
+  /** `onUnasked` gets a job that BullMQ claimed with this one's result, if no poll is waiting for it. */
+  constructor(job: Job, onUnasked: (job: Job) => void) {
+    this.#onUnasked = onUnasked;
     this.job = job;
     this.token = job.token ?? '';
   }
@@ -33,7 +36,8 @@ export class Attempt {
       const ended = (next: Job | void): Job | void => {
         resolve(NOT_RUN);
         onEnd();
-        return next;
+        if (this.#fetchNext) return next;
+        if (next) this.#onUnasked(next);
       };
       this.#processed = worker.processJob(...args).then(ended, (error: Error) => {
         ended();
@@ -68,6 +72,16 @@ export class Attempt {
   /** Returns the job to the queue without using up one of its attempts. */
   async handBack(): Promise<void> {
     await this.job.moveToWait(this.token);
+    await this.#moved();
+  }
+
+  /** Delays the job, likewise for free. */
+  async postpone(delayMs: number): Promise<void> {
+    await this.job.moveToDelayed(Date.now() + Math.ceil(delayMs), this.token);
+    await this.#moved();
+  }
+
+  async #moved(): Promise<void> {
     // This error tells BullMQ that the job has been moved already.
     await this.finish({ ok: false, error: new DelayedError() }, false);
   }

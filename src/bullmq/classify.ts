@@ -1,4 +1,5 @@
-import type { Classify } from '../admission/outcomes/classify.ts';
+import { UnrecoverableError } from 'bullmq';
+import type { Classify, Result } from '../admission/outcomes/classify.ts';
 import { NOT_RUN } from './attempt.ts';
 
 /** A processor throws these to say that it has moved its job, not that it failed. */
@@ -11,6 +12,12 @@ const bullRules: Classify = (result) => {
   if (MOVED.has(name)) return 'ignore';
   return message === RATE_LIMITED ? 'throttled' : undefined;
 };
+
+/** True for a failure that BullMQ would retry if the job had attempts left. */
+export function isRetryable(result: Result): boolean {
+  if (result.ok || result.error instanceof UnrecoverableError) return false;
+  return (Object(result.error) as Partial<Error>).name !== 'UnrecoverableError' && bullRules(result) === undefined;
+}
 
 /** Workers that share a lane are expected to give it the same classifier. */
 const combined = new WeakMap<Classify, Classify>();

@@ -1,16 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Job, QueueGetters, type Worker } from 'bullmq';
 import type { Result } from '../admission/outcomes/classify.ts';
-import { within } from '../support/within.ts';
+import { inBackground, within } from '../support/within.ts';
 import { FlyballError } from '../support/errors.ts';
 import { systemClock } from '../resources/clock.ts';
-import type { PollRequest, QueueServer, Source } from '../worker/index.ts';
+import type { Inbox, PollRequest, QueueServer, Source } from '../worker/index.ts';
 import { Attempt } from './attempt.ts';
+import { isRetryable } from './classify.ts';
+import { isRateLimited, msUntilDue, prepareCutOff } from './internals.ts';
 
 /** Each worker blocks on a connection of its own, so only the lanes' budgets bound the long polls. */
 const REDIS: QueueServer = { maxStandby: Number.MAX_SAFE_INTEGER };
-/** A rate-limited worker answers at once, however long it is asked to block. */
-const LEAST_WAIT_MS = 10;
 /** The longest that a success waits for a poll to carry it. */
 const PARK_MS = 2;
 /** How long results may take to reach Redis once the lane has drained. Jobs left active are recovered as stalled. */
@@ -33,6 +32,8 @@ export class BullSource implements Source<Attempt> {
   readonly server = REDIS;
   /** A poll ends with its last job, so several small ones keep Redis and this process busy at the same time. */
   readonly maxBatch = 8;
+  /** Under a global concurrency, Redis answers as if the queue were empty. */
+  readonly holdsBack = true;
   readonly renewEveryMs: () => number | undefined;
   readonly handBack?: (attempt: Attempt) => Promise<unknown>;
   /** False while paused or closing: a long poll that wakes then must claim nothing. */
@@ -46,8 +47,12 @@ export class BullSource implements Source<Attempt> {
   /** Successes whose slots have just been freed. The poll that follows records each and claims the next in one command. */
   #parked: [Attempt, Result][] = [];
   #flushDue = false;
+  /** The tokens of the claims that polls have asked for, and whether each has been sent to Redis. */
+  readonly #claims = new Map<string, boolean>();
+  #inbox: Inbox<Attempt> | undefined = undefined;
   #endWait: (() => void) | undefined = undefined;
-  #claimsUnderWay = 0;
+  #disconnected: Promise<unknown> | undefined = undefined;
+  #cutOff: (() => void) | undefined = undefined;
   #serial = 0;
 
   constructor(worker: Worker, disconnect: () => Promise<unknown>) {
@@ -60,19 +65,26 @@ export class BullSource implements Source<Attempt> {
   }
 
   get busy(): boolean {
-    return this.#underWay.size + this.#claimsUnderWay > 0;
+    return this.#underWay.size > 0 || [...this.#claims.values()].includes(true);
+  }
+
+  attachInbox(inbox: Inbox<Attempt>): void {
+    this.#inbox = inbox;
   }
 
   async poll({ count, waitMs }: PollRequest): Promise<Attempt[]> {
     if (waitMs > 0) this.#flush();
     const claims = this.#parked.splice(0, count).map(([attempt, result]) => attempt.finish(result, true));
-    while (claims.length < count) claims.push(waitMs > 0 ? this.#waitForJob(waitMs) : this.#next(false));
+    while (claims.length < count)
+      claims.push(waitMs > 0 ? this.#waitForJob(waitMs) : this.#next(this.#newToken(), false));
     const all = Promise.allSettled(claims);
     const answers = await (waitMs > 0 ? all : this.#track(all));
     const jobs = answers.flatMap((answer) => (answer.status === 'fulfilled' && answer.value ? [answer.value] : []));
     const failure = answers.find((answer) => answer.status === 'rejected');
     if (failure && jobs.length === 0) throw failure.reason;
-    return jobs.map((job) => new Attempt(job));
+    const dueMs = jobs.length < count ? msUntilDue(this.#worker) : undefined;
+    if (dueMs !== undefined) this.#inbox?.pollIn(dueMs);
+    return jobs.map((job) => this.#attemptOf(job));
   }
 
   async report(attempt: Attempt, result: Result): Promise<unknown> {
@@ -85,6 +97,11 @@ export class BullSource implements Source<Attempt> {
       this.#flush();
     }, PARK_MS);
     return undefined;
+  }
+
+  async postpone(attempt: Attempt, delayMs: number, result: Result): Promise<unknown> {
+    // BullMQ 5's `job.discard()` forbids a retry too.
+    return isRetryable(result) && !Reflect.get(attempt.job, 'discarded') && this.#track(attempt.postpone(delayMs));
   }
 
   async backlog(): Promise<number> {
@@ -112,24 +129,33 @@ export class BullSource implements Source<Attempt> {
     this.closing ||= reason === 'close';
     this.#flush();
     // After a pause the wait is left to end by itself, since it may claim again on resuming.
-    if (this.closing && this.#claimsUnderWay === 0) this.#endWait?.();
+    if (this.closing) this.#endWait?.();
   }
 
   async afterClose(): Promise<void> {
-    await within(systemClock, LAST_RESULTS_MS, Promise.allSettled(this.#underWay));
-    await this.#disconnect();
-    await this.#counts.close();
+    await within(inBackground(systemClock), LAST_RESULTS_MS, Promise.allSettled(this.#underWay));
+    await this.#close();
   }
 
-  /** Every claim that is not part of a completion passes through here. */
-  async guard(claim: () => Promise<Job>): Promise<Job | undefined> {
-    if (!this.mayClaim) return undefined;
-    this.#claimsUnderWay++;
-    try {
-      return await claim();
-    } finally {
-      this.#claimsUnderWay--;
-    }
+  cutOff(): void {
+    this.#close().catch(() => {});
+    this.#cutOff?.();
+  }
+
+  /** Every claim that is not part of a completion passes here. Some releases make one unasked, after a job has moved. */
+  async guard(token: string, claim: () => Promise<Job>): Promise<Job | undefined> {
+    if (!this.mayClaim || !this.#claims.has(token)) return undefined;
+    this.#claims.set(token, true);
+    return claim();
+  }
+
+  #close(): Promise<unknown> {
+    this.#cutOff ??= prepareCutOff(this.#worker, this.#counts);
+    return (this.#disconnected ??= this.#disconnect().then(() => this.#counts.close()));
+  }
+
+  #attemptOf(job: Job): Attempt {
+    return new Attempt(job, (unasked) => this.#inbox?.deliver([this.#attemptOf(unasked)]));
   }
 
   #track<Value>(work: Promise<Value>): Promise<Value> {
@@ -143,20 +169,32 @@ export class BullSource implements Source<Attempt> {
     for (const [attempt, result] of this.#parked.splice(0)) void this.#track(attempt.finish(result, false));
   }
 
-  #next(block: boolean): Promise<Job | undefined> {
-    return this.#worker.getNextJob(`${this.#worker.id}:${this.#serial++}`, { block });
+  #newToken(): string {
+    return `${this.#worker.id}:${this.#serial++}`;
   }
 
-  /** BullMQ's wait also ends, with no job, whenever a delayed one is added. */
+  async #next(token: string, block: boolean): Promise<Job | undefined> {
+    this.#claims.set(token, false);
+    try {
+      return await this.#worker.getNextJob(token, { block });
+    } finally {
+      this.#claims.delete(token);
+    }
+  }
+
+  /** BullMQ's wait also ends, with no job, whenever a delayed one is added or another poll takes the new one. */
   async #waitForJob(waitMs: number): Promise<Job | undefined> {
-    const ended = new Promise<undefined>((resolve) => (this.#endWait = () => resolve(undefined)));
     // Its timeout is a little coarse, and a second whole wait must not begin.
     const deadline = performance.now() + 0.9 * waitMs;
-    for (let tries = 0; this.mayClaim && performance.now() < deadline; tries++) {
-      const startedAt = performance.now();
-      const job = await Promise.race([this.#next(true), ended]);
-      if (job) return job;
-      if (tries > 0 && performance.now() - startedAt < LEAST_WAIT_MS) await sleep(LEAST_WAIT_MS);
+    while (this.mayClaim && performance.now() < deadline) {
+      const token = this.#newToken();
+      const job = await new Promise<Job | undefined>((resolve, reject) => {
+        // A claim that has been sent may bring a job, so it is waited for.
+        this.#endWait = () => this.#claims.get(token) || resolve(undefined);
+        this.#next(token, true).then(resolve, reject);
+      });
+      // A rate-limited worker answers at once, however long it is asked to block.
+      if (job || isRateLimited(this.#worker)) return job;
     }
     return undefined;
   }

@@ -7,15 +7,18 @@ import * as check from '../support/option-checks.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import type { Task } from '../admission/task.ts';
-import { createWorker, type Worker as LaneWorker } from '../worker/index.ts';
+import { createWorker, type PollOptions, type Worker as LaneWorker } from '../worker/index.ts';
 import type { Attempt } from './attempt.ts';
 import { withBullRules } from './classify.ts';
+import { checkStalled } from './internals.ts';
 import { BullSource } from './source.ts';
 
 /** BullMQ's worker options and flyball's lane options. The lane is named after the queue unless `name` is given. */
 export interface BullWorkerOptions extends Omit<WorkerOptions, 'name' | 'concurrency'>, LaneOptions {
   /** The limit, or in `enforce` mode the first limit. Default 1, as in BullMQ, or `minConcurrency`. */
   concurrency?: number | undefined;
+  /** For this long into an outage, a job that fails is delayed with no attempt used; 0 turns it off. Default 600,000. */
+  outageGraceMs?: number | undefined;
 }
 
 /** A BullMQ `Worker` whose concurrency is a lane's limit. */
@@ -29,6 +32,8 @@ export type BullWorker<Data = unknown, Value = unknown, Name extends string = st
 
 /** How often `pause()` looks whether the active jobs have finished. */
 const PAUSE_CHECK_MS = 10;
+/** BullMQ's wait after an error, where it names none. */
+const BULL_DELAY_MS = 100;
 
 /** Polls cost Redis little, so pickup comes first: no batch is gathered, and a long poll follows an empty one. */
 const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollers: 128 };
@@ -41,10 +46,17 @@ class AdaptiveWorker extends Worker {
   readonly #warn: (message: string) => void;
   #started = false;
   #paused = false;
+  #checkingStalled = false;
   #active = 0;
 
-  constructor(queue: string, processor: string | URL | Processor, options: WorkerOptions, lane: LaneOptions) {
-    super(queue, processor, { ...options, autorun: false });
+  constructor(
+    queue: string,
+    processor: string | URL | Processor,
+    options: WorkerOptions,
+    lane: LaneOptions & PollOptions,
+    backend: unknown,
+  ) {
+    super(queue, processor, { ...options, autorun: false }, backend as undefined);
     const source = new BullSource(this, () => super.close(true));
     this.#source = source;
     this.#takesSignal = typeof processor !== 'function' || processor.length >= 3;
@@ -57,7 +69,7 @@ class AdaptiveWorker extends Worker {
       const standbyWaitMs = 1000 * (this.opts.drainDelay ?? 5);
       this.#feed = createWorker({ ...lane, ...POLLING, standbyWaitMs, source, handler, paused: true });
     } catch (error) {
-      source.afterClose().catch(() => {});
+      source.cutOff();
       throw error;
     }
     const { events } = hubOf(lane.controller);
@@ -126,8 +138,26 @@ class AdaptiveWorker extends Worker {
     return this.#feed.close(given) as Promise<CloseReport & void>;
   }
 
+  // BullMQ's own versions of these two set timers that can outlive a close. The lane's worker keeps the process alive.
+  override async startStalledCheckTimer(): Promise<void> {
+    if (this.opts.skipStalledCheck || this.#checkingStalled) return;
+    this.#checkingStalled = true;
+    const check = async (): Promise<void> => {
+      if (this.closing) return;
+      await this.checkConnectionError(() => checkStalled(this), 0);
+      setTimeout(() => void check(), this.opts.stalledInterval).unref();
+    };
+    void check();
+  }
+
+  override async delay(ms?: number, aborter?: { signal: unknown }): Promise<void> {
+    await sleep(ms || BULL_DELAY_MS, undefined, { ref: false, signal: aborter?.signal as AbortSignal }).catch(() => {});
+  }
+
   protected override moveToActive(...args: Parameters<Worker['moveToActive']>): Promise<Job> {
-    return this.#source.guard(() => super.moveToActive(...args)) as Promise<Job>;
+    // BullMQ 5 puts a client before the token.
+    const token = args.find((arg) => typeof arg === 'string') as string;
+    return this.#source.guard(token, () => super.moveToActive(...args)) as Promise<Job>;
   }
 
   protected override callProcessJob(job: Job, token: string, cancelled?: AbortSignal): Promise<unknown> {
@@ -150,19 +180,32 @@ export function createBullWorker<Data = any, Value = any, Name extends string = 
   queue: string,
   processor: string | URL | Processor<Data, Value, Name>,
   options: BullWorkerOptions,
+  // oxlint-disable-next-line typescript/no-explicit-any -- each backend has connection options of its own
+  backendFactory?: (name: string, options: any, ...rest: any[]) => unknown,
 ): BullWorker<Data, Value, Name> {
   check.checkValue('createBullWorker: the queue name', queue, check.text);
   const isProcessor = (value: unknown): boolean =>
     typeof value === 'function' || value instanceof URL || check.text.accepts(value);
   check.checkValue('createBullWorker: the processor', processor, check.rule('a function or a file', isProcessor));
-  const connection = check.rule("BullMQ's connection, such as { host, port }", (value) => value instanceof Object);
+  if (backendFactory !== undefined)
+    check.checkValue('createBullWorker: backendFactory', backendFactory, check.callback);
+  // Another backend may take a URL.
+  const isConnection = (value: unknown): boolean => value instanceof Object || check.text.accepts(value);
+  const connection = check.rule("BullMQ's connection, such as { host, port }", isConnection);
   check.checkValue('createBullWorker: connection', options?.connection, connection);
   const given = pickLaneOptions(options);
   check.checkOptions('createBullWorker', given, LANE_RULES);
 
+  const { outageGraceMs, ...rest } = options;
   const { name = queue, concurrency = given.minConcurrency ?? 1, classify } = given;
-  const lane = { ...given, name, concurrency, classify: withBullRules(classify) };
-  const own = Object.entries(options).filter(([key]) => key === 'name' || !Object.hasOwn(LANE_RULES, key));
-  const worker = new AdaptiveWorker(queue, processor as Processor, Object.fromEntries(own) as WorkerOptions, lane);
+  const lane = { ...given, outageGraceMs, name, concurrency, classify: withBullRules(classify) };
+  const own = Object.entries(rest).filter(([key]) => key === 'name' || !Object.hasOwn(LANE_RULES, key));
+  const worker = new AdaptiveWorker(
+    queue,
+    processor as Processor,
+    Object.fromEntries(own) as unknown as WorkerOptions,
+    lane,
+    backendFactory,
+  );
   return worker as unknown as BullWorker<Data, Value, Name>;
 }

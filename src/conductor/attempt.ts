@@ -53,6 +53,10 @@ function isNonRetryable(error: unknown): boolean {
   return false;
 }
 
+/** True for a failure that the server would retry if the task had retries left. */
+export const isRetryable = (result: Result<ConductorResult>): boolean =>
+  result.ok ? result.value.status === 'FAILED' : !isNonRetryable(result.error);
+
 /** One delivery of a task, and what its worker has said about it so far. */
 export class Attempt {
   // Warnings carry the attempt, so only these two show in a log: a task's input may hold secrets.
@@ -128,8 +132,12 @@ export class Attempt {
   }
 
   /** Carries the output of earlier deliveries, which the update would otherwise erase. */
-  handBack(): string {
-    return this.#update({ status: 'IN_PROGRESS', callbackAfterSeconds: 0, outputData: this.task.outputData });
+  handBack(delayMs = 0): string {
+    return this.#update({
+      status: 'IN_PROGRESS',
+      callbackAfterSeconds: Math.ceil(delayMs / 1000),
+      outputData: this.task.outputData,
+    });
   }
 
   report(result: Result<ConductorResult>): string {

@@ -28,6 +28,8 @@ export interface ConductorOptions extends ConnectionOptions, WorkerSettings {
   maxStandby?: number | undefined;
   /** How long a failing update is tried again. Default 300,000. */
   reportRetryMs?: number | undefined;
+  /** For this long into an outage, a task that fails goes back with no retry used; 0 turns it off. Default 600,000. */
+  outageGraceMs?: number | undefined;
   /** Gets each result that could not be reported, beside the warning `FLYBALL_REPORT_FAILED`. */
   onReportFailed?: ((failure: FailedUpdate) => unknown) | undefined;
   /** The SDK's module, for `getTaskContext()` in a bundled program. Default: the installed one, if any. */
@@ -47,6 +49,7 @@ const RULES: check.Rules<ConductorOptions> = {
     (value) => Number.isInteger(value) && value >= 0 && value <= CONNECTIONS.longPolls,
   ),
   reportRetryMs: POLL_RULES.reportRetryMs,
+  outageGraceMs: POLL_RULES.outageGraceMs,
   onReportFailed: check.callback,
   sdk: check.withMethods("the result of import * as sdk from '@io-orkes/conductor-javascript'", 'getTaskContext'),
 };

@@ -44,7 +44,7 @@ function classifierOver(own: Classify | undefined): Classify {
 }
 
 function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions, requestTimeoutMs: number): Worker {
-  const { name, reportRetryMs, onReportFailed } = options;
+  const { name, reportRetryMs, outageGraceMs, onReportFailed } = options;
   const { pollInterval, pollTimeout, paused, classify } = plan.settings;
   return createWorker({
     ...pickLaneOptions(plan.settings),
@@ -58,6 +58,7 @@ function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions
     paused,
     requestTimeoutMs,
     reportRetryMs,
+    outageGraceMs,
     onReportFailed: ({ job, result, error }) => onReportFailed?.({ task: job.task, result, error }),
   });
 }

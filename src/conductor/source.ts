@@ -2,7 +2,7 @@ import { FlyballError, messageOf } from '../support/errors.ts';
 import type { Hub } from '../admission/controller/hub.ts';
 import type { Task } from '../admission/task.ts';
 import type { QueueServer, Source } from '../worker/source.ts';
-import { Attempt, checkResult } from './attempt.ts';
+import { Attempt, checkResult, isRetryable } from './attempt.ts';
 import { type ConductorClient, queueName } from './client.ts';
 import { RefusedError } from './replies.ts';
 import { isFinal, report } from './report.ts';
@@ -63,6 +63,7 @@ export function connectQueue(
   let sdk: SdkBridge | undefined;
   let stops = 0;
   let closed = false;
+  let isCapped = false;
 
   async function prepare(): Promise<void> {
     sdk = await shared.sdk;
@@ -86,7 +87,12 @@ export function connectQueue(
       await prepare();
       if (stops > stopsBefore) return [];
       const tasks = await client.poll(queue, count, waitMs);
+      isCapped = tasks[0] ? (tasks[0].taskDefinition?.concurrentExecLimit ?? 0) > 0 : isCapped;
       return tasks.map((task) => new Attempt(task, queue.workerId, hub.clock));
+    },
+    // Under a `concurrentExecLimit`, each task that ends lets the next one out.
+    get holdsBack() {
+      return isCapped;
     },
     stopWaiting() {
       stops++;
@@ -95,6 +101,7 @@ export function connectQueue(
     heartbeat: () => heartbeat().catch((error: unknown) => (closed ? undefined : Promise.reject(error))),
     report: (attempt, result) => report(client, attempt, result),
     handBack: (attempt) => client.update(attempt.handBack()),
+    postpone: async (attempt, delayMs, result) => isRetryable(result) && client.update(attempt.handBack(delayMs)),
     renew: (attempt) =>
       client.renew(attempt.renewal(), RENEWAL_PATIENCE * renewalMs(attempt)).then(() => attempt.noteRenewal()),
     renewEveryMs: (attempt) => (settings.leaseExtendEnabled !== false && renewalMs(attempt)) || undefined,

@@ -44,6 +44,7 @@ export class Demand {
   #polledAt = -Infinity;
   #empties = 0;
   #failures = 0;
+  #failedAt = -Infinity;
 
   constructor(intervalMs: number, gatherMs: number, random: () => number) {
     this.#gatherMs = gatherMs;
@@ -61,17 +62,23 @@ export class Demand {
     return Math.max(this.#ask, this.backlogged ? this.#depth : this.#rise);
   }
 
+  get failing(): boolean {
+    return this.#failures > 0;
+  }
+
   /** Takes a depth, 0 if unknown. `watched` says that a long poll would have brought anything new. */
   sampled(depth: number, watched: boolean, now: number): void {
     const rise = depth - this.#depth;
     this.#depth = depth;
-    if (watched || this.#failures > 0) return;
+    if (watched || this.failing) return;
     this.#rise = Math.min(depth, this.#rise + Math.max(0, rise));
     if (rise > 0) this.dueAt = Math.min(this.dueAt, now);
   }
 
   polled(poll: FinishedPoll, jobs: number, now: number): void {
     this.#recentJobs = this.#recentJobs * Math.exp((this.#polledAt - now) / 1000) + jobs;
+    // Polls that were under way together are one look at the queue, and lengthen the pause once.
+    const overlapped = poll.sentAt < this.#polledAt;
     this.#polledAt = now;
     this.#failures = 0;
     this.#rise = 0;
@@ -98,17 +105,20 @@ export class Demand {
       return;
     }
     const longestMs = Math.max(this.#intervalMs, IDLE_MS * (1 - IDLE_JITTER * this.#random()));
-    const pauseMs = Math.min(longestMs, this.#intervalMs * 2 ** this.#empties++);
+    if (!overlapped || this.#empties === 0) this.#empties++;
+    const pauseMs = Math.min(longestMs, this.#intervalMs * 2 ** (this.#empties - 1));
     // A long poll has done its waiting at the server.
     const wasLong = waited && poll.count === 1 && poll.waitMs >= LONG_POLL_MS;
     this.dueAt = poll.sentAt + (wasLong ? Math.min(pauseMs, Math.max(poll.waitMs, this.#intervalMs)) : pauseMs);
   }
 
-  failed(now: number): void {
+  failed(poll: FinishedPoll, now: number): void {
+    if (poll.sentAt >= this.#failedAt || !this.failing) this.#failures++;
+    this.#failedAt = now;
     this.#endRun();
     this.#rise = 0;
     const backoff = { baseMs: this.#intervalMs, maxMs: Math.max(this.#intervalMs, CONTACT_MS) };
-    this.dueAt = now + backoffMs(++this.#failures, backoff, this.#random);
+    this.dueAt = now + backoffMs(this.#failures, backoff, this.#random);
   }
 
   #endRun(): void {

@@ -1,7 +1,6 @@
-import { within } from '../support/within.ts';
+import { inBackground, within } from '../support/within.ts';
 import { messageOf } from '../support/errors.ts';
 import type { Lane } from '../admission/lane/lane.ts';
-import type { Clock } from '../resources/clock.ts';
 import type { Commit, LogClient } from './log.ts';
 import type { Partition } from './partition.ts';
 
@@ -16,24 +15,23 @@ export class Committer {
   readonly #lane: Lane;
   readonly #client: LogClient;
   readonly #maxMetadataBytes: number;
-  /** A routine commit's deadline must not keep a closed program alive. */
-  readonly #background: Clock;
   #routine: Promise<void> | undefined = undefined;
   #failures = 0;
 
   constructor(lane: Lane, client: LogClient, maxMetadataBytes: number) {
     this.#lane = lane;
-    this.#background = { ...lane.clock, after: (ms, action) => lane.clock.after(ms, action, true) };
     this.#client = client;
     this.#maxMetadataBytes = maxMetadataBytes;
   }
 
   /** Commits what has changed, unless the commit before is still under way. */
   commitChanges(partitions: readonly Partition[]): void {
-    this.#routine ??= within(this.#background, ROUTINE_COMMIT_MS, this.#send(partitions, false)).then((inTime) => {
-      if (!inTime) this.#warn(`The broker did not answer within ${ROUTINE_COMMIT_MS} ms.`, false);
-      this.#routine = undefined;
-    });
+    this.#routine ??= within(inBackground(this.#lane.clock), ROUTINE_COMMIT_MS, this.#send(partitions, false)).then(
+      (inTime) => {
+        if (!inTime) this.#warn(`The broker did not answer within ${ROUTINE_COMMIT_MS} ms.`, false);
+        this.#routine = undefined;
+      },
+    );
   }
 
   /** For partitions that are gone. If it cannot wait its turn, it is sent before this returns. */

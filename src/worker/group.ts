@@ -25,12 +25,12 @@ export class WorkerGroup implements Feeder {
   readonly fetches = true;
   readonly lane: Lane;
   readonly counts = { delivered: 0, empty: 0, failed: 0 };
+  /** Polls under way that have given up their slot. The lane's limit keeps room for the job that each may bring. */
+  slotlessPolls = 0;
   readonly #options: LaneOptions;
   readonly #onClose: () => void;
   #members: readonly Member[] = [];
   #closing = false;
-  #waking = false;
-  #wakeAgain = false;
   #burstPolls = 0;
   #burstEndsAt = Infinity;
 
@@ -42,6 +42,10 @@ export class WorkerGroup implements Feeder {
 
   get shared(): boolean {
     return this.#members.length > 1;
+  }
+
+  get limitIsSpokenFor(): boolean {
+    return this.slotlessPolls > 0 && this.lane.held + this.slotlessPolls >= this.lane.limit;
   }
 
   checkJoining(options: LaneOptions): void {
@@ -77,23 +81,16 @@ export class WorkerGroup implements Feeder {
   }
 
   wake(now: number): void {
-    this.#wakeAgain = true;
-    if (this.#waking) return;
-    this.#waking = true;
-    while (this.#wakeAgain) {
-      this.#wakeAgain = false;
-      for (const member of this.#members) {
-        const before = this.lane.held;
-        member.takeSlots(now);
-        if (this.shared && this.lane.held > before) this.#sendToBack(member);
-      }
+    for (const member of this.#members) {
+      const before = this.lane.held;
+      member.takeSlots(now);
+      if (this.shared && this.lane.held > before) this.#sendToBack(member);
     }
-    this.#waking = false;
   }
 
   /** Wakes the members, and gives up the lane's place in line if none has a use for it. */
   review(now: number): void {
-    this.wake(now);
+    this.lane.wake(now);
     if (this.waiting() === 0 && !this.#members.some((member) => member.wantsSlot(now))) this.lane.withdraw();
   }
 

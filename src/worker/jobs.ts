@@ -1,11 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Result } from '../admission/outcomes/classify.ts';
+import type { Result, Verdict } from '../admission/outcomes/classify.ts';
 import { FlyballError, messageOf } from '../support/errors.ts';
 import type { CloseReport } from '../admission/feeder.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import { LinkedList } from '../support/linked-list.ts';
 import type { Slot } from '../admission/lane/slot.ts';
 import { backoffMs } from '../control/backoff.ts';
+import { OutageGrace } from '../control/outage-grace.ts';
 import { keepLease } from './lease.ts';
 import type { Link } from './link.ts';
 import type { FailedReport, WorkerOptions } from './options.ts';
@@ -25,6 +26,13 @@ interface Claim<Job, Value> {
   cancelRetry: (() => void) | undefined;
 }
 
+export interface JobsListener {
+  /** A job that ran is about to free its slot. */
+  jobEnded(): void;
+  /** There is one job fewer. */
+  jobGone(): void;
+}
+
 /** Runs the jobs that a worker has claimed, and sees each one back to its queue. */
 export class Jobs<Job, Value> {
   /** Jobs that came with no slot. Nothing is polled while there are any, so they are at most the polls under way. */
@@ -34,15 +42,17 @@ export class Jobs<Job, Value> {
   readonly #link: Link<Job, Value>;
   readonly #lane: Lane;
   readonly #options: WorkerOptions<Job, Value>;
-  readonly #onChange: () => void;
+  readonly #listener: JobsListener;
+  readonly #grace: OutageGrace;
   #draining = false;
   #gaveUp = false;
 
-  constructor(link: Link<Job, Value>, options: WorkerOptions<Job, Value>, onChange: () => void) {
+  constructor(link: Link<Job, Value>, options: WorkerOptions<Job, Value>, listener: JobsListener) {
     this.#link = link;
     this.#lane = link.lane;
     this.#options = options;
-    this.#onChange = onChange;
+    this.#listener = listener;
+    this.#grace = new OutageGrace(link.settings.outageGraceMs);
   }
 
   get size(): number {
@@ -54,7 +64,7 @@ export class Jobs<Job, Value> {
   }
 
   /** Takes what a poll brought, with the slots that were reserved for it. Returns those that it did not use. */
-  accept(jobs: readonly Job[], asked: number, slots: readonly Slot[]): Slot[] {
+  accept(jobs: readonly Job[], slots: readonly Slot[]): Slot[] {
     const lane = this.#lane;
     let used = 0;
     for (const [index, job] of jobs.entries()) {
@@ -66,8 +76,8 @@ export class Jobs<Job, Value> {
         used++;
         this.#start(claim, slot, now);
       }
-      // A job that was asked for waits, since handing it back would only fetch it again.
-      else if (index < asked || !this.#link.source.handBack) this.#unstarted.push(claim);
+      // A job that had a slot reserved waits, since handing it back would only fetch it again.
+      else if (index < slots.length || !this.#link.source.handBack) this.#unstarted.push(claim);
       else {
         const spare = lane.reserve(now);
         if (spare === undefined) this.#handBack(claim);
@@ -154,13 +164,39 @@ export class Jobs<Job, Value> {
     const { handler } = this.#options;
     const queuedAt = source.queuedAt && this.#link.ask('queuedAt', () => source.queuedAt?.(job));
     const ageMs = typeof queuedAt === 'number' && queuedAt > 0 ? this.#lane.clock.wall() - queuedAt : 0;
-    const answer = (result: Result<Value>): void => {
+    const answer = (result: Result<Value>, verdict: Verdict): void => {
       // After a close that timed out, an error is the abort's doing and no fault of the job.
       if (this.#gaveUp && !result.ok && source.handBack) this.#handBack(claim);
+      else if (source.postpone && this.#isExcused(verdict)) void this.#postpone(claim, result, verdict);
       else this.#report(claim, result, this.#lane.clock.now(), 1);
     };
     claim.slot = slot;
     slot.run((task) => handler(job, task), { answer }, now, Math.min(claim.arrivedAt, now - ageMs));
+  }
+
+  #isExcused({ outcome }: Verdict): boolean {
+    const { outage, clock } = this.#lane;
+    return outcome !== 'ignore' && this.#grace.excuses(outage, clock.now());
+  }
+
+  async #postpone(claim: Claim<Job, Value>, result: Result<Value>, { retryAfterMs = 0 }: Verdict): Promise<void> {
+    const link = this.#link;
+    const { name, clock, random } = this.#lane;
+    const delayMs = Math.max(retryAfterMs, this.#grace.delayMs(random));
+    let taken = false;
+    claim.result = result;
+    await link.attempt(
+      'postpone',
+      async () => (taken = (await link.source.postpone?.(claim.job, delayMs, result)) !== false),
+    );
+    if (!this.#claims.has(claim)) return;
+    if (!taken) return this.#report(claim, result, clock.now(), 1);
+    const cause = result.ok ? '' : ` The last error: ${messageOf(result.error)}`;
+    link.warn(
+      'FLYBALL_JOB_POSTPONED',
+      `Every job of "${name}" meets overload, so they go back to the queue with no attempt used.${cause}`,
+    );
+    this.#finish(claim);
   }
 
   /** The slot is held meanwhile: a server that takes no results is asked for no more jobs. */
@@ -216,7 +252,8 @@ export class Jobs<Job, Value> {
     if (!this.#claims.delete(claim)) return;
     claim.endLease?.();
     claim.cancelRetry?.();
+    if (claim.slot !== undefined) this.#listener.jobEnded();
     claim.slot?.release();
-    this.#onChange();
+    this.#listener.jobGone();
   }
 }

@@ -2,6 +2,7 @@ import type { Result } from '../admission/outcomes/classify.ts';
 import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
 import type { Task } from '../admission/task.ts';
+import { DEFAULT_OUTAGE_GRACE_MS } from '../control/outage-grace.ts';
 import { checkSource, type Source } from './source.ts';
 
 /** A result that the queue never accepted. */
@@ -27,6 +28,8 @@ export interface PollOptions {
   requestTimeoutMs?: number | undefined;
   /** How long a failing report is tried again. Default 300,000. */
   reportRetryMs?: number | undefined;
+  /** For this long into an outage, a job that fails is postponed if the source can do that; 0 turns it off. Default 600,000. */
+  outageGraceMs?: number | undefined;
   /** Claims nothing until `resume()`; heartbeats go on. Default false. */
   paused?: boolean | undefined;
 }
@@ -49,6 +52,7 @@ export const POLL_RULES: check.Rules<PollOptions> = {
   pollers: check.count,
   requestTimeoutMs: check.duration,
   reportRetryMs: check.orInfinity(check.durationOrZero),
+  outageGraceMs: check.orInfinity(check.durationOrZero),
   paused: check.flag,
 };
 
@@ -64,6 +68,21 @@ export function checkWorkerOptions<Job, Value>(options: WorkerOptions<Job, Value
   check.checkOptions('createWorker', options, RULES, ['source', 'handler']);
   checkSource(options.source);
   const { pollIntervalMs = 100, pollWaitMs = 0, standbyWaitMs = 4000, pollers = 4, paused = false } = options;
-  const { gatherMs = 250, requestTimeoutMs = 30_000, reportRetryMs = 300_000 } = options;
-  return { pollIntervalMs, pollWaitMs, standbyWaitMs, gatherMs, pollers, paused, requestTimeoutMs, reportRetryMs };
+  const {
+    gatherMs = 250,
+    requestTimeoutMs = 30_000,
+    reportRetryMs = 300_000,
+    outageGraceMs = DEFAULT_OUTAGE_GRACE_MS,
+  } = options;
+  return {
+    pollIntervalMs,
+    pollWaitMs,
+    standbyWaitMs,
+    gatherMs,
+    pollers,
+    paused,
+    requestTimeoutMs,
+    reportRetryMs,
+    outageGraceMs,
+  };
 }

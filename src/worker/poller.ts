@@ -3,18 +3,19 @@ import type { Lane } from '../admission/lane/lane.ts';
 import type { Slot } from '../admission/lane/slot.ts';
 import { Demand } from '../control/demand.ts';
 import type { WorkerGroup } from './group.ts';
-import type { Idler, ProbeGate, Standby } from './standby.ts';
+import type { Idler, Standby } from './standby.ts';
 import type { Jobs } from './jobs.ts';
 import type { Link } from './link.ts';
 import { request } from './request.ts';
-import type { WorkerRegistry } from './registry.ts';
-
-/** A probe that takes longer than this gives up its slot; the job that it may still bring then finds another. */
-const PROBE_MS = 1000;
 
 interface Poll {
-  /** `batch` expects jobs; the others are an idle queue's. A `probe` has an ordinary slot, through the gate. */
-  kind: 'batch' | 'standby' | 'glance' | 'probe';
+  /**
+   * - `batch` expects jobs;
+   * - `refill` replaces jobs that have ended in a queue that holds others back, and says nothing of its depth;
+   * - `standby` and `glance` are an idle queue's long and short poll, on slots that budgets set aside for those;
+   * - `slotless` is an idle queue's short poll when none of those is free. It gives up an ordinary slot as it leaves.
+   */
+  kind: 'batch' | 'refill' | 'standby' | 'glance' | 'slotless';
   slots: Slot[];
   count: number;
   readonly waitMs: number;
@@ -25,7 +26,6 @@ export interface PollerParts<Job, Value> {
   readonly link: Link<Job, Value>;
   readonly jobs: Jobs<Job, Value>;
   readonly group: WorkerGroup;
-  readonly registry: WorkerRegistry;
   readonly standby: Standby;
   readonly onPollEnd: () => void;
 }
@@ -37,18 +37,22 @@ export class Poller<Job, Value> implements Idler {
   readonly #parts: PollerParts<Job, Value>;
   readonly #lane: Lane;
   readonly #demand: Demand;
-  readonly #probes: ProbeGate;
   readonly #polls = new Set<Poll>();
   /** Sent once the present microtasks have run, so that slots freed together make one poll. */
   #forming: Poll | undefined = undefined;
   #asked = 0;
+  #refills = 0;
+  /** Slots to poll with whatever the demand: one for each job that has ended, if the source holds jobs back. */
+  #owed = 0;
+  /** True if the source has asked for a poll. */
+  #prompted = false;
+  #cancelPrompt: (() => void) | undefined = undefined;
   #stopped = true;
   #cancelTimer: (() => void) | undefined = undefined;
 
   constructor(parts: PollerParts<Job, Value>) {
     this.#parts = parts;
     this.#lane = parts.link.lane;
-    this.#probes = parts.registry.gateFor(this.#lane);
     const { pollIntervalMs, gatherMs } = parts.link.settings;
     this.#demand = new Demand(pollIntervalMs, gatherMs, this.#lane.random);
   }
@@ -74,7 +78,8 @@ export class Poller<Job, Value> implements Idler {
     const { link, standby, group } = this.#parts;
     this.#stopped = true;
     this.#cancelTimer?.();
-    this.#probes.forget(this);
+    this.#cancelPrompt?.();
+    this.#owed = 0;
     standby.forget(this);
     group.review(this.#lane.clock.now());
     if (link.source.stopWaiting) void link.attempt('stopWaiting', () => link.source.stopWaiting?.(reason));
@@ -90,36 +95,67 @@ export class Poller<Job, Value> implements Idler {
     this.#lane.wake();
   }
 
+  pollIn(ms: number): void {
+    const prompt = (): void => {
+      this.#prompted = true;
+      this.#lane.wake();
+    };
+    this.#cancelPrompt?.();
+    if (!this.#stopped) this.#cancelPrompt = this.#lane.clock.after(ms > 0 ? ms : 0, prompt, true);
+  }
+
+  jobEnded(): void {
+    if (this.#parts.link.source.holdsBack && !this.#stopped && !this.#demand.failing) this.#owed++;
+  }
+
+  acceptUnasked(batch: readonly Job[]): void {
+    if (!Array.isArray(batch)) return;
+    this.#parts.jobs.accept(batch, []);
+    this.#lane.wake();
+  }
+
   sampled(depth: number): void {
     const now = this.#lane.clock.now();
-    const [first] = this.#polls;
-    this.#demand.sampled(depth, first?.kind === 'standby', now);
+    const watched = [...this.#polls].some(({ kind }) => kind === 'standby');
+    this.#demand.sampled(depth, watched, now);
     if (this.wantsSlot(now)) this.#lane.wake(now);
   }
 
   wantsSlot(now: number): boolean {
-    const demand = this.#demand;
-    if (this.#stopped || now < demand.dueAt) return false;
-    if (this.#polls.size === 0) return true;
-    const mayAdd = demand.backlogged && this.#polls.size < this.#parts.link.settings.pollers;
-    return (mayAdd || this.#forming !== undefined) && this.#asked < demand.expected;
+    if (this.#stopped || this.#parts.group.limitIsSpokenFor) return false;
+    return ((this.#prompted || this.#owed > 0) && this.#mayAdd(true)) || this.#isDue(now);
   }
 
   takeSlots(now: number): void {
     const { group, link } = this.#parts;
     if (!this.wantsSlot(now) || group.mustYield(now)) return;
-    if (this.#demand.expected === 0) return this.#pollIdle(now);
+    if (this.#demand.expected === 0 && this.#owed === 0 && !this.#prompted) return this.#pollIdle(now);
     do {
       const slot = this.#lane.reserve(now);
       if (slot === undefined) return;
-      const poll = this.#forming ?? this.#open('batch', link.settings.pollWaitMs);
-      this.#add(poll, slot);
-      this.#forming = poll.count === link.source.maxBatch ? undefined : poll;
+      const kind = this.#prompted || this.#isDue(now) ? 'batch' : 'refill';
+      if (this.#forming?.kind !== kind) this.#forming = this.#open(kind, link.settings.pollWaitMs);
+      this.#add(this.#forming, slot);
+      if (this.#forming.count === link.source.maxBatch) this.#forming = undefined;
+      this.#prompted = false;
+      if (this.#owed > 0) this.#owed--;
     } while (this.wantsSlot(now));
   }
 
+  /** True if the demand calls for one more slot. */
+  #isDue(now: number): boolean {
+    const demand = this.#demand;
+    if (now < demand.dueAt) return false;
+    return this.#polls.size === this.#refills || (this.#mayAdd(demand.backlogged) && this.#asked < demand.expected);
+  }
+
+  #mayAdd(inNewPoll: boolean): boolean {
+    const { pollers } = this.#parts.link.settings;
+    return this.#forming !== undefined || (inNewPoll && this.#polls.size < pollers);
+  }
+
   #pollIdle(now: number): void {
-    const { group, link, registry, standby } = this.#parts;
+    const { group, link, standby } = this.#parts;
     const lane = this.#lane;
     const { standbyWaitMs } = link.settings;
     // A long poll must not sit on a slot that another worker of the lane could use.
@@ -131,20 +167,14 @@ export class Poller<Job, Value> implements Idler {
       return this.#add(this.#open('standby', standbyWaitMs), spare);
     }
     if (wanted) standby.refused(this);
-    if (spare !== undefined) return this.#add(this.#open('glance', 0), spare);
-
-    const { pool } = lane.settings;
-    const poolTasks = pool ? pool.budget.size / pool.connectionsPerTask : Infinity;
-    const processTasks = registry.hub.governor.budgetFor(lane.mode)?.size ?? Infinity;
-    const slot = this.#probes.admits(this, Math.min(poolTasks, processTasks)) ? lane.reserve(now) : undefined;
-    if (slot === undefined) return;
-    this.#probes.enter();
-    this.#add(this.#open('probe', 0), slot);
+    const slot = spare ?? lane.reserve(now);
+    if (slot !== undefined) this.#add(this.#open(spare ? 'glance' : 'slotless', 0), slot);
   }
 
   #open(kind: Poll['kind'], waitMs: number): Poll {
     const poll: Poll = { kind, slots: [], count: 0, waitMs, sentAt: 0 };
     this.#polls.add(poll);
+    if (kind === 'refill') this.#refills++;
     void Promise.resolve().then(() => this.#send(poll));
     return poll;
   }
@@ -161,20 +191,25 @@ export class Poller<Job, Value> implements Idler {
     const { clock, name } = this.#lane;
     const { count, waitMs } = poll;
     poll.sentAt = clock.now();
-    const cancel = poll.kind === 'probe' ? clock.after(PROBE_MS, () => this.#free(poll, poll.slots), true) : undefined;
+    const slotless = poll.kind === 'slotless';
     let batch: readonly Job[];
     try {
       const send = (): Promise<readonly Job[]> => link.source.poll({ count, waitMs });
-      batch = await request(clock, waitMs + link.settings.requestTimeoutMs, send, (late) => this.#acceptLate(late));
+      const answer = request(clock, waitMs + link.settings.requestTimeoutMs, send, (late) => this.acceptUnasked(late));
+      if (slotless) {
+        group.slotlessPolls++;
+        this.#free(poll, poll.slots);
+      }
+      batch = await answer;
       if (!Array.isArray(batch)) throw new TypeError(`poll must return an array of jobs, not ${typeof batch}`);
     } catch (error) {
+      if (slotless) group.slotlessPolls--;
       group.counts.failed++;
-      this.#demand.failed(clock.now());
+      this.#demand.failed(poll, clock.now());
       link.warn('FLYBALL_POLL_FAILED', `A poll of "${name}" failed and will be tried again: ${messageOf(error)}`);
       return this.#end(poll, poll.slots);
-    } finally {
-      cancel?.();
     }
+    if (slotless) group.slotlessPolls--;
     const now = clock.now();
     this.answeredAt = now;
     if (batch.length > 0) group.noteDelivery(now);
@@ -183,26 +218,13 @@ export class Poller<Job, Value> implements Idler {
       const message = `A poll of "${name}" for ${count} brought ${batch.length} jobs. The surplus runs next or is handed back.`;
       link.warn('FLYBALL_SURPLUS', message);
     }
-    this.#demand.polled(poll, batch.length, now);
-    this.#end(poll, jobs.accept(batch, count, poll.slots.splice(0)));
-  }
-
-  #acceptLate(batch: readonly Job[]): void {
-    if (!Array.isArray(batch)) return;
-    this.#parts.jobs.accept(batch, 0, []);
-    this.#lane.wake();
+    if (poll.kind !== 'refill') this.#demand.polled(poll, batch.length, now);
+    this.#end(poll, jobs.accept(batch, poll.slots.splice(0)));
   }
 
   #free(poll: Poll, slots: readonly Slot[]): void {
-    const probes = this.#probes;
-    const probing = poll.kind === 'probe';
     poll.slots = [];
-    if (probing) {
-      poll.kind = 'glance';
-      probes.leave();
-    }
     for (const slot of slots) slot.release();
-    if (probing) probes.serve();
   }
 
   #end(poll: Poll, unused: readonly Slot[]): void {
@@ -214,6 +236,7 @@ export class Poller<Job, Value> implements Idler {
       standby.passOn(this);
     }
     this.#polls.delete(poll);
+    if (poll.kind === 'refill') this.#refills--;
     this.#asked -= poll.count;
     const now = clock.now();
     const waitMs = this.#demand.dueAt - now;

@@ -1,9 +1,8 @@
 import type { Hub } from '../admission/controller/hub.ts';
-import type { Lane } from '../admission/lane/lane.ts';
 import type { LaneOptions } from '../admission/lane/options.ts';
 import { Backlogs } from './backlogs.ts';
 import { WorkerGroup } from './group.ts';
-import { ProbeGate, Standby } from './standby.ts';
+import { Standby } from './standby.ts';
 import { type QueueServer, type Source, serverOf } from './source.ts';
 
 const DEFAULT_MAX_STANDBY = 16;
@@ -17,13 +16,12 @@ interface ServerState {
 /** What the workers of one controller share. */
 export class WorkerRegistry {
   static readonly #registries = new WeakMap<Hub, WorkerRegistry>();
-  readonly hub: Hub;
-  readonly #gates = new WeakMap<object, ProbeGate>();
+  readonly #hub: Hub;
   readonly #groups = new Map<string, WorkerGroup>();
   readonly #servers = new WeakMap<QueueServer, ServerState>();
 
   private constructor(hub: Hub) {
-    this.hub = hub;
+    this.#hub = hub;
   }
 
   static of(hub: Hub): WorkerRegistry {
@@ -34,25 +32,17 @@ export class WorkerRegistry {
 
   groupFor(options: LaneOptions): WorkerGroup {
     const { name } = options;
-    if (name === undefined) return new WorkerGroup(this.hub, options, () => {});
+    if (name === undefined) return new WorkerGroup(this.#hub, options, () => {});
     const open = this.#groups.get(name);
     open?.checkJoining(options);
-    const group = open ?? new WorkerGroup(this.hub, options, () => this.#groups.delete(name));
+    const group = open ?? new WorkerGroup(this.#hub, options, () => this.#groups.delete(name));
     this.#groups.set(name, group);
     return group;
   }
 
-  /** One gate for each budget, so that a lane outside the process's capacity never waits behind those inside it. */
-  gateFor({ mode, settings }: Lane): ProbeGate {
-    const budget = (mode !== 'enforce' && settings.pool?.budget) || this.hub.governor.budgetFor(mode) || this;
-    const gate = this.#gates.get(budget) ?? new ProbeGate();
-    this.#gates.set(budget, gate);
-    return gate;
-  }
-
   stateFor(source: Pick<Source<never>, 'server' | 'backlog'>): ServerState {
     const server = serverOf(source) ?? UNNAMED_SERVER;
-    const { clock } = this.hub;
+    const { clock } = this.#hub;
     const state = this.#servers.get(server) ?? {
       standby: new Standby(server.maxStandby ?? DEFAULT_MAX_STANDBY),
       backlogs: server.backlogs && new Backlogs(clock, server.backlogs.bind(server)),

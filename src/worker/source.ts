@@ -16,12 +16,24 @@ export interface QueueServer {
   readonly maxStandby?: number | undefined;
 }
 
+/** A source's way to reach its worker between polls. */
+export interface Inbox<Job> {
+  /** Takes jobs that the server handed over unasked. Each runs if it finds a slot, and is otherwise handed back. */
+  deliver(jobs: readonly Job[]): void;
+  /** Asks for a poll in `ms`, when a job is known to be due. It replaces an earlier request. */
+  pollIn(ms: number): void;
+}
+
 /** A queue that is polled. Jobs are opaque values. Any method may throw, reject or hang. */
 export interface Source<Job, Value = unknown> {
   /** Claims up to `count` jobs. Several polls may be under way while there is a backlog. */
   poll(request: PollRequest): Promise<readonly Job[]>;
   /** The most jobs that one poll may ask for. Default: no bound. */
   readonly maxBatch?: number | undefined;
+  /** True if the queue may hold jobs back until others end, as under a cap or in ordered groups. A poll then follows each end. */
+  readonly holdsBack?: boolean | undefined;
+  /** Called once, before the first poll. */
+  attachInbox?(inbox: Inbox<Job>): void;
   /** Records how a job ended. It is tried again if it fails, so it must be safe to repeat. */
   report(job: Job, result: Result<Value>): Promise<unknown>;
   /** How many jobs wait; asked once a second. It is only a hint. */
@@ -34,6 +46,11 @@ export interface Source<Job, Value = unknown> {
   readonly renewEveryMs?: number | ((job: Job) => number | undefined) | undefined;
   /** Returns an unfinished job to the queue. Without it, such jobs run here. */
   handBack?(job: Job): Promise<unknown>;
+  /**
+   * Takes a job that failed in an outage back for `delayMs`, at no cost in attempts, in place of its report. If it
+   * resolves to `false`, as for a failure that the handler declared final, or if it fails, the job is reported.
+   */
+  postpone?(job: Job, delayMs: number, result: Result<Value>): Promise<unknown>;
   /** True if trying again cannot help: a report is then given up, and a renewal aborts the task's signal. */
   isFinal?(error: unknown): boolean;
   /** When a job was queued, in epoch ms; it gives the residence time. */
@@ -42,6 +59,8 @@ export interface Source<Job, Value = unknown> {
   stopWaiting?(reason: 'pause' | 'close'): void;
   /** Frees connections once the worker has drained; `close` waits for it. */
   afterClose?(): Promise<unknown>;
+  /** The last step of `close`, even if `afterClose` has not ended. Nothing of the source may keep the process alive after it. */
+  cutOff?(): void;
   /** Default: one for all the sources that name none. */
   readonly server?: QueueServer | undefined;
   /** This queue's name in `server.backlogs`. Default: the worker's name. */
@@ -51,6 +70,8 @@ export interface Source<Job, Value = unknown> {
 const SOURCE_RULES: check.Rules<Omit<Source<unknown>, 'server' | 'queue'>> = {
   poll: check.callback,
   maxBatch: check.count,
+  holdsBack: check.flag,
+  attachInbox: check.callback,
   report: check.callback,
   backlog: check.callback,
   heartbeat: check.callback,
@@ -60,10 +81,12 @@ const SOURCE_RULES: check.Rules<Omit<Source<unknown>, 'server' | 'queue'>> = {
     (value) => typeof value === 'function' || check.duration.accepts(value),
   ),
   handBack: check.callback,
+  postpone: check.callback,
   isFinal: check.callback,
   queuedAt: check.callback,
   stopWaiting: check.callback,
   afterClose: check.callback,
+  cutOff: check.callback,
 };
 
 const SERVER_RULES: check.Rules<QueueServer> = { backlogs: check.callback, maxStandby: check.wholeFrom(0) };

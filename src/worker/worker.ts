@@ -1,5 +1,5 @@
 import { hubOf } from '../admission/controller/create.ts';
-import { within } from '../support/within.ts';
+import { inBackground, within } from '../support/within.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
@@ -11,6 +11,7 @@ import { Link } from './link.ts';
 import { checkWorkerOptions, type WorkerOptions } from './options.ts';
 import { Poller } from './poller.ts';
 import { WorkerRegistry } from './registry.ts';
+import type { Inbox } from './source.ts';
 
 /** Its methods need no `this`, so they can be passed around. */
 export interface Worker {
@@ -24,8 +25,8 @@ export interface Worker {
   close(this: void, options?: CloseOptions): Promise<CloseReport>;
 }
 
-/** After a close that timed out, aborted jobs have this long to be handed back before the connections go. */
-const HAND_BACK_MS = 1000;
+/** After a close that timed out, aborted jobs and last results have this long to reach the queue. */
+const GRACE_MS = 1000;
 
 /** One source and handler, from the first poll to the end of the drain. */
 class QueueWorker<Job, Value> implements Member, DepthListener {
@@ -51,12 +52,17 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     this.queue = (source.server?.backlogs && source.queue) ?? options.name ?? group.lane.name;
     this.group = group;
     this.#link = link;
-    this.#jobs = new Jobs(link, options, onChange);
-    this.#poller = new Poller({ link, jobs: this.#jobs, group, registry, standby, onPollEnd: onChange });
+    this.#jobs = new Jobs(link, options, { jobEnded: () => this.#poller.jobEnded(), jobGone: onChange });
+    this.#poller = new Poller({ link, jobs: this.#jobs, group, standby, onPollEnd: onChange });
     this.#backlogs = backlogs;
     this.#cancelBeat = group.lane.clock.after(settings.paused ? 0 : CONTACT_MS, () => this.#beat());
     group.join(this);
     backlogs?.add(this);
+    const inbox: Inbox<Job> = {
+      deliver: (jobs) => this.#poller.acceptUnasked(jobs),
+      pollIn: (ms) => this.#poller.pollIn(ms),
+    };
+    link.ask('attachInbox', () => source.attachInbox?.(inbox));
     if (!settings.paused) this.resume();
   }
 
@@ -130,21 +136,27 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     const report = { running: Math.max(running, this.group.shared ? 0 : this.group.lane.inFlight), waiting };
     this.#poller.abandon();
     this.group.leave(this);
-    const { source, lane } = this.#link;
-    const isLeft = this.#jobs.size + this.#poller.underWay > 0;
-    const settled = isLeft && source.afterClose ? within(lane.clock, HAND_BACK_MS, this.#drained()) : undefined;
-    // A program may exit as soon as this resolves, which would strand the jobs that are on their way back.
-    if (isLeft && source.handBack) await within(lane.clock, HAND_BACK_MS, this.#jobs.handedBack());
-    await Promise.race([this.#closeSource(settled), timedOut]);
+    await this.#closeSource(timedOut);
     this.#cancelBeat();
     return report;
   }
 
-  async #closeSource(settled: Promise<unknown> | undefined): Promise<void> {
-    const { source } = this.#link;
-    if (source.afterClose === undefined) return;
-    await settled;
-    await this.#link.attempt('afterClose', () => source.afterClose?.());
+  /** A program may exit as soon as `close` resolves, so what is on its way back to the queue gets a moment first. */
+  async #closeSource(timedOut: Promise<void>): Promise<void> {
+    const link = this.#link;
+    const { source, lane } = link;
+    const isLeft = this.#jobs.size + this.#poller.underWay > 0;
+    const freeConnections = async (): Promise<void> => {
+      if (isLeft) await within(inBackground(lane.clock), GRACE_MS, this.#drained());
+      await link.attempt('afterClose', () => source.afterClose?.());
+    };
+    const freed = source.afterClose ? freeConnections() : Promise.resolve();
+    const returned = isLeft && source.handBack ? this.#jobs.handedBack() : undefined;
+    // Whatever `cutOff` would end must have had its moment too.
+    const needed = Promise.all([returned, source.cutOff && freed]);
+    await Promise.race([Promise.all([needed, freed]), timedOut]);
+    await within(lane.clock, GRACE_MS, needed);
+    link.ask('cutOff', () => source.cutOff?.());
   }
 }
 

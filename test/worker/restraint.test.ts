@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { gaps, poolOf, setUp } from './support.ts';
+import { gaps, never, poolOf, setUp } from './support.ts';
 
 test('a close that times out resolves only after aborted jobs are handed back', async () => {
   const { clock, queue, start, finish } = setUp();
@@ -30,4 +30,14 @@ test("a fixed lane's idle polls do not wait behind those of enforce lanes", asyn
   start(source, { pool: poolOf(3), concurrency: 3 });
   await clock.advance(60_000);
   expect(Math.max(...gaps([...source.polls.map(({ at }) => at), 60_000]))).toBeLessThanOrEqual(5000);
+});
+
+test('a source is cut off before close resolves, at most a second after the timeout', async () => {
+  const { clock, queue, start, finish } = setUp();
+  const cuts = [];
+  const source = queue({ afterClose: never, cutOff: () => cuts.push(clock.now()) }).add(1);
+  const worker = start(source, { handler: never });
+  await clock.advance(100);
+  expect(await finish(worker.close({ timeoutMs: 100 }).then(() => [...cuts]))).toEqual([1200]);
+  expect(clock.keepingAlive).toBe(0);
 });

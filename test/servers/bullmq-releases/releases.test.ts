@@ -1,0 +1,8 @@
+import { expect, test } from 'vitest';
+import { npmPackage, runSuiteWith } from '../../../servers/support/index.ts';
+
+// Each end of each major, one that claims unasked after a failure, and one that does so after a job has been moved.
+test.each(['5.0.0', '5.30.1', '5.70.4', '5.81.6', '6.0.0'])('the suite passes on BullMQ %s', async (version) => {
+  const folder = await npmPackage('bullmq', version, version.startsWith('6') ? ['ioredis@5'] : []);
+  expect(await runSuiteWith('bullmq', folder, ['bullmq'])).toMatch(/Tests.*\d+ passed/);
+});
