@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { cachedFolder, findProgram, run } from './support/index.ts';
 
 const PACKAGE = '@confluentinc/kafka-javascript';
-const VERSION = '1.11.1';
+const LATEST = '1.11.1';
 const LIBRDKAFKA = 'librdkafka=2.14.1';
 
 /** Links to conda-forge's librdkafka, which takes a minute where compiling the bundled one takes five. */
@@ -25,10 +25,10 @@ async function buildFromSource(cwd: string, micromamba: string): Promise<void> {
 }
 
 /** The package's folder, installed first if need be. Without micromamba it takes the makers' prebuilt binary. */
-export async function installConfluent(): Promise<string> {
-  const folder = await cachedFolder(`confluent-${VERSION}-abi${process.versions.modules}`, async (cwd) => {
+export async function installConfluent(version: string = process.env.CONFLUENT_VERSION ?? LATEST): Promise<string> {
+  const folder = await cachedFolder(`confluent-${version}-abi${process.versions.modules}`, async (cwd) => {
     console.error(`Installing ${PACKAGE}.`);
-    writeFileSync(join(cwd, 'package.json'), JSON.stringify({ private: true, dependencies: { [PACKAGE]: VERSION } }));
+    writeFileSync(join(cwd, 'package.json'), JSON.stringify({ private: true, dependencies: { [PACKAGE]: version } }));
     await run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd });
     const micromamba = findProgram('micromamba');
     await (micromamba ? buildFromSource(cwd, micromamba) : run('npm', ['rebuild', PACKAGE], { cwd }));
