@@ -1,5 +1,6 @@
 // Measures one contender on one workload, in a process of its own so that none inherits another's heap or JIT state.
 import { contenders, type Job, type Run } from './contenders.ts';
+import { liveBytes } from './live-bytes.ts';
 
 const LIMIT = 100;
 const noop: Job = async () => {};
@@ -17,11 +18,6 @@ const workloads: Record<string, (run: Run, tasks: number) => Promise<unknown>> =
   steady200: (run, tasks) => looping(run, tasks, 2 * LIMIT),
   burst: (run, tasks) => Promise.all(Array.from({ length: tasks }, () => run(noop))),
 };
-
-function liveBytes(): number {
-  globalThis.gc?.();
-  return process.memoryUsage().heapUsed;
-}
 
 async function bytesPerWaiting(run: Run, tasks: number): Promise<number> {
   let open = (): void => {};

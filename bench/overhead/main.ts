@@ -8,16 +8,17 @@ import { contenders } from './contenders.ts';
 const TASKS = 200_000;
 const { values } = parseArgs({ options: { rounds: { type: 'string', default: '9' } } });
 const names = Object.keys(contenders);
-const child = fileURLToPath(new URL('child.ts', import.meta.url));
+
+function runChild(file: string, ...args: string[]): string {
+  const path = fileURLToPath(new URL(file, import.meta.url));
+  return execFileSync(process.execPath, [...process.execArgv, '--expose-gc', path, ...args], { encoding: 'utf8' });
+}
 
 /** The median for each contender. They take turns, so that a noisy moment does not fall on one alone. */
 function measure(workload: string, tasks: number, rounds = Number(values.rounds)): (name: string) => number {
   const samples = new Map(names.map((name) => [name, [] as number[]]));
   for (let round = 0; round < rounds; round++) {
-    for (const [name, list] of samples) {
-      const args = [...process.execArgv, '--expose-gc', child, name, workload, String(tasks)];
-      list.push(Number(execFileSync(process.execPath, args, { encoding: 'utf8' })));
-    }
+    for (const [name, list] of samples) list.push(Number(runChild('child.ts', name, workload, String(tasks))));
   }
   return (name) => samples.get(name)?.toSorted((a, b) => a - b)[rounds >> 1] ?? Number.NaN;
 }
@@ -44,6 +45,7 @@ printTable(
 const pairs = [
   ['flyball enforce', 'p-limit'],
   ['flyball fixed', 'fastq'],
+  ['flyball, priorities', 'p-queue, priorities'],
 ] as const;
 console.log();
 printTable(
@@ -53,3 +55,4 @@ printTable(
     ...Object.values(timings).map((of) => `${(of(peer) / of(ours)).toFixed(2)}×`),
   ]),
 );
+console.log(`\n${runChild('scale.ts')}`);
