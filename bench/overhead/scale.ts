@@ -45,6 +45,8 @@ async function measure(waiting: number, optionsOf: (typeof KINDS)[string]): Prom
 }
 
 async function idleBytes(mode: Mode): Promise<number> {
+  // Closed limiters can be collected only after a turn of the event loop.
+  await new Promise(setImmediate);
   const before = liveBytes();
   const limiters = Array.from({ length: 10_000 }, () => createLimiter({ mode }));
   for (const { run } of limiters) await run(noop);
@@ -61,4 +63,6 @@ for (const [kind, optionsOf] of Object.entries(KINDS)) {
   rows.push([kind, ...[short, long, bytes].map(Math.round)]);
 }
 printTable(['Calls', 'ns, 1,000 waiting', 'ns, 1,000,000 waiting', 'bytes per waiting call'], rows);
-console.log(`\nAn idle limiter takes ${await idleBytes('fixed')} bytes, or ${await idleBytes('enforce')} under enforce.`);
+console.log(
+  `\nAn idle limiter takes ${await idleBytes('fixed')} bytes, or ${await idleBytes('enforce')} under enforce.`,
+);

@@ -6,6 +6,9 @@ export interface Task {
 
 /** Makes its signal only when asked, since one costs more than all the rest of a task. */
 export class AbortableTask implements Task {
+  /** Keeps the class's shape, and so the code optimised for it, through a collection at an idle moment. */
+  static readonly specimen = new AbortableTask();
+
   #controller: AbortController | undefined = undefined;
 
   get signal(): AbortSignal {

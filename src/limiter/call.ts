@@ -56,6 +56,14 @@ class Rejection {
 
 /** One piece of work given to a limiter, through all its attempts. */
 export class Call implements SlotListener<unknown>, Waiter<Call> {
+  /** With no instance alive, a full collection drops the class's shape, and with it all the code optimised for calls. */
+  static readonly specimen = new Call(
+    { answered() {}, abort() {} },
+    () => {},
+    () => {},
+    0.5,
+  );
+
   previous: Call | undefined = undefined;
   next: Call | undefined = undefined;
   line: Line<Call> | undefined = undefined;

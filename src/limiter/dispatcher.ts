@@ -128,7 +128,11 @@ export class Dispatcher implements Feeder, CallOwner {
     if (call.tracking !== undefined) call.tracking.slot = undefined;
     if (!this.retries || !this.#tryAgain(call, result, verdict, slot.startedAt, now)) this.#settle(call, result);
     this.#outageGuard?.review(now, this.#queue.size + this.retrying() > 0);
-    slot.release(now);
+    this.#deadlines?.serveOverdue(now);
+    const next = this.#queue.first;
+    if (next === undefined || this.#isOutOfTime || !this.lane.passOn(slot, now)) return slot.release(now);
+    this.#dequeue(next, true);
+    next.context?.runInAsyncScope(start, undefined, next, slot, now);
   }
 
   /** Rejects a call that waits; a running one has its signal aborted, and settles as its handler does. */

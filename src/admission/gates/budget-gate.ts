@@ -33,6 +33,10 @@ export abstract class BudgetGate implements Gate, Claimant {
     return this.budget.isInLine(this);
   }
 
+  get mayPassOn(): boolean {
+    return this.budget.hasRoom(0);
+  }
+
   admits(ticket: Ticket, _now: number): boolean {
     if (ticket.purpose === 'standby') return this.budget.hasStandbyRoom(this.units);
     if (this.#hasTurn || this.budget.hasRoom(this.units) || this.mayOverdraw(ticket)) return true;

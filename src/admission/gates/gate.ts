@@ -22,12 +22,11 @@ export const TICKETS: Readonly<Record<Ticket['purpose'], Ticket>> = {
 
 /**
  * A lane asks its gates in this order. One order for all lanes keeps those that share two budgets from deadlock.
- * - `loop`: shut only until the event loop has turned, so its refusal is reported to nobody;
  * - `time`: opens with time or from outside, so a wait at it is no stall;
  * - `process`: the process's slots;
  * - `shared`: anything else that opens when a task of some lane ends.
  */
-export const GATE_KINDS = ['loop', 'time', 'process', 'shared'] as const;
+export const GATE_KINDS = ['time', 'process', 'shared'] as const;
 
 /** One condition for starting a task. A lane takes from all its gates, or from none. */
 export interface Gate {
@@ -45,6 +44,9 @@ export interface Gate {
   answered?(ticket: Ticket, verdict: Verdict, now: number): void;
   /** Once for each `take`, even if the gate has left the lane since. To wake other lanes here, use `wakeLater`. */
   giveBack?(ticket: Ticket, used: boolean, now: number): void;
+
+  /** True to let a finished slot go straight to the next ticket, whatever it is, with no `giveBack`, `admits` or `take`. */
+  readonly mayPassOn?: boolean;
 
   /** What the law is told when this gate has refused. Default `other`. */
   heldBy?(now: number): HeldBy;

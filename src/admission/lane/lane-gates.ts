@@ -46,11 +46,16 @@ export class LaneGates {
     const waits = ticket.purpose !== 'standby';
     for (const gate of all) {
       if (gate.admits(ticket, now)) continue;
-      if (waits && gate.kind !== 'loop') this.shut = gate;
+      if (waits) this.shut = gate;
       return false;
     }
     for (const gate of all) gate.take?.(ticket, now);
     if (waits) this.shut = undefined;
+    return true;
+  }
+
+  get mayPassOn(): boolean {
+    for (const gate of this.all) if (gate.mayPassOn !== true) return false;
     return true;
   }
 

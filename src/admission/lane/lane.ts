@@ -6,7 +6,6 @@ import { FlyballError } from '../../support/errors.ts';
 import { LinkedList } from '../../support/linked-list.ts';
 import type { Events, Explanation, ShedReason } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
-import { EventLoopGate } from '../gates/event-loop-gate.ts';
 import { type GateOwner, TICKETS, type Ticket } from '../gates/gate.ts';
 import { CapGate } from '../gates/cap-gate.ts';
 import { PAUSE_GATE } from '../gates/pause-gate.ts';
@@ -112,7 +111,6 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
     this.cap = this.#enforcing ? governor.cap : undefined;
     this.capGate = this.cap && new CapGate(this, this.cap);
-    if (this.#enforcing) this.gates.add(new EventLoopGate(this, governor));
     if (shares) this.gates.add(new ProcessGate(this, governor, shares));
     if (this.capGate) this.gates.add(this.capGate);
     if (pool) this.gates.add(new PoolGate(this, pool));
@@ -146,6 +144,17 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   /** For a long poll of an idle queue. Such slots are few, and a refusal brings no wake. */
   reserveStandby(now: number = this.clock.now()): Slot | undefined {
     return this.held < this.limit ? this.#reserve(this.limit, TICKETS.standby, now) : undefined;
+  }
+
+  /** The short way to release a slot and reserve it again, for a full lane that no gate holds back. */
+  passOn(slot: Slot, now: number, ticket: Ticket = TICKETS.work): boolean {
+    const { gates } = this;
+    const isFree = this.held === this.limit && !slot.running && slot.gates === gates.all && gates.mayPassOn;
+    if (!isFree || this.#mustYield(now)) return false;
+    gates.shut = undefined;
+    slot.renew();
+    slot.ticket = ticket;
+    return true;
   }
 
   /** False if a refusal was only to let the event loop turn, and `ahead` more calls would then get slots too. */
@@ -329,12 +338,18 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   #reserve(limit: number, ticket: Ticket, now: number): Slot | undefined {
     const { gates } = this;
     if (this.held >= limit) return (gates.shut = undefined);
+    if (this.#mustYield(now) && ticket !== TICKETS.standby) return void this.#host.governor.defer(this);
     if (!gates.tryTake(ticket, now)) return undefined;
     this.held++;
     const slot = Slot.for(this);
     slot.ticket = ticket;
     slot.gates = gates.all;
     return slot;
+  }
+
+  /** Handlers that never wait would keep the governor's timer from reading the process. */
+  #mustYield(now: number): boolean {
+    return this.#enforcing && now > this.#host.governor.lateAt;
   }
 
   #setPace(): void {

@@ -82,14 +82,19 @@ export class Slot {
     return slot;
   }
 
+  /** Makes a finished slot ready for another task. */
+  renew(): void {
+    this.#task = undefined;
+    this.#verdict = undefined;
+    this.#aborted = false;
+  }
+
   /** For a released slot that nobody still refers to. */
   recycle(): void {
     if (spare.length >= MOST_SPARE) return;
     this.#owner = NO_OWNER;
     this.gates = NO_GATES;
-    this.#task = undefined;
-    this.#verdict = undefined;
-    this.#aborted = false;
+    this.renew();
     spare.push(this);
   }
 

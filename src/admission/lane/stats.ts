@@ -22,17 +22,15 @@ export class LaneStats {
   add(outcome: Outcome, serviceMs: number, residenceMs: number): void {
     if (outcome === 'success') this.#addSuccess(serviceMs);
     else this.outcomes[outcome]++;
-    const weight = ++this.finished < MEMORY ? 1 / this.finished : 1 / MEMORY;
+    const weight = 1 / Math.min(++this.finished, MEMORY);
     this.serviceMs += (serviceMs - this.serviceMs) * weight;
     this.residenceMs += (residenceMs - this.residenceMs) * weight;
-    this.longestMs = serviceMs > this.longestMs ? serviceMs : this.longestMs * LONGEST_FADE;
+    this.longestMs = Math.max(serviceMs, this.longestMs * LONGEST_FADE);
   }
 
   #addSuccess(ms: number): void {
     this.outcomes.success++;
-    const median = this.medianMs;
-    if (median === 0) this.medianMs = ms;
-    else if (ms > median) this.medianMs = Math.min(ms, median * MEDIAN_STEP);
-    else this.medianMs = Math.max(ms, median * (1 / MEDIAN_STEP));
+    const median = this.medianMs || ms;
+    this.medianMs = Math.min(median * MEDIAN_STEP, Math.max(median * (1 / MEDIAN_STEP), ms));
   }
 }
