@@ -2,24 +2,30 @@ import { messageOf } from '../support/errors.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import type { Slot } from '../admission/lane/slot.ts';
 import { Demand } from '../control/demand.ts';
+import { FirstPolls } from './first-polls.ts';
 import type { WorkerGroup } from './group.ts';
 import type { Idler, Standby } from './standby.ts';
 import type { Jobs } from './jobs.ts';
 import type { Link } from './link.ts';
 import { request } from './request.ts';
 
+/** A first poll that takes longer than this gives up its slot and its turn. */
+const FIRST_POLL_MS = 1000;
+
 interface Poll {
   /**
    * - `batch` expects jobs;
    * - `refill` replaces jobs that have ended in a queue that holds others back, and says nothing of its depth;
    * - `standby` and `glance` are an idle queue's long and short poll, on slots that budgets set aside for those;
-   * - `slotless` is an idle queue's short poll when none of those is free. It gives up an ordinary slot as it leaves.
+   * - `slotless` is an idle queue's short poll when none of those is free. It gives up an ordinary slot as it leaves;
+   * - `first` is the same but keeps the slot, as `FirstPolls` explains.
    */
-  kind: 'batch' | 'refill' | 'standby' | 'glance' | 'slotless';
+  kind: 'batch' | 'refill' | 'standby' | 'glance' | 'slotless' | 'first';
   slots: Slot[];
   count: number;
   readonly waitMs: number;
   sentAt: number;
+  cancel?: () => void;
 }
 
 export interface PollerParts<Job, Value> {
@@ -37,6 +43,7 @@ export class Poller<Job, Value> implements Idler {
   readonly #parts: PollerParts<Job, Value>;
   readonly #lane: Lane;
   readonly #demand: Demand;
+  readonly #firstPolls: FirstPolls | undefined;
   readonly #polls = new Set<Poll>();
   /** Sent once the present microtasks have run, so that slots freed together make one poll. */
   #forming: Poll | undefined = undefined;
@@ -53,6 +60,8 @@ export class Poller<Job, Value> implements Idler {
   constructor(parts: PollerParts<Job, Value>) {
     this.#parts = parts;
     this.#lane = parts.link.lane;
+    const { pool } = this.#lane.settings;
+    this.#firstPolls = pool && FirstPolls.of(pool.budget);
     const { pollIntervalMs, gatherMs } = parts.link.settings;
     this.#demand = new Demand(pollIntervalMs, gatherMs, this.#lane.random);
   }
@@ -81,6 +90,7 @@ export class Poller<Job, Value> implements Idler {
     this.#cancelPrompt?.();
     this.#owed = 0;
     standby.forget(this);
+    this.#firstPolls?.leave(this);
     group.review(this.#lane.clock.now());
     if (link.source.stopWaiting) void link.attempt('stopWaiting', () => link.source.stopWaiting?.(reason));
   }
@@ -167,8 +177,12 @@ export class Poller<Job, Value> implements Idler {
       return this.#add(this.#open('standby', standbyWaitMs), spare);
     }
     if (wanted) standby.refused(this);
-    const slot = spare ?? lane.reserve(now);
-    if (slot !== undefined) this.#add(this.#open(spare ? 'glance' : 'slotless', 0), slot);
+    if (spare !== undefined) return this.#add(this.#open('glance', 0), spare);
+    const turns = this.answeredAt === -Infinity ? this.#firstPolls : undefined;
+    const slot = turns?.isFreeFor(this) === false ? undefined : lane.reserve(now);
+    if (slot === undefined) return;
+    turns?.enter(this);
+    this.#add(this.#open(turns ? 'first' : 'slotless', 0), slot);
   }
 
   #open(kind: Poll['kind'], waitMs: number): Poll {
@@ -192,6 +206,7 @@ export class Poller<Job, Value> implements Idler {
     const { count, waitMs } = poll;
     poll.sentAt = clock.now();
     const slotless = poll.kind === 'slotless';
+    if (poll.kind === 'first') poll.cancel = clock.after(FIRST_POLL_MS, () => this.#free(poll, poll.slots), true);
     let batch: readonly Job[];
     try {
       const send = (): Promise<readonly Job[]> => link.source.poll({ count, waitMs });
@@ -224,7 +239,9 @@ export class Poller<Job, Value> implements Idler {
 
   #free(poll: Poll, slots: readonly Slot[]): void {
     poll.slots = [];
+    poll.cancel?.();
     for (const slot of slots) slot.release();
+    if (poll.kind === 'first') this.#firstPolls?.leave(this);
   }
 
   #end(poll: Poll, unused: readonly Slot[]): void {

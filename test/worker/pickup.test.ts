@@ -71,15 +71,18 @@ describe('idle polls', () => {
   it.each([
     ['an idle process', {}, 0],
     ['a process that is full', {}, 1e5],
-    ['a small pool', { pool: poolOf(3), concurrency: 2 }, 0],
+    ['a small pool, once each has answered', { pool: poolOf(3), concurrency: 2 }, 0],
   ])('of 305 queues at a 100 ms round trip are not held up by %s', async (_, options, busyJobs) => {
     const { clock, queue, start } = setUp({ minCapacity: 4, maxCapacity: 4 });
     const busy = queue({}, 1).add(busyJobs);
     start(busy, { mode: 'enforce', concurrency: 4 });
     const sources = Array.from({ length: 305 }, () => queue({}, 100));
     for (const source of sources) start(source, { mode: 'enforce', concurrency: 4, ...options });
-    await clock.advance(30_000);
-    const longest = sources.map(({ polls }) => Math.max(...gaps([0, ...polls.map(({ at }) => at), 30_000])));
+    const from = options.pool ? 35_000 : 0;
+    await clock.advance(from + 30_000);
+    const longest = sources.map(({ polls }) =>
+      Math.max(...gaps([from, ...polls.map(({ at }) => at).filter((at) => at > from), clock.now()])),
+    );
     expect(Math.max(...longest)).toBeLessThan(5200);
     expect(busy.reports.length).toBeGreaterThanOrEqual(Math.min(busyJobs, 0.9 * 4 * 300));
   });
