@@ -1,19 +1,15 @@
-import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { run } from './child.ts';
-import { cachedFolder, tempFolder } from './folders.ts';
+import { tempFolder } from './folders.ts';
+import { npmPackages } from './install.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 
 /** Installs one release of a package, with what it depends on, into the cache. Resolves with the package's folder. */
 export async function npmPackage(name: string, version: string, beside: readonly string[] = []): Promise<string> {
-  const folder = await cachedFolder(`npm-${name.replaceAll(/\W/g, '-')}-${version}`, (cwd) => {
-    writeFileSync(join(cwd, 'package.json'), '{}');
-    return run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', `${name}@${version}`, ...beside], {
-      cwd,
-    });
-  });
+  const folder = await npmPackages(name.replaceAll(/\W/g, '-'), [`${name}@${version}`, ...beside]);
   return join(folder, 'node_modules', name);
 }
 

@@ -26,8 +26,12 @@ export class Attempt {
     this.token = job.token ?? '';
   }
 
-  /** Settles as the processor does. `onEnd` follows once BullMQ is done with the job. */
-  start(worker: Worker, task: Task, onEnd: () => void): Promise<unknown> {
+  get isStarted(): boolean {
+    return this.#answer !== undefined;
+  }
+
+  /** Settles as the processor does; with no task, that is not run. `onEnd` follows once BullMQ is done with the job. */
+  start(worker: Worker, task: Task | undefined, onEnd: () => void): Promise<unknown> {
     this.#task = task;
     return new Promise((resolve) => {
       this.#answer = resolve;
@@ -48,7 +52,7 @@ export class Attempt {
 
   /** Runs the processor for BullMQ, which hears nothing until `finish`. */
   hold(processor: (task: Task) => unknown): Promise<unknown> {
-    this.#answer?.(new Promise((resolve) => resolve(processor(this.#task as Task))));
+    this.#answer?.(new Promise((resolve) => resolve(this.#task && processor(this.#task))));
     return new Promise((resolve) => (this.#release = resolve));
   }
 

@@ -42,6 +42,8 @@ export class BullSource implements Source<Attempt> {
   readonly #worker: Worker;
   readonly #counts: QueueGetters;
   readonly #disconnect: () => Promise<unknown>;
+  /** Gives BullMQ a job without running its processor. */
+  readonly #startUnrun: (attempt: Attempt) => Promise<unknown>;
   /** Claims and results on their way through Redis. */
   readonly #underWay = new Set<Promise<unknown>>();
   /** Successes whose slots have just been freed. The poll that follows records each and claims the next in one command. */
@@ -55,7 +57,8 @@ export class BullSource implements Source<Attempt> {
   #cutOff: (() => void) | undefined = undefined;
   #serial = 0;
 
-  constructor(worker: Worker, disconnect: () => Promise<unknown>) {
+  constructor(worker: Worker, disconnect: () => Promise<unknown>, startUnrun: (attempt: Attempt) => Promise<unknown>) {
+    this.#startUnrun = startUnrun;
     const { skipLockRenewal, lockRenewTime } = worker.opts;
     this.#worker = worker;
     this.#counts = countsOf(worker);
@@ -88,6 +91,8 @@ export class BullSource implements Source<Attempt> {
   }
 
   async report(attempt: Attempt, result: Result): Promise<unknown> {
+    // A job that failed for its cost never reached BullMQ, which has to be the one to record that.
+    if (!attempt.isStarted) await this.#startUnrun(attempt);
     if (!result.ok || !this.mayClaim) return this.#track(attempt.finish(result, false));
     this.#parked.push([attempt, result]);
     if (this.#flushDue) return undefined;

@@ -5,6 +5,7 @@ import type { CloseOptions, CloseReport } from '../admission/feeder.ts';
 import { LANE_RULES, type LaneOptions, pickLaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
+import type { Cost } from '../admission/quotas.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import type { Task } from '../admission/task.ts';
 import { createWorker, type PollOptions, type Worker as LaneWorker } from '../worker/index.ts';
@@ -14,11 +15,14 @@ import { checkStalled } from './internals.ts';
 import { BullSource } from './source.ts';
 
 /** BullMQ's worker options and flyball's lane options. The lane is named after the queue unless `name` is given. */
-export interface BullWorkerOptions extends Omit<WorkerOptions, 'name' | 'concurrency'>, LaneOptions {
+// oxlint-disable-next-line typescript/no-explicit-any -- BullMQ's own default
+export interface BullWorkerOptions<Data = any> extends Omit<WorkerOptions, 'name' | 'concurrency'>, LaneOptions {
   /** The limit, or in `enforce` mode the first limit. Default 1, as in BullMQ, or `minConcurrency`. */
   concurrency?: number | undefined;
   /** For this long into an outage, a job that fails is delayed with no attempt used; 0 turns it off. Default 600,000. */
   outageGraceMs?: number | undefined;
+  /** What a job will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
+  cost?: ((job: Job<Data>) => Cost) | undefined;
 }
 
 /** A BullMQ `Worker` whose concurrency is a lane's limit. */
@@ -53,21 +57,22 @@ class AdaptiveWorker extends Worker {
     queue: string,
     processor: string | URL | Processor,
     options: WorkerOptions,
-    lane: LaneOptions & PollOptions,
+    { cost: costOf, ...lane }: LaneOptions & PollOptions & Pick<BullWorkerOptions, 'cost'>,
     backend: unknown,
   ) {
     super(queue, processor, { ...options, autorun: false }, backend as undefined);
-    const source = new BullSource(this, () => super.close(true));
-    this.#source = source;
     this.#takesSignal = typeof processor !== 'function' || processor.length >= 3;
-    const handler = (attempt: Attempt, task: Task): Promise<unknown> => {
+    const handler = (attempt: Attempt, task?: Task): Promise<unknown> => {
       this.#attempts.set(attempt.job, attempt);
       this.#active++;
       return attempt.start(this, task, () => this.#active--);
     };
+    const source = new BullSource(this, () => super.close(true), handler);
+    this.#source = source;
     try {
       const standbyWaitMs = 1000 * (this.opts.drainDelay ?? 5);
-      this.#feed = createWorker({ ...lane, ...POLLING, standbyWaitMs, source, handler, paused: true });
+      const cost = costOf && (({ job }: Attempt) => costOf(job));
+      this.#feed = createWorker({ ...lane, ...POLLING, standbyWaitMs, source, handler, cost, paused: true });
     } catch (error) {
       source.cutOff();
       throw error;
@@ -179,7 +184,7 @@ class AdaptiveWorker extends Worker {
 export function createBullWorker<Data = any, Value = any, Name extends string = string>(
   queue: string,
   processor: string | URL | Processor<Data, Value, Name>,
-  options: BullWorkerOptions,
+  options: BullWorkerOptions<NoInfer<Data>>,
   // oxlint-disable-next-line typescript/no-explicit-any -- each backend has connection options of its own
   backendFactory?: (name: string, options: any, ...rest: any[]) => unknown,
 ): BullWorker<Data, Value, Name> {
@@ -196,9 +201,10 @@ export function createBullWorker<Data = any, Value = any, Name extends string = 
   const given = pickLaneOptions(options);
   check.checkOptions('createBullWorker', given, LANE_RULES);
 
-  const { outageGraceMs, ...rest } = options;
+  const { outageGraceMs, cost, ...rest } = options;
+  if (cost !== undefined) check.checkValue('createBullWorker: cost', cost, check.callback);
   const { name = queue, concurrency = given.minConcurrency ?? 1, classify } = given;
-  const lane = { ...given, outageGraceMs, name, concurrency, classify: withBullRules(classify) };
+  const lane = { ...given, outageGraceMs, cost, name, concurrency, classify: withBullRules(classify) };
   const own = Object.entries(rest).filter(([key]) => key === 'name' || !Object.hasOwn(LANE_RULES, key));
   const worker = new AdaptiveWorker(
     queue,

@@ -116,6 +116,7 @@ export class Attempt {
       get signal() {
         return running.signal;
       },
+      spent: running.spent,
       log: (message) => {
         if (this.#logs.length < MOST_LOG_LINES) this.#logs.push(this.#line(messageOf(message)));
       },

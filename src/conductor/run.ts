@@ -46,12 +46,14 @@ function classifierOver(own: Classify | undefined): Classify {
 function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions, requestTimeoutMs: number): Worker {
   const { name, reportRetryMs, outageGraceMs, onReportFailed } = options;
   const { pollInterval, pollTimeout, paused, classify } = plan.settings;
+  const { cost } = plan;
   return createWorker({
     ...pickLaneOptions(plan.settings),
     ...connectQueue(shared, plan),
     name: name === undefined ? plan.queue.taskType : `${name}/${plan.queue.taskType}`,
     controller: shared.hub,
     classify: classifierOver(classify),
+    cost: cost && (({ task }) => cost(task)),
     pollIntervalMs: pollInterval === 0 ? 1 : pollInterval,
     pollWaitMs: SHORT_WAIT_MS,
     standbyWaitMs: pollTimeout && Math.min(pollTimeout, LONGEST_POLL_MS),

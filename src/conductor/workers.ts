@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
+import type { Cost } from '../admission/quotas.ts';
 import * as check from '../support/option-checks.ts';
 import type { Execute } from './attempt.ts';
 import type { Queue } from './client.ts';
@@ -30,6 +31,8 @@ export interface WorkerSettings extends Omit<LaneOptions, 'name' | 'controller'>
 export interface ConductorWorker extends WorkerSettings {
   taskDefName: string;
   execute(task: ConductorTask, context: ConductorContext): ConductorResult | void | PromiseLike<ConductorResult | void>;
+  /** What a task will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
+  cost?(task: ConductorTask): Cost;
   /** What `registerTaskDef` registers. */
   taskDef?: object | undefined;
 }
@@ -42,6 +45,7 @@ export interface RegisteredWorker extends Omit<ConductorWorker, 'execute'> {
 export interface WorkerPlan {
   readonly queue: Queue;
   readonly execute: Execute;
+  readonly cost: ((task: ConductorTask) => Cost) | undefined;
   readonly settings: WorkerSettings;
   readonly taskDef: object | undefined;
 }
@@ -132,5 +136,6 @@ export function planWorker(
     warn(taskType, message);
   }
   const queue = { taskType, domain: settings.domain || undefined, workerId: settings.workerId || hostname() };
-  return { queue, execute: method.bind(worker), settings, taskDef };
+  const cost = worker.cost === undefined ? undefined : (task: ConductorTask): Cost => worker.cost!(task);
+  return { queue, execute: method.bind(worker), cost, settings, taskDef };
 }

@@ -1,4 +1,5 @@
 import { DEFAULT_CONCURRENCY } from '../admission/lane/options.ts';
+import { describeQuota } from '../admission/quotas.ts';
 import { plural } from '../pool/sizing.ts';
 import type { CheckedFile } from './config.ts';
 import { keyOf } from './keys.ts';
@@ -34,6 +35,7 @@ function describeLane(lane: PlannedLane, pool: PlannedPool | undefined): string 
     options.mode && `mode ${options.mode}`,
     typeof options.law === 'string' && `law ${options.law}`,
     options.rate && `at most ${options.rate} a second`,
+    ...(options.quotas ?? []).map((quota) => `at most ${describeQuota(quota)}`),
     options.timeoutMs && `timeout ${options.timeoutMs} ms`,
   ];
   return `${section}: ${parts.filter((part) => typeof part === 'string').join(', ')}`;

@@ -2,6 +2,7 @@ import { LANE_RULES, type Mode } from '../admission/lane/options.ts';
 import { LAWS, type LawName } from '../admission/lane/laws.ts';
 import * as check from '../support/option-checks.ts';
 import type { CapacityOptions } from '../control/capacity-settings.ts';
+import { quotaText } from './quota-text.ts';
 
 /** The format that this release reads. A file with no version is of version 1. */
 export const VERSION = 1;
@@ -18,6 +19,7 @@ export interface LaneSection {
   concurrency?: number;
   connectionsPerTask?: number;
   rate?: number;
+  quotas?: string;
   timeoutMs?: number;
   law?: LawName;
 }
@@ -37,6 +39,7 @@ const lane: check.Rules<LaneSection> = {
   concurrency: LANE_RULES.concurrency,
   connectionsPerTask: check.wholeFrom(0),
   rate: LANE_RULES.rate,
+  quotas: quotaText,
   timeoutMs: LANE_RULES.timeoutMs,
   law: check.oneOf(...Object.keys(LAWS)),
 };
@@ -107,6 +110,7 @@ export const isAmbiguousNumber = (text: string): boolean => /^[1-9]\d{0,2}\.\d{3
 
 /** What a value's text stands for, for the rule to accept or refuse. */
 export function interpret(text: string, rule: check.Rule): unknown {
+  if (rule === quotaText) return text;
   const word = text.toLowerCase();
   if (rule === yesOrNo && [...YES, ...NO].includes(word)) return YES.includes(word);
   return DECIMAL.test(word) ? Number(word) : word;

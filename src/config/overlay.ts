@@ -1,5 +1,6 @@
 import type { LaneOptions } from '../admission/lane/options.ts';
 import type { LaneSection } from './keys.ts';
+import { parseQuotas } from './quota-text.ts';
 
 /** Lays one section over options. Its numbers win, and those beneath move as far as they must to agree. */
 function lay(beneath: LaneOptions, section: LaneSection, enforcing: boolean): LaneOptions {
@@ -12,6 +13,7 @@ function lay(beneath: LaneOptions, section: LaneSection, enforcing: boolean): La
     ...beneath,
     mode: section.mode ?? beneath.mode,
     rate: section.rate ?? beneath.rate,
+    quotas: section.quotas ? parseQuotas(section.quotas) : beneath.quotas,
     timeoutMs: section.timeoutMs ?? beneath.timeoutMs,
     law: section.law ?? beneath.law,
     concurrency: concurrency ?? atLeast(beneath.concurrency, min),

@@ -1,4 +1,5 @@
 import type { AsyncResource } from 'node:async_hooks';
+import type { Ticket } from '../admission/gates/gate.ts';
 import type { Slot, SlotListener } from '../admission/lane/slot.ts';
 import type { Result, Verdict } from '../admission/outcomes/classify.ts';
 import type { CappedTask } from '../admission/process/capacity-cap.ts';
@@ -26,6 +27,8 @@ export interface Attempts {
 export class Tracking {
   signal: AbortSignal | undefined = undefined;
   aborted = false;
+  /** For a call that has a cost. */
+  ticket: Ticket | undefined = undefined;
   /** While it runs. */
   slot: Slot | undefined = undefined;
   /** While it waits: its entry among the deadlines if it is in the queue, and otherwise among the retry delays. */

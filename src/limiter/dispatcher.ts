@@ -6,6 +6,7 @@ import type { Lane } from '../admission/lane/lane.ts';
 import type { Slot } from '../admission/lane/slot.ts';
 import type { Result, Verdict } from '../admission/outcomes/classify.ts';
 import { type Rank, WaitQueue } from '../admission/queue/wait-queue.ts';
+import { type Cost, checkCost } from '../admission/quotas.ts';
 import { onBeforeExit } from '../resources/before-exit.ts';
 import { FlyballError } from '../support/errors.ts';
 import { Timetable } from '../support/timetable.ts';
@@ -80,13 +81,18 @@ export class Dispatcher implements Feeder, CallOwner {
     const { signal, maxWaitMs = this.#maxWaitMs } = options;
     if (this.#closing !== undefined) return call.settle({ ok: false, error: this.#closedError() });
     if (signal?.aborted) return call.settle({ ok: false, error: signal.reason });
+    const costError = options.cost === undefined ? undefined : this.#price(call, options.cost);
+    if (costError) return call.settle({ ok: false, error: costError });
 
     const { lane } = this;
     const now = call.submittedAt;
     const guard = this.#outageGuard;
     guard?.noteCall(now, this.#unsettled.count === 0);
     const isTrial = guard?.hasGivenUp(now) === true;
-    const slot = this.#queue.size === 0 && (!isTrial || guard.isTrialDue(now)) ? lane.reserve(now) : undefined;
+    const slot =
+      this.#queue.size === 0 && (!isTrial || guard.isTrialDue(now))
+        ? lane.reserve(now, call.tracking?.ticket)
+        : undefined;
     if (slot === undefined) {
       const error = isTrial ? this.#shed('outage', guard.error(now)) : this.#findRoom(call, options, maxWaitMs);
       if (error !== undefined) {
@@ -115,8 +121,15 @@ export class Dispatcher implements Feeder, CallOwner {
     for (let time = now; ; time = lane.clock.now()) {
       this.#deadlines?.serveOverdue(time);
       const call = this.#queue.first;
-      const slot = call && lane.reserve(time);
-      if (call === undefined || slot === undefined) return;
+      if (call === undefined) return;
+      const slot = lane.reserve(time, call.tracking?.ticket);
+      if (slot === undefined) {
+        // The quota may have been lowered since the call came.
+        const error = lane.gates.quotas?.errorFor(call.tracking?.ticket?.cost);
+        if (error === undefined) return;
+        this.#end(call, { ok: false, error });
+        continue;
+      }
       this.#dequeue(call, true);
       call.context?.runInAsyncScope(start, undefined, call, slot, time);
       // The handler's first part has just run, and may have taken long, so another start needs a new reading.
@@ -130,7 +143,8 @@ export class Dispatcher implements Feeder, CallOwner {
     this.#outageGuard?.review(now, this.#queue.size + this.retrying() > 0);
     this.#deadlines?.serveOverdue(now);
     const next = this.#queue.first;
-    if (next === undefined || this.#isOutOfTime || !this.lane.passOn(slot, now)) return slot.release(now);
+    if (next === undefined || this.#isOutOfTime || !this.lane.passOn(slot, now, next.tracking?.ticket))
+      return slot.release(now);
     this.#dequeue(next, true);
     next.context?.runInAsyncScope(start, undefined, next, slot, now);
   }
@@ -182,6 +196,17 @@ export class Dispatcher implements Feeder, CallOwner {
     return report;
   }
 
+  /** Gives the call its ticket, or returns the error for a cost that is bad or can never fit. */
+  #price(call: Call, given: Cost): unknown {
+    try {
+      const cost = checkCost('cost', given);
+      call.track().ticket = { purpose: 'work', cost };
+      return this.lane.gates.quotas?.errorFor(cost);
+    } catch (error) {
+      return error;
+    }
+  }
+
   /** Returns the error for a call that may not wait. A full queue may shed another call in its place. */
   #findRoom(call: Call, rank: Rank, maxWaitMs: number): FlyballError | undefined {
     const { lane } = this;
@@ -226,6 +251,7 @@ export class Dispatcher implements Feeder, CallOwner {
     this.#queue.add(call, rank, place);
     if (!call.mayBeShed) this.#exempt++;
     if (isFirst) this.#backlogSince = now;
+    else if (this.lane.gates.quotas !== undefined && this.#queue.first === call) this.lane.gates.quotas.recheck();
     if (deadline < Infinity) {
       this.#deadlines ??= new Timetable(this.lane.clock, (late, at) => this.#expire(late, at));
       call.track().timer = this.#deadlines.add(call, deadline, now);
@@ -244,6 +270,7 @@ export class Dispatcher implements Feeder, CallOwner {
     }
     if (call.line !== undefined && !call.mayBeShed) this.#exempt--;
     this.#queue.remove(call, served);
+    if (!served && tracking?.ticket !== undefined) this.lane.gates.quotas?.recheck();
   }
 
   #expire(call: Call, now: number): void {

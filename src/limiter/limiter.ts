@@ -16,14 +16,14 @@ export interface Limiter {
     this: void,
     items: Iterable<Item> | AsyncIterable<Item>,
     mapper: Mapper<Item, Value>,
-    options: MapOptions & { settle: true },
+    options: MapOptions<Item> & { settle: true },
   ): AsyncGenerator<Settled<Item, Value>, void, undefined>;
   /** Lazily maps an input of any length. Leaving the loop early, or an error, stops it. */
   map<Item, Value>(
     this: void,
     items: Iterable<Item> | AsyncIterable<Item>,
     mapper: Mapper<Item, Value>,
-    options?: MapOptions & { settle?: false | undefined },
+    options?: MapOptions<Item> & { settle?: false | undefined },
   ): AsyncGenerator<Value, void, undefined>;
   /** A function that calls `fn` through the limiter, with the same `this` and arguments. */
   wrap<This, Args extends unknown[], Value>(
@@ -35,7 +35,7 @@ export interface Limiter {
   resume(this: void): void;
   /** Resolves once no call is waiting, running or in a retry delay. */
   idle(this: void): Promise<void>;
-  /** Changes the limits or the rate. It throws on a value that creation would refuse, and then changes nothing. */
+  /** Changes the limits, the rate or the quotas. It throws on a value that creation would refuse, and then changes nothing. */
   update(this: void, changes: LaneChanges): void;
   snapshot(this: void): LaneSnapshot;
   /** Refuses new calls and waits for the accepted ones, by default for as long as they take. */

@@ -1,6 +1,7 @@
 import type { Result } from '../admission/outcomes/classify.ts';
 import { FlyballError, messageOf } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
+import type { Cost } from '../admission/quotas.ts';
 import type { Task } from '../admission/task.ts';
 import { Call, type Handler } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -8,7 +9,10 @@ import { RANK_RULES, type RunOptions, signalRule } from './options.ts';
 import { lengthOf, type Progress, ProgressMeter } from './progress.ts';
 import type { Rank } from '../admission/queue/wait-queue.ts';
 
-export interface MapOptions extends Rank {
+// oxlint-disable-next-line typescript/no-explicit-any -- so that options which name no item type suit any map
+export interface MapOptions<Item = any> extends Rank {
+  /** What an item will use of the `quotas` that have a `unit`. */
+  cost?: ((item: Item, index: number) => Cost) | undefined;
   /** Default true: results come in input order. False yields them as they complete. */
   ordered?: boolean | undefined;
   /** The most items taken from the input and not yet yielded. Default: 4 times the limit, or 2 times if not ordered. */
@@ -39,6 +43,7 @@ const AHEAD_IN_ORDER = 4;
 const MOST_REFUSED_AT_ONCE = 256;
 
 const RULES: check.Rules<AllMapOptions> = {
+  cost: check.callback,
   ordered: check.flag,
   maxBuffered: check.count,
   signal: signalRule,
@@ -71,6 +76,7 @@ class Mapping<Item, Value> {
   readonly #maxBuffered: number | undefined;
   readonly #settles: boolean;
   readonly #runOptions: RunOptions;
+  readonly #cost: MapOptions['cost'];
   readonly #onProgress: MapOptions['onProgress'];
   readonly #items: unknown;
   readonly #input: Iterator<Item> | AsyncIterator<Item>;
@@ -101,6 +107,7 @@ class Mapping<Item, Value> {
     this.#maxBuffered = options.maxBuffered;
     this.#settles = options.settle ?? false;
     this.#runOptions = { priority: options.priority, tenant: options.tenant, maxWaitMs: Infinity };
+    this.#cost = options.cost;
     this.#onProgress = options.onProgress;
     this.#items = items;
     this.#isAsync = Symbol.asyncIterator in Object(items);
@@ -175,7 +182,11 @@ class Mapping<Item, Value> {
     const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now());
     call.track();
     this.#calls.set(index, call);
-    dispatcher.submit(call, this.#runOptions);
+    try {
+      dispatcher.submit(call, this.#cost ? { ...this.#runOptions, cost: this.#cost(item, index) } : this.#runOptions);
+    } catch (error) {
+      call.settle({ ok: false, error });
+    }
     if (!this.#calls.has(index)) this.#refused++;
   }
 

@@ -1,5 +1,6 @@
 import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
 import type { Rank } from '../admission/queue/wait-queue.ts';
+import { type Cost, costRule } from '../admission/quotas.ts';
 import * as check from '../support/option-checks.ts';
 import type { RetryOptions } from './retry.ts';
 
@@ -17,6 +18,8 @@ export interface LimiterOptions extends LaneOptions {
 export interface RunOptions extends Rank {
   /** Rejects the call while it waits, and aborts `task.signal` once it runs. */
   signal?: AbortSignal | undefined;
+  /** What the call will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
+  cost?: Cost | undefined;
   /** In place of the limiter's `maxWaitMs`. */
   maxWaitMs?: number | undefined;
 }
@@ -38,4 +41,9 @@ export const RANK_RULES: check.Rules<Rank> = {
   tenant: check.rule('a string or a number', (value) => typeof value === 'string' || Number.isFinite(value)),
 };
 
-export const RUN_RULES: check.Rules<RunOptions> = { signal: signalRule, ...RANK_RULES, maxWaitMs: waitRule };
+export const RUN_RULES: check.Rules<RunOptions> = {
+  signal: signalRule,
+  cost: costRule,
+  ...RANK_RULES,
+  maxWaitMs: waitRule,
+};

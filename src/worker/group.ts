@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { sumReports } from '../admission/controller/drain.ts';
 import { FlyballError } from '../support/errors.ts';
 import type { CloseOptions, CloseReport, Feeder, PollCounts } from '../admission/feeder.ts';
@@ -7,6 +8,8 @@ import { type LaneOptions, pickLaneOptions } from '../admission/lane/options.ts'
 
 export interface Member {
   waiting(): number;
+  /** True if a job that it has claimed waits to start. */
+  hasUnstarted(): boolean;
   /** True if it has a use for a slot now. */
   wantsSlot(now: number): boolean;
   /** Reserves the slots that it has a use for. */
@@ -19,6 +22,8 @@ const BURST_MS = 10;
 const BURST_POLLS = 256;
 /** The timer that proves a turn is due well before that, so that a loop which does turn never waits for it. */
 const TURN_MS = 5;
+
+const isSame = (key: string, a: unknown, b: unknown): boolean => (key === 'quotas' ? isDeepStrictEqual(a, b) : a === b);
 
 /** Feeds one lane from the workers that share its name. */
 export class WorkerGroup implements Feeder {
@@ -52,7 +57,7 @@ export class WorkerGroup implements Feeder {
     const { name, events } = this.lane;
     if (this.#closing) throw new FlyballError('FLYBALL_CLOSED', 'This controller is closed. Create another.');
     const ignored = Object.entries(pickLaneOptions(options))
-      .filter(([key, value]) => key !== 'controller' && value !== Reflect.get(this.#options, key))
+      .filter(([key, value]) => key !== 'controller' && !isSame(key, value, Reflect.get(this.#options, key)))
       .map(([key]) => key);
     if (ignored.length === 0) return;
     const message = `Workers named "${name}" share one lane, which the first set up, so another's ${ignored.join(' and ')} is ignored. Give them the same options, or different names.`;
@@ -85,6 +90,8 @@ export class WorkerGroup implements Feeder {
       const before = this.lane.held;
       member.takeSlots(now);
       if (this.shared && this.lane.held > before) this.#sendToBack(member);
+      // The others' cheap jobs would take each bit of a quota that a costly one waits for.
+      if (this.lane.gates.quotas !== undefined && member.hasUnstarted()) return;
     }
   }
 

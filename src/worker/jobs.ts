@@ -5,6 +5,7 @@ import type { CloseReport } from '../admission/feeder.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import { LinkedList } from '../support/linked-list.ts';
 import type { Slot } from '../admission/lane/slot.ts';
+import { type Cost, checkCost } from '../admission/quotas.ts';
 import { backoffMs } from '../control/backoff.ts';
 import { OutageGrace } from '../control/outage-grace.ts';
 import { keepLease } from './lease.ts';
@@ -19,6 +20,8 @@ interface Claim<Job, Value> {
   next: Claim<Job, Value> | undefined;
   readonly job: Job;
   readonly arrivedAt: number;
+  /** An error stands for a cost that is bad or can never fit. The job fails with it, and its handler never runs. */
+  price: { readonly cost: Cost } | { readonly cost?: undefined; readonly error: unknown } | undefined;
   slot: Slot | undefined;
   /** Set while it is being reported. */
   result: Result<Value> | undefined;
@@ -72,6 +75,8 @@ export class Jobs<Job, Value> {
       const claim = this.#claim(job, now);
       const slot = slots[used];
       if (this.#gaveUp || (this.#draining && this.#link.source.handBack)) this.#handBack(claim);
+      // Its slot was reserved before its cost was known, so it takes another.
+      else if (claim.price?.cost !== undefined) this.#unstarted.push(claim);
       else if (slot !== undefined && lane.inFlight < lane.limit) {
         used++;
         this.#start(claim, slot, now);
@@ -91,7 +96,11 @@ export class Jobs<Job, Value> {
     const lane = this.#lane;
     for (let claim = this.#unstarted.first; claim !== undefined; claim = this.#unstarted.first) {
       const now = lane.clock.now();
-      const slot = this.#draining ? lane.reserveToDrain(now) : lane.reserve(now);
+      // The quota may have been lowered since the job came.
+      const error = lane.gates.quotas?.errorFor(claim.price?.cost);
+      if (error !== undefined) claim.price = { error };
+      const cost = claim.price && (claim.price.cost ?? {});
+      const slot = this.#draining ? lane.reserveToDrain(now, cost) : lane.reserve(now, { purpose: 'work', cost });
       if (slot === undefined) return;
       this.#unstarted.remove(claim);
       this.#start(claim, slot, now);
@@ -137,6 +146,7 @@ export class Jobs<Job, Value> {
       next: undefined,
       job,
       arrivedAt,
+      price: this.#priceOf(job),
       slot: undefined,
       result: undefined,
       endLease: keepLease(this.#link, job, (error) => this.#leaseLost(claim, error)),
@@ -144,6 +154,18 @@ export class Jobs<Job, Value> {
     };
     this.#claims.add(claim);
     return claim;
+  }
+
+  #priceOf(job: Job): Claim<Job, Value>['price'] {
+    const { quotas } = this.#lane.gates;
+    if (this.#options.cost === undefined || quotas === undefined) return undefined;
+    try {
+      const cost = checkCost("The cost function's result", this.#options.cost(job));
+      const error = quotas.errorFor(cost);
+      return error === undefined ? { cost } : { error };
+    } catch (error) {
+      return { error };
+    }
   }
 
   #leaseLost(claim: Claim<Job, Value>, cause: unknown): void {
@@ -159,9 +181,9 @@ export class Jobs<Job, Value> {
   }
 
   #start(claim: Claim<Job, Value>, slot: Slot, now: number): void {
-    const { job } = claim;
+    const { job, price } = claim;
     const { source } = this.#link;
-    const { handler } = this.#options;
+    const handler = price && 'error' in price ? () => Promise.reject(price.error) : this.#options.handler;
     const queuedAt = source.queuedAt && this.#link.ask('queuedAt', () => source.queuedAt?.(job));
     const ageMs = typeof queuedAt === 'number' && queuedAt > 0 ? this.#lane.clock.wall() - queuedAt : 0;
     const answer = (result: Result<Value>, verdict: Verdict): void => {

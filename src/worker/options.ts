@@ -1,6 +1,7 @@
 import type { Result } from '../admission/outcomes/classify.ts';
 import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
+import type { Cost } from '../admission/quotas.ts';
 import type { Task } from '../admission/task.ts';
 import { DEFAULT_OUTAGE_GRACE_MS } from '../control/outage-grace.ts';
 import { checkSource, type Source } from './source.ts';
@@ -38,6 +39,8 @@ export interface PollOptions {
 export interface WorkerOptions<Job, Value = unknown> extends LaneOptions, PollOptions {
   source: Source<Job, Value>;
   handler: (job: Job, task: Task) => Value | PromiseLike<Value>;
+  /** What a job will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
+  cost?: ((job: Job) => Cost) | undefined;
   /** Gets each result that could not be reported, beside the warning `FLYBALL_REPORT_FAILED`. */
   onReportFailed?: ((failure: FailedReport<Job, Value>) => unknown) | undefined;
 }
@@ -59,6 +62,7 @@ export const POLL_RULES: check.Rules<PollOptions> = {
 const RULES: check.Rules<WorkerOptions<unknown>> = {
   source: check.withMethods('an object with poll() and report()', 'poll', 'report'),
   handler: check.callback,
+  cost: check.callback,
   onReportFailed: check.callback,
   ...LANE_RULES,
   ...POLL_RULES,

@@ -19,7 +19,7 @@ export interface Worker {
   /** Stops claiming jobs. Those already claimed finish, and heartbeats go on. */
   pause(this: void): void;
   resume(this: void): void;
-  /** Changes its lane's limits or rate. It throws on a value that creation would refuse, and then changes nothing. */
+  /** Changes its lane's limits, rate or quotas. It throws on a value that creation would refuse, and then changes nothing. */
   update(this: void, changes: LaneChanges): void;
   /** Stops polling and waits for the jobs claimed, by default for as long as they take. */
   close(this: void, options?: CloseOptions): Promise<CloseReport>;
@@ -68,6 +68,10 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
 
   waiting(): number {
     return this.#jobs.unstarted + this.#poller.waiting;
+  }
+
+  hasUnstarted(): boolean {
+    return this.#jobs.unstarted > 0;
   }
 
   wantsSlot(now: number): boolean {

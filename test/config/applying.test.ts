@@ -26,6 +26,21 @@ test("a lane's section wins over [worker], which wins over code, which fills the
   expect(said('FLYBALL_OPTION_IGNORED')).toEqual([]);
 });
 
+test('quotas are written in words', () => {
+  const quotasOf = (text) => {
+    const { configureLane } = loadConfig(fileOf(`[lane.model]\nquotas = ${text}`)).configure({});
+    return configureLane('model', {}).quotas;
+  };
+  expect(quotasOf('500 requests per minute, 9000 inputTokens per 10 Seconds, 5 per day')).toEqual([
+    { limit: 500, perMs: 60_000 },
+    { limit: 9000, perMs: 10_000, unit: 'inputTokens' },
+    { limit: 5, perMs: 86_400_000 },
+  ]);
+  for (const text of ['500', '200,000 tokens per minute', '0 per hour']) {
+    expect(() => quotasOf(text)).toThrow('must be a list such as: 500 per minute');
+  }
+});
+
 test('the file wins over the options of a controller, and its own configureLane still runs', () => {
   const configureLane = (_name, options) => ({ ...options, concurrency: 3, mode: 'enforce' });
   const { config, limiter } = configured('[worker]\nmode = fixed\n[controller]\ncpu_target = 0.5', { configureLane });

@@ -2,6 +2,7 @@ import type { HeldBy } from '../../control/law.ts';
 import type { Clock } from '../../resources/clock.ts';
 import type { Explanation } from '../events.ts';
 import type { Verdict } from '../outcomes/classify.ts';
+import type { Cost } from '../quotas.ts';
 import type { Sleeper } from '../wakes.ts';
 
 /** What a slot is wanted for. Every gate sees the same ticket, from `admits` to `giveBack`. */
@@ -12,12 +13,13 @@ export interface Ticket {
    * - `drain`: work already fetched, while its lane closes.
    */
   readonly purpose: 'work' | 'standby' | 'drain';
+  /** Left out where it is not given, or not yet known. */
+  readonly cost?: Cost | undefined;
 }
 
-export const TICKETS: Readonly<Record<Ticket['purpose'], Ticket>> = {
+export const TICKETS: Readonly<Record<'work' | 'standby', Ticket>> = {
   work: { purpose: 'work' },
   standby: { purpose: 'standby' },
-  drain: { purpose: 'drain' },
 };
 
 /**

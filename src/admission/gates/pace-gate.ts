@@ -1,5 +1,6 @@
 import type { HeldBy } from '../../control/law.ts';
 import { Pacer } from '../../control/pacer.ts';
+import { LONGEST_WAIT_MS } from '../../control/reported-quota.ts';
 import type { Explanation } from '../events.ts';
 import type { Verdict } from '../outcomes/classify.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
@@ -31,9 +32,10 @@ export class PaceGate implements Gate {
 
   honour({ outcome, retryAfterMs = 0 }: Verdict, now: number): void {
     this.#pacer.holdUntil(now + retryAfterMs);
+    const bound = retryAfterMs < LONGEST_WAIT_MS ? '' : ' or more, the longest that a lane waits,';
     this.#hold = {
       boundBy: outcome === 'throttled' ? 'quota' : 'outage',
-      reason: `The downstream asked for a pause of ${Math.round(retryAfterMs)} ms with Retry-After.`,
+      reason: `The downstream asked for a pause of ${Math.round(retryAfterMs)} ms${bound} with Retry-After or a reset time.`,
       evidence: { retryAfterMs },
     };
   }

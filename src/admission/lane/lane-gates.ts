@@ -1,10 +1,13 @@
 import type { HeldBy } from '../../control/law.ts';
 import type { Explanation } from '../events.ts';
-import type { Gate, GateOwner, Ticket } from '../gates/gate.ts';
+import type { Gate, Ticket } from '../gates/gate.ts';
 import { GATE_KINDS } from '../gates/gate.ts';
 import { PaceGate } from '../gates/pace-gate.ts';
 import { PAUSE_GATE } from '../gates/pause-gate.ts';
-import type { Verdict } from '../outcomes/classify.ts';
+import { QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
+import { type CountedCall, type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
+import type { FullVerdict, Verdict } from '../outcomes/classify.ts';
+import type { Quota } from '../quotas.ts';
 
 const rank = ({ kind }: Gate): number => GATE_KINDS.indexOf(kind);
 
@@ -16,11 +19,14 @@ export class LaneGates {
   all = NO_GATES;
   /** The gate that last refused a slot; nothing if the limit did, or if a slot was given since. */
   shut: Gate | undefined = undefined;
-  readonly #lane: GateOwner;
+  /** Made when a quota is first declared, and when an answer first reports one. */
+  quotas: QuotaGate | undefined = undefined;
+  reportedQuotas: ReportedQuotaGate | undefined = undefined;
+  readonly #lane: QuotaOwner & CountingOwner;
   /** Made when something first spaces starts. */
   #pace: PaceGate | undefined = undefined;
 
-  constructor(lane: GateOwner) {
+  constructor(lane: QuotaOwner & CountingOwner) {
     this.#lane = lane;
   }
 
@@ -76,6 +82,17 @@ export class LaneGates {
   setRates(declared: number, advised: number): void {
     if (this.#pace !== undefined || Math.min(declared, advised) < Infinity)
       this.#paceGate().setRates(declared, advised);
+  }
+
+  setQuotas(quotas: readonly Quota[]): void {
+    if (quotas.length > 0) this.add((this.quotas ??= new QuotaGate(this.#lane)));
+    this.quotas?.setQuotas(quotas);
+  }
+
+  /** Follows the quotas in an answer's headers. */
+  hearQuotas(call: CountedCall, verdict: FullVerdict, now: number): void {
+    if (verdict.quotas !== undefined) this.add((this.reportedQuotas ??= new ReportedQuotaGate(this.#lane)));
+    this.reportedQuotas?.hear(call, verdict, now);
   }
 
   /** Starts nothing until the verdict's Retry-After has passed. */

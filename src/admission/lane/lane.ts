@@ -12,9 +12,10 @@ import { PAUSE_GATE } from '../gates/pause-gate.ts';
 import { PoolGate } from '../gates/pool-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
 import type { Mode } from '../mode.ts';
-import type { Result, Verdict } from '../outcomes/classify.ts';
+import type { FullVerdict, Result } from '../outcomes/classify.ts';
 import { Judge } from '../outcomes/judge.ts';
 import type { Governed, Governor } from '../process/governor.ts';
+import type { Cost } from '../quotas.ts';
 import type { LaneSnapshot } from '../snapshot.ts';
 import { runWakes, wake } from '../wakes.ts';
 import { type LawOwner, LawRunner } from './law-runner.ts';
@@ -69,6 +70,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   limit: number;
   /** Slots out: reserved, running or reporting. */
   held = 0;
+  /** Handlers started so far. */
+  starts = 0;
   /** Set while every task that ends is refused or overloaded. */
   outage: Outage | undefined = undefined;
   wakeIsDue = false;
@@ -114,6 +117,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (shares) this.gates.add(new ProcessGate(this, governor, shares));
     if (this.capGate) this.gates.add(this.capGate);
     if (pool) this.gates.add(new PoolGate(this, pool));
+    this.gates.setQuotas(settings.quotas);
     this.#setPace();
   }
 
@@ -136,9 +140,9 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   /** For work already fetched, while draining: a contracted target must not stretch the drain. */
-  reserveToDrain(now: number = this.clock.now()): Slot | undefined {
-    if (!this.#enforcing) return this.reserve(now);
-    return this.#reserve(Math.max(this.limit, this.bounds.lifted), TICKETS.drain, now);
+  reserveToDrain(now: number = this.clock.now(), cost?: Cost): Slot | undefined {
+    if (!this.#enforcing) return this.reserve(now, { purpose: 'work', cost });
+    return this.#reserve(Math.max(this.limit, this.bounds.lifted), { purpose: 'drain', cost }, now);
   }
 
   /** For a long poll of an idle queue. Such slots are few, and a refusal brings no wake. */
@@ -200,6 +204,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
       this.#law?.restart(start, 'Its settings were updated, so it learns afresh from here.');
     }
     if (!this.#enforcing) this.limit = this.bounds.fixed;
+    if (changes.quotas) this.gates.setQuotas(this.settings.quotas);
     this.#follow();
     this.wake();
   }
@@ -296,12 +301,13 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     for (const gate of slot.gates) gate.started?.(slot.ticket, now);
     if (slot.ticket === TICKETS.standby) slot.ticket = TICKETS.work;
     this.#law?.starting(slot, now);
+    slot.serial = ++this.starts;
     this.#running.push(slot);
     this.watchdog.progressAt = now;
     if (this.#law !== undefined) this.#host.governor.stir(now);
   }
 
-  answered(slot: Slot, result: Result, verdict: Verdict, now: number): void {
+  answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
     const { outcome, retryAfterMs = 0 } = verdict;
     const serviceMs = now - slot.startedAt;
     const residenceMs = now - slot.submittedAt;
@@ -311,6 +317,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
       this.events.emit('task', { lane: this.name, outcome, serviceMs, residenceMs });
     }
     for (const gate of slot.gates) gate.answered?.(slot.ticket, verdict, now);
+    if (this.#enforcing) this.gates.hearQuotas(slot, verdict, now);
     if (outcome === 'ignore') return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
     else {

@@ -6,6 +6,7 @@ import type { Mode } from '../mode.ts';
 import { isLawName, LAWS, type LawName } from './laws.ts';
 import * as check from '../../support/option-checks.ts';
 import type { PoolLink } from '../pool-link.ts';
+import { checkQuotas, type Quota, quotasRule } from '../quotas.ts';
 
 export type { Mode };
 
@@ -22,6 +23,8 @@ export interface LaneOptions {
   maxConcurrency?: number | undefined;
   /** The most starts a second, evenly spaced, in every mode. Default: no bound. */
   rate?: number | undefined;
+  /** The most calls, or units of their `cost`, in any span of time, in every mode. Default: none. */
+  quotas?: readonly Quota[] | undefined;
   /** Fails a task that runs this long, and aborts its signal. Its slot is free once the handler ends. Default: none. */
   timeoutMs?: number | undefined;
   /** `knee` (default), `gradient2` or your own. */
@@ -34,8 +37,8 @@ export interface LaneOptions {
   controller?: Controller | undefined;
 }
 
-/** What `update` may change. A `rate` of Infinity removes the rate. */
-export type LaneChanges = Pick<LaneOptions, 'concurrency' | 'minConcurrency' | 'maxConcurrency' | 'rate'>;
+/** What `update` may change. A `rate` of Infinity removes the rate, and an empty list the quotas. */
+export type LaneChanges = Pick<LaneOptions, 'concurrency' | 'minConcurrency' | 'maxConcurrency' | 'rate' | 'quotas'>;
 
 export interface LaneSettings {
   readonly mode: Mode;
@@ -43,6 +46,7 @@ export interface LaneSettings {
   readonly min: number;
   readonly max: number;
   readonly rate: number;
+  readonly quotas: readonly Quota[];
   readonly timeoutMs: number | undefined;
   readonly law: LawFactory;
   readonly classify: Classify | undefined;
@@ -51,6 +55,7 @@ export interface LaneSettings {
 
 export const DEFAULT_CONCURRENCY = 16;
 const DEFAULT_MAX_CONCURRENCY = 1000;
+const NO_QUOTAS: readonly Quota[] = [];
 
 /** Spread these into the rules of anything that takes lane options. */
 export const LANE_RULES: check.Rules<LaneOptions> = {
@@ -60,6 +65,7 @@ export const LANE_RULES: check.Rules<LaneOptions> = {
   minConcurrency: check.count,
   maxConcurrency: check.count,
   rate: check.positive,
+  quotas: quotasRule,
   timeoutMs: check.duration,
   law: check.rule(
     `${Object.keys(LAWS).join(', ')} or a function that makes a law`,
@@ -81,6 +87,7 @@ const CHANGE_RULES: check.Rules<LaneChanges> = {
   minConcurrency: LANE_RULES.minConcurrency,
   maxConcurrency: LANE_RULES.maxConcurrency,
   rate: check.orInfinity(LANE_RULES.rate),
+  quotas: LANE_RULES.quotas,
 };
 
 /** The options that a lane would have been created with, had it known of these changes. */
@@ -132,5 +139,17 @@ export function resolveLaneSettings(name: string, options: LaneOptions, warn: Wa
   }
 
   const { rate = Infinity, law = 'knee', timeoutMs, classify, pool } = options;
-  return { mode, concurrency, min, max, rate, timeoutMs, classify, pool, law: isLawName(law) ? LAWS[law] : law };
+  const quotas = options.quotas ? checkQuotas(owner, options.quotas) : NO_QUOTAS;
+  return {
+    mode,
+    concurrency,
+    min,
+    max,
+    rate,
+    quotas,
+    timeoutMs,
+    classify,
+    pool,
+    law: isLawName(law) ? LAWS[law] : law,
+  };
 }

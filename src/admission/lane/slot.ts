@@ -2,6 +2,7 @@ import type { Clock } from '../../resources/clock.ts';
 import { type Result, type Verdict, VERDICTS } from '../outcomes/classify.ts';
 import { timeoutError } from '../../support/errors.ts';
 import { type Gate, TICKETS, type Ticket } from '../gates/gate.ts';
+import type { QuotaGate } from '../gates/quota-gate.ts';
 import type { CapacityCap, CappedTask } from '../process/capacity-cap.ts';
 import { NO_GATES } from './lane-gates.ts';
 import type { Judge } from '../outcomes/judge.ts';
@@ -14,6 +15,7 @@ export interface SlotOwner {
   readonly timeoutMs: number | undefined;
   readonly judge: Judge;
   readonly stats: { readonly medianMs: number };
+  readonly gates: { readonly quotas: QuotaGate | undefined };
   readonly cap: CapacityCap | undefined;
   started(slot: Slot, now: number): void;
   answered(slot: Slot, result: Result, verdict: Verdict, now: number): void;
@@ -44,6 +46,8 @@ export class Slot {
   /** What it was reserved for, and the gates that it took from. */
   ticket: Ticket = TICKETS.work;
   gates: readonly Gate[] = NO_GATES;
+  /** Its handler's place among those that the lane has started, from 1. */
+  serial = 0;
   submittedAt = Number.NaN;
   startedAt = Number.NaN;
   areaAtStartMs = Number.NaN;
@@ -110,7 +114,7 @@ export class Slot {
   ): void {
     if (this.#task !== undefined || this.#released) throw new Error('A slot runs one task, before its release.');
     const owner = this.#owner;
-    const task = new AbortableTask();
+    const task = new AbortableTask(owner.gates.quotas?.charge(this.ticket.cost));
     this.#task = task;
     this.#listener = listener;
     this.#running = true;

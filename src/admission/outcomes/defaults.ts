@@ -1,6 +1,6 @@
 // The default classifier: reads a handler's result by the tables of error-shapes.ts and by its headers.
 import type { Outcome } from '../../control/law.ts';
-import { perUnitMs } from '../../control/reported-quota.ts';
+import { msUntilRoom, type QuotaReport } from '../../control/reported-quota.ts';
 import { type FullVerdict, VERDICTS } from './classify.ts';
 import { ERROR_SHAPES, type Meaning, STATUSES, WAIT_FIELDS } from './error-shapes.ts';
 import { compile, type Fields, isObject, valueAt } from './pattern.ts';
@@ -32,14 +32,14 @@ function withHeaders(verdict: FullVerdict, header: HeaderReader | undefined, tim
   const when = timing();
   const quotas = readQuotas(header, when, verdict.outcome === 'throttled');
   if (!isRefusal(verdict.outcome)) return quotas ? { ...verdict, quotas } : verdict;
+  const askedMs = verdict.retryAfterMs ?? readRetryAfterMs(header, when);
   const spent = quotas?.filter(({ remaining }) => remaining < 1) ?? [];
-  const waitMs = verdict.retryAfterMs ?? readRetryAfterMs(header, when) ?? Math.max(0, ...spent.map(perUnitMs));
-  return {
-    ...verdict,
-    retryAfterMs: waitMs > 0 ? waitMs : undefined,
-    quotas,
-    final: forbidsRetry(header) || undefined,
-  };
+  const waitMs = askedMs ?? Math.max(0, ...spent.map(msUntilRoom));
+  // A wait that is asked for comes before a reset, which may be when the whole quota is back.
+  const sooner = (report: QuotaReport): QuotaReport =>
+    askedMs && spent.includes(report) ? { ...report, resetInMs: Math.min(askedMs, report.resetInMs) } : report;
+  const final = forbidsRetry(header) || undefined;
+  return { ...verdict, retryAfterMs: waitMs > 0 ? waitMs : undefined, quotas: quotas?.map(sooner), final };
 }
 
 export function classifyValue(value: unknown, timing: () => Timing): FullVerdict {

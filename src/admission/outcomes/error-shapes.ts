@@ -36,6 +36,7 @@ export const ERROR_SHAPES: readonly Shape[] = [
 
   // An inner limiter.
   ['overload', { code: ['FLYBALL_QUEUE_FULL', 'FLYBALL_WAIT_TOO_LONG', 'FLYBALL_OUTAGE'] }],
+  ['unrelated', { code: 'FLYBALL_COST_TOO_HIGH' }],
 
   // axios and gaxios.
   ['overload', { 'config.signal.reason.name': 'TimeoutError', response: ABSENT }],

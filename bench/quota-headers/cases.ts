@@ -1,0 +1,28 @@
+import type { Case } from './trial.ts';
+
+export const CASES: Readonly<Record<string, Case>> = {
+  'a window by the clock': { counter: 'window', headers: 'seconds' },
+  'a window from the first call': { counter: 'own window', headers: 'epoch' },
+  'no limit given': { counter: 'window', headers: 'no limit' },
+  'the reset rounded down': { counter: 'window', headers: 'seconds, rounded down' },
+  "the server's clock 5 minutes behind": { counter: 'window', headers: 'epoch', skewMs: -300_000 },
+  "the server's clock 1 s behind": { counter: 'window', headers: 'epoch', skewMs: -1000 },
+  '5,000 an hour': { counter: 'own window', headers: 'epoch', limit: 5000, perMs: 3_600_000 },
+  '20 a minute': { counter: 'window', headers: 'seconds', limit: 20 },
+  '50 a second': { counter: 'window', headers: 'seconds', limit: 50, perMs: 1000, ms: 100 },
+  '100 in 2 s from the first call': { counter: 'own window', headers: 'seconds', limit: 100, perMs: 2000, ms: 30 },
+  'calls of a third of a window': { counter: 'window', headers: 'seconds', ms: 20_000 },
+  'calls of three windows': { counter: 'window', headers: 'seconds', limit: 10, perMs: 1000, ms: 3000 },
+  'a sliding window': { counter: 'sliding', headers: 'seconds' },
+  'a sliding window of 10 s': { counter: 'sliding', headers: 'epoch', limit: 100, perMs: 10_000, ms: 600 },
+  'a sliding window that resets when empty': { counter: 'sliding, reset when empty', headers: 'seconds' },
+  'a bucket': { counter: 'bucket', headers: 'seconds' },
+  "OpenAI's requests": { counter: 'bucket', headers: 'OpenAI', ms: 3000 },
+  "OpenAI's tokens": { counter: 'bucket', headers: 'OpenAI', limit: 200_000, tokens: 1000, ms: 3000 },
+  "Anthropic's tokens": { counter: 'bucket', headers: 'Anthropic', limit: 30_000, tokens: 2000, ms: 10_000 },
+  "a window with OpenAI's headers": { counter: 'window', headers: 'OpenAI' },
+  'tokens in a window': { counter: 'window', headers: 'OpenAI', limit: 200_000, tokens: 1000, ms: 2000 },
+  'four processes in a window': { counter: 'window', headers: 'epoch', instances: 4 },
+  'four processes on a bucket': { counter: 'bucket', headers: 'OpenAI', instances: 4, ms: 2000 },
+  'a reset on refusals alone': { counter: 'window', headers: 'reset on refusals' },
+};
