@@ -3,22 +3,13 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import pLimit, { limitFunction } from 'p-limit';
 import PQueue from 'p-queue';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { createController, createLimiter } from '../src/index.ts';
+import { createLimiter } from '../src/index.ts';
 
-// p-queue takes no clock, so all three libraries run on the same faked timers.
+// All three libraries run on the same faked timers.
 beforeEach(() => void vi.useFakeTimers({ now: 1e6 }));
 afterEach(() => void vi.useRealTimers());
 
-const clock = {
-  now: () => Date.now(),
-  wall: () => Date.now(),
-  after(ms, action: () => void) {
-    const timer = setTimeout(action, ms);
-    return () => clearTimeout(timer);
-  },
-};
-const sampler = () => ({ cpu: 0.1, heap: 0.1 });
-const flyball = (options) => createLimiter({ controller: createController({ clock, sampler }), ...options });
+const flyball = (options) => createLimiter(options);
 const sleep = (ms, value?) => new Promise((resolve) => setTimeout(resolve, ms, value));
 const elapse = (ms) => vi.advanceTimersByTimeAsync(ms);
 const adderOf = (queue) => (task, options?) => queue.add(task, options);
@@ -154,6 +145,26 @@ describe('p-queue', () => {
       ['stopped', 'stopped'],
       ['ran on, aborted: true', 'stopped'],
     ]);
+  });
+
+  test('priorities, a pause, a new concurrency and idle give the same schedule', async () => {
+    const [queue, limiter] = [new PQueue({ concurrency: 1 }), flyball({ concurrency: 1 })];
+    const starts = [[], []];
+    queue.pause();
+    limiter.pause();
+    for (const [index, priority] of [0, 2, -1, 2, 1, 0].entries()) {
+      const taskFor = (list) => () => sleep(10, list.push([index, Date.now()]));
+      void queue.add(taskFor(starts[0]), { priority });
+      void limiter.run(taskFor(starts[1]), { priority });
+    }
+    await elapse(50);
+    queue.concurrency = 2;
+    limiter.update({ concurrency: 2 });
+    queue.start();
+    limiter.resume();
+    const ends = [queue.onIdle(), limiter.idle()].map((end) => end.then(() => Date.now() - 1e6));
+    await elapse(100);
+    expect([starts[1], await Promise.all(ends)]).toEqual([starts[0], [80, 80]]);
   });
 
   test('rate is even, where intervalCap bursts', async () => {

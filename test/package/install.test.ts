@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, inject, test } from 'vitest';
@@ -64,4 +64,29 @@ test('the limiter example runs on the installed package', async () => {
 
 test('`npm start` runs the demo in a fresh clone', async () => {
   expect(await run(clone, 'npm', 'start', '--', '--seconds', '3')).toMatch(/^After \d+ s/m);
+});
+
+test('the batch example runs on the installed package', async () => {
+  const project = await createProject(scratch, tarball);
+  const output = await project.node('batch.mjs', readFileSync(join(clone, 'examples/batch.js'), 'utf8'));
+  expect(output).toContain('Uploaded 1992 of 2000 rows.');
+});
+
+test("Jest's fake timers drive a limiter", async () => {
+  const project = await createProject(scratch, tarball, 'jest@30');
+  const source = `
+    import { jest } from '@jest/globals';
+    import { createLimiter } from 'flyball';
+    test.each(['fixed', 'enforce'])('%s', async (mode) => {
+      jest.useFakeTimers();
+      const { run } = createLimiter({ mode, rate: 2 });
+      const task = jest.fn();
+      for (let count = 0; count < 20; count++) run(task);
+      await jest.advanceTimersByTimeAsync(4800);
+      expect(task).toHaveBeenCalledTimes(10);
+      jest.useRealTimers();
+    });`;
+  writeFileSync(join(project.folder, 'rate.test.mjs'), source);
+  const jest = ['--experimental-vm-modules', 'node_modules/jest/bin/jest.js', '--json'];
+  expect(JSON.parse(await run(project.folder, process.execPath, ...jest)).numPassedTests).toBe(2);
 });
