@@ -224,10 +224,10 @@ export class Dispatcher implements Feeder, CallOwner {
     const displaced = queue.displacedBy(rank);
     if (displaced?.mayBeShed === false && queue.size - this.#exempt < most) return undefined;
     const message = `already has ${most} waiting. Submit more slowly, or raise maxWaiting.`;
-    const error = this.#shed('queueFull', shedError(lane, 'FLYBALL_QUEUE_FULL', message, now));
-    if (!displaced?.mayBeShed) return error;
+    const error = shedError(lane, 'FLYBALL_QUEUE_FULL', message, now);
+    if (!displaced?.mayBeShed) return this.#shed('queueFull', error);
     this.#dequeue(displaced, false);
-    this.#settle(displaced, { ok: false, error });
+    this.#settle(displaced, { ok: false, error: this.#shed('queueFull', error) });
     return undefined;
   }
 

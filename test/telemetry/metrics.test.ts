@@ -51,6 +51,21 @@ describe.each([prometheus, openTelemetry])('$name', (register) => {
     return { ...parts, ...register({ controller: parts.controller, ...options }) };
   }
 
+  test('counts shed calls and calls in a retry delay', async () => {
+    const { clock, limiter, read } = setUp();
+    const { run } = limiter({ name: 'db', concurrency: 1, maxWaiting: 1, maxWaitMs: 10, retry: true });
+    void run(() => ({ status: 503 }));
+    await clock.advance(1);
+    for (let count = 0; count < 4; count++) run(() => clock.sleep(1000)).catch(() => {});
+    await clock.advance(20);
+    expect(await read()).toMatchObject({
+      'flyball_retrying{lane="db"}': 1,
+      'flyball_shed_total{lane="db",reason="queue_full"}': 2,
+      'flyball_shed_total{lane="db",reason="wait_too_long"}': 1,
+      'flyball_shed_total{lane="db",reason="outage"}': 0,
+    });
+  });
+
   test('reports a lane as it is', async () => {
     const { clock, limiter, load, read } = setUp();
     load(limiter({ name: 'db', concurrency: 2 }), 7, 1000);
