@@ -13,6 +13,7 @@ export const CASES: Readonly<Record<string, Case>> = {
   '100 in 2 s from the first call': { counter: 'own window', headers: 'seconds', limit: 100, perMs: 2000, ms: 30 },
   'calls of a third of a window': { counter: 'window', headers: 'seconds', ms: 20_000 },
   'calls of three windows': { counter: 'window', headers: 'seconds', limit: 10, perMs: 1000, ms: 3000 },
+  'calls of about a window': { counter: 'window', headers: 'seconds', limit: 20, perMs: 1000, ms: 1000 },
   'a sliding window': { counter: 'sliding', headers: 'seconds' },
   'a sliding window of 10 s': { counter: 'sliding', headers: 'epoch', limit: 100, perMs: 10_000, ms: 600 },
   'a sliding window that resets when empty': { counter: 'sliding, reset when empty', headers: 'seconds' },

@@ -60,7 +60,8 @@ export async function trial(each: Case, options: LimiterOptions = {}, seed = 1):
     const controller = createController({ clock, sampler: () => ({ cpu: 0.1, heap: 0.1 }) });
     controller.on('warning', () => {});
     const limiter = createLimiter({ controller, mode: 'enforce', ...options });
-    const next = (): void => void limiter.run(call).then(next);
+    // Calls that still wait when time stops are rejected at exit.
+    const next = (): void => void limiter.run(call).then(next, () => {});
     for (let caller = 0; caller < CALLERS; caller++) next();
   }
   await timeline.runUntil(1.9 * perMs, () => false);
