@@ -9,6 +9,7 @@ import {
   debianPackage,
   findProgram,
   freePort,
+  freeze,
   LOOPBACK,
   removeFolder,
   run,
@@ -34,6 +35,8 @@ export interface ConductorServer {
   /** Without `/api`. */
   readonly url: string;
   log(): string;
+  /** Freezes the server with its connections open, until the function returned is called. */
+  freeze(): () => void;
   /** Ends the server at once, as a crash does. The data stays. */
   kill(): Promise<void>;
   /** Starts again on the same port and data, killing it first if it is running. */
@@ -137,6 +140,7 @@ export async function startConductor({
   return {
     url,
     log: () => server.log(),
+    freeze: () => freeze(server),
     kill: () => server.kill(),
     async restart() {
       await server.kill();

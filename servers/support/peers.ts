@@ -13,14 +13,26 @@ export async function npmPackage(name: string, version: string, beside: readonly
   return join(folder, 'node_modules', name);
 }
 
-/** Runs a suite of test/servers in a copy of the project whose package `name` is the one in `folder`. */
-export async function runSuiteWith(name: string, folder: string, suite: readonly string[]): Promise<string> {
+/** A copy of the project whose package `name` is the one in `folder`. */
+export function copyProjectWith(name: string, folder: string): string {
   const cwd = tempFolder('peer');
-  for (const part of ['package.json', 'src', 'servers', 'test'])
+  for (const part of ['package.json', 'vitest.config.js', 'docs', 'src', 'servers', 'test']) {
     cpSync(join(root, part), join(cwd, part), { recursive: true });
-  mkdirSync(join(cwd, 'node_modules'));
-  for (const entry of readdirSync(join(root, 'node_modules')).filter((one) => !one.startsWith('.'))) {
-    symlinkSync(entry === name ? folder : join(root, 'node_modules', entry), join(cwd, 'node_modules', entry));
   }
-  return run(process.execPath, ['--import=tsx', 'servers/run.ts', ...suite], { cwd });
+  const link = (scope: string): void => {
+    mkdirSync(join(cwd, 'node_modules', scope));
+    for (const entry of readdirSync(join(root, 'node_modules', scope))) {
+      const path = join(scope, entry);
+      if (name.startsWith(`${path}/`)) link(path);
+      else if (!entry.startsWith('.'))
+        symlinkSync(path === name ? folder : join(root, 'node_modules', path), join(cwd, 'node_modules', path));
+    }
+  };
+  link('');
+  return cwd;
+}
+
+/** Runs a suite of test/servers in such a copy. */
+export function runSuiteWith(name: string, folder: string, suite: readonly string[]): Promise<string> {
+  return run(process.execPath, ['--import=tsx', 'servers/run.ts', ...suite], { cwd: copyProjectWith(name, folder) });
 }

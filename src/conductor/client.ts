@@ -28,6 +28,9 @@ const LONGEST_QUERY = 4000;
 const ROUTINE = { channel: 'upkeep', patienceMs: 4500 } as const;
 const UPKEEP = { channel: 'upkeep' } as const;
 
+/** What a server, or a gateway before it, answers for a route that it does not have. */
+const NO_SUCH_ROUTE = new Set([404, 405, 410, 501]);
+
 type Route = Pick<Request, 'channel' | 'waitMs' | 'patienceMs'>;
 
 const TASKS = z.array(z.looseObject({ taskId: z.string(), workflowInstanceId: z.string() }));
@@ -56,6 +59,7 @@ export class ConductorClient {
   readonly #apiUrl: string;
   readonly #transport: Transport;
   readonly #tokens: Tokens;
+  #hasSizesRoute = true;
 
   constructor(connection: Connection, clock: Clock, random: () => number) {
     this.#apiUrl = connection.apiUrl;
@@ -88,7 +92,23 @@ export class ConductorClient {
     return this.#get(UPKEEP, `/tasks/${encodeURIComponent(taskId)}`, TASK_STATE);
   }
 
+  /**
+   * `/sizes` is deprecated, but what replaces it costs a request for each queue, and `/all` counts every queue on the
+   * server. So it is used for as long as the server has it.
+   */
   async sizes(names: readonly string[]): Promise<Record<string, number>> {
+    try {
+      if (this.#hasSizesRoute) return await this.#sizesByName(names);
+    } catch (error) {
+      if (!(error instanceof RefusedError && NO_SUCH_ROUTE.has(error.status))) throw error;
+    }
+    // Only an answer settles it: a proxy whose backend is restarting says 404 to everything.
+    const all = await this.#get(ROUTINE, '/tasks/queue/all', SIZES);
+    this.#hasSizesRoute = false;
+    return all;
+  }
+
+  async #sizesByName(names: readonly string[]): Promise<Record<string, number>> {
     const ask = (query: string): Promise<Record<string, number>> =>
       this.#get(ROUTINE, `/tasks/queue/sizes?${query}`, SIZES);
     const chunks = await Promise.all(sizeQueries(names).map(ask));

@@ -63,7 +63,6 @@ export function connectQueue(
   let sdk: SdkBridge | undefined;
   let stops = 0;
   let closed = false;
-  let isCapped = false;
 
   async function prepare(): Promise<void> {
     sdk = await shared.sdk;
@@ -87,12 +86,7 @@ export function connectQueue(
       await prepare();
       if (stops > stopsBefore) return [];
       const tasks = await client.poll(queue, count, waitMs);
-      isCapped = tasks[0] ? (tasks[0].taskDefinition?.concurrentExecLimit ?? 0) > 0 : isCapped;
       return tasks.map((task) => new Attempt(task, queue.workerId, hub.clock));
-    },
-    // Under a `concurrentExecLimit`, each task that ends lets the next one out.
-    get holdsBack() {
-      return isCapped;
     },
     stopWaiting() {
       stops++;

@@ -1,7 +1,8 @@
-import { Agent, type Dispatcher, ProxyAgent, request as httpRequest } from 'undici';
+import { Agent, buildConnector, type Dispatcher, Pool, ProxyAgent, request as httpRequest } from 'undici';
 import { FlyballError, messageOf } from '../support/errors.ts';
 import type { Clock } from '../resources/clock.ts';
 import type { Connection } from './connection.ts';
+import { Sockets } from './sockets.ts';
 
 /**
  * Each kind of traffic has connections of its own, so that none can wait behind another.
@@ -11,6 +12,9 @@ export const CONNECTIONS = { longPolls: 64, polls: 32, updates: 24, upkeep: 8, s
 
 /** Callers give up on a server that hangs and ask again, while their earlier requests still wait for a connection. */
 const MOST_PENDING = 10_000;
+
+/** No socket keeps the process alive, so a result that comes after a close does that for this long. */
+const LAST_UPDATE_MS = 1000;
 
 export type Channel = keyof typeof CONNECTIONS;
 
@@ -37,6 +41,7 @@ export class Transport {
   readonly #clock: Clock;
   readonly #joinable = new Map<string, Promise<Reply>>();
   readonly #pending = { longPolls: 0, polls: 0, updates: 0, upkeep: 0, storage: 0 };
+  readonly #sockets = new Sockets();
   #dispatchers: Partial<Record<Channel, Dispatcher>> = {};
 
   constructor(connection: Connection, clock: Clock) {
@@ -65,6 +70,7 @@ export class Transport {
     const { requestTimeoutMs } = this.#connection;
     const headers = { ...(body && { 'content-type': 'application/json' }), ...(token && { 'x-authorization': token }) };
     const timeouts = { headersTimeout: Math.ceil(requestTimeoutMs + waitMs), bodyTimeout: Math.ceil(requestTimeoutMs) };
+    const letGo = channel === 'updates' ? this.#clock.after(LAST_UPDATE_MS, () => {}) : undefined;
     try {
       if (++this.#pending[channel] > MOST_PENDING) throw new Error(`${MOST_PENDING} requests are waiting already`);
       const dispatcher = (this.#dispatchers[channel] ??= this.#open(channel));
@@ -76,6 +82,7 @@ export class Transport {
       const message = `No answer from ${new URL(url).origin}: ${why}`;
       throw new FlyballError('FLYBALL_CONDUCTOR_UNREACHABLE', message, { cause });
     } finally {
+      letGo?.();
       this.#pending[channel]--;
     }
   }
@@ -84,6 +91,7 @@ export class Transport {
   async close(): Promise<void> {
     const { longPolls, polls, updates, upkeep, storage } = this.#dispatchers;
     this.#dispatchers = {};
+    this.#sockets.abortConnecting();
     await Promise.all([longPolls?.close(), polls?.close(), updates?.close(), upkeep?.destroy(), storage?.destroy()]);
   }
 
@@ -92,8 +100,16 @@ export class Transport {
     // The server's authority and client certificate are not for another host's payload store.
     const connect = { ...(channel !== 'storage' && tls), timeout };
     const connections = CONNECTIONS[channel];
-    return proxyUrl
-      ? new ProxyAgent({ uri: proxyUrl, connections, requestTls: connect, proxyTls: { timeout } })
-      : new Agent({ connections, connect });
+    if (!proxyUrl) return new Agent({ connections, connect: this.#sockets.through(buildConnector(connect)) });
+    const factory = (origin: string | URL, options: Pool.Options): Pool =>
+      new Pool(origin, { ...options, connect: this.#sockets.through(options.connect as buildConnector.connector) });
+    return new ProxyAgent({
+      uri: proxyUrl,
+      connections,
+      requestTls: connect,
+      proxyTls: { timeout },
+      factory,
+      clientFactory: factory,
+    });
   }
 }

@@ -16,6 +16,19 @@ export function contract(open, { keepsLogs, servesPayloads }) {
   results(check, keepsLogs);
   reportedFailures(check);
 
+  alone('an outage uses up no retries, but a terminal failure stays one', async (stage, expect) => {
+    const taskDefName = await stage.define({ retryCount: 1, retryDelaySeconds: 0 });
+    const [fatal, ...ids] = await stage.startMany(taskDefName, 4);
+    let calls = 0;
+    const execute = ({ inputData }) => {
+      if (inputData.value === 0) throw new NonRetryableException('never');
+      if (++calls <= 7) throw new Error('unavailable');
+    };
+    stage.run([{ taskDefName, execute, concurrency: 1, classify: ({ ok }) => (ok ? undefined : 'overload') }]);
+    for (const id of ids) expect((await stage.ended(id)).status).toBe('COMPLETED');
+    expect((await stage.ended(fatal)).status).toBe('FAILED_WITH_TERMINAL_ERROR');
+  });
+
   check('registers a definition, and leaves one alone when told to', async (stage, expect) => {
     const kept = await stage.define({ retryCount: 7 });
     const fresh = `${kept}_new`;

@@ -1,3 +1,4 @@
+import { makeCertificate } from '../../servers/support/index.ts';
 import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { afterEach, describe, expect, test, vi } from 'vitest';
@@ -5,6 +6,7 @@ import { resolveConnection } from '../../src/conductor/connection.ts';
 import { planWorker } from '../../src/conductor/workers.ts';
 import { fakeStage, gate } from './stage.ts';
 
+const { certPath, keyPath } = await makeCertificate();
 afterEach(() => vi.unstubAllEnvs());
 const setEnv = (variables) => Object.entries(variables).forEach(([name, value]) => vi.stubEnv(name, value));
 const execute = () => {};
@@ -43,8 +45,8 @@ describe('the connection', () => {
     [{ tlsCaPath: fixture('missing.pem') }, 'CONDUCTOR_TLS_CA_PATH) must name a readable PEM file: ENOENT'],
     [{ tlsCaPath: fixture('by-import.mjs') }, 'is not in PEM format'],
     [{ tlsCaPath: '-----BEGIN hunter2' }, "takes a file's path"],
-    [{ tlsCertPath: fixture('test-only-cert.pem') }, 'CONDUCTOR_TLS_KEY_PATH) is not'],
-    [{ tlsCertPath: fixture('test-only-key.pem'), tlsKeyPath: fixture('test-only-cert.pem') }, 'a matching pair'],
+    [{ tlsCertPath: certPath }, 'CONDUCTOR_TLS_KEY_PATH) is not'],
+    [{ tlsCertPath: keyPath, tlsKeyPath: certPath }, 'a matching pair'],
   ])('refuses bad settings, and shows no secret (%#)', ([options, message]) => {
     const resolve = () => resolveConnection({ serverUrl, ...options });
     expect(resolve).toThrow(message);

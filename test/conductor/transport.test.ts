@@ -1,19 +1,14 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
-import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
+import { makeCertificate } from '../../servers/support/index.ts';
 import { ConductorClient } from '../../src/conductor/client.ts';
 import { resolveConnection } from '../../src/conductor/connection.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { FakeServer } from './fake-server.ts';
 
-// A self-signed certificate for 127.0.0.1, which serves as authority, server and client.
-const [certPath, keyPath] = ['cert', 'key'].map((part) =>
-  fileURLToPath(new URL(`fixtures/test-only-${part}.pem`, import.meta.url)),
-);
-const identity = { cert: readFileSync(certPath), key: readFileSync(keyPath) };
+const { certPath, keyPath, ...identity } = await makeCertificate();
 
 async function serve(tls) {
   const server = await new FakeServer(new VirtualClock(), { tls }).start();
