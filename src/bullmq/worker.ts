@@ -42,6 +42,16 @@ const BULL_DELAY_MS = 100;
 /** Polls cost Redis little, so pickup comes first: no batch is gathered, and a long poll follows an empty one. */
 const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollers: 128 };
 
+/** `AbortSignal.any` does not hear the imitation that some releases of BullMQ use. */
+function eitherOf(...signals: AbortSignal[]): AbortSignal {
+  const either = new AbortController();
+  for (const signal of signals) {
+    if (signal.aborted) either.abort(signal.reason);
+    signal.addEventListener('abort', () => either.abort(signal.reason));
+  }
+  return either.signal;
+}
+
 class AdaptiveWorker extends Worker {
   readonly #source: BullSource;
   readonly #feed: LaneWorker;
@@ -168,7 +178,7 @@ class AdaptiveWorker extends Worker {
   protected override callProcessJob(job: Job, token: string, cancelled?: AbortSignal): Promise<unknown> {
     const processor = (task: Task): unknown => {
       if (!this.#takesSignal) return this.processFn(job, token);
-      return this.processFn(job, token, cancelled ? AbortSignal.any([cancelled, task.signal]) : task.signal);
+      return this.processFn(job, token, cancelled ? eitherOf(cancelled, task.signal) : task.signal);
     };
     return this.#attempts.get(job)?.hold(processor) ?? super.callProcessJob(job, token, cancelled);
   }

@@ -8,7 +8,7 @@ vi.setConfig({ maxConcurrency: 2 });
 test.concurrent.each(['5.0.0', '5.30.1', '5.70.4', '5.81.6', '6.0.0'])(
   'the suite passes on BullMQ %s',
   async (version) => {
-    const folder = await npmPackage('bullmq', version, version.startsWith('6') ? ['ioredis@5'] : []);
+    const folder = await npmPackage('bullmq', version, version.startsWith('6') ? ['ioredis@5', 'pg@8'] : []);
     expect(await runSuiteWith('bullmq', folder, ['bullmq'])).toMatch(/Tests.*\d+ passed/);
   },
 );
