@@ -1,11 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import kafkajs, { type Admin, type Kafka, type Producer, type ProducerConfig } from 'kafkajs';
+import kafkajs, { type Admin, type Kafka, type KafkaConfig, type Producer, type ProducerConfig } from 'kafkajs';
 import {
+  type Certificate,
   type Child,
   debianPackage,
   freePort,
+  freeze,
   LOOPBACK,
   mavenDependencies,
   removeFolder,
@@ -16,11 +18,17 @@ import {
 } from './support/index.ts';
 
 export const KAFKA_VERSION = '4.1.1';
+export const SASL_USER = { username: 'worker', password: randomBytes(12).toString('hex') };
 const LOG4J_VERSION = '2.24.3';
 
 export interface Broker {
   /** `host:port`. */
   readonly address: string;
+  /** Takes `SASL_USER` by SCRAM-SHA-512 over TLS, if the cluster has a certificate. */
+  readonly secureAddress: string;
+  readonly dataFolder: string;
+  /** Freezes the broker with its connections open, until the function returned is called. */
+  freeze(): () => void;
   /** Ends the broker at once, as a crash does. The data stays. */
   kill(): Promise<void>;
   /** Starts again on the same port and data, stopping first if it is running. */
@@ -29,8 +37,8 @@ export interface Broker {
   stop(): Promise<void>;
 }
 
-export function kafkaJs(address: string): Kafka {
-  return new kafkajs.Kafka({ brokers: [address], logLevel: kafkajs.logLevel.NOTHING });
+export function kafkaJs(address: string, config: Partial<KafkaConfig> = {}): Kafka {
+  return new kafkajs.Kafka({ brokers: address.split(','), logLevel: kafkajs.logLevel.NOTHING, ...config });
 }
 
 export async function withAdmin<Value>(address: string, use: (admin: Admin) => Promise<Value>): Promise<Value> {
@@ -89,60 +97,102 @@ function installKafka(): Promise<string> {
   ]);
 }
 
-/** One node in KRaft mode. `settings` are further broker properties. */
-export async function startKafka(settings: Record<string, string | number> = {}): Promise<Broker> {
+type Settings = Record<string, string | number>;
+
+export interface ClusterOptions {
+  /** Default 1. Topics are kept on all of them. */
+  brokers?: number;
+  certificate?: Certificate;
+  /** Further broker properties. */
+  settings?: Settings;
+}
+
+const freeAddress = async (): Promise<string> => `${LOOPBACK}:${await freePort()}`;
+
+function secured({ cert, key }: Certificate): Settings {
+  const oneLine = (pem: Buffer): string => String(pem).replaceAll('\n', '\\n');
+  return {
+    'ssl.keystore.type': 'PEM',
+    'ssl.keystore.certificate.chain': oneLine(cert),
+    'ssl.keystore.key': oneLine(key),
+    'sasl.enabled.mechanisms': 'SCRAM-SHA-512',
+    'listener.name.secure.scram-sha-512.sasl.jaas.config':
+      'org.apache.kafka.common.security.scram.ScramLoginModule required;',
+  };
+}
+
+/** Nodes in KRaft mode, each both broker and controller. */
+export async function startCluster({ brokers = 1, certificate, settings }: ClusterOptions = {}): Promise<Broker[]> {
   const java = await debianPackage('default-jre-headless', 'java');
   const jars = await installKafka();
-  const cwd = tempFolder('kafka');
-  const address = `${LOOPBACK}:${await freePort()}`;
-  const controller = `${LOOPBACK}:${await freePort()}`;
-  const properties = Object.entries({
-    'node.id': 1,
-    'process.roles': 'broker,controller',
-    listeners: `PLAINTEXT://${address},CONTROLLER://${controller}`,
-    'advertised.listeners': `PLAINTEXT://${address}`,
-    'controller.listener.names': 'CONTROLLER',
-    'controller.quorum.voters': `1@${controller}`,
-    'listener.security.protocol.map': 'PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT',
-    'log.dirs': 'data',
-    'auto.create.topics.enable': 'false',
-    'offsets.topic.replication.factor': 1,
-    'offsets.topic.num.partitions': 1,
-    'transaction.state.log.replication.factor': 1,
-    'transaction.state.log.min.isr': 1,
-    'transaction.state.log.num.partitions': 1,
-    'group.initial.rebalance.delay.ms': 0,
-    'group.min.session.timeout.ms': 1000,
-    ...settings,
-  }).map(([name, value]) => `${name}=${value}`);
-  writeFileSync(join(cwd, 'server.properties'), properties.join('\n'));
-
+  const controllers = await Promise.all(Array.from({ length: brokers }, freeAddress));
+  const clusterId = randomBytes(16).toString('base64url');
   // The quick compiler and the serial collector leave the cores to the consumers.
   const jvm = ['-Xmx512m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Dlog4j2.level=INFO', '-cp', `${jars}/*`];
-  const format = ['format', `--cluster-id=${randomBytes(16).toString('base64url')}`, '-c', 'server.properties'];
-  await run(java, [...jvm, 'kafka.tools.StorageTool', ...format], { cwd });
 
-  async function launch(): Promise<Child> {
-    const child = await startChild(java, [...jvm, 'kafka.Kafka', 'server.properties'], { cwd });
-    await child.waitUntil('Kafka has started', () => child.log().includes('Kafka Server started'));
-    // The first request for a coordinator makes the topic that holds commits.
-    await child.waitUntil('groups have a coordinator', () =>
-      withAdmin(address, (admin) => admin.fetchOffsets({ groupId: 'none' })),
-    );
-    return child;
+  async function startNode(controller: string, id: number): Promise<Broker> {
+    const cwd = tempFolder('kafka');
+    const [address, secureAddress] = [await freeAddress(), await freeAddress()];
+    const forClients = `PLAINTEXT://${address}${certificate ? `,SECURE://${secureAddress}` : ''}`;
+    const properties = Object.entries({
+      'node.id': id,
+      'process.roles': 'broker,controller',
+      listeners: `${forClients},CONTROLLER://${controller}`,
+      'advertised.listeners': forClients,
+      'controller.listener.names': 'CONTROLLER',
+      'controller.quorum.voters': controllers.map((voter, index) => `${index}@${voter}`).join(),
+      'listener.security.protocol.map': 'PLAINTEXT:PLAINTEXT,SECURE:SASL_SSL,CONTROLLER:PLAINTEXT',
+      'log.dirs': 'data',
+      'auto.create.topics.enable': 'false',
+      'default.replication.factor': brokers,
+      'offsets.topic.replication.factor': brokers,
+      'offsets.topic.num.partitions': 1,
+      'transaction.state.log.replication.factor': 1,
+      'transaction.state.log.min.isr': 1,
+      'transaction.state.log.num.partitions': 1,
+      'group.initial.rebalance.delay.ms': 0,
+      'group.min.session.timeout.ms': 1000,
+      ...(certificate && secured(certificate)),
+      ...settings,
+    }).map(([name, value]) => `${name}=${value}`);
+    writeFileSync(join(cwd, 'server.properties'), properties.join('\n'));
+    const user = `--add-scram=SCRAM-SHA-512=[name=${SASL_USER.username},password=${SASL_USER.password}]`;
+    const format = ['format', `--cluster-id=${clusterId}`, user, '-c', 'server.properties'];
+    await run(java, [...jvm, 'kafka.tools.StorageTool', ...format], { cwd });
+
+    async function launch(): Promise<Child> {
+      const child = await startChild(java, [...jvm, 'kafka.Kafka', 'server.properties'], { cwd });
+      await child.waitUntil('Kafka has started', () => child.log().includes('Kafka Server started'));
+      // The first request for a coordinator makes the topic that holds commits.
+      await child.waitUntil('groups have a coordinator', () =>
+        withAdmin(address, (admin) => admin.fetchOffsets({ groupId: 'none' })),
+      );
+      return child;
+    }
+
+    let server = await launch();
+    return {
+      address,
+      secureAddress,
+      dataFolder: join(cwd, 'data'),
+      freeze: () => freeze(server),
+      kill: () => server.kill(),
+      async restart() {
+        await server.stop();
+        server = await launch();
+      },
+      async stop() {
+        await server.kill();
+        removeFolder(cwd);
+      },
+    };
   }
 
-  let server = await launch();
-  return {
-    address,
-    kill: () => server.kill(),
-    async restart() {
-      await server.stop();
-      server = await launch();
-    },
-    async stop() {
-      await server.kill();
-      removeFolder(cwd);
-    },
-  };
+  return Promise.all(controllers.map(startNode));
+}
+
+/** A cluster of one. */
+export async function startKafka(settings: Settings = {}): Promise<Broker> {
+  const [broker] = await startCluster({ settings });
+  return broker as Broker;
 }

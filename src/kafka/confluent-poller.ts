@@ -15,10 +15,19 @@ const MOST_PER_POLL = 1000;
 /** Bad message, bad compression, not implemented: going on would pass over records. Then: fatal, no offset to reset to. */
 const FATAL_CODES = new Set([-199, -198, -170, -150, -140]);
 
+export const isFatal = (error: ConfluentError): boolean => error.isFatal === true || FATAL_CODES.has(error.code);
+
 export function report(sink: LogSink, error: ConfluentError): void {
-  if (error.isFatal || FATAL_CODES.has(error.code)) sink.fail(error);
+  if (isFatal(error)) sink.fail(error);
   else sink.trouble(error);
 }
+
+/**
+ * A poll drops an error that follows one of its records. Most come again, since the fetch is repeated. A failed checksum
+ * and an offset that may not be reset do not, so a consumer that asks to hear of those polls for one record at a time.
+ */
+const reportsOnlyOnce = (config: Record<string, unknown>): boolean =>
+  String(config['check.crcs']) === 'true' || config['auto.offset.reset'] === 'error';
 
 const NO_HEADERS: LogRecord['headers'] = Object.freeze({});
 
@@ -53,9 +62,12 @@ export class Poller {
   readonly #ends: Position[] = [];
   /** Defined while a poll is under way. */
   #afterPoll: (() => void)[] | undefined = undefined;
+  readonly #mostPerPoll: number;
   #count = 1;
+  #mayHaveLostError = false;
 
-  constructor(consumer: ConfluentConsumer, sink: LogSink, patience: Patience) {
+  constructor(consumer: ConfluentConsumer, sink: LogSink, patience: Patience, config: Record<string, unknown>) {
+    this.#mostPerPoll = reportsOnlyOnce(config) ? 1 : MOST_PER_POLL;
     this.#consumer = consumer;
     this.#sink = sink;
     this.#patience = patience;
@@ -69,7 +81,9 @@ export class Poller {
       rests = areAllPaused(this.#flows) ? rests + 1 : 0;
       const resting = rests > 0 && rests < Math.min(MOST_RESTS, this.#count);
       if (!resting) this.#applyPauses();
-      const { error, count } = await this.#poll(resting ? 1 : this.#count);
+      const asked = resting ? 1 : this.#count;
+      const { error, count } = await this.#poll(asked);
+      this.#checkForLostError(count, asked);
       if (error) report(this.#sink, error);
       if (error || (count > 0 && areAllPaused(this.#flows))) await this.#patience.rest(REST_MS);
     }
@@ -106,6 +120,12 @@ export class Poller {
     if (!paused) this.#patience.interrupt();
   }
 
+  /** A client with a fatal error brings no more records, and answers even an empty commit with that error. */
+  #checkForLostError(count: number, asked: number): void {
+    if (count === 0 && this.#mayHaveLostError && !this.#patience.closed) this.#consumer.commit([]);
+    this.#mayHaveLostError = count > 0 && (this.#mayHaveLostError || count < asked);
+  }
+
   #applyPauses(): void {
     for (const flow of this.#flows.values()) {
       if (flow.paused === flow.pausedInClient) continue;
@@ -140,6 +160,7 @@ export class Poller {
     });
     // The end of a partition lies past its trailing transaction markers.
     for (const end of this.#ends.splice(0)) this.#sink.deliver(end, [], end.offset);
-    if (messages.length > 0) this.#count = Math.min(MOST_PER_POLL, Math.ceil((POLL_BYTES * messages.length) / bytes));
+    if (messages.length > 0)
+      this.#count = Math.min(this.#mostPerPoll, Math.ceil((POLL_BYTES * messages.length) / bytes));
   }
 }

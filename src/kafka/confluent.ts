@@ -9,13 +9,16 @@ import {
   type PartitionId,
   type Surroundings,
 } from '../stream/log.ts';
-import { Poller, report } from './confluent-poller.ts';
+import { isFatal, Poller, report } from './confluent-poller.ts';
 import type { ConfluentConsumer, ConfluentConsumerClass, ConfluentError, Position } from './confluent-types.ts';
 import { Patience } from './patience.ts';
 import { AUTO_COMMIT, OWNER, requireSetting, type Subscription } from './subscription.ts';
 
 const ASSIGN_PARTITIONS = -175;
 const REQUEST_MS = 3000;
+/** At a close, how long the group's coordinator has to show that it is there, and the pause before it is asked again. */
+const PROBE_MS = 500;
+const PROBE_PAUSE_MS = 2000;
 /** The engine has long stopped waiting for older ones. */
 const MOST_UNCONFIRMED = 100;
 
@@ -70,23 +73,28 @@ export class ConfluentClient implements LogClient {
   #poller: Poller;
   #running: Promise<void> = Promise.resolve();
   #rebalancing: Promise<void> = Promise.resolve();
+  #closing: Promise<void> | undefined = undefined;
+  readonly #clock: Surroundings['clock'];
+  /** Any partition that it has read. */
+  #probeId: PartitionId | undefined = undefined;
   #incremental = false;
   #disconnecting = false;
 
   constructor(Consumer: ConfluentConsumerClass, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
     this.#topics = subscription.topics.map(toPattern);
     this.#sink = sink;
+    this.#clock = surroundings.clock;
     this.#patience = new Patience(sink, surroundings);
     const config = {
       ...configure(subscription),
       rebalance_cb: ({ code }: ConfluentError, ids: PartitionId[]) =>
         this.#onRebalance(code === ASSIGN_PARTITIONS, ids),
-      offset_commit_cb: (error: Error | undefined, positions: Position[]) => this.#onCommit(error, positions),
+      offset_commit_cb: (error: ConfluentError | undefined, positions: Position[]) => this.#onCommit(error, positions),
     };
     this.#create = () => {
       const consumer = new Consumer(config);
       consumer.on('event.error', (error) => this.#patience.closed || report(sink, error));
-      return [consumer, new Poller(consumer, sink, this.#patience)];
+      return [consumer, new Poller(consumer, sink, this.#patience, subscription.config)];
     };
     [this.#consumer, this.#poller] = this.#create();
   }
@@ -111,12 +119,33 @@ export class ConfluentClient implements LogClient {
     this.#poller.setPaused(id, paused);
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
     this.#patience.close();
-    await this.#running;
-    await this.#rebalancing;
+    return (this.#closing ??= this.#running.then(() => this.#rebalancing).then(() => this.#disconnect()));
+  }
+
+  cutOff(): void {
+    this.close().catch(() => {});
+  }
+
+  /** A disconnect waits without end for a coordinator that is away, on a thread that even `process.exit()` waits for. */
+  async #disconnect(): Promise<void> {
+    if (!this.#consumer.isConnected()) return;
+    while (await this.#isCoordinatorAway()) {
+      await new Promise<void>((resolve) => this.#clock.after(PROBE_PAUSE_MS, resolve, true));
+    }
     this.#disconnecting = true;
-    if (this.#consumer.isConnected()) await new Promise((resolve) => this.#consumer.disconnect(resolve));
+    await new Promise((resolve) => this.#consumer.disconnect(resolve));
+  }
+
+  /** librdkafka's own errors, unlike a broker's, have negative codes. */
+  #isCoordinatorAway(): Promise<boolean> {
+    return new Promise((resolve) => {
+      if (this.#probeId === undefined) return resolve(false);
+      this.#consumer.committed([this.#probeId], PROBE_MS, (error) =>
+        resolve(!!error && error.code < 0 && !isFatal(error)),
+      );
+    });
   }
 
   async #run(): Promise<void> {
@@ -136,7 +165,8 @@ export class ConfluentClient implements LogClient {
     }
   }
 
-  #onCommit(error: Error | undefined, positions: readonly Position[]): void {
+  #onCommit(error: ConfluentError | undefined, positions: readonly Position[]): void {
+    if (error && isFatal(error)) this.#sink.fail(error);
     const signature = signatureOf(positions);
     const index = this.#unconfirmed.findIndex((commit) => commit.signature === signature);
     if (index >= 0) this.#unconfirmed.splice(index, 1)[0]?.settle(error);
@@ -156,6 +186,7 @@ export class ConfluentClient implements LogClient {
   }
 
   async #assign(ids: readonly PartitionId[]): Promise<void> {
+    this.#probeId ??= ids[0];
     const assignments = ids.length === 0 ? [] : await this.#patience.persist(() => this.#readCommits(ids));
     await this.#poller.betweenPolls(() => {
       this.#consumer[this.#incremental ? 'incrementalAssign' : 'assign'](ids);

@@ -26,8 +26,13 @@ export interface BatchEnd extends PartitionId {
   readonly lastOffset: string;
 }
 
+export interface Joined {
+  readonly memberId: string;
+  readonly memberAssignment: Record<string, number[]>;
+}
+
 interface Events {
-  'consumer.group_join': { memberAssignment: Record<string, number[]> };
+  'consumer.group_join': Joined;
   'consumer.rebalancing': unknown;
   'consumer.crash': { error: Error; restart: boolean };
   'consumer.end_batch_process': BatchEnd;

@@ -9,8 +9,9 @@ import {
   type PartitionId,
   type Surroundings,
 } from '../stream/log.ts';
+import { Connections } from './kafkajs-connections.ts';
 import { recordsOf } from './kafkajs-records.ts';
-import type { BatchEnd, Fetched, KafkaJs, KafkaJsConsumer } from './kafkajs-types.ts';
+import type { BatchEnd, Fetched, Joined, KafkaJs, KafkaJsConsumer } from './kafkajs-types.ts';
 import { areAllPaused, Patience } from './patience.ts';
 import { AUTO_COMMIT, requireSetting, type Subscription } from './subscription.ts';
 
@@ -37,7 +38,7 @@ function configure(subscription: Subscription): object {
 
 /** The engine's client on kafkajs, whose every rebalance takes all partitions away and waits for nobody. */
 export class KafkaJsClient implements LogClient {
-  readonly #kafka: KafkaJs;
+  readonly #connections: Connections;
   readonly #consumer: KafkaJsConsumer;
   readonly #subscription: Subscription;
   readonly #sink: LogSink;
@@ -48,16 +49,18 @@ export class KafkaJsClient implements LogClient {
   #flows = new Map<string, Flow>();
   /** Batches in hand. They hold fetching back by themselves, and kafkajs logs every pause. */
   #holding = 0;
+  #memberId: string | undefined = undefined;
+  #closing: Promise<void> | undefined = undefined;
   #starting: Promise<void> = Promise.resolve();
 
   constructor(kafka: KafkaJs, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
-    this.#kafka = kafka;
+    this.#connections = new Connections(kafka);
     this.#subscription = subscription;
     this.#sink = sink;
     this.#patience = new Patience(sink, surroundings);
-    const consumer = kafka.consumer(configure(subscription));
+    const consumer = this.#connections.kafka.consumer({ retry: this.#connections.retry, ...configure(subscription) });
     this.#consumer = consumer;
-    consumer.on('consumer.group_join', ({ payload }) => this.#onJoin(payload.memberAssignment));
+    consumer.on('consumer.group_join', ({ payload }) => this.#onJoin(payload));
     // This commit is sent ahead of the request to join, so the broker still accepts it.
     consumer.on('consumer.rebalancing', () => this.#part('hurried'));
     consumer.on('consumer.end_batch_process', ({ payload }) => this.#onBatchEnd(payload));
@@ -84,10 +87,14 @@ export class KafkaJsClient implements LogClient {
     if (!paused) this.#patience.interrupt();
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
     this.#patience.close();
-    await this.#starting;
-    await this.#consumer.disconnect();
+    return (this.#closing ??= this.#starting.then(() => this.#consumer.disconnect()));
+  }
+
+  cutOff(): void {
+    this.#connections.cutOff();
+    this.close().catch(() => {});
   }
 
   async #run(): Promise<void> {
@@ -118,18 +125,27 @@ export class KafkaJsClient implements LogClient {
     }
   }
 
-  #part(parting: Parting): Promise<void> {
-    const ids = Array.from(this.#flows.values(), ({ id }) => id);
-    this.#flows = new Map();
-    return this.#sink.revoke(ids, parting);
+  #part(parting: Parting, keeps: (flow: Flow) => boolean = () => false): Promise<void> {
+    const flows = [...this.#flows.values()];
+    this.#flows = new Map(flows.filter(keeps).map((flow) => [nameOf(flow.id), flow]));
+    return this.#sink.revoke(
+      flows.flatMap((flow) => (keeps(flow) ? [] : [flow.id])),
+      parting,
+    );
   }
 
-  async #onJoin(assignment: Record<string, number[]>): Promise<void> {
+  async #onJoin({ memberId, memberAssignment }: Joined): Promise<void> {
     // A restart that was under way at the close has outlived it, and can be stopped only once it runs.
     if (this.#patience.closed) return setImmediate().then(() => this.#consumer.disconnect());
-    void this.#part('lost');
+    // After a change of leader kafkajs joins again unannounced. A member that never left has had its partitions throughout.
+    const stayed = this.#memberId !== undefined && memberId === this.#memberId;
+    this.#memberId = memberId;
+    void this.#part('lost', ({ id }) => stayed && memberAssignment[id.topic]?.includes(id.partition) === true);
     const flows = this.#flows;
-    const ids = Object.entries(assignment).flatMap(([topic, all]) => all.map((partition) => ({ topic, partition })));
+    for (const flow of flows.values()) this.#seek(flow, false);
+    const ids = Object.entries(memberAssignment)
+      .flatMap(([topic, all]) => all.map((partition) => ({ topic, partition })))
+      .filter((id) => !flows.has(nameOf(id)));
     for (const id of ids) this.#tell(id, true);
     const commits = await this.#patience.persist(
       () => this.#readCommits(ids),
@@ -139,16 +155,22 @@ export class KafkaJsClient implements LogClient {
     for (const { topic, partition, offset } of commits) {
       const id = { topic, partition };
       const position = offset < 0 ? (this.#origins.get(nameOf(id)) ?? -1) : offset;
-      flows.set(nameOf(id), { id, paused: false, pausedInClient: false, position, sought: false });
-      if (position >= 0) this.#consumer.seek({ ...id, offset: String(position) });
+      const flow = { id, paused: false, pausedInClient: false, position, sought: false };
+      flows.set(nameOf(id), flow);
+      this.#seek(flow, false);
       this.#tell(id, false);
     }
     this.#sink.assign(commits);
   }
 
+  #seek(flow: Flow, afterRefusal: boolean): void {
+    flow.sought = afterRefusal;
+    if (flow.position >= 0) this.#consumer.seek({ ...flow.id, offset: String(flow.position) });
+  }
+
   async #readCommits(ids: readonly PartitionId[]): Promise<Assignment[]> {
     if (ids.length === 0) return [];
-    const admin = this.#kafka.admin();
+    const admin = this.#connections.kafka.admin();
     try {
       await admin.connect();
       const topics = [...new Set(ids.map(({ topic }) => topic))];
@@ -171,8 +193,7 @@ export class KafkaJsClient implements LogClient {
   #follows(flow: Flow, from: number): boolean {
     if (flow.position < 0) this.#origins.set(nameOf(flow.id), from);
     else if (from !== flow.position && !flow.sought) {
-      flow.sought = true;
-      this.#consumer.seek({ ...flow.id, offset: String(flow.position) });
+      this.#seek(flow, true);
       return false;
     }
     flow.sought = false;

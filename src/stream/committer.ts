@@ -36,7 +36,7 @@ export class Committer {
 
   /** For partitions that are gone. If it cannot wait its turn, it is sent before this returns. */
   async commitLast(partitions: readonly Partition[], waitsItsTurn: boolean): Promise<void> {
-    const { clock } = this.#lane;
+    const clock = inBackground(this.#lane.clock);
     if (waitsItsTurn && this.#routine) await within(clock, LAST_COMMIT_MS / 2, this.#routine);
     if (await within(clock, LAST_COMMIT_MS, this.#send(partitions, true))) return;
     this.#warn(`The broker did not answer within ${LAST_COMMIT_MS} ms.`, true);
@@ -55,7 +55,10 @@ export class Committer {
     if (changed.size === 0) return;
     try {
       await this.#client.commit([...changed.values()]);
-      for (const [partition, commit] of changed) partition.stored = commit;
+      for (const [partition, commit] of changed) {
+        partition.stored = commit;
+        partition.confirmedOffset = commit.offset;
+      }
       this.#failures = 0;
     } catch (error) {
       if (last || ++this.#failures >= FAILURES_WORTH_A_WARNING) this.#warn(messageOf(error), last);

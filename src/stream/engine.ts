@@ -1,10 +1,11 @@
 import { hubOf } from '../admission/controller/create.ts';
-import { within } from '../support/within.ts';
+import { inBackground, within } from '../support/within.ts';
 import { type ErrorCode, FlyballError, messageOf } from '../support/errors.ts';
 import type { CloseOptions, CloseReport, Feeder } from '../admission/feeder.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import type { LaneOptions } from '../admission/lane/options.ts';
 import { Committer } from './committer.ts';
+import { Handovers } from './handover.ts';
 import { Intake } from './intake.ts';
 import {
   type Assignment,
@@ -25,6 +26,8 @@ import { Scheduler } from './scheduler.ts';
 
 const DEFAULT_CLOSE_MS = 30_000;
 const DISCONNECT_MS = 5000;
+/** After a close has run out of time, the last commit and leaving the group have this long. */
+const GRACE_MS = 1000;
 
 /** Feeds a lane from a partitioned log, and follows its client through rebalances to the close. */
 export class Engine implements Feeder, LogSink {
@@ -44,9 +47,11 @@ export class Engine implements Feeder, LogSink {
   /** Each is called whenever work ends. */
   readonly #watchers = new Set<() => void>();
   readonly #partings = new Set<Promise<void>>();
+  readonly #handovers = new Handovers();
   #cancelTick: () => void;
   #closing: Promise<CloseReport> | undefined = undefined;
   #gaveUp = false;
+  #onTimeout: () => void = () => {};
   #fault: { error: unknown } | undefined = undefined;
   #onClosed: () => void = () => {};
 
@@ -85,7 +90,7 @@ export class Engine implements Feeder, LogSink {
     for (const assignment of assignments) {
       if (!this.#isSafe(assignment, assignment.offset)) continue;
       const { finished, fault } = assignment.offset < 0 ? { finished: [] } : decodeMetadata(assignment);
-      const partition = new Partition(assignment, finished);
+      const partition = new Partition(assignment, this.#handovers.recall(assignment, finished));
       this.partitions.set(partition.name, partition);
       if (this.#closing) partition.state = 'gone';
       if (fault === undefined) continue;
@@ -135,7 +140,9 @@ export class Engine implements Feeder, LogSink {
     const closing = (this.#closing ??= this.#drain());
     // A later close may have less patience than the first.
     void within(this.lane.clock, timeoutMs, closing).then((inTime) => {
-      this.#gaveUp ||= !inTime;
+      if (inTime) return;
+      this.#gaveUp = true;
+      this.#onTimeout();
       this.#progressed();
     });
     return closing;
@@ -143,6 +150,7 @@ export class Engine implements Feeder, LogSink {
 
   async #drain(): Promise<CloseReport> {
     const [runner, scheduler] = [this.#runner, this.#scheduler];
+    const timedOut = new Promise<void>((resolve) => (this.#onTimeout = resolve));
     this.#intake.stop();
     if (this.#settings.drainOnClose && !this.#fault) runner.draining = true;
     else this.#stopStarting([...this.partitions.values()]);
@@ -153,18 +161,25 @@ export class Engine implements Feeder, LogSink {
     const report = { running: runner.busy, waiting: this.#gaveUp ? scheduler.unstarted : 0 };
 
     this.#gaveUp = true;
+    const left = this.#leave();
+    await Promise.race([left, timedOut]);
+    await within(this.lane.clock, GRACE_MS, left);
+    this.#client.cutOff?.();
     this.#cancelTick();
+    this.#monitor.stop();
+    this.lane.close();
+    this.#onClosed();
+    return report;
+  }
+
+  async #leave(): Promise<void> {
     await this.revoke(
       [...this.partitions.values()].map(({ id }) => id),
       'orderly',
     );
     await Promise.all(this.#partings);
     const disconnect = this.#client.close().catch((error: unknown) => this.trouble(error));
-    await within(this.lane.clock, DISCONNECT_MS, disconnect);
-    this.#monitor.stop();
-    this.lane.close();
-    this.#onClosed();
-    return report;
+    await within(inBackground(this.lane.clock), DISCONNECT_MS, disconnect);
   }
 
   async #part(partitions: readonly Partition[], parting: Parting): Promise<void> {
@@ -179,6 +194,7 @@ export class Engine implements Feeder, LogSink {
       partition.state = 'gone';
       if (this.partitions.get(partition.name) === partition) this.partitions.delete(partition.name);
     }
+    for (const partition of own) this.#handovers.keep(partition);
     const commit = parting === 'lost' ? undefined : this.#committer.commitLast(own, parting === 'orderly');
     this.#runner.abandon(new FlyballError('FLYBALL_REVOKED', `"${this.lane.name}" no longer reads this partition.`));
     this.#monitor.rebalanced();

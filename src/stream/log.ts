@@ -39,7 +39,10 @@ export interface LogClient {
   commit(commits: readonly Commit[]): Promise<void>;
   /** Must not throw. A newly assigned partition is not paused. */
   setPaused(partition: PartitionId, paused: boolean): void;
+  /** Leaves the group. */
   close(): Promise<void>;
+  /** The last call, even if `close` has not been made or has not ended. Nothing may keep the process alive after it. */
+  cutOff?(): void;
 }
 
 export interface LogSink {

@@ -25,6 +25,8 @@ export interface StreamOptions extends LaneOptions {
   /** Which records of a partition run one after another: those of one `key` (default), all, or `none`. */
   ordering?: Ordering | undefined;
   retry?: RecordRetryOptions | undefined;
+  /** For this long into an outage, a failure costs its record no attempt; 0 turns that off. Default 600,000. */
+  outageGraceMs?: number | undefined;
   /** Gets a record that has used up its attempts. The record is finished once this returns; if it throws, it is called again. */
   deadLetter?: ((record: LogRecord, error: unknown) => unknown) | undefined;
   /** Fetching pauses at this many unfinished records. Default 20,000. */
@@ -48,6 +50,7 @@ export interface StreamSettings {
   readonly batchSize: number;
   readonly ordering: Ordering;
   readonly retry: Backoff & { readonly attempts: number };
+  readonly outageGraceMs: number | undefined;
   readonly deadLetter: StreamOptions['deadLetter'];
   readonly maxBufferedRecords: number;
   readonly maxBufferedBytes: number;
@@ -65,6 +68,7 @@ export const STREAM_RULES: check.Rules<StreamOptions> = {
   batchSize: check.count,
   ordering: check.oneOf('key', 'partition', 'none'),
   retry: check.rule('an object', (value) => typeof value === 'object' && value !== null),
+  outageGraceMs: check.orInfinity(check.durationOrZero),
   deadLetter: check.callback,
   maxBufferedRecords: check.count,
   maxBufferedBytes: check.count,
@@ -111,6 +115,7 @@ export function resolveStreamSettings(owner: string, options: StreamOptions): St
     batchSize: options.batchSize ?? 1,
     ordering: options.ordering ?? 'key',
     retry: resolveRetry(owner, options),
+    outageGraceMs: options.outageGraceMs,
     deadLetter: options.deadLetter,
     maxBufferedRecords: options.maxBufferedRecords ?? Math.max(20_000, 2 * widest),
     maxBufferedBytes: options.maxBufferedBytes ?? 64 * 2 ** 20,

@@ -1,6 +1,6 @@
 import { type Linked, LinkedList } from '../support/linked-list.ts';
 import { type Assignment, type Commit, type LogRecord, nameOf, type PartitionId } from './log.ts';
-import { encodeMetadata, type Range } from './metadata.ts';
+import { type Checkpoint, encodeMetadata, type Range } from './metadata.ts';
 import { type Hole, Progress } from './progress.ts';
 
 function sizeOf({ key, value, headers }: LogRecord): number {
@@ -60,6 +60,8 @@ export class Partition implements Linked<Partition> {
   readonly retries = new Set<() => void>();
   /** What the broker holds, if that is known. */
   stored: Commit | undefined;
+  /** The last offset that the broker is known to have held. */
+  confirmedOffset: number;
   #progress: Progress;
   /** Where the client will read next; negative until that is known. */
   #fetchedTo: number;
@@ -71,6 +73,7 @@ export class Partition implements Linked<Partition> {
     this.id = { topic, partition };
     this.name = nameOf(assignment);
     this.stored = assignment;
+    this.confirmedOffset = offset;
     this.#progress = new Progress({ offset, finished });
     this.#fetchedTo = offset;
   }
@@ -124,15 +127,19 @@ export class Partition implements Linked<Partition> {
     this.bytes -= entry.bytes;
   }
 
-  /** What to commit now; nothing until the position is known. */
-  toCommit(maxMetadataLength: number): Commit | undefined {
+  /** What has finished; nothing until the position is known. */
+  checkpoint(): Checkpoint | undefined {
     if (this.backlog.size === 0) this.#progress.advance(this.#fetchedTo);
     const checkpoint = this.#progress.checkpoint();
     if (checkpoint.offset < 0) return undefined;
-    if (this.#rewinds.length > 0) {
-      const offset = this.#rewinds.reduce((least, { record }) => Math.min(least, record.offset), checkpoint.offset);
-      return { ...this.id, offset, metadata: '' };
-    }
+    if (this.#rewinds.length === 0) return checkpoint;
+    const offset = this.#rewinds.reduce((least, { record }) => Math.min(least, record.offset), checkpoint.offset);
+    return { offset, finished: [] };
+  }
+
+  toCommit(maxMetadataLength: number): Commit | undefined {
+    const checkpoint = this.checkpoint();
+    if (checkpoint === undefined) return undefined;
     return { ...this.id, offset: checkpoint.offset, metadata: encodeMetadata(this.id, checkpoint, maxMetadataLength) };
   }
 

@@ -6,6 +6,21 @@ export interface Hole extends Linked<Hole> {
   readonly offset: number;
 }
 
+/** For ranges that come in the order of their starts. */
+function addRange(ranges: [number, number][], start: number, end: number): void {
+  const last = ranges.at(-1);
+  if (last !== undefined && start <= last[1]) last[1] = Math.max(last[1], end);
+  else if (start < end) ranges.push([start, end]);
+}
+
+/** The offsets that either checkpoint names as finished, beside those before the first one's own offset. */
+export function finishedInEither(first: Checkpoint, second: Checkpoint): Range[] {
+  const all: Range[] = [[0, second.offset], ...first.finished, ...second.finished];
+  const ranges: [number, number][] = [];
+  for (const [start, end] of all.sort(([a], [b]) => a - b)) addRange(ranges, start, end);
+  return ranges;
+}
+
 /**
  * Which offsets of one partition are finished: all below the frontier but the holes, and those that an earlier owner
  * finished beyond it. An offset that holds no record is simply never a hole, so gaps need no care.
@@ -58,11 +73,7 @@ export class Progress {
   checkpoint(): Checkpoint {
     // The first range starts at the beginning of the log, and ends at the offset to commit.
     const ranges: [number, number][] = [];
-    const add = (start: number, end: number): void => {
-      const last = ranges.at(-1);
-      if (last !== undefined && start <= last[1]) last[1] = Math.max(last[1], end);
-      else if (start < end) ranges.push([start, end]);
-    };
+    const add = (start: number, end: number): void => addRange(ranges, start, end);
     let start = -Infinity;
     for (let hole = this.#holes.first; hole !== undefined; hole = hole.next) {
       add(start, hole.offset);

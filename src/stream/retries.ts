@@ -33,13 +33,13 @@ export class Retries {
     this.#owner = owner;
   }
 
-  /** `alone` is false if the entry failed as part of a batch, which may have been another record's doing. */
-  failed(entry: Entry, result: Result, { outcome, retryAfterMs = 0 }: Verdict, alone: boolean): void {
+  /** `counts` is false for a failure that may not be the record's own: one of a batch, or in an outage. */
+  failed(entry: Entry, result: Result, { outcome, retryAfterMs = 0 }: Verdict, counts: boolean): void {
     const error = result.ok
       ? new FlyballError('FLYBALL_RECORD_FAILED', `The handler's result counts as ${outcome}.`, { cause: result.value })
       : result.error;
     entry.failures++;
-    if (alone && outcome !== 'throttled') entry.strikes++;
+    if (counts && outcome !== 'throttled') entry.strikes++;
     const spent = entry.strikes >= this.#settings.retry.attempts;
     const fate = spent ? 'goes to deadLetter' : 'will be tried again';
     const message = `The record of ${placeOf(entry)} failed on attempt ${entry.failures} and ${fate}: ${messageOf(error)}`;

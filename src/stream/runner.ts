@@ -2,6 +2,7 @@ import type { Result, Verdict } from '../admission/outcomes/classify.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import { LinkedList } from '../support/linked-list.ts';
 import type { Slot } from '../admission/lane/slot.ts';
+import { OutageGrace } from '../control/outage-grace.ts';
 import { Flight, type FlightOwner } from './flight.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry, Partition } from './partition.ts';
@@ -21,6 +22,7 @@ export class Runner implements FlightOwner, RetryOwner {
   readonly #settings: StreamSettings;
   readonly #scheduler: Scheduler;
   readonly #retries: Retries;
+  readonly #grace: OutageGrace;
   readonly #onProgress: () => void;
   readonly #flights = new LinkedList<Flight>();
   #holding = false;
@@ -33,6 +35,7 @@ export class Runner implements FlightOwner, RetryOwner {
     this.#settings = settings;
     this.#scheduler = scheduler;
     this.#retries = new Retries(lane, settings, this);
+    this.#grace = new OutageGrace(settings.outageGraceMs);
     this.#onProgress = onProgress;
   }
 
@@ -87,13 +90,14 @@ export class Runner implements FlightOwner, RetryOwner {
       this.#release(flight.slots, now);
       return this.#onProgress();
     }
+    const isOverload = verdict.outcome === 'overload';
+    const counts = !(isOverload && this.#grace.excuses(this.#lane.outage, now)) && flight.entries.length === 1;
     // A handler that timed out may still be at work, and its key must not run twice at once.
     const fail = (): void => {
       if (!this.#flights.has(flight)) return;
       this.#land(flight);
       for (const entry of flight.entries) entry.suspect ||= verdict.outcome !== 'throttled';
-      const alone = flight.entries.length === 1;
-      for (const entry of this.#scheduler.fail(flight.entries)) this.#retries.failed(entry, result, verdict, alone);
+      for (const entry of this.#scheduler.fail(flight.entries)) this.#retries.failed(entry, result, verdict, counts);
       this.#release(flight.slots, this.#lane.clock.now());
       this.#onProgress();
     };
@@ -118,8 +122,8 @@ export class Runner implements FlightOwner, RetryOwner {
   /** Any shortfall gets a whole batch, so the records in flight pass the limit by less than one batch. */
   #hasShortfall(): boolean {
     const lane = this.#lane;
-    if (this.#settings.batchSize === 1 || (this.draining && lane.mode === 'enforce')) return true;
-    return this.running < lane.limit;
+    if (this.#settings.batchSize === 1) return true;
+    return this.running < (this.draining && lane.mode === 'enforce' ? lane.settings.max : lane.limit);
   }
 
   #reserve(now: number): Slot | undefined {
@@ -130,13 +134,17 @@ export class Runner implements FlightOwner, RetryOwner {
 
   #launch(first: Slot, now: number): void {
     const slots = [first];
+    const { max, rate, quotas, pool } = this.#lane.settings;
+    // A batch is rounded up with records that hold no slot, but never past a bound that the user declared.
+    const mayRoundUp = rate === Infinity && quotas.length === 0 && pool === undefined;
+    let room = max - this.running;
     let refused = false;
     const entries = this.#scheduler.take(() => {
+      if (--room <= 0) return false;
       const slot = refused ? undefined : this.#reserve(now);
       if (slot === undefined) refused = true;
       else slots.push(slot);
-      // A batch is rounded up with records that hold no slot, but never past a rate that the user declared.
-      return !refused || this.#lane.settings.rate === Infinity;
+      return !refused || mayRoundUp;
     });
     const flight = new Flight(entries, slots, this);
     this.#flights.push(flight);

@@ -26,6 +26,18 @@ describe('kafkajs', () => {
     expect([fake.commits, fake.seeks]).toEqual([[], ['0']]);
   });
 
+  test('an unannounced rejoin aborts nothing, unless the member had left the group', async () => {
+    const [fake, signals] = [fakeKafkaJs(), []];
+    await start({ client: fake.kafka, handler: (_, { signal }) => (signals.push(signal), never()) });
+    const join = (memberId) => (fake.emit('group_join', { memberId, memberAssignment: { t: [0] } }), settle());
+    await join('a');
+    await fake.fetched(0, [0]);
+    await join('a');
+    expect([signals[0].aborted, fake.seeks.at(-1)]).toEqual([false, '1']);
+    await join('b');
+    expect([signals[0].aborted, fake.seeks.at(-1)]).toEqual([true, '0']);
+  });
+
   test('a log that has really moved on is followed', async () => {
     const fake = fakeKafkaJs();
     const { seen } = await start({ client: fake.kafka });

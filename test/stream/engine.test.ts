@@ -306,9 +306,9 @@ describe('a revocation', () => {
       expect([rig.engine.lane.held, rig.calls[1].task.signal.reason.code]).toEqual([0, 'FLYBALL_REVOKED']);
       expect(rig.commits.map(({ offset }) => offset)).toEqual(parting === 'lost' ? [] : [1]);
 
-      rig.assign(0, { offset: 0 });
-      rig.deliver(numbered(3));
-      for (const offset of [1, 2, 0]) await rig.finish(offset);
+      rig.assign(0, { offset: parting === 'lost' ? 0 : 1 });
+      rig.deliver(numbered(3).slice(parting === 'lost' ? 0 : 1));
+      for (const offset of [1, 2]) await rig.finish(offset);
       expect([await rig.committed(), rig.running()]).toEqual([{ ...idOf(0), offset: 1, metadata: '' }, [1, 2]]);
     },
   );

@@ -62,7 +62,7 @@ async function simulate(seed, faults) {
   function startMember() {
     const controller = createController({ clock, sampler: () => ({ cpu: 0.1, heap: 0.1 }) });
     controller.on('warning', ({ code }) => must(!/METADATA|REWOUND|ANOMALY/.test(code), code));
-    const member = { controller, leases: new Map(), crashed: false };
+    const member = { controller, leases: new Map(), done: new Set(), crashed: false };
 
     // Every delivery is a copy that knows its lease, so a result of an old assignment is told from one of the new.
     async function batchHandler(copies, task) {
@@ -70,7 +70,7 @@ async function simulate(seed, faults) {
       for (const [index, { record, lease }] of copies.entries()) {
         const { ahead } = record;
         const followsInBatch = options.ordering === 'partition' && copies[index - 1]?.record === ahead;
-        must(!ahead || followsInBatch || lease.done.has(ahead) || lease.covers(ahead), 'a record overtook its key');
+        must(!ahead || followsInBatch || member.done.has(ahead) || lease.covers(ahead), 'a record overtook its key');
         must(!lease.covers(record) && !lease.done.has(record), 'a record known to be finished ran again');
         must(!lease.running.has(record), 'a record ran twice at once');
         must(!lease.revoked, 'a record started after its revocation');
@@ -87,6 +87,7 @@ async function simulate(seed, faults) {
     }
     function finish({ record, lease }) {
       lease.done.add(record);
+      member.done.add(record);
       if (!member.crashed) record.finished++;
     }
     async function deadLetter(copy) {

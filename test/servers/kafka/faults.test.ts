@@ -1,0 +1,116 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { createTopic, produce, startKafka } from '../../../servers/kafka.ts';
+import { CLIENTS, clientOptions } from '../../../servers/kafka-clients.ts';
+import { createController } from '../../../src/index.ts';
+import { consumeKafka } from '../../../src/kafka/index.ts';
+import { httpError } from '../../support/world.ts';
+import { startProgram } from '../support.ts';
+import { consumeNumbers } from './ledger.ts';
+
+let broker;
+beforeAll(async () => {
+  broker = await startKafka();
+});
+afterAll(() => broker?.stop());
+
+const numbered = (length) => Array.from({ length }, (_, n) => ({ key: `k${n}`, value: `record-${n}` }));
+
+async function topicOf(...batches) {
+  const topic = await createTopic(broker.address);
+  for (const batch of batches) await produce(broker.address, topic, batch);
+  return topic;
+}
+
+async function start(client, topic, options, config) {
+  const controller = createController();
+  controller.on('warning', () => {});
+  const connection = await clientOptions(client, broker.address, { config });
+  const consumer = consumeKafka({
+    ...connection,
+    groupId: topic,
+    topics: [topic],
+    handler() {},
+    ...options,
+    controller,
+  });
+  onTestFinished(() => consumer.close({ timeoutMs: 0 }));
+  return consumer;
+}
+
+test('what finished while the broker was frozen does not run again', async () => {
+  const ledgers = [];
+  for (const client of CLIENTS) {
+    ledgers.push(
+      await consumeNumbers(broker.address, 20_000, await clientOptions(client, broker.address, { sessionMs: 6000 })),
+    );
+  }
+  await Promise.all(ledgers.map((ledger) => ledger.advances(2000)));
+  // Longer than the session.
+  await sleep(10_000, broker.freeze()).then((thaw) => thaw());
+  await Promise.all(ledgers.map((ledger, index) => ledger.endsInOrder(CLIENTS[index])));
+});
+
+test.each(CLIENTS)('%s dead-letters a poison record, and none for an outage', async (client) => {
+  const topic = await topicOf(numbered(200));
+  const [done, dead] = [new Set(), []];
+  let calls = 0;
+  async function handler({ offset }) {
+    await sleep(offset % 7);
+    if (++calls < 2000 || offset === 7) throw httpError(503);
+    done.add(offset);
+  }
+  const retry = { attempts: 3, baseMs: 5, maxMs: 50 };
+  await start(client, topic, { handler, retry, deadLetter: ({ offset }) => dead.push(offset) });
+  await expect.poll(() => done.size).toBe(199);
+  await expect.poll(() => produce(broker.address, topic, numbered(1)).then(() => dead)).toEqual([7]);
+});
+
+describe("an error that follows a record in one of Confluent's polls", () => {
+  test('ends a consumer that another has fenced', async () => {
+    const topic = await topicOf(numbered(20_000));
+    const config = { 'group.instance.id': 'same' };
+    const first = await start('confluent', topic, { handler: () => sleep(1) }, config);
+    await expect.poll(() => first.snapshot().outcomes.success).toBeGreaterThan(0);
+    await start('confluent', topic, {}, config);
+    await expect(first.closed).rejects.toThrow(/fatal/i);
+  });
+
+  test('ends a consumer that would pass over damaged records', async () => {
+    const topic = await topicOf(numbered(10), [{ value: 'damage me' }], numbered(10));
+    const segment = join(broker.dataFolder, `${topic}-0`, `${'0'.repeat(20)}.log`);
+    const bytes = readFileSync(segment);
+    bytes.write('DAMAGED', bytes.indexOf('damage me'));
+    writeFileSync(segment, bytes, { flag: 'r+' });
+    const consumer = await start('confluent', topic, {}, { 'check.crcs': true });
+    await expect(consumer.closed).rejects.toThrow(/bad message/i);
+  });
+});
+
+describe('a close keeps to its time, and nothing keeps the process alive after it', () => {
+  async function closeDuring(trouble) {
+    // Confluent's addon holds the process until it has disconnected, which takes a broker. An exit must still work.
+    const exits = (client) => client === 'confluent' && trouble !== undefined;
+    const topic = await topicOf(numbered(5000));
+    const settings = (client) => ({
+      client,
+      address: broker.address,
+      topic,
+      groupId: `${topic}-${client}`,
+      exits: exits(client),
+    });
+    const programs = await Promise.all(
+      CLIENTS.map((client) => startProgram(new URL('closer.ts', import.meta.url), settings(client))),
+    );
+    await trouble?.();
+    // The 12 s that this guards against leave room for a busy machine.
+    for (const tookMs of await Promise.all(programs.map((program) => program.close())))
+      expect(tookMs).toBeLessThan(3000);
+  }
+
+  test('with the broker well', () => closeDuring());
+  test('with the broker frozen', () => closeDuring(() => sleep(1000, onTestFinished(broker.freeze()))));
+  test('with the broker dead', () => closeDuring(() => broker.kill().then(() => sleep(3000))));
+});
