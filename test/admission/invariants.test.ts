@@ -130,6 +130,7 @@ const features = fc.record({
   timeoutMs: fc.constantFrom(undefined, 120),
   maxWaiting: fc.constantFrom(undefined, 0, 5),
   maxWaitMs: fc.constantFrom(undefined, 150),
+  quotas: fc.constantFrom(undefined, undefined, [{ limit: 10, perMs: 300, unit: 'tokens' }]),
   giveUpAfterMs: fc.constantFrom(undefined, 100),
   retry: fc.constantFrom(undefined, { attempts: 3, baseMs: 20 }, { attempts: 3, baseMs: 20, maxElapsedMs: 150 }),
   connections: fc.integer({ min: 0, max: 3 }),
@@ -143,6 +144,7 @@ const call = fc.record({
   tenant: fc.constantFrom(undefined, 'a', 'b'),
   maxWaitMs: fc.constantFrom(undefined, undefined, 0, 40),
   abort: fc.option(fc.record({ after: fc.nat(150), name: fc.constantFrom('AbortError', 'TimeoutError') }), { freq: 2 }),
+  cost: fc.constantFrom(undefined, { tokens: 1 }, { tokens: 9 }),
   callsInward: fc.boolean(),
 });
 
@@ -176,7 +178,7 @@ test('with any mix of features, nothing is lost, nothing runs twice and no gate 
     const faults = [];
     let unsettled = 0;
 
-    function submit(state, { ms, status, abort, callsInward, priority, tenant, maxWaitMs }) {
+    function submit(state, { ms, status, abort, callsInward, priority, tenant, maxWaitMs, cost }) {
       const aborter = new AbortController();
       if (abort) clock.after(abort.after, () => aborter.abort(new DOMException('stop', abort.name)));
       let [runs, isSettled] = [0, false];
@@ -198,7 +200,7 @@ test('with any mix of features, nothing is lost, nothing runs twice and no gate 
         if (/QUEUE_FULL|WAIT_TOO_LONG|OUTAGE/.test(error?.code)) state.shed++;
       };
       unsettled++;
-      state.lane.run(task, { signal: aborter.signal, priority, tenant, maxWaitMs }).then(settled, settled);
+      state.lane.run(task, { signal: aborter.signal, priority, tenant, maxWaitMs, cost }).then(settled, settled);
     }
 
     for (const { lane, act } of schedule) {

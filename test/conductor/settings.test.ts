@@ -165,6 +165,9 @@ describe('runConductorWorkers', () => {
     workers.resume();
     await stage.pass(2000);
     expect(workers.snapshot()[0].inFlight).toBe(3);
+    workers.update({ concurrency: 4 }, taskDefName);
+    await stage.pass(2000);
+    expect(workers.snapshot()[0].inFlight).toBe(4);
     open();
     for (const id of ids) expect((await stage.ended(id)).status).toBe('COMPLETED');
     expect(stage.warnings).toEqual([]);

@@ -168,6 +168,16 @@ describe('retries', () => {
     expect(rig.running()).toEqual([0]);
   });
 
+  test('hold back other keys through a Retry-After, in fixed mode too', async () => {
+    const rig = createRig({ concurrency: 1 });
+    rig.deliver(keyed('ab'));
+    await rig.fail(0, httpError(429, { 'retry-after': '2' }));
+    await rig.clock.advance(1999);
+    expect(rig.running()).toEqual([]);
+    await rig.clock.advance(1);
+    expect(rig.running()).toEqual([1]);
+  });
+
   test('after a timeout wait until the handler has really ended', async () => {
     const rig = createRig({ timeoutMs: 50 });
     rig.deliver(keyed('aa'));

@@ -4,19 +4,21 @@ import { LONGEST_WAIT_MS } from '../../control/reported-quota.ts';
 import type { Explanation } from '../events.ts';
 import type { Verdict } from '../outcomes/classify.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
+import { WakeTimer } from './wake-timer.ts';
 
 /** Spaces starts in time: for a declared `rate`, for the law's pace and for a Retry-After. */
 export class PaceGate implements Gate {
   readonly kind = 'time';
   readonly #pacer = new Pacer();
   readonly #lane: GateOwner;
+  readonly #timer: WakeTimer;
   #declared = Infinity;
   #advised = Infinity;
   #hold: Explanation | undefined = undefined;
-  #cancel: (() => void) | undefined = undefined;
 
   constructor(lane: GateOwner) {
     this.#lane = lane;
+    this.#timer = new WakeTimer(lane);
   }
 
   setRates(declared: number, advised: number): void {
@@ -25,8 +27,8 @@ export class PaceGate implements Gate {
     this.#advised = advised;
     this.#pacer.setRate(Math.min(declared, advised), declared);
     // The wait under way was computed from the old rate.
-    if (this.#cancel === undefined) return;
-    this.#stopWaiting();
+    if (!this.#timer.isSet) return;
+    this.#timer.clear();
     this.#wait(this.#lane.clock.now());
   }
 
@@ -85,7 +87,7 @@ export class PaceGate implements Gate {
   }
 
   withdraw(): void {
-    this.#stopWaiting();
+    this.#timer.clear();
     this.#pacer.rest();
   }
 
@@ -94,16 +96,7 @@ export class PaceGate implements Gate {
     return this.#declared <= this.#advised && this.#declared < Infinity && !this.#pacer.isHeld(now);
   }
 
-  /** Wakes the lane when the next start is due. Work waits on this timer, so it keeps the process alive. */
   #wait(now: number): void {
-    this.#cancel ??= this.#lane.clock.after(Math.max(0, this.#pacer.dueAt - now), () => {
-      this.#cancel = undefined;
-      this.#lane.wake();
-    });
-  }
-
-  #stopWaiting(): void {
-    this.#cancel?.();
-    this.#cancel = undefined;
+    this.#timer.set(Math.max(0, this.#pacer.dueAt - now), now);
   }
 }

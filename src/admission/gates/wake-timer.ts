@@ -10,6 +10,10 @@ export class WakeTimer {
     this.#lane = lane;
   }
 
+  get isSet(): boolean {
+    return this.#cancel !== undefined;
+  }
+
   /** A wake that is set for sooner stands, since the gate is then asked again. */
   set(waitMs: number, now: number): void {
     if (this.#cancel !== undefined && this.#at <= now + waitMs) return;
