@@ -67,10 +67,16 @@ export interface Advice {
   readonly evidence?: Evidence | undefined;
 }
 
-/** Turns samples into a limit. Both methods return nothing to leave the last advice standing. */
+/** Small plain JSON, which only the law that gave it can read. */
+export type Learned =
+  null | boolean | number | string | readonly Learned[] | { readonly [field: string]: Learned | undefined };
+
+/** Turns samples into a limit. `record` and `pulse` return nothing to leave the last advice standing. */
 export interface Law {
   record(sample: Sample): Advice | undefined;
   pulse?(pulse: Pulse): Advice | undefined;
+  /** What a later law needs in order to go on from here, as `LawSettings.learned`. */
+  learned?(): Learned | undefined;
 }
 
 export interface LawSettings {
@@ -83,6 +89,8 @@ export interface LawSettings {
   readonly wall: () => number;
   /** Uniform in [0, 1), and repeatable under an injected clock. */
   readonly random: () => number;
+  /** From an earlier law's `learned()`. A law passes over what it cannot read. */
+  readonly learned?: Learned | undefined;
 }
 
 /** Called once per lane, and again when a lane forgets what it has learned. */
