@@ -1,4 +1,5 @@
 import * as check from '../support/option-checks.ts';
+import type { Explanation } from './events.ts';
 
 export interface CloseOptions {
   /** How long to wait for work to finish. */
@@ -36,6 +37,8 @@ export interface Feeder {
    * It may be called from within `release`, never from within itself, and must not throw. `now` saves a clock reading.
    */
   wake(now: number): void;
+  /** Has the last word on what holds up its waiting work. */
+  explain?(byLane: Explanation): Explanation;
   /** Resolves once the work accepted so far has finished; nothing if there is none. */
   flush?(): Promise<void> | undefined;
   /** Drains, then calls `lane.close()`. Calling it again is harmless. */

@@ -30,6 +30,26 @@ export interface LaneSnapshot extends Explanation {
   readonly outcomes: Readonly<Record<Outcome, number>>;
   readonly polls: PollCounts | undefined;
   readonly pool: PoolSnapshot | undefined;
+  /** Only for a keyed limiter. */
+  readonly keys?: KeysSnapshot | undefined;
+}
+
+/** One key of a keyed limiter. */
+export interface KeySnapshot
+  extends Explanation,
+    Pick<LaneSnapshot, 'limit' | 'advice' | 'inFlight' | 'waiting' | 'retrying' | 'serviceMs'> {
+  readonly key: string;
+  /** How long it has met only refusals or overload; nothing if its last answer was neither. */
+  readonly outageMs: number | undefined;
+}
+
+export interface KeysSnapshot {
+  /** Keys remembered, the busy ones included. */
+  readonly known: number;
+  /** Keys with a call that is running, waiting or in a retry delay. */
+  readonly busy: number;
+  /** Ten at most: first the keys in an outage, then those with the most calls held up. */
+  readonly troubled: readonly KeySnapshot[];
 }
 
 export interface ProcessSnapshot {

@@ -91,6 +91,11 @@ export class Pacer {
     this.#lastStart = Math.max(this.#lastStart, now);
   }
 
+  /** Takes over from another pacer, whose next start was due then. */
+  continueAt(dueAt: number): void {
+    this.#lastStart = dueAt - this.#gapMs;
+  }
+
   /** No work waits, so there is nothing to make up. */
   rest(): void {
     this.#behind = false;

@@ -91,6 +91,11 @@ export class Call implements SlotListener<unknown>, Waiter<Call> {
     return true;
   }
 
+  /** False for work that must not be done twice, even by a limiter with `retry`. */
+  get mayRepeat(): boolean {
+    return true;
+  }
+
   track(): Tracking {
     return (this.tracking ??= new Tracking());
   }

@@ -1,5 +1,4 @@
 import { AsyncResource } from 'node:async_hooks';
-import { hubOf } from '../admission/controller/create.ts';
 import type { ShedReason } from '../admission/events.ts';
 import type { CloseOptions, CloseReport, Feeder } from '../admission/feeder.ts';
 import type { Lane } from '../admission/lane/lane.ts';
@@ -13,9 +12,9 @@ import { Timetable } from '../support/timetable.ts';
 import { within } from '../support/within.ts';
 import { unwatchSignal, watchSignal } from './abort-watch.ts';
 import type { Call, CallOwner } from './call.ts';
-import type { LimiterOptions, RunOptions } from './options.ts';
+import type { CallPolicy, RunOptions } from './options.ts';
 import { OutageGuard } from './outage-guard.ts';
-import { dropLastResult, planRetry, type RetryPolicy, retryPolicy } from './retry.ts';
+import { dropLastResult, planRetry, type RetryPolicy } from './retry.ts';
 import { Unsettled } from './unsettled.ts';
 import { leastWaitMs, shedError } from './wait-estimate.ts';
 
@@ -31,15 +30,23 @@ function start(call: Call, slot: Slot, now: number): void {
   slot.run(call.handler, call, now, call.submittedAt);
 }
 
+/** Where a dispatcher's lane comes from. */
+export interface DispatcherHost {
+  openLane(feeder: Feeder): Lane;
+  /** `change` is 1 for a call that is accepted, and -1 for one that has settled. */
+  count?(submittedAt: number, change: number): void;
+}
+
 /** Feeds a lane with calls. An accepted call is in the queue, running or in a retry delay, until it is settled once. */
 export class Dispatcher implements Feeder, CallOwner {
   readonly fetches = false;
   readonly retries: boolean;
   readonly lane: Lane;
+  readonly outageGuard: OutageGuard | undefined;
+  readonly #host: DispatcherHost;
   readonly #retry: RetryPolicy | undefined;
   readonly #maxWaiting: number;
   readonly #maxWaitMs: number;
-  readonly #outageGuard: OutageGuard | undefined;
   /** Bounded by `maxWaiting`, if given: each entry is a promise that its caller chose to make. */
   readonly #queue = new WaitQueue<Call>();
   readonly #unsettled = new Unsettled();
@@ -49,19 +56,21 @@ export class Dispatcher implements Feeder, CallOwner {
   /** Calls in the queue that may not be shed. */
   #exempt = 0;
   #backlogSince = 0;
+  /** A trial call that waits for its turn at something shared. */
+  #trial: Call | undefined = undefined;
   #closing: Promise<CloseReport> | undefined = undefined;
   #isOutOfTime = false;
   #endDrain: (() => void) | undefined = undefined;
   #stopWatchingExit: (() => void) | undefined = undefined;
 
-  constructor(options: LimiterOptions) {
-    const { maxWaiting = Infinity, maxWaitMs = Infinity, giveUpAfterMs = Infinity } = options;
-    this.#retry = retryPolicy(options.retry);
+  constructor({ retry, maxWaiting, maxWaitMs, giveUpAfterMs }: CallPolicy, host: DispatcherHost) {
+    this.#host = host;
+    this.#retry = retry;
     this.retries = this.#retry !== undefined;
     this.#maxWaiting = maxWaiting;
     this.#maxWaitMs = maxWaitMs;
-    this.lane = hubOf(options.controller).openLane('limiter', options, this);
-    this.#outageGuard =
+    this.lane = host.openLane(this);
+    this.outageGuard =
       giveUpAfterMs < Infinity ? new OutageGuard(this.lane, giveUpAfterMs, (now) => this.#giveUp(now)) : undefined;
   }
 
@@ -86,22 +95,25 @@ export class Dispatcher implements Feeder, CallOwner {
 
     const { lane } = this;
     const now = call.submittedAt;
-    const guard = this.#outageGuard;
+    const guard = this.outageGuard;
     guard?.noteCall(now, this.#unsettled.count === 0);
     const isTrial = guard?.hasGivenUp(now) === true;
-    const slot =
-      this.#queue.size === 0 && (!isTrial || guard.isTrialDue(now))
-        ? lane.reserve(now, call.tracking?.ticket)
-        : undefined;
+    const mayStart = this.#queue.size === 0 && (!isTrial || guard.isTrialDue(now));
+    const slot = mayStart ? lane.reserve(now, call.tracking?.ticket) : undefined;
     if (slot === undefined) {
-      const error = isTrial ? this.#shed('outage', guard.error(now)) : this.#findRoom(call, options, maxWaitMs);
+      // What other lanes keep full would otherwise never let a trial through, and the outage would never end.
+      const mayWait = !isTrial || (mayStart && lane.gates.shut?.isInLine === true);
+      const error = mayWait ? this.#findRoom(call, options, maxWaitMs) : this.#shed('outage', guard.error(now));
       if (error !== undefined) {
         if (this.#queue.size === 0) lane.withdraw();
         return call.settle({ ok: false, error });
       }
-    } else if (isTrial) guard.noteTrial(now);
+      if (isTrial) this.#trial = call;
+    }
+    if (isTrial) guard.noteTrial(now);
 
     this.#unsettled.add(now, 1);
+    this.#host.count?.(now, 1);
     if (signal !== undefined) watchSignal((call.track().signal = signal), call);
     if (this.retries) {
       const rank = { priority: options.priority, tenant: options.tenant };
@@ -140,7 +152,7 @@ export class Dispatcher implements Feeder, CallOwner {
   answered(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): void {
     if (call.tracking !== undefined) call.tracking.slot = undefined;
     if (!this.retries || !this.#tryAgain(call, result, verdict, slot.startedAt, now)) this.#settle(call, result);
-    this.#outageGuard?.review(now, this.#queue.size + this.retrying() > 0);
+    this.outageGuard?.review(now, this.#queue.size + this.retrying() > 0);
     this.#deadlines?.serveOverdue(now);
     const next = this.#queue.first;
     if (next === undefined || this.#isOutOfTime || !this.lane.passOn(slot, now, next.tracking?.ticket))
@@ -215,9 +227,8 @@ export class Dispatcher implements Feeder, CallOwner {
     if (maxWaitMs < Infinity) {
       const ahead = queue.leastAhead(rank);
       const isLimitSettled = lane.mode !== 'enforce' || (queue.size > 0 && now - this.#backlogSince >= maxWaitMs);
-      const isHopeless =
-        maxWaitMs === 0 ? lane.shortOfSlots(ahead) : leastWaitMs(lane, ahead, isLimitSettled, now) > maxWaitMs;
-      if (isHopeless) return this.#waitTooLong(now);
+      const mustWait = maxWaitMs === 0 && lane.shortOfSlots(ahead);
+      if (mustWait || leastWaitMs(lane, ahead, isLimitSettled, now) > maxWaitMs) return this.#waitTooLong(now);
     }
     const most = this.#maxWaiting;
     if (queue.size < most || !call.mayBeShed || !lane.shortOfSlots(queue.size - most)) return undefined;
@@ -258,7 +269,7 @@ export class Dispatcher implements Feeder, CallOwner {
     }
     this.#stopWatchingExit ??= onBeforeExit(() => this.#rejectDeadlocked());
     this.lane.watchdog.queued(now, isFirst);
-    this.#outageGuard?.review(now, true);
+    this.outageGuard?.review(now, true);
   }
 
   /** Takes a call out of the queue or its retry delay. */
@@ -268,6 +279,7 @@ export class Dispatcher implements Feeder, CallOwner {
       (call.line === undefined ? this.#retryDelays : this.#deadlines)?.remove(tracking.timer);
       tracking.timer = undefined;
     }
+    if (call === this.#trial) this.#trial = undefined;
     if (call.line !== undefined && !call.mayBeShed) this.#exempt--;
     this.#queue.remove(call, served);
     if (!served && tracking?.ticket !== undefined) this.lane.gates.quotas?.recheck();
@@ -283,8 +295,8 @@ export class Dispatcher implements Feeder, CallOwner {
   #tryAgain(call: Call, result: Result, verdict: Verdict, startedAt: number, now: number): boolean {
     const { tracking } = call;
     const policy = this.#retry;
-    if (!policy || !tracking?.attempts || tracking.aborted || this.#isOutOfTime || this.#outageGuard?.hasGivenUp(now))
-      return false;
+    if (!policy || !tracking?.attempts || tracking.aborted || !call.mayRepeat) return false;
+    if (this.#isOutOfTime || this.outageGuard?.hasGivenUp(now)) return false;
     const { clock, random } = this.lane;
     const dueAt = planRetry(policy, tracking.attempts, result, verdict, { startedAt, now }, random);
     if (dueAt === undefined) return false;
@@ -298,11 +310,14 @@ export class Dispatcher implements Feeder, CallOwner {
     this.#dequeue(call, false);
     this.#enqueue(call, rank, place, Math.min(endAt, this.#deadline(maxWaitMs, now)), now);
     this.lane.wake();
+    if (maxWaitMs === 0 && call.line !== undefined && this.lane.shortOfSlots(this.#queue.size - 1))
+      this.#end(call, { ok: false, error: this.#waitTooLong(now) });
   }
 
   #giveUp(now: number): void {
+    if (this.#trial !== undefined) return;
     const waiting = this.#queue.size + this.retrying();
-    if (waiting > 0) this.#rejectWaiting(this.#shed('outage', this.#outageGuard!.error(now), waiting));
+    if (waiting > 0) this.#rejectWaiting(this.#shed('outage', this.outageGuard!.error(now), waiting));
   }
 
   /** The event loop has run dry, so nothing is left that could start these calls. */
@@ -335,6 +350,7 @@ export class Dispatcher implements Feeder, CallOwner {
     if (tracking?.attempts !== undefined && tracking.attempts.last !== result) dropLastResult(tracking.attempts);
     call.settle(result);
     this.#unsettled.add(call.submittedAt, -1);
+    this.#host.count?.(call.submittedAt, -1);
     if (this.#unsettled.count > 0 || this.#stopWatchingExit === undefined) return;
     this.#stopWatchingExit();
     this.#stopWatchingExit = undefined;

@@ -1,3 +1,4 @@
+import { hubOf } from '../admission/controller/create.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
@@ -5,7 +6,7 @@ import * as check from '../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { type MapOptions, type Mapper, map, type Settled } from './map.ts';
-import { LIMITER_RULES, type LimiterOptions, RUN_RULES, type RunOptions } from './options.ts';
+import { callPolicy, LIMITER_RULES, type LimiterOptions, RUN_RULES, type RunOptions } from './options.ts';
 
 /** Its methods need no `this`, so they can be passed around. */
 export interface Limiter {
@@ -52,7 +53,17 @@ function keepResolve(resolve: (value: unknown) => void): void {
 
 export function createLimiter(options: LimiterOptions = {}): Limiter {
   check.checkOptions('createLimiter', options, LIMITER_RULES);
-  const dispatcher = new Dispatcher(options);
+  return limiterOf(openDispatcher('limiter', options));
+}
+
+/** `kind` names a lane that has no name. */
+export function openDispatcher(kind: string, options: LimiterOptions): Dispatcher {
+  return new Dispatcher(callPolicy(options), {
+    openLane: (feeder) => hubOf(options.controller).openLane(kind, options, feeder),
+  });
+}
+
+export function limiterOf(dispatcher: Dispatcher): Limiter {
   const { lane } = dispatcher;
   const { clock } = lane;
 

@@ -1,3 +1,4 @@
+import type { Lane } from '../admission/lane/lane.ts';
 import type { Result } from '../admission/outcomes/classify.ts';
 import { FlyballError, messageOf } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
@@ -24,7 +25,7 @@ export interface MapOptions<Item = any> extends Rank {
 }
 
 /** `settle` is kept apart, since it changes the type of what a map yields. */
-type AllMapOptions = MapOptions & { settle?: boolean | undefined };
+export type AllMapOptions = MapOptions & { settle?: boolean | undefined };
 
 /** What `map` yields with `settle: true`. */
 export type Settled<Item, Value> = { readonly item: Item; readonly index: number } & (
@@ -35,14 +36,14 @@ export type Settled<Item, Value> = { readonly item: Item; readonly index: number
 export type Mapper<Item, Value> = (item: Item, task: Task, index: number) => Value | PromiseLike<Value>;
 
 /** Twice the limit is submitted, so that the law sees waiting work and a raised limit is used at once. */
-const AHEAD = 2;
+export const AHEAD = 2;
 /** In order, finished results wait behind a slow one; more room keeps the slots busy meanwhile. */
 const AHEAD_IN_ORDER = 4;
 
-/** In an outage that was given up on, items fail without waiting. After this many, the event loop gets a turn. */
-const MOST_REFUSED_AT_ONCE = 256;
+/** Items may be set aside, or fail at once, without end. After this many, the event loop gets a turn. */
+const MOST_UNSTARTED_AT_ONCE = 256;
 
-const RULES: check.Rules<AllMapOptions> = {
+export const MAP_RULES: check.Rules<AllMapOptions> = {
   cost: check.callback,
   ordered: check.flag,
   maxBuffered: check.count,
@@ -68,12 +69,20 @@ class MapCall extends Call {
   }
 }
 
+/** The limiter, as its maps see it. */
+export interface MapOwner {
+  readonly lane: Lane;
+  readonly isClosed: boolean;
+}
+
 /** One pass over an input: takes items while there is room, and holds results until they are asked for. */
-class Mapping<Item, Value> {
-  readonly #dispatcher: Dispatcher;
+export abstract class Mapping<Item, Value> {
+  /** No item after this index is wanted. */
+  protected lastWanted = Infinity;
+  protected readonly ordered: boolean;
+  protected readonly maxBuffered: number | undefined;
+  readonly #owner: MapOwner;
   readonly #mapper: Mapper<Item, Value>;
-  readonly #ordered: boolean;
-  readonly #maxBuffered: number | undefined;
   readonly #settles: boolean;
   readonly #runOptions: RunOptions;
   readonly #cost: MapOptions['cost'];
@@ -81,11 +90,12 @@ class Mapping<Item, Value> {
   readonly #items: unknown;
   readonly #input: Iterator<Item> | AsyncIterator<Item>;
   readonly #isAsync: boolean;
-  /** Both are bounded by `#hasRoom`. Calls are keyed by input index, results by their turn to be yielded. */
+  /** Both are bounded by `hasRoom`. Calls are keyed by input index, results by their turn to be yielded. */
   readonly #calls = new Map<number, Call>();
   readonly #results = new Map<number, Result>();
   #meter: ProgressMeter | undefined = undefined;
-  #refused = 0;
+  #unstarted = 0;
+  #isResting = false;
   #taken = 0;
   #finished = 0;
   #yielded = 0;
@@ -96,15 +106,15 @@ class Mapping<Item, Value> {
   #notify: (() => void) | undefined = undefined;
 
   constructor(
-    dispatcher: Dispatcher,
+    owner: MapOwner,
     items: Iterable<Item> | AsyncIterable<Item>,
     mapper: Mapper<Item, Value>,
     options: AllMapOptions,
   ) {
-    this.#dispatcher = dispatcher;
+    this.#owner = owner;
     this.#mapper = mapper;
-    this.#ordered = options.ordered ?? true;
-    this.#maxBuffered = options.maxBuffered;
+    this.ordered = options.ordered ?? true;
+    this.maxBuffered = options.maxBuffered;
     this.#settles = options.settle ?? false;
     this.#runOptions = { priority: options.priority, tenant: options.tenant, maxWaitMs: Infinity };
     this.#cost = options.cost;
@@ -117,7 +127,7 @@ class Mapping<Item, Value> {
   }
 
   async *results(signal: AbortSignal | undefined): AsyncGenerator<unknown, void, undefined> {
-    if (this.#onProgress) this.#meter = new ProgressMeter(this.#dispatcher.lane.clock.now());
+    if (this.#onProgress) this.#meter = new ProgressMeter(this.#owner.lane.clock.now());
     const onAbort = (): void => {
       this.#abortion = { ok: false, error: signal?.reason };
       this.#stopAfter(-1, signal?.reason);
@@ -128,6 +138,7 @@ class Mapping<Item, Value> {
     let failed = false;
     try {
       for (;;) {
+        this.submitSetAside();
         void this.#take();
         const result = this.#abortion ?? this.#results.get(this.#yielded);
         if (result === undefined) {
@@ -147,10 +158,32 @@ class Mapping<Item, Value> {
     }
   }
 
-  get #hasRoom(): boolean {
-    const { limit } = this.#dispatcher.lane;
-    const buffered = this.#maxBuffered ?? limit * (this.#ordered ? AHEAD_IN_ORDER : AHEAD);
-    return this.#calls.size < limit * AHEAD && this.#taken - this.#yielded < buffered;
+  /** True if another item may be taken, with so many `calls` unfinished and so many items `buffered` in all. */
+  protected abstract hasRoom(calls: number, buffered: number): boolean;
+
+  /** Submits an item, now or later. What it throws is that item's error. */
+  protected abstract accept(item: Item, index: number): void;
+
+  /** Submits what `accept` has set aside, as far as there is room. */
+  protected submitSetAside(): void {}
+
+  /** Results held, if the next one is only waiting to be asked for; otherwise 0. */
+  protected get unread(): number {
+    return this.#results.has(this.#yielded) ? this.#results.size : 0;
+  }
+
+  /** True while the event loop is given a turn. */
+  protected get isResting(): boolean {
+    return this.#isResting;
+  }
+
+  protected countUnstarted(): void {
+    if (++this.#unstarted < MOST_UNSTARTED_AT_ONCE || this.#isResting) return;
+    this.#isResting = true;
+    this.#owner.lane.clock.after(0, () => {
+      [this.#unstarted, this.#isResting] = [0, false];
+      this.#notify?.();
+    });
   }
 
   /** Runs beside the consumer, so that an input which is slow to answer holds up no finished result. */
@@ -158,13 +191,11 @@ class Mapping<Item, Value> {
     if (this.#taking) return;
     this.#taking = true;
     try {
-      while (!this.#stopped && !this.#inputEnded && this.#hasRoom) {
+      while (!this.#stopped && !this.#inputEnded && !this.#isResting) {
+        if (!this.hasRoom(this.#calls.size, this.#taken - this.#yielded)) break;
         const step = this.#isAsync ? await this.#input.next() : (this.#input.next() as IteratorResult<Item>);
         if (step.done) this.#inputEnded = true;
-        else if (!this.#stopped) this.#submit(step.value, this.#taken++);
-        if (this.#refused < MOST_REFUSED_AT_ONCE) continue;
-        this.#refused = 0;
-        await new Promise<void>((resolve) => this.#dispatcher.lane.clock.after(0, resolve));
+        else if (!this.#stopped) this.#accept(step.value, this.#taken++);
       }
     } catch (error) {
       // The input's error comes after every item that it gave.
@@ -175,10 +206,26 @@ class Mapping<Item, Value> {
     if (this.#inputEnded) this.#notify?.();
   }
 
-  #submit(item: Item, index: number): void {
-    const dispatcher = this.#dispatcher;
+  #accept(item: Item, index: number): void {
+    try {
+      this.accept(item, index);
+    } catch (error) {
+      this.fail(item, index, error);
+    }
+  }
+
+  /** For an item that cannot be submitted. */
+  protected fail(item: Item, index: number, error: unknown): void {
+    this.#hear(item, index, { ok: false, error });
+    this.countUnstarted();
+  }
+
+  protected submit(dispatcher: Dispatcher, item: Item, index: number, onSettled?: () => void): void {
     const handler: Handler<Value> = (task) => this.#mapper(item, task, index);
-    const hear = (result: unknown): void => this.#hear(item, index, result as Result);
+    const hear = (result: unknown): void => {
+      onSettled?.();
+      this.#hear(item, index, result as Result);
+    };
     const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now());
     call.track();
     this.#calls.set(index, call);
@@ -187,27 +234,27 @@ class Mapping<Item, Value> {
     } catch (error) {
       call.settle({ ok: false, error });
     }
-    if (!this.#calls.has(index)) this.#refused++;
+    if (!this.#calls.has(index)) this.countUnstarted();
   }
 
   #hear(item: Item, index: number, result: Result): void {
     this.#calls.delete(index);
     const goesOn = this.#settles && (result.ok || !this.#isClosing(result.error));
     const heard: Result = goesOn ? { ok: true, value: { ...result, item, index } } : result;
-    this.#results.set(this.#ordered ? index : this.#finished++, heard);
+    this.#results.set(this.ordered ? index : this.#finished++, heard);
     if (!this.#stopped || result.ok) this.#reportProgress(result.ok);
-    if (!heard.ok && !this.#stopped) this.#stopAfter(this.#ordered ? index : -1, stoppedError());
+    if (!heard.ok && index < this.lastWanted) this.#stopAfter(this.ordered ? index : -1, stoppedError());
     this.#notify?.();
   }
 
   /** A closed limiter would refuse all the rest of the input, so even a settling map stops. */
   #isClosing(error: unknown): boolean {
-    return this.#dispatcher.isClosed && error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
+    return this.#owner.isClosed && error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
   }
 
   #reportProgress(ok: boolean): void {
     if (this.#meter === undefined) return;
-    const { clock, events, name: lane } = this.#dispatcher.lane;
+    const { clock, events, name: lane } = this.#owner.lane;
     const progress = this.#meter.add(ok, lengthOf(this.#items), clock.now());
     new Promise((resolve) => resolve(this.#onProgress?.(progress))).catch((error: unknown) => {
       const message = `The onProgress of a map on "${lane}" threw: ${messageOf(error)}`;
@@ -218,7 +265,8 @@ class Mapping<Item, Value> {
   /** Takes no more input, and calls off the items after `index`. */
   #stopAfter(index: number, reason: unknown): void {
     this.#stopped = true;
-    for (const [at, call] of this.#calls) if (at > index) this.#dispatcher.abort(call, reason);
+    this.lastWanted = index;
+    for (const [at, call] of this.#calls) if (at > index) call.owner.abort(call, reason);
   }
 
   /** Leaves nothing behind: no task running, and the input closed. */
@@ -240,6 +288,34 @@ class Mapping<Item, Value> {
   }
 }
 
+class PlainMapping<Item, Value> extends Mapping<Item, Value> {
+  readonly #dispatcher: Dispatcher;
+
+  constructor(
+    dispatcher: Dispatcher,
+    items: Iterable<Item> | AsyncIterable<Item>,
+    mapper: Mapper<Item, Value>,
+    options: AllMapOptions,
+  ) {
+    super(dispatcher, items, mapper, options);
+    this.#dispatcher = dispatcher;
+  }
+
+  protected hasRoom(calls: number, buffered: number): boolean {
+    const { limit } = this.#dispatcher.lane;
+    return calls < limit * AHEAD && buffered < (this.maxBuffered ?? limit * (this.ordered ? AHEAD_IN_ORDER : AHEAD));
+  }
+
+  protected accept(item: Item, index: number): void {
+    this.submit(this.#dispatcher, item, index);
+  }
+}
+
+export function checkMapArguments(items: unknown, mapper: unknown): void {
+  check.checkValue('map: the input', items, iterableRule);
+  check.checkValue('map: the mapper', mapper, check.callback);
+}
+
 function stoppedError(): FlyballError {
   const error = new FlyballError('FLYBALL_MAP_STOPPED', 'The map stopped early, so this item is not needed.');
   error.name = 'AbortError';
@@ -252,8 +328,7 @@ export function map<Item, Value>(
   mapper: Mapper<Item, Value>,
   options: AllMapOptions,
 ): AsyncGenerator<unknown, void, undefined> {
-  check.checkValue('map: the input', items, iterableRule);
-  check.checkValue('map: the mapper', mapper, check.callback);
-  check.checkOptions('map', options, RULES);
-  return new Mapping(dispatcher, items, mapper, options).results(options.signal);
+  checkMapArguments(items, mapper);
+  check.checkOptions('map', options, MAP_RULES);
+  return new PlainMapping(dispatcher, items, mapper, options).results(options.signal);
 }

@@ -2,7 +2,7 @@ import { LANE_RULES, type LaneOptions } from '../admission/lane/options.ts';
 import type { Rank } from '../admission/queue/wait-queue.ts';
 import { type Cost, costRule } from '../admission/quotas.ts';
 import * as check from '../support/option-checks.ts';
-import type { RetryOptions } from './retry.ts';
+import { type RetryOptions, type RetryPolicy, retryPolicy } from './retry.ts';
 
 export interface LimiterOptions extends LaneOptions {
   /** Beyond this many waiting, calls are rejected with `FLYBALL_QUEUE_FULL`, lowest priority first. Default: no bound. */
@@ -22,6 +22,19 @@ export interface RunOptions extends Rank {
   cost?: Cost | undefined;
   /** In place of the limiter's `maxWaitMs`. */
   maxWaitMs?: number | undefined;
+}
+
+/** What a limiter does with calls that cannot start, or that are refused. */
+export interface CallPolicy {
+  readonly maxWaiting: number;
+  readonly maxWaitMs: number;
+  readonly giveUpAfterMs: number;
+  readonly retry: RetryPolicy | undefined;
+}
+
+export function callPolicy(options: LimiterOptions): CallPolicy {
+  const { maxWaiting = Infinity, maxWaitMs = Infinity, giveUpAfterMs = Infinity } = options;
+  return { maxWaiting, maxWaitMs, giveUpAfterMs, retry: retryPolicy(options.retry) };
 }
 
 const waitRule = check.orInfinity(check.durationOrZero);

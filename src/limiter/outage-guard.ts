@@ -1,8 +1,14 @@
+import type { Explanation } from '../admission/events.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import { FlyballError } from '../support/errors.ts';
 
 /** After giving up, one call this often is let through as a trial. */
 const TRIAL_MS = 1000;
+
+export interface SavedGuard {
+  readonly calledAt: number;
+  readonly trialAt: number;
+}
 
 /** Carries out `giveUpAfterMs`: says when an outage has lasted too long, and which calls go through as trials. */
 export class OutageGuard {
@@ -52,10 +58,28 @@ export class OutageGuard {
     this.#cancel = clock.after(dueAt - now, () => this.review(Math.max(dueAt, clock.now()), true), true);
   }
 
+  save(): SavedGuard {
+    return { calledAt: this.#calledAt, trialAt: this.#trialAt };
+  }
+
+  restore({ calledAt, trialAt }: SavedGuard): void {
+    this.#calledAt = calledAt;
+    this.#trialAt = trialAt;
+  }
+
   error(now: number): FlyballError {
+    return new FlyballError('FLYBALL_OUTAGE', this.#describe(now), { cause: this.#lane.outage?.lastError });
+  }
+
+  /** Nothing unless it has given up. */
+  explain(now: number): Explanation | undefined {
+    if (!this.hasGivenUp(now)) return undefined;
+    return { boundBy: 'outage', reason: this.#describe(now), evidence: { giveUpAfterMs: this.#afterMs } };
+  }
+
+  #describe(now: number): string {
     const { name, outage } = this.#lane;
-    const message = `${outage?.describe(name, now)}. Calls fail at once until a trial call succeeds.`;
-    return new FlyballError('FLYBALL_OUTAGE', message, { cause: outage?.lastError });
+    return `${outage?.describe(name, now)}. Calls fail at once until a trial call succeeds.`;
   }
 
   get #dueAt(): number {

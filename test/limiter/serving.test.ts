@@ -126,6 +126,19 @@ describe('maxWaitMs', () => {
     expect(calls).toMatchObject([{ at: 0 }, { at: 100 }, { at: 200 }, { at: 0, error: { retryAfterMs: 300 } }]);
   });
 
+  test('at 0, a retry that finds no slot does not wait either', async () => {
+    const { clock, limiter } = createWorld();
+    const { run } = limiter({ concurrency: 1, maxWaitMs: 0, retry: true });
+    const retried = watch(
+      clock,
+      run(() => Promise.reject(httpError(503))),
+    );
+    await clock.advance(1);
+    void run(never);
+    await clock.advance(200);
+    expect(retried.code).toBe('FLYBALL_WAIT_TOO_LONG');
+  });
+
   test('one very slow task does not make it refuse a burst that fits', async () => {
     const { clock, limiter } = createWorld();
     const lane = limiter({ concurrency: 1, maxWaitMs: 500 });

@@ -10,7 +10,7 @@ import { type ControllerEvents, Events, type Listener } from '../events.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from '../feeder.ts';
 import { SafeSampler } from '../process/safe-sampler.ts';
 import { Governor } from '../process/governor.ts';
-import { Lane, type LaneHost } from '../lane/lane.ts';
+import { Lane, type LaneHost, type Membership } from '../lane/lane.ts';
 import { type LaneOptions, pickLaneOptions } from '../lane/options.ts';
 import { CapacityCap } from '../process/capacity-cap.ts';
 import { LaneMembership } from './membership.ts';
@@ -51,6 +51,18 @@ export class Hub implements Controller, LaneHost {
 
   /** Options that are not a lane's are passed over. `kind` names a lane that has no name. */
   openLane(kind: string, options: LaneOptions, feeder: Feeder): Lane {
+    const create = (name: string, membership: Membership): Lane => new Lane(name, membership, feeder, this);
+    return this.openCustomLane(kind, options, feeder, (_name, given) => given, create);
+  }
+
+  /** `derive` turns the options, as `configureLane` left them, into those of the lane that `create` makes. */
+  openCustomLane<Made extends Lane>(
+    kind: string,
+    options: LaneOptions,
+    feeder: Feeder,
+    derive: (name: string, given: LaneOptions) => LaneOptions,
+    create: (name: string, membership: Membership) => Made,
+  ): Made {
     // While it drains, running tasks may still make limiters.
     if (this.closed || (this.#closing && feeder.fetches)) {
       throw new FlyballError('FLYBALL_CLOSED', 'This controller is closed. Create another.');
@@ -58,10 +70,10 @@ export class Hub implements Controller, LaneHost {
     const name = this.#freeName(kind, options.name);
     const own = pickLaneOptions(options);
     const given = this.#configureLane?.(options.name ?? name, own) ?? own;
-    const membership = new LaneMembership(name, given, this);
+    const membership = new LaneMembership(name, derive(name, given), this);
     try {
       this.governor.admit(membership.settings.mode, membership.settings.concurrency);
-      const lane = new Lane(name, membership, feeder, this);
+      const lane = create(name, membership);
       this.#lanes.add(name, lane, membership.seatHolder);
       return lane;
     } catch (error) {

@@ -50,6 +50,8 @@ export interface Gate {
   /** True to let a finished slot go straight to the next ticket, whatever it is, with no `giveBack`, `admits` or `take`. */
   readonly mayPassOn?: boolean;
 
+  /** True while it is shut by the user's pause, so that a wait at it is no deadlock. */
+  readonly isPaused?: boolean;
   /** What the law is told when this gate has refused. Default `other`. */
   heldBy?(now: number): HeldBy;
   /** The least time before it admits a ticket that has `ahead` others before it. */

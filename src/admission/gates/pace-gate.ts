@@ -6,6 +6,11 @@ import type { Verdict } from '../outcomes/classify.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 import { WakeTimer } from './wake-timer.ts';
 
+export interface SavedPace {
+  readonly dueAt: number;
+  readonly hold: Explanation | undefined;
+}
+
 /** Spaces starts in time: for a declared `rate`, for the law's pace and for a Retry-After. */
 export class PaceGate implements Gate {
   readonly kind = 'time';
@@ -40,6 +45,18 @@ export class PaceGate implements Gate {
       reason: `The downstream asked for a pause of ${Math.round(retryAfterMs)} ms${bound} with Retry-After or a reset time.`,
       evidence: { retryAfterMs },
     };
+  }
+
+  /** When the next start is due, and why if that is for a Retry-After; nothing if one may start now. */
+  save(now: number): SavedPace | undefined {
+    const { dueAt } = this.#pacer;
+    return dueAt > now ? { dueAt, hold: this.explainHold(now) } : undefined;
+  }
+
+  restore({ dueAt, hold }: SavedPace): void {
+    if (hold === undefined) return this.#pacer.continueAt(dueAt);
+    this.#pacer.holdUntil(dueAt);
+    this.#hold = hold;
   }
 
   admits(ticket: Ticket, now: number): boolean {

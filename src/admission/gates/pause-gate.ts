@@ -8,4 +8,4 @@ export const PAUSED: Explanation = {
 };
 
 /** Always shut. A lane has it while it is paused. */
-export const PAUSE_GATE: Gate = { kind: 'time', admits: () => false, explain: () => PAUSED };
+export const PAUSE_GATE: Gate = { kind: 'time', isPaused: true, admits: () => false, explain: () => PAUSED };

@@ -1,4 +1,12 @@
-import { charge, createLedger, msUntilFits, type QuotaLedger, refund, usedAt } from '../../control/quota-ledger.ts';
+import {
+  charge,
+  coarsen,
+  createLedger,
+  msUntilFits,
+  type QuotaLedger,
+  refund,
+  usedAt,
+} from '../../control/quota-ledger.ts';
 import { FlyballError } from '../../support/errors.ts';
 import type { Events, Explanation } from '../events.ts';
 import { type Cost, checkCost, describeQuota, type Quota } from '../quotas.ts';
@@ -10,7 +18,7 @@ export interface QuotaOwner extends GateOwner {
   readonly events: Events;
 }
 
-interface Account {
+export interface Account {
   readonly quota: Quota;
   readonly ledger: QuotaLedger;
   /** About what a task has cost of late. */
@@ -19,6 +27,9 @@ interface Account {
 
 /** The weight of the latest task in `usual`. */
 const LATEST_WEIGHT = 0.2;
+
+/** A saved ledger is this coarse, so that it stays small. */
+const SAVED_SLICES = 4;
 
 const amountOf = (cost: Cost | undefined, { unit }: Quota): number => (unit === undefined ? 1 : (cost?.[unit] ?? 0));
 
@@ -38,14 +49,23 @@ export class QuotaGate implements Gate {
   }
 
   /** What was used of a unit still counts, so that a change grants no fresh burst. */
-  setQuotas(quotas: readonly Quota[]): void {
-    const before = this.#accounts.toSorted((a, b) => b.quota.perMs - a.quota.perMs);
+  setQuotas(quotas: readonly Quota[], used = this.#accounts): void {
+    const before = used.toSorted((a, b) => b.quota.perMs - a.quota.perMs);
     this.#accounts = quotas.map((quota) => {
       const alike = before.filter((account) => account.quota.unit === quota.unit);
       const earlier = alike.findLast((account) => account.quota.perMs >= quota.perMs) ?? alike[0];
       return { quota, ledger: createLedger(quota.limit, quota.perMs, earlier?.ledger), usual: earlier?.usual ?? 0 };
     });
     this.#shut = undefined;
+  }
+
+  /** What has been used, for the `setQuotas` of another gate. */
+  save(now: number): readonly Account[] {
+    return this.#accounts.map(({ quota, ledger, usual }) => ({
+      quota,
+      ledger: coarsen(ledger, SAVED_SLICES, now),
+      usual,
+    }));
   }
 
   /** The error for a cost that no wait would make room for. */

@@ -1,10 +1,10 @@
 import type { HeldBy } from '../../control/law.ts';
+import type { ReportedQuota } from '../../control/reported-quota.ts';
 import type { Explanation } from '../events.ts';
 import type { Gate, Ticket } from '../gates/gate.ts';
 import { GATE_KINDS } from '../gates/gate.ts';
-import { PaceGate } from '../gates/pace-gate.ts';
-import { PAUSE_GATE } from '../gates/pause-gate.ts';
-import { QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
+import { PaceGate, type SavedPace } from '../gates/pace-gate.ts';
+import { type Account, QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
 import { type CountedCall, type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
 import type { FullVerdict, Verdict } from '../outcomes/classify.ts';
 import type { Quota } from '../quotas.ts';
@@ -12,6 +12,13 @@ import type { Quota } from '../quotas.ts';
 const rank = ({ kind }: Gate): number => GATE_KINDS.indexOf(kind);
 
 export const NO_GATES: readonly Gate[] = [];
+
+/** What the gates that open with time must still honour. Plain data, with times on this process's clock. */
+export interface SavedGates {
+  readonly pace: SavedPace | undefined;
+  readonly used: readonly Account[] | undefined;
+  readonly reported: readonly (readonly [name: string, quota: ReportedQuota])[] | undefined;
+}
 
 /** The gates of one lane, and which of them is shut. */
 export class LaneGates {
@@ -31,7 +38,7 @@ export class LaneGates {
   }
 
   get isPaused(): boolean {
-    return this.all.includes(PAUSE_GATE);
+    return this.all.some((gate) => gate.isPaused);
   }
 
   /** It applies to the slots reserved from now on. */
@@ -91,13 +98,26 @@ export class LaneGates {
 
   /** Follows the quotas in an answer's headers. */
   hearQuotas(call: CountedCall, verdict: FullVerdict, now: number): void {
-    if (verdict.quotas !== undefined) this.add((this.reportedQuotas ??= new ReportedQuotaGate(this.#lane)));
+    if (verdict.quotas !== undefined) this.#reportedGate();
     this.reportedQuotas?.hear(call, verdict, now);
   }
 
   /** Starts nothing until the verdict's Retry-After has passed. */
   honour(verdict: Verdict, now: number): void {
     this.#paceGate().honour(verdict, now);
+  }
+
+  /** For a lane with no slot out. */
+  save(now: number): SavedGates | undefined {
+    const [pace, used] = [this.#pace?.save(now), this.quotas?.save(now)];
+    const reported = this.reportedQuotas && [...this.reportedQuotas.quotas];
+    return (pace ?? used ?? reported) && { pace, used, reported };
+  }
+
+  restore({ pace, used, reported = [] }: SavedGates, quotas: readonly Quota[]): void {
+    if (pace !== undefined) this.#paceGate().restore(pace);
+    this.quotas?.setQuotas(quotas, used);
+    for (const [name, quota] of reported) this.#reportedGate().quotas.set(name, quota);
   }
 
   leastWaitMs(ahead: number, now: number): number {
@@ -110,6 +130,11 @@ export class LaneGates {
 
   explain(now: number): Explanation | undefined {
     return this.shut?.explain(now) ?? this.#pace?.explainHold(now);
+  }
+
+  #reportedGate(): ReportedQuotaGate {
+    if (this.reportedQuotas === undefined) this.add((this.reportedQuotas = new ReportedQuotaGate(this.#lane)));
+    return this.reportedQuotas;
   }
 
   #paceGate(): PaceGate {

@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { BoundBy, HeldBy } from '../../control/law.ts';
+import type { BoundBy, HeldBy, Outcome } from '../../control/law.ts';
 import type { Claim } from '../../control/shares.ts';
 import type { Clock } from '../../resources/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
@@ -77,6 +77,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   wakeIsDue = false;
 
   readonly #host: LaneHost;
+  /** Set for the lane of one key. The parent answers to the process for all its keys, and counts their tasks. */
+  readonly #parent: Lane | undefined;
   readonly #enforcing: boolean;
   readonly #running = new LinkedList<Slot>();
   readonly #law: LawRunner | undefined;
@@ -86,7 +88,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   #membership: Membership | undefined;
   #told: { limit: number; boundBy?: BoundBy; reason?: string };
 
-  constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost) {
+  constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, parent?: Lane) {
     const { settings } = membership;
     const { clock, events, random, governor } = host;
     const { mode, pool } = settings;
@@ -99,6 +101,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.random = random;
     this.timeoutMs = settings.timeoutMs;
     this.#host = host;
+    this.#parent = parent;
     this.#membership = membership;
     this.#enforcing = mode === 'enforce';
     this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
@@ -108,14 +111,14 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
     const shares = governor.sharesFor(mode);
     this.bounds = new Limit(this, this.#law, shares);
-    if (shares) this.bounds.share = shares.openShare(feeder.fetches);
+    if (shares && !parent) this.bounds.share = shares.openShare(feeder.fetches);
     this.limit = this.#enforcing ? this.bounds.adaptive : this.bounds.fixed;
     this.#told = { limit: this.limit };
 
     this.cap = this.#enforcing ? governor.cap : undefined;
-    this.capGate = this.cap && new CapGate(this, this.cap);
-    if (shares) this.gates.add(new ProcessGate(this, governor, shares));
-    if (this.capGate) this.gates.add(this.capGate);
+    this.capGate = parent?.capGate ?? (this.cap && new CapGate(this, this.cap));
+    if (shares && !parent) this.gates.add(new ProcessGate(this, governor, shares));
+    if (this.capGate && !parent) this.gates.add(this.capGate);
     if (pool) this.gates.add(new PoolGate(this, pool));
     this.gates.setQuotas(settings.quotas);
     this.#setPace();
@@ -212,6 +215,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   countShed(reason: ShedReason, calls: number): void {
     this.stats.shed[reason] += calls;
     this.events.emit('shed', { lane: this.name, reason, calls });
+    this.#parent?.countShed(reason, calls);
   }
 
   /** Forgets what the law has learned, as when a consumer's partitions change. */
@@ -309,13 +313,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
     const { outcome, retryAfterMs = 0 } = verdict;
-    const serviceMs = now - slot.startedAt;
-    const residenceMs = now - slot.submittedAt;
-    this.stats.add(outcome, serviceMs, residenceMs);
-    this.watchdog.progressAt = now;
-    if (this.events.listeners.task.length > 0) {
-      this.events.emit('task', { lane: this.name, outcome, serviceMs, residenceMs });
-    }
+    this.#countTask(outcome, now - slot.startedAt, now - slot.submittedAt, now);
     for (const gate of slot.gates) gate.answered?.(slot.ticket, verdict, now);
     if (this.#enforcing) this.gates.hearQuotas(slot, verdict, now);
     if (outcome === 'ignore') return;
@@ -335,11 +333,20 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   released(slot: Slot, now: number): void {
-    for (const gate of slot.gates) gate.giveBack?.(slot.ticket, slot.used, now);
     if (this.held > 0) this.held--;
     else this.reportAnomaly();
+    for (const gate of slot.gates) gate.giveBack?.(slot.ticket, slot.used, now);
     if (!this.feeder.fetches) slot.recycle();
     wake(this, now);
+  }
+
+  #countTask(outcome: Outcome, serviceMs: number, residenceMs: number, now: number): void {
+    this.stats.add(outcome, serviceMs, residenceMs);
+    this.watchdog.progressAt = now;
+    if (this.events.listeners.task.length > 0) {
+      this.events.emit('task', { lane: this.name, outcome, serviceMs, residenceMs });
+    }
+    if (this.#parent !== undefined) this.#parent.#countTask(outcome, serviceMs, residenceMs, now);
   }
 
   #reserve(limit: number, ticket: Ticket, now: number): Slot | undefined {

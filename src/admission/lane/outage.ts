@@ -39,10 +39,19 @@ export class Outage {
     return this.lastAt - this.#countedFrom >= ms / 2 ? this.#countedFrom + ms : Infinity;
   }
 
+  /** Keeps only the words of the last error, which may refer to a whole response. */
+  shrink(): this {
+    this.lastError = this.#describeLast();
+    return this;
+  }
+
   describe(lane: string, now: number): string {
+    return `Lane "${lane}" has met only refusals or overload for ${Math.round((now - this.since) / 1000)} s. The last was: ${this.#describeLast()}`;
+  }
+
+  #describeLast(): string {
     const { status, statusCode = status } = Object(this.lastError) as { status?: unknown; statusCode?: unknown };
     const isResponse = typeof statusCode === 'number' && !(this.lastError instanceof Error);
-    const last = isResponse ? `status ${statusCode}` : messageOf(this.lastError);
-    return `Lane "${lane}" has met only refusals or overload for ${Math.round((now - this.since) / 1000)} s. The last was: ${last}`;
+    return isResponse ? `status ${statusCode}` : messageOf(this.lastError);
   }
 }

@@ -35,7 +35,8 @@ export function explainLane({ feeder, gates, bounds }: Reported, now: number, ad
   const fullMemory = adaptive ? bounds.explainFullMemory() : undefined;
   if (fullMemory) return fullMemory;
   if (feeder.waiting() === 0) return feeder.behindKeys?.() ? BEHIND_KEYS : NO_DEMAND;
-  return gates.explain(now) ?? (adaptive ? bounds.explainAdaptive() : bounds.explainFixed());
+  const byLane = gates.explain(now) ?? (adaptive ? bounds.explainAdaptive() : bounds.explainFixed());
+  return feeder.explain?.(byLane) ?? byLane;
 }
 
 export function snapshotLane(lane: Reported, now: number): LaneSnapshot {

@@ -1,0 +1,155 @@
+import type { Feeder } from '../../admission/feeder.ts';
+import { Lane, type LaneHost, type Membership } from '../../admission/lane/lane.ts';
+import type { SavedGates } from '../../admission/lane/lane-gates.ts';
+import type { LaneSettings } from '../../admission/lane/options.ts';
+import type { Outage } from '../../admission/lane/outage.ts';
+import type { KeySnapshot } from '../../admission/snapshot.ts';
+import type { Law, LawFactory, Learned } from '../../control/law.ts';
+import { messageOf } from '../../support/errors.ts';
+import { Dispatcher, type DispatcherHost } from '../dispatcher.ts';
+import type { CallPolicy } from '../options.ts';
+import type { SavedGuard } from '../outage-guard.ts';
+import { type KeyLine, TotalGate } from './total-gate.ts';
+
+/** All that is kept of a key that has been idle for a while. */
+export interface SavedKey {
+  /** The limit that it had settled on, under `enforce`. */
+  limit: number | undefined;
+  learned: Learned | undefined;
+  /** Reported quotas count calls by their serial numbers. */
+  readonly starts: number;
+  readonly gates: SavedGates | undefined;
+  readonly outage: Outage | undefined;
+  readonly guard: SavedGuard | undefined;
+}
+
+/** What a keyed limiter lends each of its keys. */
+export interface KeyOwner {
+  readonly lane: Lane;
+  readonly line: KeyLine;
+  readonly keyHost: LaneHost;
+  readonly keySettings: LaneSettings;
+  readonly policy: CallPolicy;
+  count(submittedAt: number, change: number): void;
+  /** The key has no call and no slot. It may be said more than once. */
+  rested(key: KeyLane): void;
+}
+
+/** One key at work: a lane and a dispatcher of its own, of which the controller knows nothing. */
+export class KeyLane implements DispatcherHost, Membership {
+  readonly key: string;
+  readonly dispatcher: Dispatcher;
+  readonly settings: LaneSettings;
+  readonly #owner: KeyOwner;
+  /** Calls that have not settled, or are being submitted. */
+  #calls = 0;
+  #law: Law | undefined = undefined;
+  #learned: Learned | undefined;
+
+  constructor(key: string, owner: KeyOwner, saved: SavedKey | undefined) {
+    this.key = key;
+    this.#owner = owner;
+    this.#learned = saved?.learned;
+    const { min, max, concurrency } = owner.keySettings;
+    const start = Math.min(max, Math.max(min, saved?.limit ?? concurrency));
+    this.settings = { ...owner.keySettings, concurrency: start, law: this.#createLaw };
+    this.dispatcher = new Dispatcher(owner.policy, this);
+    if (saved === undefined) return;
+    const { lane, outageGuard } = this.dispatcher;
+    lane.starts = saved.starts;
+    lane.outage = saved.outage;
+    if (saved.gates) lane.gates.restore(saved.gates, this.settings.quotas);
+    if (saved.guard) outageGuard?.restore(saved.guard);
+  }
+
+  /** Greater for a key that an operator would rather hear of, and 0 for one that is well. */
+  get trouble(): number {
+    const { dispatcher } = this;
+    const heldUp = dispatcher.waiting() + dispatcher.retrying();
+    return dispatcher.lane.outage === undefined ? heldUp : 2 ** 32 + heldUp;
+  }
+
+  /** The key stays busy meanwhile, whatever else ends. */
+  lend(use: (dispatcher: Dispatcher) => void): void {
+    this.#calls++;
+    try {
+      use(this.dispatcher);
+    } finally {
+      this.#calls--;
+      this.#restIfIdle();
+    }
+  }
+
+  /** For a key that is idle. */
+  save(): SavedKey {
+    const { lane, outageGuard } = this.dispatcher;
+    const outage = lane.outage?.shrink();
+    return {
+      limit: lane.mode === 'enforce' ? lane.bounds.wanted : undefined,
+      learned: this.#askLaw(),
+      starts: lane.starts,
+      gates: lane.gates.save(lane.clock.now()),
+      outage,
+      guard: outage && outageGuard?.save(),
+    };
+  }
+
+  snapshot(): KeySnapshot {
+    const { lane, outageGuard } = this.dispatcher;
+    const now = lane.clock.now();
+    const { limit, advice, inFlight, waiting, retrying, serviceMs, ...rest } = lane.snapshot();
+    const { boundBy, reason, evidence } = outageGuard?.explain(now) ?? rest;
+    const outageMs = lane.outage && now - lane.outage.since;
+    const { key } = this;
+    return { key, limit, boundBy, reason, evidence, advice, inFlight, waiting, retrying, serviceMs, outageMs };
+  }
+
+  // Called by the dispatcher.
+
+  openLane(feeder: Feeder): Lane {
+    const { lane: parent, line, keyHost } = this.#owner;
+    const lane = new Lane(`${parent.name} ${this.key}`, this, feeder, keyHost, parent);
+    lane.gates.add(new TotalGate(lane, parent, line, () => this.#restIfIdle()));
+    return lane;
+  }
+
+  count(submittedAt: number, change: number): void {
+    this.#calls += change;
+    this.#owner.count(submittedAt, change);
+    this.#restIfIdle();
+  }
+
+  // Called by the lane.
+
+  /** The owner has checked the changes, and taken them up. */
+  update(): LaneSettings {
+    return { ...this.#owner.keySettings, law: this.#createLaw };
+  }
+
+  leave(): void {}
+
+  /** Only the first law goes on from what was saved: a lane makes another in order to forget. */
+  readonly #createLaw: LawFactory = (settings) => {
+    const learned = this.#learned;
+    this.#learned = undefined;
+    return (this.#law = this.#owner.keySettings.law(learned === undefined ? settings : { ...settings, learned }));
+  };
+
+  /** An idle key keeps no timer. */
+  #restIfIdle(): void {
+    const { lane, outageGuard } = this.dispatcher;
+    if (this.#calls > 0 || lane.held > 0) return;
+    this.#owner.rested(this);
+    outageGuard?.review(0, false);
+    lane.withdraw();
+  }
+
+  #askLaw(): Learned | undefined {
+    try {
+      return this.#law?.learned?.();
+    } catch (error) {
+      this.dispatcher.lane.reportFault('law', messageOf(error));
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import type { Feeder } from '../../admission/feeder.ts';
+import { poolSlots } from '../../admission/gates/pool-gate.ts';
+import { Lane, type LaneHost, type Membership } from '../../admission/lane/lane.ts';
+import type { LaneChanges, LaneOptions, LaneSettings } from '../../admission/lane/options.ts';
+import type { LaneSnapshot } from '../../admission/snapshot.ts';
+import type { LawFactory } from '../../control/law.ts';
+import type { KeyLane } from './key-lane.ts';
+import type { KeyTable } from './key-table.ts';
+
+const MOST_TROUBLED = 10;
+
+/** The parent has no downstream of its own to learn. */
+const holdStill: LawFactory = () => ({ record: () => undefined });
+
+/** A law that holds still keeps the limit at `maxTotal`. */
+export function parentLimit(mode: LaneSettings['mode'], maxTotal: number): LaneChanges {
+  return { concurrency: maxTotal, maxConcurrency: mode === 'fixed' ? undefined : maxTotal };
+}
+
+export function parentOptions({ mode, max, pool }: LaneSettings, maxTotal: number | undefined): LaneOptions {
+  const limit = maxTotal ?? Math.max(1, Math.min(Math.max(1000, max), poolSlots(pool)));
+  return { mode, pool, law: mode === 'fixed' ? undefined : holdStill, ...parentLimit(mode, limit) };
+}
+
+function mostTroubled(keys: readonly KeyLane[]): KeyLane[] {
+  const worst: KeyLane[] = [];
+  for (const key of keys) {
+    if (key.trouble <= (worst[MOST_TROUBLED - 1]?.trouble ?? 0)) continue;
+    worst.splice(worst.findLastIndex(({ trouble }) => trouble >= key.trouble) + 1, 0, key);
+    worst.splice(MOST_TROUBLED);
+  }
+  return worst;
+}
+
+/** The one lane that the controller sees of a keyed limiter. Its slots are held for the tasks of its keys. */
+export class ParentLane extends Lane {
+  readonly #keys: KeyTable;
+
+  constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, keys: KeyTable) {
+    super(name, membership, feeder, host);
+    this.#keys = keys;
+  }
+
+  override pulse(now: number): void {
+    for (const { dispatcher } of this.#keys.busy()) {
+      const { lane } = dispatcher;
+      // A key that only waits for its turn has nothing to tell its law, and there may be very many.
+      if (lane.held > 0 || !lane.gates.shut?.isInLine) lane.pulse(now);
+    }
+    super.pulse(now);
+  }
+
+  override snapshot(): LaneSnapshot {
+    const now = this.clock.now();
+    const busy = this.#keys.busy();
+    const sums = { inFlight: 0, reserved: 0, waiting: 0, retrying: 0, oldestSlotAgeMs: 0 };
+    for (const { dispatcher } of busy) {
+      sums.inFlight += dispatcher.lane.inFlight;
+      sums.waiting += dispatcher.waiting();
+      sums.retrying += dispatcher.retrying();
+      sums.oldestSlotAgeMs = Math.max(sums.oldestSlotAgeMs, dispatcher.lane.oldestMs(now));
+    }
+    const troubled = mostTroubled([...busy, ...this.#keys.recent()]).map((key) => key.snapshot());
+    return { ...super.snapshot(), ...sums, keys: { known: this.#keys.size, busy: busy.length, troubled } };
+  }
+}

@@ -1,0 +1,130 @@
+import type { Explanation } from '../../admission/events.ts';
+import type { Gate, GateOwner } from '../../admission/gates/gate.ts';
+import type { Lane } from '../../admission/lane/lane.ts';
+import type { Slot } from '../../admission/lane/slot.ts';
+import { wakeLater } from '../../admission/wakes.ts';
+import { Heap, type HeapNode } from '../../support/heap.ts';
+
+/** More arrivals than one line ever sees between two turns of a key. */
+const ARRIVALS = 2 ** 32;
+
+/**
+ * The keys that wait for a slot of the parent lane. The key with the fewest running goes first, and equals take turns.
+ * Plain turns would let a slow key collect all the slots, since it keeps each for longer.
+ */
+export class KeyLine {
+  readonly #heap = new Heap<TotalGate>();
+  #arrivals = 0;
+
+  get size(): number {
+    return this.#heap.size;
+  }
+
+  join(gate: TotalGate, running: number): HeapNode<TotalGate> {
+    return this.#heap.push(gate, running * ARRIVALS + (this.#arrivals++ % ARRIVALS));
+  }
+
+  /** The key has one fewer running. */
+  advance(place: HeapNode<TotalGate>): void {
+    this.#heap.move(place, place.key - ARRIVALS);
+  }
+
+  leave(place: HeapNode<TotalGate>): void {
+    this.#heap.remove(place);
+  }
+
+  /** Hands out the slots that the parent has. */
+  serve(parent: Lane, now: number): void {
+    for (let first = this.#heap.top; first !== undefined; first = this.#heap.top) {
+      const slot = parent.reserve(now);
+      if (slot === undefined) return;
+      first.item.takeTurn(slot);
+    }
+  }
+}
+
+/** Each task of a key holds a slot of the parent lane, which stands for `maxTotal`, the process and the pool. */
+export class TotalGate implements Gate {
+  /** It is a key's only gate of this kind, and so its last: `take` follows whenever it admits. */
+  readonly kind = 'shared';
+  readonly #lane: GateOwner;
+  readonly #parent: Lane;
+  readonly #line: KeyLine;
+  readonly #onQuiet: () => void;
+  readonly #slots: Slot[] = [];
+  /** Set aside for the key's next task. */
+  #turn: Slot | undefined = undefined;
+  #place: HeapNode<TotalGate> | undefined = undefined;
+
+  /** `onQuiet` is called after a wake that leaves the key with no slot. */
+  constructor(lane: GateOwner, parent: Lane, line: KeyLine, onQuiet: () => void) {
+    this.#lane = lane;
+    this.#parent = parent;
+    this.#line = line;
+    this.#onQuiet = onQuiet;
+  }
+
+  get isInLine(): boolean {
+    return this.#place !== undefined;
+  }
+
+  get isPaused(): boolean {
+    return this.#parent.gates.isPaused;
+  }
+
+  get mayPassOn(): boolean {
+    const { gates, held, limit } = this.#parent;
+    return this.#line.size === 0 && held <= limit && gates.mayPassOn;
+  }
+
+  admits(_ticket: unknown, now: number): boolean {
+    if (this.#line.size === 0) this.#turn ??= this.#parent.reserve(now);
+    if (this.#turn === undefined) this.#place ??= this.#line.join(this, this.#slots.length);
+    return this.#turn !== undefined;
+  }
+
+  take(): void {
+    this.#slots.push(this.#turn!);
+    this.#turn = undefined;
+  }
+
+  giveBack(_ticket: unknown, _used: boolean, now: number): void {
+    if (this.#place !== undefined) this.#line.advance(this.#place);
+    // The key is woken before the parent, so that it is in line for the slot that it frees.
+    wakeLater(this.#lane);
+    this.#slots.pop()?.release(now);
+  }
+
+  takeTurn(slot: Slot): void {
+    this.#leaveLine();
+    this.#turn = slot;
+    wakeLater(this.#lane);
+  }
+
+  afterWake(): void {
+    this.#passTurn();
+    if (this.#slots.length === 0) this.#onQuiet();
+  }
+
+  withdraw(): void {
+    const wasLast = this.isInLine && this.#line.size === 1;
+    this.#leaveLine();
+    if (wasLast) this.#parent.withdraw();
+    this.#passTurn();
+  }
+
+  explain(): Explanation {
+    return { boundBy: 'share', reason: 'The key waits for its turn among the other keys.', evidence: {} };
+  }
+
+  #leaveLine(): void {
+    if (this.#place !== undefined) this.#line.leave(this.#place);
+    this.#place = undefined;
+  }
+
+  #passTurn(): void {
+    const turn = this.#turn;
+    this.#turn = undefined;
+    turn?.release();
+  }
+}
