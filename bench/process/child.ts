@@ -1,6 +1,8 @@
 // Runs one workload under one limit, and prints a line of JSON if it lives.
-import { createController, createLimiter } from 'flyball';
-import { type Workload, type WorkloadName, workloads } from './workloads.ts';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createController, createLimiter, type Limiter } from 'flyball';
+import { children, type Workload, type WorkloadName, workloads } from './workloads.ts';
 
 export interface Report {
   readonly perSecond: number;
@@ -12,12 +14,11 @@ export interface Report {
 }
 
 const [name, limit] = process.argv.slice(2);
-const { tasks, task, memoryLimitBytes }: Workload = workloads[name as WorkloadName];
+const { tasks, task, memoryLimitBytes, concurrency, memoryBytes, cheap }: Workload = workloads[name as WorkloadName];
 const controller = createController({ memoryLimitBytes });
-const limiter = createLimiter({
-  controller,
-  ...(limit === 'enforce' ? { mode: limit } : { concurrency: Number(limit) }),
-});
+const open = (fixed: number): Limiter =>
+  createLimiter({ controller, ...(limit === 'enforce' ? { mode: limit, concurrency } : { concurrency: fixed }) });
+const limiter = open(Number(limit));
 
 let [inFlight, peakInFlight, worstDelayMs, throttled] = [0, 0, 0, false];
 controller.on('warning', () => {});
@@ -25,6 +26,16 @@ controller.on('decision', (decision) => {
   throttled ||= decision.boundBy === 'memory';
   if (process.env.TRACE) console.error(Math.round(performance.now()), decision.to, decision.reason);
 });
+
+if (cheap) {
+  const lane = cheap === 'same lane' ? limiter : open(500);
+  const endsAt = cheap === 'other lane throughout' ? Infinity : performance.now() + 2000;
+  const keepBusy = async (): Promise<void> => {
+    while (performance.now() < endsAt) await lane.run(() => sleep(100));
+  };
+  const callers = Promise.all(Array.from({ length: 500 }, keepBusy));
+  await (endsAt < Infinity ? callers : sleep(2000));
+}
 
 const start = performance.now();
 let beat = start;
@@ -34,15 +45,28 @@ function noteDelay(): void {
 }
 setInterval(noteDelay, 1);
 
-const peakRss = (): number => process.resourceUsage().maxRSS * 1024;
+const residentKb = (pid: number): number =>
+  Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1] ?? 0);
+let peakKb = 0;
+function peakRss(): number {
+  const childrenKb = [...children].reduce((sum, pid) => sum + residentKb(pid), 0);
+  peakKb = Math.max(peakKb, process.resourceUsage().maxRSS + childrenKb);
+  return 1024 * peakKb;
+}
+function keepToLimit(): void {
+  if (memoryLimitBytes && peakRss() > memoryLimitBytes) process.kill(process.pid, 'SIGKILL');
+}
+setInterval(keepToLimit, 50);
+
 async function counted(): Promise<void> {
   peakInFlight = Math.max(peakInFlight, ++inFlight);
-  if (memoryLimitBytes && peakRss() > memoryLimitBytes) process.kill(process.pid, 'SIGKILL');
+  if (children.size === 0) keepToLimit();
   await task();
   inFlight--;
 }
 
-await Promise.all(Array.from({ length: tasks }, () => limiter.run(counted)));
+const options = memoryBytes ? { cost: { memoryBytes } } : {};
+await Promise.all(Array.from({ length: tasks }, () => limiter.run(counted, options)));
 noteDelay();
 const perSecond = (1000 * tasks) / (performance.now() - start);
 const report: Report = { perSecond, worstDelayMs, peakInFlight, peakRssMb: peakRss() / 2 ** 20, throttled };

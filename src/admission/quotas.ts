@@ -9,7 +9,7 @@ export interface Quota {
   readonly unit?: string | undefined;
 }
 
-/** What a call uses, by unit, such as `{ tokens: 1200 }`. */
+/** What a call uses, by unit, such as `{ tokens: 1200 }`. Under `enforce`, `memoryBytes` is reserved while it runs. */
 export type Cost = Readonly<Record<string, number | undefined>>;
 
 export const quotasRule: check.Rule = check.rule('an array such as [{ limit: 500, perMs: 60_000 }]', Array.isArray);

@@ -1,3 +1,5 @@
+import { MemoryTail } from './memory-tail.ts';
+import type { Unevenness } from './reading.ts';
 import { RecentMax } from './recent-max.ts';
 
 /** How many tasks a level of memory was measured with. */
@@ -18,7 +20,7 @@ interface Point {
 /** Caches grow and shrink, so a quiet moment is compared with for this long, or twice that at most. */
 const QUIET_MS = 30_000;
 /** Room that cheap tasks earned says little about later ones, so it lapses unless it is earned again. */
-const PROOF_MS = 30_000;
+export const PROOF_MS = 30_000;
 /** The most growth that rests on the lowest base seen. */
 const STEP = 1.25;
 /** The most growth that rests on levels known only at collections, all of which may have fallen in troughs. */
@@ -30,6 +32,7 @@ const quieter = (old: Point | undefined, point: Point): Point => (old && old.tas
  * The slots that fit under one memory target. A level is `base + cost × tasks`, and neither part is known:
  * - growth assumes the worst, that all of the level is the tasks', so that no large step can cross the target;
  * - the cost of a task, measured against the quietest recent moment, foresees a crossing;
+ * - where tasks differ much in size, room is left for a run of large ones;
  * - past the target, slots are cut in proportion, unless fewer tasks prove not to help.
  */
 export class MemoryRoom {
@@ -39,12 +42,14 @@ export class MemoryRoom {
   readonly #recentLevels: RecentMax;
   readonly #recentBounds: RecentMax;
   readonly #recentlySafe = new RecentMax(PROOF_MS);
+  readonly #tail = new MemoryTail();
   /** The greatest first limit of any lane. */
   #allowed = 1;
   #cutStands = false;
   #isSparse = false;
   #earned = 1;
   #foreseen = Infinity;
+  #besideTail = Infinity;
   #base = Infinity;
   #quiet: Point | undefined = undefined;
   #nextQuiet: Point | undefined = undefined;
@@ -60,7 +65,7 @@ export class MemoryRoom {
   }
 
   get slots(): number {
-    return Math.max(1, Math.floor(Math.min(this.#earned, this.#foreseen)));
+    return Math.max(1, Math.floor(Math.min(this.#earned, this.#foreseen, Math.max(this.#allowed, this.#besideTail))));
   }
 
   /** Memory that is not the tasks' may pass the target by itself; they still get half of what is left. */
@@ -83,11 +88,14 @@ export class MemoryRoom {
     this.#grow(this.#recentBounds.add(now, level, taskMs), occupancy);
   }
 
-  observe(level: number, occupancy: Occupancy): void {
+  /** `declared` is the part of the limit that running tasks have reserved, which is no surprise. */
+  observe(level: number, occupancy: Occupancy, declared: number): void {
     const point = { level, tasks: occupancy.peak };
     const highest = this.#recentLevels.add(occupancy.now, level, occupancy.taskMs);
     this.#base = Math.min(this.#base, level);
     this.#learnBase(point);
+    const held = Math.max(0, level - this.#base - declared);
+    this.#tail.observe(occupancy.now, held, point.tasks, occupancy.taskMs);
     const quiet = this.#noteQuiet(point, occupancy.now);
     const goal = this.#goal;
     const cost = (level - quiet.level) / (point.tasks - quiet.tasks);
@@ -97,6 +105,12 @@ export class MemoryRoom {
       this.#earned = Math.min(this.#earned, (point.tasks * (goal - this.#base)) / (level - this.#base));
       this.#cutStands = true;
     }
+  }
+
+  /** A rare peak may pass the pause by as much as the pause passes the target. */
+  leaveRoomFor(unevenness: Unevenness | undefined): void {
+    const room = 2 * this.#pause - this.#target - this.#base;
+    this.#besideTail = unevenness ? this.#tail.slotsIn(room, unevenness) : Infinity;
   }
 
   #grow(level: number, { now, settled }: Occupancy, mostTimes = Infinity): void {

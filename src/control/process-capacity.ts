@@ -1,8 +1,7 @@
 import type { CapacitySettings } from './capacity-settings.ts';
 import { CpuCapacity, FAR, type Usage } from './cpu-capacity.ts';
-import { MemoryRoom } from './memory-room.ts';
+import { type Load, MemorySlots } from './memory-slots.ts';
 import type { Reading } from './reading.ts';
-import { RecentMax } from './recent-max.ts';
 
 /** How many slots this process can take, from readings of its CPU and memory. */
 export class ProcessCapacity {
@@ -10,20 +9,15 @@ export class ProcessCapacity {
   reading: Reading = { cpu: 0, heap: 0 };
   readonly #settings: CapacitySettings;
   readonly #cpu: CpuCapacity;
-  readonly #heap: MemoryRoom;
-  readonly #resident: MemoryRoom;
+  readonly #memory: MemorySlots;
   #pausedAt = 0;
   /** Memory stayed full through a whole pause, so work trickles on. */
   #trickling = false;
-  /** Holds negated counts, and so gives the fewest. */
-  readonly #recentBusy: RecentMax;
 
   constructor(settings: CapacitySettings) {
     this.#settings = settings;
     this.#cpu = new CpuCapacity(settings);
-    this.#heap = new MemoryRoom(settings.heapTarget, settings.heapPause, settings.tickMs);
-    this.#resident = new MemoryRoom(settings.memoryTarget, settings.memoryPause, settings.tickMs);
-    this.#recentBusy = new RecentMax(settings.tickMs);
+    this.#memory = new MemorySlots(settings);
     this.allow(settings.minCapacity);
   }
 
@@ -32,7 +26,7 @@ export class ProcessCapacity {
   }
 
   get memorySlots(): number {
-    return this.#trickling ? 1 : Math.min(this.#heap.slots, this.#resident.slots);
+    return this.#trickling ? 1 : this.#memory.slots;
   }
 
   get isFull(): boolean {
@@ -58,19 +52,16 @@ export class ProcessCapacity {
 
   /** Makes room for a lane's first limit, so that opting in is never a jump. A cut for pressure stands. */
   allow(slots: number): void {
-    for (const part of [this.#cpu, this.#heap, this.#resident]) part.allow(slots);
+    this.#cpu.allow(slots);
+    this.#memory.allow(slots);
   }
 
   /** `taskMs` is how long a task takes to allocate what it will: about its length. */
-  look(reading: Reading, usage: Usage, taskMs: number): void {
+  look(reading: Reading, usage: Usage & Load, taskMs: number): void {
     this.reading = reading;
-    const { now, peak, busy } = usage;
-    const occupancy = { now, peak, taskMs, settled: -this.#recentBusy.add(now, -busy, taskMs) };
-    if (!reading.heapIsOld) this.#heap.observe(reading.heap, occupancy);
-    if (reading.heapUsed !== undefined) this.#heap.observeAtMost(reading.heapUsed, occupancy);
-    this.#resident.observe(reading.memory ?? 0, occupancy);
+    this.#memory.look(reading, usage, taskMs);
     this.#cpu.look(reading, usage, this.#memoryIsFar);
-    this.#pauseOrResume(reading, now);
+    this.#pauseOrResume(reading, usage.now);
   }
 
   #pauseOrResume({ heap, memory = 0 }: Reading, now: number): void {

@@ -1,15 +1,30 @@
+/** How much tasks differ in what they allocate, in fractions of one limit. */
+export interface Unevenness {
+  /** Both of one task's allocation, garbage included. */
+  readonly mean: number;
+  readonly variance: number;
+  /** The size of the allocations that cause the variance. */
+  readonly largeStep: number;
+}
+
 /** The process's resources, each as a fraction of its limit. */
 export interface Reading {
   /** The greater of event-loop utilisation and `processCpu`. */
   readonly cpu: number;
   /** What was live at the last major collection, over the old-space limit. */
   readonly heap: number;
-  /** Resident memory over the container's limit. */
+  /** Resident memory, child processes included, over the container's limit. */
   readonly memory?: number | undefined;
-  /** CPU time of all threads over the quota. Given this, a busy but responsive loop is not taken for pressure. */
+  /** CPU time of all threads and child processes over the quota. Given this, a busy but responsive loop is not taken for pressure. */
   readonly processCpu?: number | undefined;
   /** Heap in use now, garbage included: an upper bound on what is live. */
   readonly heapUsed?: number | undefined;
   /** True if no collection has confirmed `heap` since the last reading. */
   readonly heapIsOld?: boolean | undefined;
+  /** Given these, room is kept for a run of large tasks. */
+  readonly heapUnevenness?: Unevenness | undefined;
+  readonly memoryUnevenness?: Unevenness | undefined;
+  /** The two limits themselves. A task's `memoryBytes` is reserved against those that are given. */
+  readonly heapLimitBytes?: number | undefined;
+  readonly memoryLimitBytes?: number | undefined;
 }

@@ -3,9 +3,11 @@ export interface Claim {
   readonly wants: number;
   /** Its work, running and waiting. */
   readonly backlog: number;
+  /** True if its callers may be other lanes' tasks, which hold their slots while they wait. */
+  readonly mayBeInner?: boolean;
 }
 
-/** A short queue is still worth this part of an equal share: it may be an inner limiter that the long ones wait on. */
+/** A short queue is still worth this part of an equal share. An inner limiter, which the long ones wait on, gets it all. */
 const LEAST_OF_EQUAL = 0.25;
 
 /**
@@ -13,8 +15,9 @@ const LEAST_OF_EQUAL = 0.25;
  * Every claim gets at least one slot, so with more lanes than capacity the sum is greater and they take turns.
  */
 export function divideCapacity(capacity: number, claims: readonly Claim[]): number[] {
-  const least = Math.max(1, Math.floor((LEAST_OF_EQUAL * capacity) / claims.length));
-  const at = (level: number, { wants, backlog }: Claim): number => Math.min(wants, Math.max(least, level * backlog));
+  const least = (ofEqual: number): number => Math.max(1, Math.floor((ofEqual * capacity) / claims.length));
+  const at = (level: number, { wants, backlog, mayBeInner }: Claim): number =>
+    Math.min(wants, Math.max(least(mayBeInner ? 1 : LEAST_OF_EQUAL), level * backlog));
   const total = (level: number): number => claims.reduce((sum, claim) => sum + at(level, claim), 0);
   if (total(1) <= capacity) return claims.map(({ wants }) => wants);
 

@@ -4,7 +4,7 @@ import { runInNewContext } from 'node:vm';
 
 /** Forced collections take at most this part of the time, and come no closer together than this. */
 const FORCED_DUTY = 0.02;
-const STALE_MS = 1000;
+const STALE_MS = 250;
 
 let collectGarbage: (() => void) | undefined;
 

@@ -158,10 +158,10 @@ export class Jobs<Job, Value> {
 
   #priceOf(job: Job): Claim<Job, Value>['price'] {
     const { quotas } = this.#lane.gates;
-    if (this.#options.cost === undefined || quotas === undefined) return undefined;
+    if (this.#options.cost === undefined || (quotas === undefined && this.#lane.mode !== 'enforce')) return undefined;
     try {
       const cost = checkCost("The cost function's result", this.#options.cost(job));
-      const error = quotas.errorFor(cost);
+      const error = quotas?.errorFor(cost);
       return error === undefined ? { cost } : { error };
     } catch (error) {
       return { error };

@@ -219,7 +219,9 @@ describe('memory', () => {
   });
 
   test('garbage throttles nothing', async () => {
-    const world = createWorld();
+    // As in a real process, a collection is forced while an old figure holds work back.
+    const sampler = ({ refresh }) => ({ ...world.reading, heapIsOld: world.reading.heapIsOld && !refresh });
+    const world = createWorld({ sampler });
     const { lane } = greedy(world);
     for (let look = 0; look < 100; look++) {
       Object.assign(world.reading, { heapUsed: 0.1 + (look % 10) / 11, heapIsOld: look % 10 > 0 });

@@ -50,7 +50,7 @@ export abstract class BudgetGate implements Gate, Claimant {
     else this.budget.take(this.units);
   }
 
-  started(ticket: Ticket): void {
+  started(ticket: Ticket, _now: number): void {
     if (ticket.purpose === 'standby') this.budget.endStandby(this.units);
   }
 

@@ -1,14 +1,18 @@
 import type { Explanation } from '../events.ts';
+import type { Mode } from '../mode.ts';
 import type { Governor } from '../process/governor.ts';
+import { LaneRoom, type Occupant } from '../process/lane-rooms.ts';
 import type { ProcessShares } from '../process/process-shares.ts';
 import { BudgetGate } from './budget-gate.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 
-type Owner = GateOwner & { readonly share: number };
+type Owner = GateOwner & Occupant & { readonly mode: Mode; readonly share: number };
 
-/** Each task takes one of the slots that the process has room for. */
+/** Each task takes one of the slots that the process has room for, and that its lane has earned. */
 export class ProcessGate extends BudgetGate {
   declare readonly lane: Owner;
+  /** Set for an `enforce` lane. */
+  readonly room: LaneRoom | undefined;
   readonly #governor: Governor;
   readonly #shares: ProcessShares;
 
@@ -16,19 +20,30 @@ export class ProcessGate extends BudgetGate {
     super(lane, shares.budget, 1);
     this.#governor = governor;
     this.#shares = shares;
+    this.room = lane.mode === 'enforce' ? new LaneRoom(lane, governor.laneRooms) : undefined;
   }
 
   get kind(): Gate['kind'] {
     return 'process';
   }
 
+  override get mayPassOn(): boolean {
+    return this.budget.hasRoom(0) && (this.room === undefined || this.lane.held <= this.room.slots);
+  }
+
   override admits(ticket: Ticket, now: number): boolean {
-    if (super.admits(ticket, now)) return true;
+    if (this.room?.admits(now) !== false && super.admits(ticket, now)) return true;
     if (ticket.purpose !== 'standby') this.#governor.stir(now);
     return false;
   }
 
+  override started(ticket: Ticket, now: number): void {
+    super.started(ticket, now);
+    this.room?.enter(now);
+  }
+
   explain(): Explanation {
+    if (this.room?.isFull) return this.#shares.explainLaneRoom(this.room.slots);
     return this.#shares.explain(this.lane.share);
   }
 

@@ -156,7 +156,7 @@ export class QuotaGate implements Gate {
   #checkUnits(cost: Cost): void {
     const units = this.#accounts.map(({ quota }) => quota.unit);
     const missing = units.find((unit) => unit !== undefined && !(unit in cost));
-    const unknown = missing && Object.keys(cost).find((unit) => !units.includes(unit));
+    const unknown = missing && Object.keys(cost).find((unit) => unit !== 'memoryBytes' && !units.includes(unit));
     if (!unknown) return;
     const { name: lane, events } = this.#lane;
     const message = `A cost on "${lane}" gives ${unknown}, which no quota counts, and leaves out ${missing}. Check the spelling, or give ${missing} as 0.`;

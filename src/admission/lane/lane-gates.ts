@@ -3,6 +3,8 @@ import type { ReportedQuota } from '../../control/reported-quota.ts';
 import type { Explanation } from '../events.ts';
 import type { Gate, Ticket } from '../gates/gate.ts';
 import { GATE_KINDS } from '../gates/gate.ts';
+import type { MemoryGate } from '../gates/memory-gate.ts';
+import type { ProcessGate } from '../gates/process-gate.ts';
 import { PaceGate, type SavedPace } from '../gates/pace-gate.ts';
 import { type Account, QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
 import { type CountedCall, type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
@@ -29,6 +31,9 @@ export class LaneGates {
   /** Made when a quota is first declared, and when an answer first reports one. */
   quotas: QuotaGate | undefined = undefined;
   reportedQuotas: ReportedQuotaGate | undefined = undefined;
+  process: ProcessGate | undefined = undefined;
+  /** It joins the others when a task first gives its `memoryBytes`. */
+  memory: MemoryGate | undefined = undefined;
   readonly #lane: QuotaOwner & CountingOwner;
   /** Made when something first spaces starts. */
   #pace: PaceGate | undefined = undefined;
@@ -55,6 +60,7 @@ export class LaneGates {
 
   /** Takes from every gate, or from none. */
   tryTake(ticket: Ticket, now: number): boolean {
+    if (ticket.cost?.memoryBytes && this.memory) this.add(this.memory);
     const { all } = this;
     const waits = ticket.purpose !== 'standby';
     for (const gate of all) {
@@ -70,6 +76,13 @@ export class LaneGates {
   get mayPassOn(): boolean {
     for (const gate of this.all) if (gate.mayPassOn !== true) return false;
     return true;
+  }
+
+  /** More of the process's slots are no use to a lane that has not earned them, or that waits on something else. */
+  usableSlots(held: number): number {
+    const { shut } = this;
+    const waitsForSlots = shut === undefined || (shut.kind === 'process' && shut !== this.memory);
+    return Math.min(waitsForSlots ? Infinity : held + 1, this.process?.room?.slots ?? Infinity);
   }
 
   afterWake(): void {

@@ -8,6 +8,7 @@ import type { Events, Explanation, ShedReason } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
 import { type GateOwner, TICKETS, type Ticket } from '../gates/gate.ts';
 import { CapGate } from '../gates/cap-gate.ts';
+import { MemoryGate } from '../gates/memory-gate.ts';
 import { PAUSE_GATE } from '../gates/pause-gate.ts';
 import { PoolGate } from '../gates/pool-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
@@ -117,7 +118,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
     this.cap = this.#enforcing ? governor.cap : undefined;
     this.capGate = parent?.capGate ?? (this.cap && new CapGate(this, this.cap));
-    if (shares && !parent) this.gates.add(new ProcessGate(this, governor, shares));
+    if (shares && !parent) this.gates.add((this.gates.process = new ProcessGate(this, governor, shares)));
+    if (this.#enforcing) this.gates.memory = new MemoryGate(this, governor.declaredMemory, parent ?? this);
     if (this.capGate && !parent) this.gates.add(this.capGate);
     if (pool) this.gates.add(new PoolGate(this, pool));
     this.gates.setQuotas(settings.quotas);
@@ -157,7 +159,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   passOn(slot: Slot, now: number, ticket: Ticket = TICKETS.work): boolean {
     const { gates } = this;
     const isFree = this.held === this.limit && !slot.running && slot.gates === gates.all && gates.mayPassOn;
-    if (!isFree || this.#mustYield(now)) return false;
+    if (!isFree || ticket.cost?.memoryBytes || this.#mustYield(now)) return false;
     gates.shut = undefined;
     slot.renew();
     slot.ticket = ticket;
@@ -275,9 +277,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   claim(): Claim {
     const backlog = this.held + this.feeder.waiting();
-    // More of the process's slots are no use to a lane that waits on something else.
-    const usable = (this.gates.shut?.kind ?? 'process') === 'process' ? backlog : this.held + 1;
-    return { wants: Math.min(this.bounds.wanted, backlog, usable), backlog };
+    return { wants: Math.min(this.bounds.wanted, backlog, this.gates.usableSlots(this.held)), backlog };
   }
 
   setShare(share: number): void {

@@ -1,11 +1,15 @@
 import type { CapacitySettings } from '../../control/capacity-settings.ts';
 import type { Usage } from '../../control/cpu-capacity.ts';
+import type { Load } from '../../control/memory-slots.ts';
 import type { Reading } from '../../control/reading.ts';
 import type { Clock } from '../../resources/clock.ts';
 import { ProcessShares, describeMemory, type Sharer } from './process-shares.ts';
 import type { Budget } from '../budget.ts';
 import { inNoContext } from '../../support/no-context.ts';
 import type { CapacityCap } from './capacity-cap.ts';
+import { DeclaredMemory } from './declared-memory.ts';
+import { LaneRooms, UNKNOWN_TASK_MS } from './lane-rooms.ts';
+import { runWakes } from '../wakes.ts';
 import type { Events } from '../events.ts';
 import type { SafeSampler } from './safe-sampler.ts';
 import type { Mode } from '../mode.ts';
@@ -13,7 +17,6 @@ import type { ProcessSnapshot } from '../snapshot.ts';
 
 /** A lane that is not `fixed`, as the governor sees it. */
 export interface Governed extends Sharer {
-  readonly held: number;
   readonly serviceMs: number;
   pulse(now: number): void;
 }
@@ -35,6 +38,8 @@ export class Governor {
   lateAt = Infinity;
   /** Set if the user gave a `maxCapacity`. */
   readonly cap: CapacityCap | undefined;
+  readonly laneRooms: LaneRooms;
+  readonly declaredMemory: DeclaredMemory;
   readonly #clock: Clock;
   readonly #events: Events;
   readonly #sampler: SafeSampler;
@@ -63,6 +68,8 @@ export class Governor {
     cap: CapacityCap | undefined,
   ) {
     this.cap = cap;
+    this.laneRooms = new LaneRooms(settings, sampler);
+    this.declaredMemory = new DeclaredMemory(settings);
     this.#clock = clock;
     this.#events = events;
     this.#sampler = sampler;
@@ -122,17 +129,17 @@ export class Governor {
     const now = this.#clock.now();
     const loopDelayMs = this.#cancel === undefined ? 0 : Math.max(0, now - this.#dueAt);
     const [enforced, observed] = [this.#enforced, this.#observed];
-    const usage = { now, loopDelayMs, busy: enforced.budget.busy, peak: enforced.budget.takePeak() };
-    // Observers are told what they would get beside the others.
-    const allUsage = {
-      ...usage,
-      busy: usage.busy + observed.budget.busy,
-      peak: usage.peak + observed.budget.takePeak(),
-    };
+    const peak = enforced.budget.takePeak();
+    const reading = this.#sampler.read({
+      refresh: this.#isHeldByMemory(peak),
+      weigh: this.laneRooms.needWeighing(now),
+    });
+    const declaredBytes = this.declaredMemory.look(reading);
+    this.laneRooms.look(reading, now, declaredBytes);
 
-    // A forced collection is worth its cost only while an old figure holds work back.
-    const { paused, scarce, slots } = enforced.capacity;
-    const reading = this.#sampler.read(paused || (scarce === 'memory' && usage.peak >= slots));
+    const usage = { now, loopDelayMs, busy: enforced.budget.busy, peak, declaredBytes };
+    // Observers are told what they would get beside the others.
+    const allUsage = { ...usage, busy: usage.busy + observed.budget.busy, peak: peak + observed.budget.takePeak() };
     const changes = [this.#update(enforced, reading, usage), this.#update(observed, reading, allUsage)];
 
     // The timer comes first, since what follows starts tasks and calls listeners.
@@ -145,12 +152,20 @@ export class Governor {
     const deferred = this.#deferred;
     if (deferred.size > 0) this.#deferred = new Set();
     for (const lane of deferred) lane.wake();
+    runWakes();
     const atRest = enforced.capacity.isAtRest && observed.capacity.isAtRest;
     if (atRest && !this.#alert && !this.#hasWork && this.#pulsedAt === now) this.#sleep();
   }
 
+  /** A forced collection is worth its cost only while an old figure holds work back. */
+  #isHeldByMemory(peak: number): boolean {
+    const { paused, scarce, slots } = this.#enforced.capacity;
+    if (paused || (scarce === 'memory' && peak >= slots)) return true;
+    return this.laneRooms.holdWorkBack || this.declaredMemory.holdsWorkBack;
+  }
+
   /** Says whether the capacity changed. */
-  #update({ inUse, capacity }: ProcessShares, reading: Reading, usage: Usage): boolean {
+  #update({ inUse, capacity }: ProcessShares, reading: Reading, usage: Usage & Load): boolean {
     const { slots, paused } = capacity;
     if (inUse) capacity.look(reading, usage, this.#taskMs);
     return capacity.slots !== slots || capacity.paused !== paused;
@@ -168,8 +183,7 @@ export class Governor {
     this.#hasWork = false;
     for (const lane of lanes) {
       held += lane.held;
-      // Until a task has finished, all that is known is that they take a while.
-      heldMs += lane.held * (lane.serviceMs || PULSE_MS);
+      heldMs += lane.held * (lane.serviceMs || UNKNOWN_TASK_MS);
       this.#hasWork ||= lane.claim().backlog > 0;
     }
     if (held > 0) this.#taskMs = heldMs / held;

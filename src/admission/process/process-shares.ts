@@ -11,12 +11,19 @@ export interface Sharer {
   readonly mode: Mode;
   readonly feeder: { readonly fetches: boolean };
   readonly share: number;
+  readonly held: number;
+  readonly capGate: { readonly innerCalls: number } | undefined;
   claim(): Claim;
   setShare(share: number): void;
 }
 
 /** Between exact divisions a share moves only by more than this, or bursty backlogs would flood the decisions. */
 const NOTABLE_CHANGE = 0.25;
+
+/** Calls are traced to their tasks only under a `maxCapacity`. Otherwise the sign is no more calls than other lanes have tasks. */
+function mayBeInner({ feeder, capGate }: Sharer, backlog: number, heldByOthers: number): boolean {
+  return !feeder.fetches && ((capGate?.innerCalls ?? 0) > 0 || backlog <= heldByOthers);
+}
 
 const percent = (fraction: number): string => `${Math.round(100 * fraction)}%`;
 
@@ -61,7 +68,11 @@ export class ProcessShares {
     // A cut comes before any lane is woken, and a rise after the shares that it is for.
     if (slots < this.budget.size) this.#resize();
     const active = rivals.map((lane) => ({ lane, ...lane.claim() })).filter(({ wants }) => wants > 0);
-    const shares = divideCapacity(slots, active);
+    const held = rivals.reduce((sum, lane) => sum + lane.held, 0);
+    const shares = divideCapacity(
+      slots,
+      active.map((claim) => ({ ...claim, mayBeInner: mayBeInner(claim.lane, claim.backlog, held - claim.lane.held) })),
+    );
     const cut = new Map<Sharer, number>();
     active.forEach(({ lane, wants }, index) => {
       const share = shares[index] ?? wants;
@@ -88,6 +99,13 @@ export class ProcessShares {
       share: `The process has ${room}.`,
     };
     return { boundBy, reason: reasons[boundBy], evidence };
+  }
+
+  explainLaneRoom(share: number): Explanation {
+    const { reading, slots: capacity } = this.capacity;
+    const { cpu, heap, memory = 0 } = reading;
+    const reason = `${describeMemory(reading)}, and this lane's tasks have so far shown that ${share} of them fit.`;
+    return { boundBy: 'memory', reason, evidence: { capacity, share, cpu, heap, memory } };
   }
 
   #resize(): void {

@@ -1,5 +1,5 @@
 import type { Reading } from '../../control/reading.ts';
-import type { Sampler } from '../../resources/sampler.ts';
+import type { SampleRequest, Sampler } from '../../resources/sampler.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { Events } from '../events.ts';
 
@@ -16,9 +16,9 @@ export class SafeSampler {
     this.#events = events;
   }
 
-  read(refresh: boolean): Reading {
+  read(request: SampleRequest): Reading {
     try {
-      const reading = this.#sampler({ refresh });
+      const reading = this.#sampler(request);
       const { cpu, heap, memory = 0, processCpu = 0, heapUsed = 0 } = reading;
       if (![cpu, heap, memory, processCpu, heapUsed].every(isFraction)) {
         throw new TypeError(`it must return fractions, but gave cpu ${cpu}, heap ${heap} and memory ${memory}`);
@@ -33,9 +33,13 @@ export class SafeSampler {
 
   /** One reading that leaves nothing running. */
   glance(): Reading {
-    const reading = this.read(false);
+    const reading = this.read({ refresh: false });
     this.rest();
     return reading;
+  }
+
+  taskStarts(): void {
+    this.#sampler.taskStarts?.();
   }
 
   rest(): void {

@@ -11,9 +11,14 @@ function run(workload, limit) {
 
 test.each([
   ['heap', 'SIGABRT'],
+  ['late-heap', 'SIGABRT'],
   ['buffers', 'SIGKILL'],
-])('the %s workload kills a fixed 1,000 and finishes under enforce', (workload, signal) => {
-  expect(run(workload, 1000).signal).toBe(signal);
+  ['tail', 'SIGABRT'],
+  ['beside', 'SIGABRT'],
+  ['declared', 'SIGABRT'],
+  ['children', 'SIGKILL', 16],
+])('the %s workload kills a high fixed limit and finishes under enforce', (workload, signal, high = 1000) => {
+  expect(run(workload, high).signal).toBe(signal);
   const { status, stderr } = run(workload, 'enforce');
   expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
 });

@@ -1,0 +1,48 @@
+import type { CapacitySettings } from './capacity-settings.ts';
+import { MemoryRoom } from './memory-room.ts';
+import type { Reading } from './reading.ts';
+import { RecentMax } from './recent-max.ts';
+
+export interface Load {
+  readonly now: number;
+  /** Slots in use now. */
+  readonly busy: number;
+  /** The most in use since the last look. */
+  readonly peak: number;
+  /** The most that tasks of any lane had reserved since the last look. */
+  readonly declaredBytes: number;
+}
+
+/** The slots that both the heap and resident memory have room for: in the whole process, or in one lane. */
+export class MemorySlots {
+  readonly #heap: MemoryRoom;
+  readonly #resident: MemoryRoom;
+  /** Holds negated counts, and so gives the fewest. */
+  readonly #recentBusy: RecentMax;
+
+  constructor(settings: CapacitySettings) {
+    this.#heap = new MemoryRoom(settings.heapTarget, settings.heapPause, settings.tickMs);
+    this.#resident = new MemoryRoom(settings.memoryTarget, settings.memoryPause, settings.tickMs);
+    this.#recentBusy = new RecentMax(settings.tickMs);
+  }
+
+  get slots(): number {
+    return Math.min(this.#heap.slots, this.#resident.slots);
+  }
+
+  allow(slots: number): void {
+    this.#heap.allow(slots);
+    this.#resident.allow(slots);
+  }
+
+  /** `taskMs` is how long a task takes to allocate what it will: about its length. */
+  look(reading: Reading, { now, busy, peak, declaredBytes }: Load, taskMs: number): void {
+    const { heap, heapUsed, memory = 0, heapLimitBytes = Infinity, memoryLimitBytes = Infinity } = reading;
+    const occupancy = { now, peak, taskMs, settled: -this.#recentBusy.add(now, -busy, taskMs) };
+    if (!reading.heapIsOld) this.#heap.observe(heap, occupancy, declaredBytes / heapLimitBytes);
+    if (heapUsed !== undefined) this.#heap.observeAtMost(heapUsed, occupancy);
+    this.#resident.observe(memory, occupancy, declaredBytes / memoryLimitBytes);
+    this.#heap.leaveRoomFor(reading.heapUnevenness);
+    this.#resident.leaveRoomFor(reading.memoryUnevenness);
+  }
+}

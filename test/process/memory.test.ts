@@ -1,0 +1,174 @@
+import { describe, expect, test } from 'vitest';
+import { seededRandom } from '../../src/control/random.ts';
+import { createKeyedLimiter } from '../../src/index.ts';
+import { createWorker } from '../../src/worker/index.ts';
+import { createWorld, dialledLaw, feed, stillLaw } from '../support/world.ts';
+import { createHeapWorld, MB } from './simulated-heap.ts';
+
+/** Only memory holds this lane back. */
+const greedy = { mode: 'enforce', law: dialledLaw({ limit: 1000 }) };
+const wide = { mode: 'enforce', concurrency: 200, law: stillLaw };
+
+describe('what is learned', () => {
+  test.each([1, 2, 3, 4, 5])(
+    '2%% of 20 MB tasks among 50 kB ones fit, with over 100 at once (seed %i)',
+    async (seed) => {
+      const { clock, limiter, heap, hold } = createHeapWorld();
+      const random = seededRandom(seed);
+      const flow = feed(limiter(greedy), 600, () => hold(random() < 0.02 ? 20 * MB : 50_000));
+      await clock.advance(15_000);
+      expect(heap.peak).toBeLessThan(heap.limit);
+      expect(flow.done / (15_000 / 300)).toBeGreaterThan(100);
+    },
+  );
+
+  test('uneven garbage is given no room', async () => {
+    const world = createWorld();
+    world.reading.heapUnevenness = { mean: 0.002, variance: 0.0002, largeStep: 0.1 };
+    const lane = world.limiter(greedy);
+    feed(lane, 1000, () => world.clock.sleep(100));
+    await world.clock.advance(2000);
+    expect(lane.snapshot().inFlight).toBe(1000);
+  });
+
+  test.each(['beside', 'after'])('a new lane of 4 MB tasks %s a cheap one earns its own room', async (order) => {
+    const { clock, limiter, heap, hold } = createHeapWorld();
+    const cheap = feed(limiter(greedy), 300, () => clock.sleep(200));
+    await clock.advance(3000);
+    cheap.stopped = order === 'after';
+    const lane = limiter(greedy);
+    const costly = feed(lane, 300, () => hold(4 * MB));
+    await clock.advance(9000);
+    expect(heap.peak).toBeLessThan(heap.limit);
+    expect(costly.done / (9000 / 300)).toBeGreaterThan(36);
+    expect(lane.snapshot().boundBy).toBe('memory');
+  });
+
+  test('a new lane gets its share beside one that has filled memory', async () => {
+    const { clock, limiter, heap, hold } = createHeapWorld();
+    feed(limiter(greedy), 300, () => hold(4 * MB, 0));
+    await clock.advance(5000);
+    const cheap = limiter(greedy);
+    feed(cheap, 300, () => clock.sleep(200));
+    await clock.advance(15_000);
+    expect(heap.peak).toBeLessThan(heap.limit);
+    expect(cheap.snapshot().inFlight).toBeGreaterThan(32);
+  });
+
+  test("a lane's room lapses while it is idle, although another keeps the process busy", async () => {
+    const { clock, limiter, heap, hold } = createHeapWorld();
+    const lane = limiter(greedy);
+    feed(limiter(greedy), 100, () => clock.sleep(1000));
+    const early = feed(lane, 100, () => clock.sleep(200));
+    await clock.advance(3000);
+    early.stopped = true;
+    await clock.advance(35_000);
+    feed(lane, 100, () => hold(4 * MB));
+    await clock.advance(3000);
+    expect(heap.peak).toBeLessThan(heap.limit);
+  });
+});
+
+describe('cost: { memoryBytes }', () => {
+  const cost = (megabytes) => ({ cost: { memoryBytes: megabytes * MB } });
+
+  test('a flood of costly tasks after cheap ones fits, and uses the room', async () => {
+    const { clock, limiter, heap, hold } = createHeapWorld();
+    const lane = limiter(greedy);
+    const cheap = feed(lane, 500, () => clock.sleep(100));
+    await clock.advance(2000);
+    cheap.stopped = true;
+    const calls = Array.from({ length: 400 }, () => lane.run(() => hold(4 * MB), cost(4)));
+    await clock.advance(1000);
+    expect(lane.snapshot().boundBy).toBe('memory');
+    await clock.advance(2500);
+    await Promise.all(calls);
+    expect(heap.peak / heap.limit).toBeCloseTo(0.75, 1);
+  });
+
+  test("a worker's jobs reserve it, with no quota declared", async () => {
+    const { clock, controller, heap, hold } = createHeapWorld();
+    const jobs = Array.from({ length: 50 }, (_, id) => ({ id }));
+    let done = 0;
+    createWorker({
+      ...wide,
+      controller,
+      source: { poll: async ({ count }) => jobs.splice(0, count), report: async () => done++ },
+      cost: () => ({ memoryBytes: 40 * MB }),
+      handler: () => hold(40 * MB),
+    });
+    await clock.advance(6000);
+    expect([done, heap.peak]).toEqual([50, (15 + 4 * 40) * MB]);
+  });
+
+  test("a keyed limiter's keys share the room", async () => {
+    const { clock, controller, heap, hold } = createHeapWorld();
+    const hosts = createKeyedLimiter({ mode: 'enforce', controller });
+    const calls = Array.from({ length: 50 }, (_, key) => hosts.run(String(key), () => hold(40 * MB), cost(40)));
+    await clock.advance(6000);
+    await Promise.all(calls);
+    expect(heap.peak).toBe((15 + 4 * 40) * MB);
+  });
+
+  test('a task larger than the room runs alone, and small ones of another lane do not starve it', async () => {
+    const { clock, limiter } = createHeapWorld();
+    const [small, large] = [limiter(wide), limiter(wide)];
+    for (let index = 0; index < 1000; index++) void small.run(() => clock.sleep(100 + index), cost(10));
+    void large.run(() => clock.sleep(60_000), cost(1));
+    let ran = false;
+    void large.run(() => (ran = true), cost(150));
+    await clock.advance(500);
+    expect(ran).toBe(true);
+
+    const alone = createHeapWorld();
+    const lane = alone.limiter(wide);
+    const calls = [1, 2].map(() => lane.run(() => alone.clock.sleep(100), cost(1000)));
+    expect(lane.snapshot().inFlight).toBe(1);
+    await alone.clock.advance(200);
+    await Promise.all(calls);
+  });
+
+  test('an inner call is not left waiting on the tasks that wait on it', async () => {
+    const { clock, limiter } = createHeapWorld();
+    const [outer, inner] = [limiter(wide), limiter(wide)];
+    const task = () => inner.run(() => clock.sleep(10).then(() => 1), cost(80));
+    const calls = Array.from({ length: 10 }, () => outer.run(task, cost(80)));
+    await clock.advance(1000);
+    expect(await Promise.all(calls)).toHaveLength(10);
+  });
+
+  test('a call that is aborted while it waits holds up no other lane', async () => {
+    const { clock, limiter } = createHeapWorld();
+    const [first, second] = [limiter(wide), limiter(wide)];
+    const abort = new AbortController();
+    for (const lane of [first, second]) void lane.run(() => clock.sleep(60_000), cost(10));
+    first.run(() => {}, { ...cost(170), signal: abort.signal }).catch(() => {});
+    void second.run(() => clock.sleep(60_000), cost(10));
+    expect(second.snapshot().inFlight).toBe(1);
+    abort.abort();
+    await clock.advance(50);
+    expect(second.snapshot().inFlight).toBe(2);
+  });
+
+  test.each(['fixed', 'observe'])('it holds nothing back in %s mode', (mode) => {
+    const { clock, limiter } = createHeapWorld();
+    const lane = limiter({ mode });
+    for (let index = 0; index < 16; index++) void lane.run(() => clock.sleep(100), cost(100));
+    expect(lane.snapshot().inFlight).toBe(16);
+  });
+});
+
+test.each([{ maxCapacity: 100 }, {}])(
+  'an inner limiter gets its half when capacity is short, at %o',
+  async (options) => {
+    const { clock, limiter, reading } = createWorld(options);
+    reading.cpu = 0.85;
+    const [outer, inner] = [0, 1].map(() => limiter({ ...wide, concurrency: 100 }));
+    const flow = feed(outer, 5000, () => inner.run(() => clock.sleep(100)));
+    await clock.advance(3000);
+    const before = flow.done;
+    await clock.advance(2000);
+    // Each piece of work takes two slots, so 100 slots allow 50 at once.
+    expect((flow.done - before) / 20).toBeGreaterThan(45);
+  },
+);
