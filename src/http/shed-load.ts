@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Lane } from '../admission/lane/lane.ts';
 import type { LaneOptions } from '../admission/lane/options.ts';
-import type { Result, Verdict } from '../admission/outcomes/classify.ts';
+import type { Result } from '../admission/outcomes/classify.ts';
 import type { Tenant } from '../admission/queue/line.ts';
 import { Call } from '../limiter/call.ts';
 import { type Limiter, limiterOf, openDispatcher } from '../limiter/limiter.ts';
@@ -8,10 +9,12 @@ import { LIMITER_RULES } from '../limiter/options.ts';
 import type { FlyballError } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
 import { LoopGate } from './loop-gate.ts';
+import { classifyEndings, type Ending } from './server-outcomes.ts';
 
-export interface ShedLoadOptions<Request = IncomingMessage> extends Omit<LaneOptions, 'timeoutMs' | 'classify'> {
-  /** The limit, or in `enforce` mode the first limit. Default 100. */
-  concurrency?: number | undefined;
+/** What the requests of node:http, Express and Fastify have in common. */
+type AnyRequest = Pick<IncomingMessage, 'headers' | 'method' | 'url' | 'socket'>;
+
+export interface ShedLoadOptions<Request = AnyRequest> extends Omit<LaneOptions, 'timeoutMs' | 'classify'> {
   /** A request that waits this long, or clearly would, gets a 503. Default 1,000. */
   maxWaitMs?: number | undefined;
   /** Beyond this many waiting, requests get a 503, lowest priority first. Default: no bound but `maxWaitMs`. */
@@ -32,13 +35,12 @@ interface Reply {
   send(body: string): unknown;
 }
 
-export interface LoadShedder<Request = IncomingMessage> {
+export interface LoadShedder<Request = AnyRequest> {
   (request: Request, response: ServerResponse | Reply, next: () => unknown): void;
   /** For `snapshot`, `update`, `pause` and `close`. */
   readonly limiter: Limiter;
 }
 
-const DEFAULT_CONCURRENCY = 100;
 const DEFAULT_MAX_WAIT_MS = 1000;
 
 const LEFT = { message: 'The client left.' };
@@ -51,18 +53,6 @@ const RULES: check.Rules<ShedLoadOptions> = {
   skip: check.callback,
 };
 
-/**
- * The result is a status, or nothing if the client left. No status says "slow down", as it would from a downstream:
- * a 429 is meant for one client and a 503 may be about one route, and neither should stop the whole server.
- */
-function classify(result: Result): Verdict {
-  if (!result.ok || typeof result.value !== 'number') return { outcome: 'ignore' };
-  return {
-    outcome: result.value < 500 ? 'success' : 'failure',
-    unrelatedToLoad: result.value >= 400 && result.value < 500,
-  };
-}
-
 /** Its `resolve` hears only of a request that is turned away, and later, since answering runs the server's own hooks. */
 class RequestCall extends Call {
   override settle(result: Result): void {
@@ -71,19 +61,20 @@ class RequestCall extends Call {
 }
 
 /** The slot is free once the headers are out, so that slow clients and endless streams hold none. */
-function serve(response: ServerResponse, next: () => unknown): Promise<number | undefined> {
+function serve({ clock, stats }: Lane, response: ServerResponse, next: () => unknown): Promise<Ending> {
+  const startedAt = clock.now();
   return new Promise((resolve) => {
     const writeHead = response.writeHead.bind(response) as (...args: unknown[]) => ServerResponse;
     response.writeHead = (status: number, ...rest: unknown[]) => {
       resolve(status);
       return writeHead(status, ...rest);
     };
-    response.once('close', () => resolve(undefined));
-    if (response.headersSent) resolve(undefined);
+    response.once('close', () => resolve(clock.now() - startedAt > stats.medianMs ? 'gave up' : 'left'));
+    if (response.headersSent) resolve('left');
     try {
       next();
     } catch (error) {
-      resolve(undefined);
+      resolve('left');
       // As it would be without a guard.
       process.nextTick(() => {
         throw error;
@@ -105,12 +96,10 @@ function refuse(response: ServerResponse | Reply, retryAfterMs = 0): void {
 }
 
 /** Guards a server: middleware for node:http and Express, and an `onRequest` hook for Fastify. */
-export function shedLoad<Request = IncomingMessage>(options: ShedLoadOptions<Request> = {}): LoadShedder<Request> {
+export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request> = {}): LoadShedder<Request> {
   check.checkOptions('shedLoad', options, RULES);
-  const { minConcurrency = 1, maxConcurrency = Infinity, maxWaitMs = DEFAULT_MAX_WAIT_MS, pool } = options;
-  const byDefault = pool ? undefined : Math.min(maxConcurrency, Math.max(minConcurrency, DEFAULT_CONCURRENCY));
-  const { concurrency = byDefault, priority: priorityOf, tenant: tenantOf, skip } = options;
-  const dispatcher = openDispatcher('server', { ...options, concurrency, maxWaitMs, classify });
+  const { maxWaitMs = DEFAULT_MAX_WAIT_MS, priority: priorityOf, tenant: tenantOf, skip } = options;
+  const dispatcher = openDispatcher('server', { ...options, maxWaitMs, classify: classifyEndings() });
   const { lane } = dispatcher;
   const loop = new LoopGate(lane);
   lane.gates.add(loop);
@@ -130,7 +119,7 @@ export function shedLoad<Request = IncomingMessage>(options: ShedLoadOptions<Req
 
     const call = new RequestCall(
       dispatcher,
-      () => serve(raw, next),
+      () => serve(lane, raw, next),
       (error) => {
         if (!raw.destroyed && !raw.headersSent) refuse(response, (error as FlyballError).retryAfterMs);
       },

@@ -58,6 +58,16 @@ test('a client that leaves frees its slot, or its place in the queue', async () 
   expect(snapshot().outcomes.ignore).toBe(1);
 });
 
+test('clients that give up count as overload once many in a row do', async () => {
+  const { send, served, clock, snapshot } = await setUp({ concurrency: 10 });
+  const leave = new AbortController();
+  for (let count = 0; count < 10; count++) await send('/', { signal: leave.signal });
+  await poll(() => served.length).toBe(10);
+  await clock.advance(1000);
+  leave.abort();
+  await poll(() => snapshot().outcomes).toMatchObject({ ignore: 7, overload: 3 });
+});
+
 test('an endless stream holds no slot, and a skipped request needs none', async () => {
   const { send, served, paths } = await setUp({ skip: ({ url }) => url === '/health' });
   await send('/events');
