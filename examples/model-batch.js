@@ -14,7 +14,7 @@ const countTokens = (text) => Math.ceil(text.length / 4);
 // A stand-in for the model. It streams lines of JSON, and the last one says how many tokens were used.
 let uses = [];
 let refused = 0;
-const server = createServer(async (request, response) => {
+async function respond(request, response) {
   const { prompt, maxTokens } = await json(request);
   uses = uses.filter(({ at }) => at > performance.now() - QUOTA.perMs);
   const use = { at: performance.now(), tokens: countTokens(prompt) + maxTokens };
@@ -27,7 +27,8 @@ const server = createServer(async (request, response) => {
   for (let word = 0; word < words; word++) response.write(`${JSON.stringify({ text: await sleep(20, 'word ') })}\n`);
   use.tokens = countTokens(prompt) + 60 * words;
   response.end(`${JSON.stringify({ totalTokens: use.tokens })}\n`);
-});
+}
+const server = createServer((request, response) => void respond(request, response));
 await once(server.listen(0, '127.0.0.1'), 'listening');
 
 // A stand-in for its SDK. With a real one, turn its own retries off, as in `new OpenAI({ maxRetries: 0 })`.
@@ -46,7 +47,7 @@ async function* complete(body, signal) {
 }
 
 // The server counts a call a little after it starts, so the spans are a little longer than its own.
-const perMs = QUOTA.perMs + 100;
+const perMs = QUOTA.perMs + 250;
 const model = createLimiter({
   mode: 'enforce',
   retry: true,

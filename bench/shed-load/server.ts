@@ -38,11 +38,13 @@ const GUARDS: Record<string, () => unknown> = {
       underPressure,
       pressure({ maxEventLoopDelay: 200, maxEventLoopUtilization: 0.98, sampleInterval: 20 }),
     ),
-  flyball: () => app.addHook('onRequest', shedLoad({ mode: 'enforce', maxWaitMs: 50 })),
+  flyball: () =>
+    app.addHook('onRequest', shedLoad({ mode: 'enforce', maxWaitMs: 50, skip: ({ url }) => url === '/open' })),
 };
 
 await GUARDS[guard]!();
 app.get('/', async () => WORKLOADS[workload]!());
+// Only for opening connections before the load begins.
 app.get('/open', async () => 'open');
 process.send?.(await app.listen({ host: '127.0.0.1', port: 0, backlog: 4096 }));
 process.on('disconnect', () => process.exit());

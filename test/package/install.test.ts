@@ -72,6 +72,15 @@ test('the batch example runs on the installed package', async () => {
   expect(output).toContain('Uploaded 1992 of 2000 rows.');
 });
 
+test.each([
+  ['crawl', /^Fetched 17\d\d of 1800 pages/m],
+  ['model-batch', /^Answered 150 of 150 prompts/m],
+  ['guarded-server', /^paying: served [1-9].*\nfree: served [1-9].*\n.* [1-9]\d* requests got a 503/m],
+])('the %s example runs on the installed package', async (name, expected) => {
+  const project = await createProject(scratch, tarball);
+  expect(await project.node(`${name}.mjs`, readFileSync(join(clone, `examples/${name}.js`), 'utf8'))).toMatch(expected);
+});
+
 test("Jest's fake timers drive a limiter", async () => {
   const project = await createProject(scratch, tarball, 'jest@30');
   const source = `
