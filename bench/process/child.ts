@@ -1,4 +1,4 @@
-// Runs one workload under one limit, and prints a line of JSON if it lives.
+// Runs one workload under one limit, or a part of its tasks, and prints a line of JSON if it lives.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createController, createLimiter, type Limiter } from 'flyball';
@@ -13,8 +13,10 @@ export interface Report {
   readonly throttled: boolean;
 }
 
-const [name, limit] = process.argv.slice(2);
-const { tasks, task, memoryLimitBytes, concurrency, memoryBytes, cheap }: Workload = workloads[name as WorkloadName];
+const [name, limit, part = 1] = process.argv.slice(2);
+const workload: Workload = workloads[name as WorkloadName];
+const { task, memoryLimitBytes, concurrency, memoryBytes, cheap } = workload;
+const tasks = Math.ceil(workload.tasks * Number(part));
 const controller = createController({ memoryLimitBytes });
 const open = (fixed: number): Limiter =>
   createLimiter({ controller, ...(limit === 'enforce' ? { mode: limit, concurrency } : { concurrency: fixed }) });

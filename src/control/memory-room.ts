@@ -57,7 +57,12 @@ export class MemoryRoom {
   /** Where the level stood when it passed its goal. */
   #crowded: Point | undefined = undefined;
 
-  constructor(target: number, pause: number, longestTaskMs: number) {
+  /** The lowest level and the most tasks ever seen. */
+  readonly #extremes: { level: number; tasks: number };
+
+  /** It forgets all that `earlier` learned, but for the extremes. */
+  constructor(target: number, pause: number, longestTaskMs: number, earlier?: MemoryRoom) {
+    this.#extremes = earlier ? earlier.#extremes : { level: Infinity, tasks: 1 };
     this.#target = target;
     this.#pause = pause;
     this.#recentLevels = new RecentMax(longestTaskMs);
@@ -69,8 +74,12 @@ export class MemoryRoom {
   }
 
   /** Memory that is not the tasks' may pass the target by itself; they still get half of what is left. */
+  #goalAbove(base: number): number {
+    return Math.max(this.#target, (Math.min(base, this.#pause) + this.#pause) / 2);
+  }
+
   get #goal(): number {
-    return Math.max(this.#target, (Math.min(this.#base, this.#pause) + this.#pause) / 2);
+    return this.#goalAbove(this.#base);
   }
 
   allow(slots: number): void {
@@ -118,12 +127,21 @@ export class MemoryRoom {
     if (level >= goal) return;
     const tasks = Math.max(1, settled);
     // Without this step, a few tasks beside a large base would never earn another whole slot.
-    const likely = Math.min(STEP * tasks + 1, (tasks * (goal - this.#base)) / (level - this.#base));
+    const aboveBase = (tasks * (goal - this.#base)) / (level - this.#base);
+    const likely = Math.min(STEP * tasks + 1, aboveBase, this.#slotsIfKept(level, tasks));
     const safe = Math.max(likely, tasks * Math.min(mostTimes, goal / Math.max(level, Number.EPSILON)));
     const proven = this.#recentlySafe.add(now, safe, PROOF_MS);
     this.#earned = Math.max(safe, Math.min(this.#earned, Math.max(proven, this.#allowed)));
     this.#foreseen = Math.max(this.#foreseen, safe);
     this.#cutStands &&= this.#earned < this.#allowed;
+  }
+
+  /** A pool of child processes keeps its memory while it is idle. That looks like base, but grows with each new child. */
+  #slotsIfKept(level: number, tasks: number): number {
+    const extremes = this.#extremes;
+    extremes.level = Math.min(extremes.level, this.#base);
+    extremes.tasks = Math.max(extremes.tasks, tasks);
+    return extremes.tasks * Math.max(1, (this.#goalAbove(extremes.level) - extremes.level) / (level - extremes.level));
   }
 
   #noteQuiet(point: Point, now: number): Point {

@@ -20,9 +20,14 @@ export class MemorySlots {
   /** Holds negated counts, and so gives the fewest. */
   readonly #recentBusy: RecentMax;
 
-  constructor(settings: CapacitySettings) {
-    this.#heap = new MemoryRoom(settings.heapTarget, settings.heapPause, settings.tickMs);
-    this.#resident = new MemoryRoom(settings.memoryTarget, settings.memoryPause, settings.tickMs);
+  constructor(settings: CapacitySettings, earlier?: MemorySlots) {
+    this.#heap = new MemoryRoom(settings.heapTarget, settings.heapPause, settings.tickMs, earlier && earlier.#heap);
+    this.#resident = new MemoryRoom(
+      settings.memoryTarget,
+      settings.memoryPause,
+      settings.tickMs,
+      earlier && earlier.#resident,
+    );
     this.#recentBusy = new RecentMax(settings.tickMs);
   }
 

@@ -55,6 +55,28 @@ describe('what is learned', () => {
     expect(cheap.snapshot().inFlight).toBeGreaterThan(32);
   });
 
+  test.each([0.12, 0.05, 0.02])('idle children that keep %f each are not added to after every lull', async (cost) => {
+    const { clock, limiter, reading } = createWorld();
+    reading.memory = 0.15;
+    feed(limiter({ ...wide, concurrency: 100 }), 100, () => clock.sleep(5000));
+    const lane = limiter({ ...greedy, concurrency: 4 });
+    let idle = 0;
+    async function inPooledChild() {
+      if (idle > 0) idle--;
+      else await clock.sleep(200).then(() => (reading.memory += cost));
+      await clock.sleep(300);
+      idle++;
+    }
+    for (const lullMs of [5000, 35_000, 5000]) {
+      const flow = feed(lane, 100, inPooledChild);
+      await clock.advance(12_000);
+      flow.stopped = true;
+      await clock.advance(lullMs);
+    }
+    expect(reading.memory).toBeGreaterThan(0.7);
+    expect(reading.memory).toBeLessThan(0.9);
+  });
+
   test("a lane's room lapses while it is idle, although another keeps the process busy", async () => {
     const { clock, limiter, heap, hold } = createHeapWorld();
     const lane = limiter(greedy);

@@ -83,7 +83,7 @@ export class LaneRoom {
 
   /** The lane had nothing running, so the memory in use is not its own. */
   #open(now: number): void {
-    if (now - this.#lookedAt > PROOF_MS) this.#memory = new MemorySlots(this.#rooms.settings);
+    if (now - this.#lookedAt > PROOF_MS) this.#memory = new MemorySlots(this.#rooms.settings, this.#memory);
     this.look({ ...this.#rooms.reading, heapIsOld: false }, now, 0);
     this.#isInUse = true;
     this.#rooms.add(this);
