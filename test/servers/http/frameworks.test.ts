@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { httpModules, load } from '../../../servers/http-packages.ts';
 import { shedLoad } from '../../../src/http/index.ts';
@@ -15,6 +17,7 @@ const SERVERS = {
     app.use((_request, response, next) => response.set('x-early', 'yes') && next());
     app.use(guard);
     app.post('/', express.json(), async (request, response) => response.send(await handle(request.body)));
+    app.get('/', async (request, response) => response.send(await handle(request.query)));
     return serve(app);
   },
   Fastify(guard, handle) {
@@ -23,6 +26,7 @@ const SERVERS = {
     app.addHook('onRequest', (_request, reply, done) => reply.header('x-early', 'yes') && done());
     app.addHook('onRequest', guard);
     app.post('/', (request) => handle(request.body));
+    app.get('/', (request) => handle(request.query));
     return app.listen({ host: '127.0.0.1', port: 0 });
   },
 };
@@ -38,7 +42,7 @@ describe.each(Object.keys(SERVERS))('%s', (name) => {
         signal,
         headers: { priority, 'content-type': 'application/json' },
       });
-    return { post, snapshot: guard.limiter.snapshot };
+    return { url, post, snapshot: guard.limiter.snapshot };
   }
 
   test('sheds the lowest priority, keeps the body of a request that waits, and frees the slot of a client that leaves', async () => {
@@ -62,12 +66,18 @@ describe.each(Object.keys(SERVERS))('%s', (name) => {
     expect(snapshot()).toMatchObject({ inFlight: 0, outcomes: { failure: 2 } });
   });
 
-  test('handlers that block the loop are shed, far below the limit', async () => {
+  test('handlers that block as they start are shed, far below the limit', async () => {
     const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
-    const { post } = await setUp({ concurrency: 1000, maxWaitMs: 200 }, ({ warm }) => (warm ? 'warm' : block()));
-    // Node accepts one connection in each turn of the loop, so they are opened first.
-    await Promise.all(Array.from({ length: 40 }, async () => (await post({ warm: true })).text()));
-    const statuses = await Promise.all(Array.from({ length: 40 }, async () => (await post({})).status));
+    const { url } = await setUp({ concurrency: 1000, maxWaitMs: 200 }, ({ warm }) => (warm ? 'warm' : block()));
+    // Raw sockets that are open already, so that all the requests arrive in one turn of the loop.
+    const sockets = Array.from({ length: 40 }, () => connect(Number(new URL(url).port), '127.0.0.1'));
+    onTestFinished(() => sockets.forEach((socket) => socket.destroy()));
+    async function send(socket, path) {
+      socket.write(`GET ${path} HTTP/1.1\r\nhost: localhost\r\n\r\n`);
+      return Number(String(await once(socket, 'data')).split(' ')[1]);
+    }
+    for (const socket of sockets) await send(socket, '/?warm=1');
+    const statuses = await Promise.all(sockets.map((socket) => send(socket, '/')));
     expect(new Set(statuses)).toEqual(new Set([200, 503]));
   });
 });
