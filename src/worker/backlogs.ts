@@ -12,19 +12,21 @@ export interface DepthListener {
   sampleFailed(error: unknown): void;
 }
 
-type ReadDepths = (queues: readonly string[]) => Promise<Readonly<Record<string, number | undefined>>>;
+export type ReadDepths = (queues: readonly string[]) => Promise<Readonly<Record<string, number | undefined>>>;
 
-/** Reads the depths of some queues once a second, in one request, while anyone listens. */
+/** Reads the depths of some queues at intervals, in one request, while anyone listens. */
 export class Backlogs {
   readonly #clock: Clock;
   readonly #read: ReadDepths;
+  readonly #everyMs: number;
   readonly #listeners = new Set<DepthListener>();
   #cancel: (() => void) | undefined = undefined;
   #reading = false;
 
-  constructor(clock: Clock, read: ReadDepths) {
+  constructor(clock: Clock, read: ReadDepths, everyMs: number = SAMPLE_MS) {
     this.#clock = clock;
     this.#read = read;
+    this.#everyMs = everyMs;
   }
 
   add(listener: DepthListener): void {
@@ -42,7 +44,7 @@ export class Backlogs {
 
   #schedule(ms: number): void {
     const tick = (): void => {
-      this.#schedule(SAMPLE_MS);
+      this.#schedule(this.#everyMs);
       if (!this.#reading) void this.#sample();
     };
     this.#cancel = this.#clock.after(ms, tick, true);

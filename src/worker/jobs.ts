@@ -13,6 +13,8 @@ import type { Link } from './link.ts';
 import type { FailedReport, WorkerOptions } from './options.ts';
 
 const REPORT_BACKOFF = { baseMs: 200, maxMs: 5000 };
+/** Polls go on beside this many jobs that wait to run again, since only other jobs can show that an outage is none. */
+const MOST_RESTING = 100;
 
 /** A job from its arrival until it is reported or handed back. */
 interface Claim<Job, Value> {
@@ -41,12 +43,15 @@ export class Jobs<Job, Value> {
   /** Jobs that came with no slot. Nothing is polled while there are any, so they are at most the polls under way. */
   readonly #unstarted = new LinkedList<Claim<Job, Value>>();
   readonly #claims = new Set<Claim<Job, Value>>();
+  /** Jobs that failed in an outage, and wait here with no slot to run again. */
+  readonly #resting = new Set<Claim<Job, Value>>();
   readonly #returning = new Set<Promise<void>>();
   readonly #link: Link<Job, Value>;
   readonly #lane: Lane;
   readonly #options: WorkerOptions<Job, Value>;
   readonly #listener: JobsListener;
   readonly #grace: OutageGrace;
+  readonly #returnsFree: boolean;
   #draining = false;
   #gaveUp = false;
 
@@ -56,6 +61,7 @@ export class Jobs<Job, Value> {
     this.#options = options;
     this.#listener = listener;
     this.#grace = new OutageGrace(link.settings.outageGraceMs);
+    this.#returnsFree = link.source.handBack !== undefined && !link.source.handBackCosts;
   }
 
   get size(): number {
@@ -66,6 +72,10 @@ export class Jobs<Job, Value> {
     return this.#unstarted.size;
   }
 
+  get isFull(): boolean {
+    return this.#resting.size >= MOST_RESTING;
+  }
+
   /** Takes what a poll brought, with the slots that were reserved for it. Returns those that it did not use. */
   accept(jobs: readonly Job[], slots: readonly Slot[]): Slot[] {
     const lane = this.#lane;
@@ -74,7 +84,7 @@ export class Jobs<Job, Value> {
       const now = lane.clock.now();
       const claim = this.#claim(job, now);
       const slot = slots[used];
-      if (this.#gaveUp || (this.#draining && this.#link.source.handBack)) this.#handBack(claim);
+      if (this.#gaveUp || (this.#draining && this.#returnsFree)) this.#handBack(claim);
       // Its slot was reserved before its cost was known, so it takes another.
       else if (claim.price?.cost !== undefined) this.#unstarted.push(claim);
       else if (slot !== undefined && lane.inFlight < lane.limit) {
@@ -82,7 +92,7 @@ export class Jobs<Job, Value> {
         this.#start(claim, slot, now);
       }
       // A job that had a slot reserved waits, since handing it back would only fetch it again.
-      else if (index < slots.length || !this.#link.source.handBack) this.#unstarted.push(claim);
+      else if (index < slots.length || !this.#returnsFree) this.#unstarted.push(claim);
       else {
         const spare = lane.reserve(now);
         if (spare === undefined) this.#handBack(claim);
@@ -109,8 +119,18 @@ export class Jobs<Job, Value> {
 
   drain(): void {
     this.#draining = true;
-    if (!this.#link.source.handBack) return;
+    for (const claim of this.#resting) {
+      this.#endRest(claim);
+      this.#handBack(claim);
+    }
+    if (!this.#returnsFree) return;
     for (const claim of this.#takeUnstarted()) this.#handBack(claim);
+  }
+
+  lose(jobs: readonly Job[], cause: unknown): void {
+    const lost = new Set(jobs);
+    for (const claim of this.#claims) if (lost.has(claim.job)) this.#leaseLost(claim, cause);
+    this.#lane.wake();
   }
 
   /** Ends a drain that is out of time. Leases lapse, so the queue delivers again whatever is left. */
@@ -149,7 +169,7 @@ export class Jobs<Job, Value> {
       price: this.#priceOf(job),
       slot: undefined,
       result: undefined,
-      endLease: keepLease(this.#link, job, (error) => this.#leaseLost(claim, error)),
+      endLease: keepLease(this.#link, job, (error) => this.lose([job], error)),
       cancelRetry: undefined,
     };
     this.#claims.add(claim);
@@ -174,10 +194,9 @@ export class Jobs<Job, Value> {
     const message = `A job of "${this.#lane.name}" lost its lease, so it may run elsewhere: ${messageOf(cause)}`;
     this.#link.warn('FLYBALL_LEASE_LOST', message);
     claim.slot?.abort(new FlyballError('FLYBALL_LEASE_LOST', message, { cause }));
-    if (!this.#unstarted.has(claim)) return;
-    this.#unstarted.remove(claim);
+    if (this.#unstarted.has(claim)) this.#unstarted.remove(claim);
+    else if (!this.#resting.delete(claim)) return;
     this.#finish(claim);
-    this.#lane.wake();
   }
 
   #start(claim: Claim<Job, Value>, slot: Slot, now: number): void {
@@ -190,6 +209,7 @@ export class Jobs<Job, Value> {
       // After a close that timed out, an error is the abort's doing and no fault of the job.
       if (this.#gaveUp && !result.ok && source.handBack) this.#handBack(claim);
       else if (source.postpone && this.#isExcused(verdict)) void this.#postpone(claim, result, verdict);
+      else if (this.#mayRerun(job, result, verdict)) this.#rest(claim, result, verdict);
       else this.#report(claim, result, this.#lane.clock.now(), 1);
     };
     claim.slot = slot;
@@ -201,9 +221,42 @@ export class Jobs<Job, Value> {
     return outcome !== 'ignore' && this.#grace.excuses(outage, clock.now());
   }
 
+  #mayRerun(job: Job, result: Result<Value>, verdict: Verdict): boolean {
+    const { source } = this.#link;
+    if (!source.mayRerun || !source.handBack || source.postpone || !this.#isExcused(verdict)) return false;
+    return this.#link.ask('mayRerun', () => source.mayRerun?.(job, result)) === true;
+  }
+
+  #rest(claim: Claim<Job, Value>, result: Result<Value>, { retryAfterMs = 0 }: Verdict): void {
+    if (this.#draining) return this.#handBack(claim);
+    const lane = this.#lane;
+    const { slot } = claim;
+    const rerun = (): void => {
+      this.#endRest(claim);
+      this.#unstarted.push(claim);
+      lane.wake();
+    };
+    claim.slot = undefined;
+    claim.cancelRetry = lane.clock.after(Math.max(retryAfterMs, this.#grace.delayMs(lane.random)), rerun, true);
+    this.#resting.add(claim);
+    this.#warnOfOutage('wait here to run again', result);
+    slot?.release();
+  }
+
+  #endRest(claim: Claim<Job, Value>): void {
+    this.#resting.delete(claim);
+    claim.cancelRetry?.();
+  }
+
+  #warnOfOutage(remedy: string, result: Result<Value>): void {
+    const cause = result.ok ? '' : ` The last error: ${messageOf(result.error)}`;
+    const message = `Every job of "${this.#lane.name}" meets overload, so they ${remedy} with no attempt used.${cause}`;
+    this.#link.warn('FLYBALL_JOB_POSTPONED', message);
+  }
+
   async #postpone(claim: Claim<Job, Value>, result: Result<Value>, { retryAfterMs = 0 }: Verdict): Promise<void> {
     const link = this.#link;
-    const { name, clock, random } = this.#lane;
+    const { clock, random } = this.#lane;
     const delayMs = Math.max(retryAfterMs, this.#grace.delayMs(random));
     let taken = false;
     claim.result = result;
@@ -213,11 +266,7 @@ export class Jobs<Job, Value> {
     );
     if (!this.#claims.has(claim)) return;
     if (!taken) return this.#report(claim, result, clock.now(), 1);
-    const cause = result.ok ? '' : ` The last error: ${messageOf(result.error)}`;
-    link.warn(
-      'FLYBALL_JOB_POSTPONED',
-      `Every job of "${name}" meets overload, so they go back to the queue with no attempt used.${cause}`,
-    );
+    this.#warnOfOutage('go back to the queue', result);
     this.#finish(claim);
   }
 

@@ -45,6 +45,12 @@ export interface WorkerOptions<Job, Value = unknown> extends LaneOptions, PollOp
   onReportFailed?: ((failure: FailedReport<Job, Value>) => unknown) | undefined;
 }
 
+/** What every ready-made consumer of a queue takes beside its client's options. */
+export interface ConsumerOptions<Job> extends LaneOptions, Pick<PollOptions, 'outageGraceMs'> {
+  /** What a job will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
+  cost?: ((job: Job) => Cost) | undefined;
+}
+
 export type PollSettings = { readonly [Key in keyof PollOptions]-?: NonNullable<PollOptions[Key]> };
 
 export const POLL_RULES: check.Rules<PollOptions> = {
@@ -57,6 +63,12 @@ export const POLL_RULES: check.Rules<PollOptions> = {
   reportRetryMs: check.orInfinity(check.durationOrZero),
   outageGraceMs: check.orInfinity(check.durationOrZero),
   paused: check.flag,
+};
+
+export const CONSUMER_RULES: check.Rules<ConsumerOptions<never>> = {
+  ...LANE_RULES,
+  outageGraceMs: POLL_RULES.outageGraceMs,
+  cost: check.callback,
 };
 
 const RULES: check.Rules<WorkerOptions<unknown>> = {

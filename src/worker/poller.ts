@@ -132,7 +132,7 @@ export class Poller<Job, Value> implements Idler {
   }
 
   wantsSlot(now: number): boolean {
-    if (this.#stopped || this.#parts.group.limitIsSpokenFor) return false;
+    if (this.#stopped || this.#parts.group.limitIsSpokenFor || this.#parts.jobs.isFull) return false;
     return ((this.#prompted || this.#owed > 0) && this.#mayAdd(true)) || this.#isDue(now);
   }
 
@@ -177,12 +177,13 @@ export class Poller<Job, Value> implements Idler {
       return this.#add(this.#open('standby', standbyWaitMs), spare);
     }
     if (wanted) standby.refused(this);
-    if (spare !== undefined) return this.#add(this.#open('glance', 0), spare);
+    const waitMs = wanted && link.source.alwaysWaits ? standbyWaitMs : 0;
+    if (spare !== undefined) return this.#add(this.#open('glance', waitMs), spare);
     const turns = this.answeredAt === -Infinity ? this.#firstPolls : undefined;
     const slot = turns?.isFreeFor(this) === false ? undefined : lane.reserve(now);
     if (slot === undefined) return;
     turns?.enter(this);
-    this.#add(this.#open(turns ? 'first' : 'slotless', 0), slot);
+    this.#add(this.#open(turns ? 'first' : 'slotless', waitMs), slot);
   }
 
   #open(kind: Poll['kind'], waitMs: number): Poll {

@@ -1,6 +1,6 @@
 import type { Hub } from '../admission/controller/hub.ts';
 import type { LaneOptions } from '../admission/lane/options.ts';
-import { Backlogs } from './backlogs.ts';
+import { Backlogs, type ReadDepths } from './backlogs.ts';
 import { WorkerGroup } from './group.ts';
 import { Standby } from './standby.ts';
 import { type QueueServer, type Source, serverOf } from './source.ts';
@@ -40,7 +40,7 @@ export class WorkerRegistry {
     return group;
   }
 
-  stateFor(source: Pick<Source<never>, 'server' | 'backlog'>): ServerState {
+  stateFor(source: Pick<Source<never>, 'server' | 'backlog' | 'backlogEveryMs'>): ServerState {
     const server = serverOf(source) ?? UNNAMED_SERVER;
     const { clock } = this.#hub;
     const state = this.#servers.get(server) ?? {
@@ -49,6 +49,7 @@ export class WorkerRegistry {
     };
     this.#servers.set(server, state);
     if (state.backlogs || !source.backlog) return state;
-    return { ...state, backlogs: new Backlogs(clock, async ([queue = '']) => ({ [queue]: await source.backlog?.() })) };
+    const read: ReadDepths = async ([queue = '']) => ({ [queue]: await source.backlog?.() });
+    return { ...state, backlogs: new Backlogs(clock, read, source.backlogEveryMs) };
   }
 }

@@ -22,6 +22,8 @@ export interface Inbox<Job> {
   deliver(jobs: readonly Job[]): void;
   /** Asks for a poll in `ms`, when a job is known to be due. It replaces an earlier request. */
   pollIn(ms: number): void;
+  /** Says that the server has taken these jobs back. Those that run have their signals aborted, and the rest never start. */
+  lose(jobs: readonly Job[], cause: unknown): void;
 }
 
 /** A queue that is polled. Jobs are opaque values. Any method may throw, reject or hang. */
@@ -32,12 +34,16 @@ export interface Source<Job, Value = unknown> {
   readonly maxBatch?: number | undefined;
   /** True if the queue may hold jobs back until others end, as under a cap or in ordered groups. A poll then follows each end. */
   readonly holdsBack?: boolean | undefined;
+  /** True if a short poll of an idle queue is billed or can miss jobs. All its polls are then long, on standby or not. */
+  readonly alwaysWaits?: boolean | undefined;
   /** Called once, before the first poll. */
   attachInbox?(inbox: Inbox<Job>): void;
-  /** Records how a job ended. It is tried again if it fails, so it must be safe to repeat. */
+  /** Records how a job ended. It is tried again if it fails, so it must be safe to repeat, or its errors final. */
   report(job: Job, result: Result<Value>): Promise<unknown>;
-  /** How many jobs wait; asked once a second. It is only a hint. */
+  /** How many jobs wait; it is only a hint. */
   backlog?(): Promise<number>;
+  /** How often to call `backlog`. Default 1,000. */
+  readonly backlogEveryMs?: number | undefined;
   /** Shows the server that this worker lives, and claims nothing. Called when no poll has ended for 5 s. */
   heartbeat?(): Promise<unknown>;
   /** Extends a job's lease, from its arrival until its report is accepted. */
@@ -46,11 +52,15 @@ export interface Source<Job, Value = unknown> {
   readonly renewEveryMs?: number | ((job: Job) => number | undefined) | undefined;
   /** Returns an unfinished job to the queue. Without it, such jobs run here. */
   handBack?(job: Job): Promise<unknown>;
+  /** True if `handBack` uses up an attempt. It is then called only for jobs that a close cannot finish. */
+  readonly handBackCosts?: boolean | undefined;
   /**
    * Takes a job that failed in an outage back for `delayMs`, at no cost in attempts, in place of its report. If it
    * resolves to `false`, as for a failure that the handler declared final, or if it fails, the job is reported.
    */
   postpone?(job: Job, delayMs: number, result: Result<Value>): Promise<unknown>;
+  /** In place of `postpone`, beside `handBack`: true if a job that failed in an outage may wait here and run again. */
+  mayRerun?(job: Job, result: Result<Value>): boolean;
   /** True if trying again cannot help: a report is then given up, and a renewal aborts the task's signal. */
   isFinal?(error: unknown): boolean;
   /** When a job was queued, in epoch ms; it gives the residence time. */
@@ -71,9 +81,11 @@ const SOURCE_RULES: check.Rules<Omit<Source<unknown>, 'server' | 'queue'>> = {
   poll: check.callback,
   maxBatch: check.count,
   holdsBack: check.flag,
+  alwaysWaits: check.flag,
   attachInbox: check.callback,
   report: check.callback,
   backlog: check.callback,
+  backlogEveryMs: check.duration,
   heartbeat: check.callback,
   renew: check.callback,
   renewEveryMs: check.rule(
@@ -81,7 +93,9 @@ const SOURCE_RULES: check.Rules<Omit<Source<unknown>, 'server' | 'queue'>> = {
     (value) => typeof value === 'function' || check.duration.accepts(value),
   ),
   handBack: check.callback,
+  handBackCosts: check.flag,
   postpone: check.callback,
+  mayRerun: check.callback,
   isFinal: check.callback,
   queuedAt: check.callback,
   stopWaiting: check.callback,

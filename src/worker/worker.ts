@@ -1,6 +1,7 @@
 import { hubOf } from '../admission/controller/create.ts';
 import { inBackground, within } from '../support/within.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
+import type { Lane } from '../admission/lane/lane.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { CONTACT_MS } from '../control/demand.ts';
@@ -61,6 +62,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     const inbox: Inbox<Job> = {
       deliver: (jobs) => this.#poller.acceptUnasked(jobs),
       pollIn: (ms) => this.#poller.pollIn(ms),
+      lose: (jobs, cause) => this.#jobs.lose(jobs, cause),
     };
     link.ask('attachInbox', () => source.attachInbox?.(inbox));
     if (!settings.paused) this.resume();
@@ -166,8 +168,13 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
 
 /** Starts at once, and keeps the process alive until it is closed. */
 export function createWorker<Job, Value = unknown>(options: WorkerOptions<Job, Value>): Worker {
+  return openWorker(options).worker;
+}
+
+/** For an adapter whose source must follow the lane's limit. */
+export function openWorker<Job, Value>(options: WorkerOptions<Job, Value>): { worker: Worker; lane: Lane } {
   const worker = new QueueWorker(options);
-  return {
+  const handle: Worker = {
     snapshot: () => worker.group.lane.snapshot(),
     update: (changes) => worker.group.lane.update(changes),
     pause: () => worker.pause(),
@@ -177,4 +184,5 @@ export function createWorker<Job, Value = unknown>(options: WorkerOptions<Job, V
       return worker.close(closeOptions);
     },
   };
+  return { worker: handle, lane: worker.group.lane };
 }
