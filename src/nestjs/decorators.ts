@@ -1,4 +1,5 @@
 import type { InjectionToken } from '@nestjs/common';
+import type { Controller } from '../admission/controller.ts';
 import * as check from '../support/option-checks.ts';
 import type { ConductorWorker as PlainConductorWorker } from '../conductor/index.ts';
 import type { Source, WorkerOptions } from '../worker/index.ts';
@@ -11,7 +12,15 @@ export interface QueueWorkerOptions<Job = unknown>
 
 export type ConductorWorkerOptions = Omit<PlainConductorWorker, 'execute' | 'controller'>;
 
+/** Starts a worker of any adapter. `handler` is the decorated method, and `provider` its instance. */
+export type StartWorker<Provider> = (
+  // oxlint-disable-next-line typescript/no-explicit-any -- it must fit whatever the adapter takes
+  handler: (...args: any[]) => any,
+  context: { readonly provider: Provider; readonly controller: Controller },
+) => unknown;
+
 export type Role =
+  | { readonly kind: 'adapter'; readonly options: StartWorker<object> }
   | { readonly kind: 'queue'; readonly options: QueueWorkerOptions }
   | { readonly kind: 'conductor'; readonly options: ConductorWorkerOptions };
 
@@ -60,6 +69,12 @@ export function QueueWorker<Job>(options: QueueWorkerOptions<Job>): WorkerDecora
 export function ConductorWorker(options: ConductorWorkerOptions): WorkerDecorator {
   check.checkValue('@ConductorWorker: taskDefName', options?.taskDefName, check.text);
   return decorator('@ConductorWorker', { kind: 'conductor', options });
+}
+
+/** Makes a provider's method the handler of a worker that `start` creates, such as one of SQS, RabbitMQ or pg-boss. */
+export function AdapterWorker<Provider = unknown>(start: StartWorker<Provider>): WorkerDecorator {
+  check.checkValue('@AdapterWorker: its argument', start, check.callback);
+  return decorator('@AdapterWorker', { kind: 'adapter', options: start as StartWorker<object> });
 }
 
 function lineOf(instance: object): object[] {

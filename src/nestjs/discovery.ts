@@ -1,5 +1,6 @@
 import type { InjectionToken } from '@nestjs/common';
 import { type DiscoveryService, ModuleRef } from '@nestjs/core';
+import type { Controller } from '../admission/controller.ts';
 import { badOption } from '../support/option-checks.ts';
 import type { ConductorWorker } from '../conductor/index.ts';
 import type { Source, WorkerOptions } from '../worker/index.ts';
@@ -8,6 +9,7 @@ import { declaresWorkers, marksOf } from './decorators.ts';
 export interface FoundWorkers {
   readonly queue: WorkerOptions<unknown>[];
   readonly conductor: ConductorWorker[];
+  readonly adapter: ((controller: Controller) => unknown)[];
 }
 
 /** Each singleton once, whatever number of tokens it has, with the module that it lives in. */
@@ -39,13 +41,17 @@ function sourceFor(worker: string, token: InjectionToken, module: ModuleRef): So
   throw badOption(`The source of ${worker} is ${name}, but no module has such a provider in the default scope.`);
 }
 
-/** The decorated methods of every provider and controller, as options for the two kinds of worker. */
+/** The decorated methods of every provider and controller, as options for each kind of worker. */
 export function findWorkers(discovery: DiscoveryService, root: ModuleRef): FoundWorkers {
-  const found: FoundWorkers = { queue: [], conductor: [] };
+  const found: FoundWorkers = { queue: [], conductor: [], adapter: [] };
   for (const [instance, module = root] of singletons(discovery)) {
     for (const { kind, options, method } of marksOf(instance)) {
       // Read from the instance, so that overrides and other decorators apply.
       const handler = Reflect.get(instance, method).bind(instance);
+      if (kind === 'adapter') {
+        found.adapter.push((controller) => options(handler, { provider: instance, controller }));
+        continue;
+      }
       if (kind === 'conductor') {
         found.conductor.push({ ...options, execute: handler });
         continue;

@@ -41,11 +41,12 @@ export class Runtime {
     this.hub.on('notice', ({ message }) => this.#logger.log(message));
   }
 
-  async start({ queue, conductor }: FoundWorkers): Promise<void> {
+  async start({ queue, conductor, adapter }: FoundWorkers): Promise<void> {
     const controller = this.hub;
     try {
       for (const options of queue) createWorker({ ...options, controller });
       if (conductor.length > 0) runConductorWorkers({ ...this.#conductor, workers: conductor, controller });
+      for (const start of adapter) await start(controller);
     } catch (error) {
       // Those that did start would keep a failed application alive, and working.
       await this.close();

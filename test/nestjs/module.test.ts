@@ -6,7 +6,14 @@ import { NestFactory } from '@nestjs/core';
 import { expect, onTestFinished, test } from 'vitest';
 import { tempFolder } from '../../servers/support/index.ts';
 import { createLimiter, defaultController } from '../../src/index.ts';
-import { ConductorWorker, FLYBALL_CONTROLLER, FlyballModule, QueueWorker } from '../../src/nestjs/index.ts';
+import {
+  AdapterWorker,
+  ConductorWorker,
+  FLYBALL_CONTROLLER,
+  FlyballModule,
+  QueueWorker,
+} from '../../src/nestjs/index.ts';
+import { createWorker } from '../../src/worker/index.ts';
 import { fakeStage } from '../conductor/stage.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 
@@ -174,4 +181,23 @@ test('names other mistakes', async () => {
   const decorator = QueueWorker({ source: sourceOf() });
   expect(() => decorator({}, 'field')).toThrow(/belongs on a method/);
   expect(() => decorator(() => {}, { kind: 'method', static: true })).toThrow(/belongs on a method/);
+});
+
+test("any adapter's worker starts with its provider, takes the module's mode and drains on shutdown", async () => {
+  class Orders {
+    source = sourceOf(1, 2);
+    factor = 10;
+    handle(job) {
+      return job * this.factor;
+    }
+  }
+  const begin = async (handler, { provider, controller }) =>
+    createWorker({ name: 'orders', source: provider.source, handler, controller });
+  const providers = [decorate(Orders, 'handle', AdapterWorker(begin))];
+  const { app, clock, lanes } = await start({ mode: 'enforce', providers });
+  await clock.advance(100);
+  expect([app.get(Orders).source.results, lanes().orders.mode]).toEqual([[10, 20], 'enforce']);
+  await app.close();
+  expect(lanes()).toEqual({});
+  expect(() => AdapterWorker({})).toThrow('@AdapterWorker: its argument must be a function');
 });
