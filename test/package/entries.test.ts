@@ -12,6 +12,8 @@ const ENTRIES = Object.keys(manifest.exports)
 /** Every other entry must load with no optional peer at all. */
 const NEEDS = {
   'flyball/bullmq': ['bullmq'],
+  'flyball/sqs': ['@aws-sdk/client-sqs'],
+  'flyball/rabbitmq': ['amqplib'],
   'flyball/nestjs': ['@nestjs/common', '@nestjs/core'],
   'flyball/telemetry/opentelemetry': ['@opentelemetry/api'],
 };

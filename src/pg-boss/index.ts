@@ -1,0 +1,2 @@
+export type { PgBossHandler, PgBossJob, PgBossOptions } from './options.ts';
+export { workPgBoss } from './work.ts';

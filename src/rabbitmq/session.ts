@@ -1,0 +1,213 @@
+import { randomUUID } from 'node:crypto';
+import type { Channel, ConsumeMessage } from 'amqplib';
+import type { Clock } from '../resources/clock.ts';
+import type { RabbitOptions } from './options.ts';
+
+/** How long an added consumer waits for its slot to be reserved again, before it is retired. */
+const RETIRE_MS = 20;
+
+export type Settlement = 'ack' | 'requeue' | 'drop';
+
+interface Consumer {
+  readonly tag: string;
+  readonly prefetch: number;
+  /** Deliveries that the broker still counts against its prefetch. */
+  unsettled: number;
+}
+
+export interface Delivery {
+  readonly message: ConsumeMessage;
+  readonly session: Session;
+  readonly consumer: Consumer;
+}
+
+export interface SessionListener {
+  delivered(delivery: Delivery): void;
+  /** The broker has cancelled a consumer. */
+  cancelled(): void;
+  /** The channel has closed, so the broker has requeued whatever was not settled. */
+  ended(lost: Delivery[], cause: unknown): void;
+}
+
+/**
+ * The consumers of one channel. A consumer's prefetch cannot be changed, so the number in flight follows the number
+ * of consumers: the first has a prefetch of its own, and each that is added has 1. A consumer is retired only while
+ * it has no room, since a quorum queue redelivers whatever is on its way to one that is cancelled.
+ */
+export class Session {
+  isOpen = true;
+  /** True once a consumer other than the first has had a message. */
+  servesAdded = false;
+  readonly #channel: Channel;
+  readonly #queue: string;
+  readonly #options: RabbitOptions;
+  readonly #clock: Clock;
+  readonly #listener: SessionListener;
+  readonly #consumers = new Set<Consumer>();
+  /** Consumers whose cancel the broker has yet to answer. */
+  readonly #retiring = new Set<Consumer>();
+  readonly #unsettled = new Set<Delivery>();
+  /** Settlements that are not sent yet, because each would give its consumer room for another message. */
+  readonly #withheld = new Map<Delivery, { readonly how: Settlement; readonly since: number }>();
+  /** It is retired only by `shrink`, so an auto-delete queue always has a consumer. */
+  #first: Consumer | undefined = undefined;
+  #prefetch = 0;
+  #cancelSweep: (() => void) | undefined = undefined;
+  #stopping: Promise<unknown> | undefined = undefined;
+  #room = 0;
+
+  constructor(channel: Channel, queue: string, options: RabbitOptions, clock: Clock, listener: SessionListener) {
+    this.#channel = channel;
+    this.#queue = queue;
+    this.#options = options;
+    this.#clock = clock;
+    this.#listener = listener;
+    let cause: unknown = new Error('its channel closed');
+    channel.on('error', (error) => (cause = error));
+    channel.once('close', () => {
+      this.isOpen = false;
+      this.#cancelSweep?.();
+      listener.ended([...this.#unsettled], cause);
+    });
+  }
+
+  /** How many more messages the broker may send. */
+  get room(): number {
+    return this.#room;
+  }
+
+  get hasAdded(): boolean {
+    return this.#consumers.size > 1;
+  }
+
+  /** Deliveries up to and including this one that are not settled yet. */
+  upTo({ message }: Delivery): Delivery[] {
+    return [...this.#unsettled].filter((other) => other.message.fields.deliveryTag <= message.fields.deliveryTag);
+  }
+
+  /** Makes room for `wanted` messages, with no more than one consumer unless `mayAdd`. */
+  async open(wanted: number, firstPrefetch: number, mayAdd: boolean): Promise<void> {
+    const opening: Promise<unknown>[] = [];
+    if (this.#stopping) return;
+    if (this.#first === undefined) opening.push(this.#consume((this.#first = this.#add(firstPrefetch))));
+    for (const [delivery, { how }] of this.#withheld) {
+      if (this.#room >= wanted) break;
+      if (this.#consumers.has(delivery.consumer)) this.#send(delivery, how);
+    }
+    while (mayAdd && this.#room < wanted) opening.push(this.#consume(this.#add(1)));
+    await Promise.all(opening);
+  }
+
+  /** Replaces a first consumer whose prefetch is above the limit, at a moment when that redelivers nothing. */
+  shrink(limit: number): void {
+    const first = this.#first;
+    if (first === undefined || this.#stopping || first.prefetch <= Math.max(1, limit)) return;
+    if (first.unsettled < first.prefetch) return;
+    this.#first = this.#add(1);
+    this.#consume(this.#first).catch(() => {});
+    void this.#cancel(first);
+  }
+
+  /** Once for each delivery: a second settlement would close the channel. */
+  settle(delivery: Delivery, how: Settlement): void {
+    if (!this.isOpen || !this.#unsettled.delete(delivery)) return;
+    const { consumer } = delivery;
+    const isGone = !this.#consumers.has(consumer) && !this.#retiring.has(consumer);
+    if (consumer === this.#first || isGone) return this.#send(delivery, how);
+    this.#withheld.set(delivery, { how, since: this.#clock.now() });
+    this.#cancelSweep ??= this.#clock.after(RETIRE_MS, () => this.#sweep(), true);
+  }
+
+  /** Cancels every consumer. What is delivered already can still be settled. */
+  stop(): Promise<unknown> {
+    // Those with room go first, since they still bring messages.
+    const consumers = [...this.#consumers].sort((a, b) => a.unsettled - b.unsettled);
+    this.#stopping ??= Promise.all(consumers.map((consumer) => this.#cancel(consumer)));
+    return this.#stopping;
+  }
+
+  /** The broker answers a close only after the settlements before it. */
+  async close(): Promise<void> {
+    await this.stop();
+    for (const [delivery, { how }] of this.#withheld) this.#send(delivery, how);
+    if (this.isOpen) await this.#channel.close().catch(() => {});
+  }
+
+  #add(prefetch: number): Consumer {
+    // A tag that is used again confuses the broker's count.
+    const consumer = { tag: `${this.#options.consumerTag ?? 'flyball'}-${randomUUID()}`, prefetch, unsettled: 0 };
+    this.#consumers.add(consumer);
+    this.#room += prefetch;
+    return consumer;
+  }
+
+  async #consume(consumer: Consumer): Promise<void> {
+    const { exclusive, priority, arguments: extra } = this.#options;
+    const options = { consumerTag: consumer.tag, exclusive, priority, arguments: extra };
+    const isNew = this.#prefetch !== consumer.prefetch;
+    this.#prefetch = consumer.prefetch;
+    // amqplib sends these in order, each when the one before is answered.
+    await Promise.all([
+      isNew && this.#channel.prefetch(consumer.prefetch),
+      this.#channel.consume(this.#queue, (message) => this.#receive(consumer, message), options),
+    ]);
+  }
+
+  #receive(consumer: Consumer, message: ConsumeMessage | null): void {
+    if (message === null) {
+      this.#forget(consumer);
+      this.#sendWithheld(consumer);
+      return this.#listener.cancelled();
+    }
+    const delivery = { message, session: this, consumer };
+    consumer.unsettled++;
+    if (consumer !== this.#first) this.servesAdded = true;
+    if (this.#consumers.has(consumer)) this.#room--;
+    this.#unsettled.add(delivery);
+    this.#listener.delivered(delivery);
+  }
+
+  #send(delivery: Delivery, how: Settlement): void {
+    const { message, consumer } = delivery;
+    this.#withheld.delete(delivery);
+    consumer.unsettled--;
+    if (this.#consumers.has(consumer)) this.#room++;
+    try {
+      if (how === 'ack') this.#channel.ack(message);
+      // From RabbitMQ 4.3, only a reject counts toward a quorum queue's delivery limit.
+      else this.#channel.reject(message, how === 'requeue');
+    } catch {
+      // The channel is closing, and `ended` follows.
+    }
+  }
+
+  #sendWithheld(consumer: Consumer): void {
+    for (const [delivery, { how }] of this.#withheld) if (delivery.consumer === consumer) this.#send(delivery, how);
+  }
+
+  #sweep(): void {
+    const now = this.#clock.now();
+    for (const [{ consumer }, { since }] of this.#withheld) {
+      if (now - since >= RETIRE_MS && this.#consumers.has(consumer)) void this.#cancel(consumer);
+    }
+    this.#cancelSweep = this.#withheld.size > 0 ? this.#clock.after(RETIRE_MS, () => this.#sweep(), true) : undefined;
+  }
+
+  /** Settlements wait until the broker has answered, since each would bring the consumer another message. */
+  async #cancel(consumer: Consumer): Promise<void> {
+    this.#forget(consumer);
+    this.#retiring.add(consumer);
+    try {
+      await this.#channel.cancel(consumer.tag);
+    } catch {
+      // The channel has closed.
+    }
+    this.#retiring.delete(consumer);
+    this.#sendWithheld(consumer);
+  }
+
+  #forget(consumer: Consumer): void {
+    if (this.#consumers.delete(consumer)) this.#room -= consumer.prefetch - consumer.unsettled;
+    if (this.#first === consumer) this.#first = undefined;
+  }
+}

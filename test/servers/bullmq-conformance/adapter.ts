@@ -1,0 +1,5 @@
+import { createBullWorker } from '../../../src/bullmq/index.ts';
+
+export function startWorker({ queue, ...options }, handle, lane) {
+  return createBullWorker(queue, ({ data }) => handle(data.id), { ...options, ...lane }).on('error', () => {});
+}

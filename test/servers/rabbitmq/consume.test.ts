@@ -1,0 +1,188 @@
+import { createRequire } from 'node:module';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect } from 'amqplib';
+import { afterAll, beforeAll, describe, test } from 'vitest';
+import { startRabbit } from '../../../servers/rabbitmq.ts';
+import { npmPackage } from '../../../servers/support/index.ts';
+import { createController } from '../../../src/index.ts';
+import { consumeRabbit } from '../../../src/rabbitmq/index.ts';
+import { range } from '../../conformance/suite.ts';
+import { never } from '../../support/world.ts';
+import { steerable } from '../../worker/support.ts';
+import { runExample } from '../support.ts';
+
+let server;
+let serial = 0;
+beforeAll(async () => {
+  server = await startRabbit();
+});
+afterAll(() => server?.stop());
+
+const send = (queue, count) =>
+  server.withChannel((channel) => range(count).map((id) => channel.sendToQueue(queue, Buffer.from(`${id}`))));
+const stateOf = (queue) => server.withChannel((channel) => channel.checkQueue(queue));
+
+async function queueOf(count, type = 'classic', extra = {}, options = {}) {
+  const queue = `queue-${serial++}`;
+  const declared = { ...options, arguments: { 'x-queue-type': type, ...extra } };
+  await server.withChannel((channel) => channel.assertQueue(queue, declared));
+  await send(queue, count);
+  return queue;
+}
+
+function consume({ onTestFinished }, queue, handler, options, connection = server.url) {
+  const controller = createController({ sampler: () => ({ cpu: 0.1, heap: 0.1 }) });
+  const warnings = [];
+  controller.on('warning', ({ code }) => warnings.push(code));
+  const consumer = consumeRabbit(connection, queue, handler, { controller, ...options });
+  onTestFinished(() => consumer.close({ timeoutMs: 0 }));
+  return { ...consumer, warnings };
+}
+
+async function lend({ onTestFinished }, open = connect) {
+  const connection = await open(server.url, { noDelay: true });
+  onTestFinished(() => connection.close());
+  return { connection, channel: await connection.createChannel() };
+}
+
+describe.concurrent.for(['classic', 'quorum'])('on a %s queue', (type) => {
+  test.for(['fixed', 'enforce'])(
+    'what is in flight follows the limit in %s mode, with no redelivery',
+    async (mode, context) => {
+      const { expect } = context;
+      const queue = await queueOf(3000, type);
+      const law = steerable(6);
+      const seen = [];
+      let [ended, gate] = [0, Promise.resolve()];
+      const handler = async (message) => {
+        seen.push(message);
+        await sleep(5);
+        await gate;
+        ended++;
+      };
+      const consumer = consume(context, queue, handler, {
+        mode,
+        concurrency: 6,
+        ...(mode === 'enforce' && { law: law.law }),
+      });
+      for (const limit of [6, 20, 3, 12, 1, 30]) {
+        if (mode === 'fixed') consumer.update({ concurrency: limit });
+        law.limit = limit;
+        const until = ended + 80;
+        await expect.poll(() => ended).toBeGreaterThan(until);
+        let open;
+        gate = new Promise((resolve) => (open = resolve));
+        const unacked = async () => 3000 - (await stateOf(queue)).messageCount - ended;
+        await expect.poll(async () => [consumer.snapshot().inFlight, await unacked()]).toEqual([limit, limit]);
+        open();
+      }
+      await expect.poll(() => ended).toBe(3000);
+      expect([seen.length, seen.filter(({ fields }) => fields.redelivered), consumer.warnings]).toEqual([3000, [], []]);
+    },
+  );
+
+  test('a failing message does not spin', async (context) => {
+    const times = [];
+    const handler = () => (times.push(performance.now()), Promise.reject(new Error('no')));
+    consume(context, await queueOf(1, type), handler, { requeueDelayMs: 300 });
+    await context.expect.poll(() => times.length).toBeGreaterThan(4);
+    context.expect(times[4] - times[1]).toBeGreaterThan(3 * 290);
+  });
+
+  test('it consumes again after the broker has cancelled it', async (context) => {
+    const queue = await queueOf(3, type);
+    const setup = (channel) => channel.assertQueue(queue, { arguments: { 'x-queue-type': type } });
+    let count = 0;
+    consume(context, queue, () => count++, { setup, mode: 'enforce' });
+    await context.expect.poll(() => count).toBe(3);
+    await server.withChannel((channel) => channel.deleteQueue(queue));
+    await context.expect.poll(async () => (await stateOf(queue)).consumerCount).toBeGreaterThan(0);
+    await send(queue, 5);
+    await context.expect.poll(() => count).toBeGreaterThanOrEqual(8);
+  });
+
+  test('a single active consumer runs side by side with prefetch, and is warned of without', async (context) => {
+    const single = () => queueOf(50, type, { 'x-single-active-consumer': true });
+    const options = { mode: 'enforce', concurrency: 5, law: steerable(5).law };
+    const told = consume(context, await single(), never, { ...options, prefetch: 10 });
+    const untold = consume(context, await single(), () => sleep(500), options);
+    await context.expect.poll(() => told.snapshot().inFlight).toBe(5);
+    await context.expect.poll(() => untold.warnings).toEqual(['FLYBALL_RABBIT_ONE_CONSUMER']);
+  });
+});
+
+describe.concurrent('the consumer', () => {
+  test.for(['0.10.7', '1.0.7', 'ours'])(
+    'settles once what a handler settles, on amqplib %s',
+    async (version, context) => {
+      const old = version !== 'ours' && createRequire(import.meta.url)(await npmPackage('amqplib', version));
+      const { connection, channel } = await lend(context, old.connect);
+      const queue = await queueOf(30);
+      const seen = [];
+      const onMessage = (message) => {
+        const id = Number(message.content);
+        seen.push(id);
+        setTimeout(() => {
+          if (id === 1 && !message.fields.redelivered) channel.nack(message);
+          if (id === 2) channel.reject(message, false);
+          channel.ack(message);
+          channel.ack(message);
+        }, 20);
+      };
+      const consumer = consume(context, queue, onMessage, { channel, mode: 'enforce' }, connection);
+      await context.expect.poll(() => consumer.snapshot().outcomes).toMatchObject({ success: 29, failure: 2 });
+      await consumer.close();
+      context.expect([seen.length, consumer.warnings]).toEqual([31, []]);
+      context.expect(await channel.checkQueue(queue)).toMatchObject({ messageCount: 0, consumerCount: 0 });
+    },
+  );
+
+  test('survives a channel that the broker closes, and aborts what ran on it', async (context) => {
+    const queue = await queueOf(10);
+    const [channels, done] = [[], new Set()];
+    const handler = ({ content }, { signal }) =>
+      channels.length === 1 ? sleep(600_000, undefined, { signal }) : done.add(`${content}`);
+    const consumer = consume(context, queue, handler, { concurrency: 3, setup: (channel) => channels.push(channel) });
+    await context.expect.poll(() => consumer.snapshot().inFlight).toBe(3);
+    await channels[0].checkQueue('missing').catch(() => {});
+    await context.expect.poll(() => done.size).toBe(10);
+    context.expect(consumer.warnings).toContain('FLYBALL_LEASE_LOST');
+  });
+
+  test('never leaves an auto-delete queue without a consumer', async (context) => {
+    const queue = await queueOf(40, 'classic', {}, { autoDelete: true });
+    let count = 0;
+    const consumer = consume(context, queue, () => sleep(50).then(() => count++), { concurrency: 8, rate: 40 });
+    await context.expect.poll(() => count).toBeGreaterThan(4);
+    consumer.update({ concurrency: 1 });
+    await context.expect.poll(() => count).toBe(40);
+  });
+
+  test("handles each of a stream's messages once", async (context) => {
+    const queue = await queueOf(20, 'stream');
+    const seen = [];
+    const options = { mode: 'enforce', arguments: { 'x-stream-offset': 'first' } };
+    const consumer = consume(
+      context,
+      queue,
+      ({ content }) => sleep(20).then(() => seen.push(Number(content))),
+      options,
+    );
+    await context.expect.poll(() => seen.at(-1)).toBe(19);
+    context.expect([seen, consumer.warnings]).toEqual([range(20), ['FLYBALL_RABBIT_ONE_CONSUMER']]);
+  });
+
+  test('warns of a queue that is missing, and refuses what cannot work', async (context) => {
+    const { expect } = context;
+    const { channel } = await lend(context);
+    const consumer = consume(context, 'missing', never);
+    await expect.poll(() => consumer.warnings).toContain('FLYBALL_POLL_FAILED');
+    expect(() => consumeRabbit(channel, 'jobs', never)).toThrow('A channel goes in the option `channel`');
+    expect(() => consumeRabbit('user:secret@host', 'jobs', never)).toThrow(/^(?!.*secret).*amqp:\/\//);
+    expect(() => consumeRabbit(server.url, 'jobs', never, { noAck: true })).toThrow('noAck must be false');
+  });
+});
+
+test('runs the example', async ({ expect }) => {
+  expect(await runExample('rabbitmq.js', { AMQP_URL: server.url })).toContain('500 processed');
+});
