@@ -16,6 +16,8 @@ export interface Decision extends Explanation {
   readonly to: number;
   /** False in `observe` mode, where `from` is the real limit and `to` the advised one. */
   readonly applied: boolean;
+  /** True if neither the bound nor the limit that the law believes in has changed, as in a probe. */
+  readonly routine?: boolean;
   /** Epoch ms. */
   readonly at: number;
 }

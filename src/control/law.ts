@@ -46,6 +46,10 @@ export interface Sample extends Load {
   readonly outcome: Exclude<Outcome, 'ignore'>;
   /** The server's `Retry-After`, or 0. The lane itself holds starts for that long. */
   readonly retryAfterMs: number;
+  /** The call's place in the order of the lane's starts, from 1. A lane always gives it. */
+  readonly ordinal?: number;
+  /** Handlers running when it started, itself included. A lane always gives it. */
+  readonly inFlightAtStart?: number;
 }
 
 /** A look at the lane about once a second while it has work, so that calls which never finish are noticed. */
@@ -58,6 +62,8 @@ export interface Pulse extends Load {
 export interface Advice {
   /** The lane rounds it down and keeps it between `min` and `max`. */
   readonly limit: number;
+  /** The limit that the law believes in, where `limit` is a passing probe or back-off. Default `limit`. */
+  readonly settled?: number | undefined;
   /** Spaces starts to this rate, for a quota or an outage. Left out: no pacing. */
   readonly perSecond?: number | undefined;
   /** Default `downstream`. */
@@ -73,6 +79,8 @@ export type Learned =
 
 /** Turns samples into a limit. `record` and `pulse` return nothing to leave the last advice standing. */
 export interface Law {
+  /** Advice that holds before any call has finished, such as a pace that was learned earlier. */
+  readonly first?: Advice | undefined;
   record(sample: Sample): Advice | undefined;
   pulse?(pulse: Pulse): Advice | undefined;
   /** What a later law needs in order to go on from here, as `LawSettings.learned`. */
@@ -89,6 +97,8 @@ export interface LawSettings {
   readonly wall: () => number;
   /** Uniform in [0, 1), and repeatable under an injected clock. */
   readonly random: () => number;
+  /** How many running handlers started at or before a time. It takes a step for each. A lane always gives it. */
+  readonly runningSince?: (time: number) => number;
   /** From an earlier law's `learned()`. A law passes over what it cannot read. */
   readonly learned?: Learned | undefined;
 }

@@ -253,7 +253,7 @@ describe('the wall clock', () => {
 
   test('gives instances the same pivot, whenever they started', () => {
     const wall = 1.8e12 + 12_345;
-    const pivots = [0, 777, 123_456].map((now) => nextProbe(now, wall, 100, Infinity).pivot - now);
+    const pivots = [0, 777, 123_456].map((now) => nextProbe(now, wall, 100, 16).pivot - now);
     expect(new Set(pivots).size).toBe(1);
   });
 });

@@ -87,7 +87,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly #context: AsyncResource | undefined;
   /** Nothing once it is closed. */
   #membership: Membership | undefined;
-  #told: { limit: number; boundBy?: BoundBy; reason?: string };
+  #told: { limit: number; settled: number; boundBy?: BoundBy; reason?: string };
 
   constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, parent?: Lane) {
     const { settings } = membership;
@@ -114,7 +114,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.bounds = new Limit(this, this.#law, shares);
     if (shares && !parent) this.bounds.share = shares.openShare(feeder.fetches);
     this.limit = this.#enforcing ? this.bounds.adaptive : this.bounds.fixed;
-    this.#told = { limit: this.limit };
+    this.#told = { limit: this.limit, settled: this.limit };
 
     this.cap = this.#enforcing ? governor.cap : undefined;
     this.capGate = parent?.capGate ?? (this.cap && new CapGate(this, this.cap));
@@ -254,6 +254,12 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     return now - (this.oldestStartedAt ?? now);
   }
 
+  runningSince(time: number): number {
+    let running = 0;
+    for (let slot = this.#running.first; slot !== undefined && slot.startedAt <= time; slot = slot.next) running++;
+    return running;
+  }
+
   heldBy(now: number): HeldBy {
     if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? 'ordering' : 'demand';
     const isCapped = this.#enforcing && this.limit < (this.#law?.target ?? 0);
@@ -385,8 +391,10 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   #decide(explanation: Explanation): void {
     const [from, to] = [this.limit, this.bounds.adaptive];
     if (this.#enforcing) this.limit = to;
-    this.#told = { limit: to, boundBy: explanation.boundBy, reason: explanation.reason };
+    const settled = Math.min(this.bounds.settled, this.bounds.share);
+    const routine = settled === this.#told.settled && explanation.boundBy === this.#told.boundBy;
+    this.#told = { limit: to, settled, boundBy: explanation.boundBy, reason: explanation.reason };
     const at = this.clock.wall();
-    this.events.emit('decision', { lane: this.name, from, to, ...explanation, applied: this.#enforcing, at });
+    this.events.emit('decision', { lane: this.name, from, to, ...explanation, applied: this.#enforcing, routine, at });
   }
 }

@@ -1,4 +1,4 @@
-import type { Advice, HeldBy, Law, LawSettings, Outcome } from '../../control/law.ts';
+import type { Advice, HeldBy, Law, Outcome } from '../../control/law.ts';
 import { messageOf } from '../../support/errors.ts';
 import { checkValue, withMethods } from '../../support/option-checks.ts';
 import { MeanInFlight } from './mean-in-flight.ts';
@@ -17,6 +17,7 @@ export interface LawOwner {
   readonly limit: number;
   heldBy(now: number): HeldBy;
   oldestMs(now: number): number;
+  runningSince(time: number): number;
   reportFault(part: 'law', message: string): void;
 }
 
@@ -35,10 +36,17 @@ export class LawRunner {
     this.advice = { limit: this.target, reason: STARTING };
     this.#law = this.#create(this.target);
     checkValue("The law function's result", this.#law, withMethods('an object with a record method', 'record'));
+    this.#accept(this.#law.first);
+  }
+
+  /** The limit that the law believes in, which a probe leaves as it is. */
+  get settled(): number {
+    return this.#inRange(this.advice.settled ?? this.target);
   }
 
   /** Like `ending`, it comes before the lane's count changes. */
   starting(slot: Slot, now: number): void {
+    slot.inFlightAtStart = this.#lane.inFlight + 1;
     if (this.#meanInFlight !== undefined) slot.areaAtStartMs = this.#meanInFlight.advance(this.#lane.inFlight, now);
   }
 
@@ -51,7 +59,10 @@ export class LawRunner {
     const lane = this.#lane;
     const inFlight = this.#meanInFlight?.during(slot, lane.inFlight, now) ?? lane.inFlight;
     const latencyMs = now - slot.startedAt;
-    const sample = { now, inFlight, limit: lane.limit, heldBy: lane.heldBy(now), latencyMs, outcome, retryAfterMs };
+    const { serial: ordinal, inFlightAtStart } = slot;
+    const { limit } = lane;
+    const heldBy = lane.heldBy(now);
+    const sample = { now, inFlight, limit, heldBy, latencyMs, outcome, retryAfterMs, ordinal, inFlightAtStart };
     try {
       return this.#accept(this.#law.record(sample));
     } catch (error) {
@@ -83,8 +94,9 @@ export class LawRunner {
   #create(start: number): Law {
     const { settings, clock, random } = this.#lane;
     const { law, min, max, mode } = settings;
-    const given: LawSettings = { start, min, max, observing: mode === 'observe', wall: () => clock.wall(), random };
-    return law(given);
+    const wall = (): number => clock.wall();
+    const runningSince = (time: number): number => this.#lane.runningSince(time);
+    return law({ start, min, max, observing: mode === 'observe', wall, random, runningSince });
   }
 
   #accept(advice: Advice | undefined): boolean {
@@ -93,9 +105,13 @@ export class LawRunner {
     if (typeof limit !== 'number' || Number.isNaN(limit)) throw new TypeError(`it advised a limit of ${limit}`);
     if (!(perSecond > 0)) throw new TypeError(`it advised ${perSecond} starts a second`);
     this.advice = advice;
-    const { min, max } = this.#lane.settings;
-    this.target = Math.min(max, Math.max(min, Math.floor(limit)));
+    this.target = this.#inRange(limit);
     return true;
+  }
+
+  #inRange(limit: number): number {
+    const { min, max } = this.#lane.settings;
+    return Math.min(max, Math.max(min, Math.floor(limit)));
   }
 
   #fault(error: unknown): false {

@@ -27,6 +27,11 @@ export class Limit {
     return Math.min(this.#law?.target ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
   }
 
+  /** The same, with the law's probes and back-offs left out. */
+  get settled(): number {
+    return Math.min(this.#law?.settled ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+  }
+
   /** What `enforce` applies and `observe` advises. */
   get adaptive(): number {
     return Math.min(this.wanted, this.share);

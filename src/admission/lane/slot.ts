@@ -51,6 +51,7 @@ export class Slot {
   submittedAt = Number.NaN;
   startedAt = Number.NaN;
   areaAtStartMs = Number.NaN;
+  inFlightAtStart = 0;
   #owner: SlotOwner;
   #task: AbortableTask | undefined = undefined;
   /** Set until it has heard the answer. */

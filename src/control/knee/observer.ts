@@ -1,23 +1,23 @@
+// The law in `observe` mode. It can make no experiment, so it goes by the variation that comes by itself: calls that
+// start beside few others, as the first ones after a lull do, are compared with those that start in a full lane. It
+// names only the step that `enforce` would try next from the real limit, and never builds on its own advice.
 import type { Advice, Law, LawSettings, Sample } from '../law.ts';
-import { Window } from './window.ts';
+import { TUNING } from './constants.ts';
+import { count, emptyTally, type Reading, read, spreadOf, type Tally } from './reading.ts';
+import { OBSERVED } from './reasons.ts';
 
-const WINDOW_MS = 1000;
-const FEWEST_CALLS = 16;
-/** Rises, over the lowest seen, that are worth a step: in latency as a factor, and in the share of calls that fail. */
-const SLOWER = 1.5;
-const MORE_FAILURES = 0.05;
+const UNADJUSTED = { spare: 0, capped: false };
+const noOutcomes = (): Record<Sample['outcome'], number> => ({ success: 0, failure: 0, overload: 0, throttled: 0 });
 
-/**
- * The law in `observe` mode. It can make no experiment, so it names only the step that it would try next from the
- * real limit, and never builds on its own advice.
- */
 export class Observer implements Law {
   readonly #settings: LawSettings;
-  #window = new Window();
-  #outcomes = { success: 0, failure: 0, overload: 0, throttled: 0 };
-  #calls = 0;
   #openedAt = 0;
-  #lowestLevel = Infinity;
+  #calls = 0;
+  #outcomes = noOutcomes();
+  #recent: Tally = emptyTally();
+  /** Calls that started with the lane at most half full: those being gathered, and the last full set of them. */
+  #light: Tally = emptyTally();
+  #earlierLight: Tally | undefined = undefined;
   #lowestFailedShare = 1;
 
   constructor(settings: LawSettings) {
@@ -25,13 +25,16 @@ export class Observer implements Law {
   }
 
   record(sample: Sample): Advice | undefined {
-    if (this.#calls++ === 0) this.#openedAt = sample.now;
-    this.#outcomes[sample.outcome]++;
-    if (sample.outcome === 'success') this.#window.add(sample, false);
-    if (this.#calls < FEWEST_CALLS || sample.now - this.#openedAt < WINDOW_MS) return undefined;
-    const advice = this.#onFailures(sample) ?? this.#onLatency(sample);
-    this.#window = new Window();
-    this.#outcomes = { success: 0, failure: 0, overload: 0, throttled: 0 };
+    const { now, outcome, limit, inFlightAtStart = limit } = sample;
+    if (this.#calls++ === 0) this.#openedAt = now;
+    this.#outcomes[outcome]++;
+    if (outcome === 'success') count(inFlightAtStart <= limit / 2 ? this.#light : this.#recent, sample, UNADJUSTED);
+    if (this.#calls < 2 * TUNING.fewestCalls || now - this.#openedAt < TUNING.shortestPeriodMs) return undefined;
+
+    const advice = this.#onFailures(sample) ?? this.#onLatency(limit);
+    if (this.#light.calls >= TUNING.enoughCalls) [this.#earlierLight, this.#light] = [this.#light, emptyTally()];
+    this.#recent = emptyTally();
+    this.#outcomes = noOutcomes();
     this.#calls = 0;
     return advice;
   }
@@ -43,36 +46,33 @@ export class Observer implements Law {
     this.#lowestFailedShare = Math.min(this.#lowestFailedShare, failure / this.#calls);
     if (throttled > 0) {
       const perSecond = (1000 * Math.max(1, success)) / (now - this.#openedAt);
-      const reason = 'Calls above this rate are refused, so starts would be spaced out.';
-      return { limit, perSecond, boundBy: 'quota', reason, evidence: { failedShare, perSecond } };
+      return { limit, perSecond, boundBy: 'quota', reason: OBSERVED.quota, evidence: { failedShare, perSecond } };
     }
-    if (success === 0 && overload > 0) {
-      const reason = 'Every call is failing, so only single trial calls would be sent.';
-      return { limit: 1, boundBy: 'outage', reason, evidence };
-    }
+    if (success === 0 && overload > 0) return { limit: 1, boundBy: 'outage', reason: OBSERVED.outage, evidence };
     const rise = failedShare - this.#lowestFailedShare;
-    if (rise < MORE_FAILURES) return undefined;
-    const reason = 'More calls are failing, so a lower limit would be tried.';
-    return { limit: limit * Math.max(1 / 2, 1 - rise), reason, evidence };
+    const error = Math.sqrt((failedShare * (1 - failedShare)) / this.#calls);
+    if (rise < TUNING.believedBackground + TUNING.surpriseErrors * error) return undefined;
+    return { limit: limit * Math.max(1 / TUNING.stride, 1 - rise), reason: OBSERVED.failing, evidence };
   }
 
-  #onLatency({ now, limit }: Sample): Advice {
-    const hold = { limit, reason: 'The limit would stay, since no work waits on it.' };
-    if (this.#window.calls < 2)
-      return { limit, reason: 'The limit would stay, since too few calls succeed to judge it.' };
-    const { typical, latencyMs, inFlight, busy, full } = this.#window.read(now, limit);
-    const error = 2 * Math.sqrt(typical.variance);
-    this.#lowestLevel = Math.min(this.#lowestLevel, typical.value + error);
-    const evidence = { latencyMs, inFlight, timesLowest: Math.max(1, Math.exp(typical.value - this.#lowestLevel)) };
-    if (busy && typical.value - error > this.#lowestLevel + Math.log(SLOWER)) {
-      return {
-        limit: limit / 2,
-        reason: 'Latency is well over the lowest seen, so a lower limit would be tried.',
-        evidence,
-      };
-    }
-    if (!full) return { ...hold, evidence };
-    const reason = 'Work is waiting and latency has not risen, so a higher limit would be tried.';
-    return { limit: Math.min(this.#settings.max, 2 * limit), reason, evidence };
+  #onLatency(limit: number): Advice {
+    if (this.#recent.calls < 2) return { limit, reason: OBSERVED.unused };
+    const spread = spreadOf(this.#recent);
+    const full = read(this.#recent, spread, false);
+    if (!full.full && !full.backlogged) return { limit, reason: OBSERVED.unused };
+    const tally = this.#light.calls >= TUNING.fewestCalls ? this.#light : (this.#earlierLight ?? this.#light);
+    if (tally.calls < 2) return { limit, reason: OBSERVED.unknown };
+    return this.#compare(read(tally, spread, false), full, limit);
+  }
+
+  #compare(light: Reading, full: Reading, limit: number): Advice {
+    const rise = full.level - light.level;
+    const error = Math.sqrt(full.variance + light.variance);
+    const { latencyMs, fill } = full;
+    const evidence = { latencyMs, inFlight: fill * limit, timesLowest: Math.max(1, Math.exp(rise)) };
+    if (rise - error > TUNING.surprise) return { limit: limit / TUNING.stride, reason: OBSERVED.crowded, evidence };
+    if (error > TUNING.surprise / 2) return { limit, reason: OBSERVED.unknown, evidence };
+    if (!full.full || rise > TUNING.flat + error) return { limit, reason: OBSERVED.nearKnee, evidence };
+    return { limit: Math.min(this.#settings.max, TUNING.stride * limit), reason: OBSERVED.roomy, evidence };
   }
 }

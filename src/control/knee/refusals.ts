@@ -1,61 +1,85 @@
+// What failures say about load: a state machine that cuts only when the alarm rings.
+//
+//   any      it rings, on a call that started beside more calls than the accepted ones  -> capped
+//            it rings otherwise                                                         -> paced
+//            it rings again, with no call accepted since the cut                        -> blocked
+//   blocked  a trial call is accepted                                                   -> paced
+//   capped   plain failures go on even one at a time                                    -> clear
+//   capped,  the allowance has outgrown the search's limit                              -> clear
+//   paced
+//
+// This file decides which failures are background. cut.ts makes the cuts, and restraint.ts lets them wear off.
 import type { Sample } from '../law.ts';
-import { Alarm } from './alarm.ts';
-import { Wall } from './wall.ts';
+import { doubtBackground, type Failure, gapBefore, learnAccepted, learnBurst, rings } from './alarm.ts';
+import { TUNING } from './constants.ts';
+import { cut } from './cut.ts';
+import { inFlightAtStart, isCrowded, type Refusals } from './refusal-state.ts';
+import { ageOf, allowance, cycleMs } from './restraint.ts';
 
-/** Successes over which their latency is averaged. */
-const LATENCY_CALLS = 50;
-/** A lane that keeps up with its work never tests its wall, so the wall lapses after this long without a failure. */
-const UNTESTED_MS = 300_000;
+/** Calls over which the means below are taken. */
+const MEAN_CALLS = 30;
 
-/** Builds a wall when failures rise, and takes it down when they have gone or turn out not to come from load. */
-export class Refusals {
-  wall: Wall | undefined;
-  /** Of recent successes. */
-  latencyMs = 0;
-  readonly #alarm = new Alarm();
-  #successes = 0;
-  /** The highest limit that the law has wanted while this wall stood. */
-  #wanted = 0;
-  #failedAt = 0;
+export function accepted(refusals: Refusals, sample: Sample): void {
+  const { restraint, inFlight } = refusals;
+  const { now, latencyMs, heldBy } = sample;
+  restraint.latencyMs += (latencyMs - restraint.latencyMs) / Math.min(MEAN_CALLS, ++refusals.successes);
+  if (heldBy === 'demand') refusals.span.idle = true;
+  if (heldBy === 'limit') refusals.fill += (Math.min(1, sample.inFlight / sample.limit) - refusals.fill) / MEAN_CALLS;
+  if (now - latencyMs <= refusals.cutAt) return;
+  const weight = 1 / Math.min(MEAN_CALLS, ++inFlight.calls);
+  const off = inFlightAtStart(sample) - inFlight.mean;
+  inFlight.mean += weight * off;
+  inFlight.variance = (1 - weight) * (inFlight.variance + weight * off * off);
+  if (restraint.state === 'paced') restraint.isQuota = true;
+  if (restraint.state !== 'blocked') return;
+  restraint.state = 'paced';
+  restraint.growsFrom = now;
+}
 
-  /** No failure is being counted, so successes need not be. */
-  get calm(): boolean {
-    return this.wall === undefined && this.#successes === LATENCY_CALLS && this.#alarm.isQuiet;
-  }
+export function failed(refusals: Refusals, sample: Sample): void {
+  const { restraint, alarm } = refusals;
+  const outcome = sample.outcome as Failure;
+  const gap = gapBefore(alarm, sample.ordinal ?? alarm.ordinal + 1);
+  if (gap === undefined) return;
+  refusals.span.accepted += gap;
+  refusals.acceptedSinceCut += gap;
+  const startedAt = sample.now - sample.latencyMs;
+  // The last cut has answered for the calls that started before it.
+  if (startedAt <= refusals.cutAt) return;
 
-  /** False if this success ends a collapse by timeouts. */
-  succeeded(sample: Sample, limit: number): boolean {
-    if (this.#successes < LATENCY_CALLS) this.#successes++;
-    this.latencyMs += (sample.latencyMs - this.latencyMs) / this.#successes;
-    this.#alarm.succeeded();
-    const { wall } = this;
-    if (wall === undefined) return true;
-    const stands = wall.succeeded(sample);
-    this.#wanted = Math.max(this.#wanted, limit);
-    const lapsed = sample.heldBy === 'demand' && sample.now - this.#failedAt > UNTESTED_MS;
-    if (!stands || lapsed || wall.level > 2 * this.#wanted) this.wall = undefined;
-    return stands;
-  }
+  const load = loadAt(refusals, startedAt);
+  if (gap > 0 && refusals.burst) learnBurst(alarm, refusals.burst, load === 'farBelow');
+  learnAccepted(alarm, load === 'above' ? gap * shareBelow(refusals, startedAt) : gap);
+  refusals.failedAt = startedAt;
 
-  failed(sample: Sample): void {
-    const alarm = this.#alarm;
-    // A spell of nothing but bad input must not excuse an outage or a quota.
-    if (sample.outcome !== 'failure' && alarm.background === 1) alarm.expect(0);
-    // A 429 needs no statistics, unless they are known to come at any load.
-    if (!alarm.failed() && !(sample.outcome === 'throttled' && alarm.background === 0)) {
-      this.wall?.excused();
-      return;
-    }
-    this.#failedAt = sample.now;
-    const latencyMs = Math.max(0.001, this.#successes > 0 ? this.latencyMs : sample.latencyMs);
-    if (this.wall === undefined) {
-      // A lane that keeps up with its work was not pushing, so the downstream has been taking this load.
-      const accepted = sample.heldBy === 'demand' && this.#successes > 0 ? sample.inFlight : 0;
-      this.wall = new Wall(sample.now, Math.max(1, sample.inFlight), latencyMs, accepted);
-      this.#wanted = 0;
-    }
-    if (this.wall.failed(sample, latencyMs)) return;
-    alarm.expect(this.wall.background);
-    this.wall = undefined;
-  }
+  const isEarly = restraint.state !== 'clear' && ageOf(restraint, startedAt) < 1;
+  const isStillBlocked = restraint.state === 'blocked' && gap === 0;
+  const rang = rings(alarm, sample, gap, restraint.state !== 'clear' && !isEarly) || isStillBlocked;
+  if (gap > 0 || rang) refusals.burst = mayBeBackground(refusals, sample, load, gap, rang) ? outcome : undefined;
+  if (rang && load === 'above') doubtBackground(alarm, outcome);
+  if (rang) cut(refusals, sample, isEarly);
+}
+
+/** The lane's allowance beside the level that was last refused, or `farBelow` the highest that was. */
+type Load = 'unrestrained' | 'farBelow' | 'below' | 'above';
+
+function loadAt({ restraint, highest }: Refusals, now: number): Load {
+  if (restraint.state === 'clear') return 'unrestrained';
+  const before = restraint.state === 'capped' ? highest.inFlight : highest.perSecond;
+  if (allowance(restraint, now) < TUNING.deepCut * before) return 'farBelow';
+  return ageOf(restraint, now) < 1 ? 'below' : 'above';
+}
+
+/** The share of the time since the last failure that the lane spent below the level that was refused. */
+function shareBelow({ restraint, failedAt }: Refusals, now: number): number {
+  const belowUntil = restraint.growsFrom + cycleMs(restraint);
+  return failedAt < belowUntil ? Math.min(1, (belowUntil - failedAt) / (now - failedAt)) : 0;
+}
+
+function mayBeBackground(refusals: Refusals, sample: Sample, load: Load, gap: number, rang: boolean): boolean {
+  if (sample.retryAfterMs > 0 || load === 'above') return false;
+  // An unbroken run of refusals is an outage or an empty quota, however low the load.
+  if (load === 'farBelow') return gap > 0 || sample.outcome === 'failure';
+  const mayBeCap = load === 'below' && refusals.restraint.state !== 'capped' && isCrowded(refusals, sample, 1);
+  return !rang && !mayBeCap;
 }

@@ -85,7 +85,7 @@ export class KeyLane implements DispatcherHost, Membership {
     const { lane, outageGuard } = this.dispatcher;
     const outage = lane.outage?.shrink();
     return {
-      limit: lane.mode === 'enforce' ? lane.bounds.wanted : undefined,
+      limit: lane.mode === 'enforce' ? lane.bounds.settled : undefined,
       learned: this.#askLaw(),
       starts: lane.starts,
       gates: lane.gates.save(lane.clock.now()),

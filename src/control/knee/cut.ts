@@ -1,0 +1,95 @@
+// What to do when the alarm rings: cap the calls at once, or pace them, and at what level.
+import type { Sample } from '../law.ts';
+import { closeSpan } from './accepted-rate.ts';
+import { backgroundShare, learnAllFail } from './alarm.ts';
+import { TUNING } from './constants.ts';
+import { FOREVER } from './reading.ts';
+import { inFlightAtStart, isCrowded, type Refusals } from './refusal-state.ts';
+import { allowance, type Restraint } from './restraint.ts';
+
+/** Calls a second. They keep a pace finite, and above 0. */
+const SLOWEST_PACE = 1 / 600;
+const FASTEST_PACE = 1e6;
+
+const isSpaced = ({ state }: Restraint): boolean => state === 'paced' || state === 'blocked';
+
+/** `isEarly`: the call was refused below the level that was refused before. */
+export function cut(refusals: Refusals, sample: Sample, isEarly: boolean): void {
+  const { restraint } = refusals;
+  const isUnbroken = restraint.state !== 'clear' && refusals.acceptedSinceCut === 0;
+  // A plain failure may be bad input, so it never paces the lane or makes an outage.
+  const isCap = sample.outcome === 'failure' || looksLikeCap(refusals, sample, isUnbroken);
+  if (isUnbroken) refusals.spell.cuts++;
+  else startSpell(refusals, sample, isEarly);
+  if (isCap) cap(refusals, sample);
+  else pace(refusals, sample);
+  refusals.cutAt = sample.now;
+  refusals.acceptedSinceCut = 0;
+  refusals.inFlight.calls = 0;
+}
+
+function looksLikeCap(refusals: Refusals, sample: Sample, isUnbroken: boolean): boolean {
+  if (sample.retryAfterMs > 0) return false;
+  if (!isSpaced(refusals.restraint)) return isCrowded(refusals, sample, 0);
+  // Under a pace the number in flight varies by chance, so it takes two refusals at one number to show a cap.
+  const isRepeat = Math.abs(refusals.spell.inFlight / inFlightAtStart(sample) - 1) <= TUNING.sameLoad;
+  return !isUnbroken && isRepeat && isCrowded(refusals, sample, 1);
+}
+
+function startSpell(refusals: Refusals, sample: Sample, isEarly: boolean): void {
+  const { restraint, alarm } = refusals;
+  const { now, latencyMs } = sample;
+  const inFlight = inFlightAtStart(sample);
+  if (restraint.state === 'clear') {
+    restraint.isQuota = false;
+    restraint.cycleCalls = TUNING.firstCycleCalls;
+    refusals.highest = { inFlight: 0, perSecond: 0 };
+  } else {
+    // An early refusal means that others took the room. Growing back as fast as they do keeps shares fair.
+    const calls = restraint.cycleCalls * (isEarly ? 1 / TUNING.hasten : TUNING.relax);
+    restraint.cycleCalls = Math.max(TUNING.fewestCycleCalls, Math.min(TUNING.mostCycleCalls, calls));
+  }
+  const sent = isSpaced(restraint)
+    ? allowance(restraint, now)
+    : (1000 * inFlight) / (restraint.latencyMs || TUNING.assumedMs);
+  const [measured, span] = closeSpan(refusals.span, now - latencyMs, backgroundShare(alarm));
+  const perSecond = Math.max(SLOWEST_PACE, Math.min(sent, measured, FASTEST_PACE));
+  if (measured < FOREVER) refusals.highest.perSecond = Math.max(refusals.highest.perSecond, perSecond);
+  refusals.span = span;
+  refusals.spell = { since: now, perSecond, inFlight: isCrowded(refusals, sample, 1) ? inFlight : 0, cuts: 0 };
+}
+
+function cap({ restraint, alarm, spell, highest, inFlight, fill }: Refusals, sample: Sample): void {
+  const { now, latencyMs, limit } = sample;
+  const others = inFlightAtStart(sample) - 1;
+  if (others === 0 && now - spell.since > Math.max(TUNING.outageTrialMs, restraint.latencyMs)) {
+    restraint.state = 'clear';
+    return learnAllFail(alarm);
+  }
+  const level = Math.round((others / fill) * (1 - TUNING.dip) ** spell.cuts);
+  restraint.state = 'capped';
+  restraint.level = Math.max(1, Math.min(limit - 1, level));
+  restraint.growsFrom = now;
+  // It must not grow back before it can hear whether the cut was enough.
+  restraint.leastCycleMs = TUNING.cycleLatencies * latencyMs;
+  if (spell.cuts === 0) highest.inFlight = Math.max(highest.inFlight, Math.min(restraint.level, inFlight.mean));
+}
+
+function pace({ restraint, spell, span }: Refusals, { now, latencyMs, retryAfterMs, outcome }: Sample): void {
+  const isThrottled = outcome === 'throttled';
+  const failingMs = now + retryAfterMs - spell.since;
+  if (failingMs * spell.perSecond > 1000 * TUNING.rateCalls) span.blocked = true;
+  restraint.state = 'paced';
+  restraint.level = spell.perSecond;
+  restraint.isQuota ||= isThrottled;
+  restraint.growsFrom = now + retryAfterMs;
+  const afterRetryMs = TUNING.retryAfterCycleMs * Math.min(1, retryAfterMs / 1000);
+  restraint.leastCycleMs = Math.max(afterRetryMs, isThrottled ? TUNING.blockedCycle * failingMs : 0);
+  if (spell.cuts === 0 || retryAfterMs > 0) return;
+
+  const longestMs = isThrottled ? TUNING.quotaTrialMs : TUNING.outageTrialMs;
+  restraint.state = 'blocked';
+  restraint.trialMs = Math.max(1000 / spell.perSecond, Math.min(longestMs, TUNING.backoff * failingMs));
+  restraint.growsFrom += restraint.trialMs + 2 * latencyMs;
+  restraint.isOutage = !isThrottled && spell.cuts >= TUNING.outageCuts && failingMs > 2 * restraint.latencyMs;
+}

@@ -1,0 +1,121 @@
+// The search's other three states, which watch latency and probe around the limit.
+//
+//   holding      latency is far from the usual, twice in a row     -> searching
+//                work waits, and no search has gone up from here   -> searching, upward
+//                a probe is due, and there is a backlog            -> probingDown
+//   probingDown  one beat has passed                               -> probingUp
+//   probingUp    one more has passed                               -> holding, until its calls end and it is weighed
+import type { LawSettings } from '../law.ts';
+import { TUNING } from './constants.ts';
+import { weighProbe } from './move.ts';
+import { emptyTally, type Reading } from './reading.ts';
+import { fitAt, hold, isSurprising, NO_PROBE_TIME, type Search, settle, startSearch } from './search-state.ts';
+import { swingAt } from './timetable.ts';
+
+export const isProbeDue = ({ rest: { next } }: Search, now: number): boolean =>
+  now >= next.pivot - next.beatMs && now < next.pivot - next.beatMs / 2;
+
+export function watch(search: Search, reading: Reading, now: number, settings: LawSettings): void {
+  const { rest } = search;
+  if (reading.calls >= TUNING.fewestCalls) {
+    const off = reading.level - (rest.usual ?? reading.level);
+    const wasSurprised = rest.surprised;
+    rest.surprised = isSurprising(search, reading, off);
+    if (rest.surprised)
+      return wasSurprised ? startAfresh(search, reading, off, now, settings) : lookAgain(search, reading, now);
+    if (isOtherWork(search, reading)) return startAfresh(search, reading, 0, now, settings);
+    if (!search.explored && reading.full) return resumeSearch(search, reading, now);
+    follow(search, reading);
+  }
+  const isDue = isProbeDue(search, now);
+  // Weighing a probe before its slowest calls have ended would flatter the higher limit.
+  if (rest.probe && (isDue || !settings.runningSince?.(rest.probe.high.to)))
+    weighProbe(search, rest.probe, reading, now);
+  if (search.state === 'searching') return;
+  if (isDue && reading.backlogged) startProbe(search, reading, now, settings);
+  else hold(search, now, settings.wall());
+}
+
+/** Calls that have become far more alike are other work, which may have another knee at the same latency. */
+function isOtherWork({ noise, last }: Search, { calls, spread }: Reading): boolean {
+  return (
+    calls >= TUNING.enoughCalls &&
+    Math.min(noise.spread, last?.spread ?? 0) > TUNING.flat ** 2 + TUNING.otherSpread * spread
+  );
+}
+
+function lookAgain(search: Search, reading: Reading, now: number): void {
+  search.rest.until = now + TUNING.latenciesPerBeat * Math.min(search.latencyMs, reading.latencyMs);
+  search.tally = emptyTally();
+}
+
+/** Keeps up with slow changes in latency. */
+function follow(search: Search, reading: Reading): void {
+  const { rest, noise, last } = search;
+  if (rest.usual !== undefined && last?.limit === reading.limit) {
+    // One straggler in a short reading must not pass for drift.
+    const expected = reading.variance + last.variance + noise.drift;
+    const seen = Math.min((reading.level - last.level) ** 2, TUNING.outlier ** 2 * expected + TUNING.firstDrift ** 2);
+    noise.drift = Math.max(0, noise.drift + (seen - expected) / 8);
+  }
+  const { usual = reading.level } = rest;
+  rest.usual = usual + (reading.level - usual) * Math.min(0.5, reading.calls / (2 * TUNING.fewestCalls));
+  search.latencyMs +=
+    (reading.latencyMs - search.latencyMs) * Math.min(1 / 3, reading.calls / (2 * TUNING.enoughCalls));
+  // A lane that keeps up with its work sees the latency that it must be compared with.
+  if (reading.keptUp) search.floor = reading;
+}
+
+/** A search that ran out of work left a limit untested. It may have come into use since, and proved too high. */
+function resumeSearch(search: Search, reading: Reading, now: number): void {
+  const { floor = reading } = search;
+  const isFlooded =
+    reading.backlogged && !floor.keptUp && isSurprising(search, reading, Math.max(0, reading.level - floor.level));
+  startSearch(search, reading, isFlooded ? 1 / TUNING.stride : TUNING.stride, isFlooded ? 'rose' : 'waiting', now);
+}
+
+function startAfresh(search: Search, reading: Reading, off: number, now: number, { wall }: LawSettings): void {
+  const keptUp = search.floor?.keptUp;
+  search.known = [];
+  search.latencyMs = reading.latencyMs;
+  search.floor = reading;
+  search.explored = false;
+  search.shared = true;
+  search.evidence = { latencyMs: reading.latencyMs, timesUsual: Math.exp(off) };
+  if (off > 0 && reading.backlogged && !keptUp) {
+    const cut = Math.max(TUNING.stride, Math.min(TUNING.deepestCut, Math.exp(off)));
+    startSearch(search, reading, 1 / cut, 'rose', now);
+  } else if (reading.full) startSearch(search, reading, TUNING.stride, off < 0 ? 'fell' : 'waiting', now);
+  else settle(search, search.centre, 'noKnee', now, wall());
+}
+
+function startProbe(search: Search, before: Reading, now: number, { max, wall }: LawSettings): void {
+  const { rest, centre } = search;
+  const mayGrow = before.full && centre < max;
+  if (!mayGrow && fitAt(search, before.load).tooHigh(before.load) < TUNING.goOnDown / 3) {
+    rest.next = NO_PROBE_TIME;
+    return hold(search, now, wall());
+  }
+  const { pivot, beatMs } = rest.next;
+  const [headMs, tailMs] = [TUNING.beatHead * beatMs, TUNING.beatTail * beatMs];
+  const low = emptyTally(pivot - beatMs + headMs, pivot - tailMs);
+  const high = emptyTally(pivot + headMs, pivot + beatMs - tailMs);
+  const from = mayGrow ? centre : Math.min(centre, before.limit);
+  rest.probe = { before, low, high, mayGrow };
+  rest.until = pivot;
+  search.state = 'probingDown';
+  search.limit = Math.min(from - 1, from / swingAt(from));
+  search.reason = 'probeDown';
+}
+
+export function endBeat(search: Search, now: number, { wall }: LawSettings): void {
+  const { rest, centre } = search;
+  if (search.state === 'probingUp') {
+    search.reason = 'atKnee';
+    return hold(search, now, wall());
+  }
+  search.state = 'probingUp';
+  search.limit = rest.probe?.mayGrow ? Math.max(centre + 1, centre * swingAt(centre)) : centre;
+  search.reason = 'probeUp';
+  rest.until = rest.next.pivot + rest.next.beatMs;
+}

@@ -1,0 +1,94 @@
+// The search's first two states, which move in big steps.
+//
+//   opening    the first calls were far faster than the next   -> searching, downward
+//              latency is as an earlier run left it            -> holding
+//              work waits                                      -> searching, upward
+//              otherwise                                       -> holding
+//   searching  latency is still flat, and work waits           -> searching, a step higher
+//              even the lowest limit tried may be too high     -> searching, a step lower
+//              otherwise                                       -> holding, at the best limit so far
+import type { LawSettings, Sample } from '../law.ts';
+import { compare, remember } from './comparisons.ts';
+import { TUNING } from './constants.ts';
+import { FOREVER, leastCrowding, type Reading, spreadOf } from './reading.ts';
+import { fitAt, isSurprising, loadAt, type Search, settle, startSearch, tryLimit } from './search-state.ts';
+
+/** True once a step has been measured well enough. */
+export function hasEnoughCalls({ state, tally, noise, rest }: Search, now: number, inFlight: number): boolean {
+  const { calls, sumMs } = tally;
+  if (calls < Math.max(TUNING.fewestCalls, TUNING.leastTurnover * inFlight)) return false;
+  const from = state === 'opening' ? rest.until : tally.from;
+  if (now - from < Math.min(TUNING.shortestStepMs, (4 * sumMs) / calls)) return false;
+  const isPrecise = Math.max(noise.spread / 2, spreadOf(tally)) / calls <= TUNING.precision ** 2;
+  return isPrecise || calls >= Math.max(TUNING.enoughCalls, TUNING.mostTurnovers * inFlight);
+}
+
+/** A lane's first calls start beside few others, and so show a flood without an experiment. */
+export function isBornFlooded({ tally, rest }: Search, { heldBy, inFlight }: Sample): boolean {
+  if (rest.usual !== undefined) return false;
+  if (tally.calls < TUNING.fewestCalls || heldBy === 'demand' || heldBy === 'ordering') return false;
+  // The calls that end first are also those that happened to be fast.
+  return leastCrowding(tally, tally.calls < inFlight ? TUNING.floodedErrors : 1) > TUNING.floodedCrowding;
+}
+
+export function leaveFlood(search: Search, first: Reading, now: number): void {
+  // The reading is of the first few calls. This guesses what it would be of all, with an error of a fifth.
+  const load = Math.log(first.limit);
+  const flooded = { ...first, load, level: first.level + load - first.load, variance: first.variance + 0.2 ** 2 };
+  startSearch(search, flooded, Math.min(1 / TUNING.stride, Math.exp(first.load - load)), 'bornFlooded', now);
+}
+
+export function leaveOpening(search: Search, reading: Reading, now: number, { max, wall }: LawSettings): void {
+  // An earlier run may have left the latency to expect at its knee.
+  const off = reading.level - (search.rest.usual ?? reading.level);
+  if (search.rest.usual !== undefined && !isSurprising(search, reading, off)) {
+    search.explored = true;
+    search.floor = reading;
+    settle(search, search.centre, 'atKnee', now, wall());
+  } else if (off > 0 && reading.backlogged) startSearch(search, reading, 1 / TUNING.stride, 'rose', now);
+  else if (reading.full && search.limit < max) startSearch(search, reading, TUNING.stride, 'waiting', now);
+  else settle(search, search.centre, 'noKnee', now, wall());
+}
+
+export function takeStep(search: Search, reading: Reading, now: number, { min, max, wall }: LawSettings): void {
+  const { range, noise, last = reading, floor = reading } = search;
+  const { limit, level, variance } = reading;
+  const highestBefore = range.highest;
+  const lowest = (range.lowest = Math.min(range.lowest, limit));
+  const highest = (range.highest = Math.max(range.highest, limit));
+  const step = compare(last, reading, noise.drift + TUNING.searchMisfit ** 2);
+  remember(search.known, step);
+  const around = Math.min(highest, 3 * limit);
+  const found = fitAt(search, loadAt(reading, around));
+  search.evidence = {
+    lowInFlight: Math.min(last.fill * last.limit, reading.fill * limit),
+    highInFlight: Math.max(last.fill * last.limit, reading.fill * limit),
+    latencyMs: reading.latencyMs,
+    crowding: step[0] ? step[0].rise / (step[0].high - step[0].low) : 0,
+  };
+
+  const isFlat =
+    level < floor.level + TUNING.flat + TUNING.flatErrors * Math.sqrt(variance + floor.variance + noise.drift);
+  if (level + Math.sqrt(variance) < floor.level + Math.sqrt(floor.variance)) search.floor = reading;
+  if (isFlat && highest < Math.min(range.bound, max) && found.tooLow(loadAt(reading, highest)) > TUNING.goOnUp) {
+    if (reading.full) return tryLimit(search, highest * TUNING.stride, 'paid', now);
+    search.explored = false;
+    return settle(search, Math.max(search.centre, highest), 'noKnee', now, wall());
+  }
+  if (
+    reading.backlogged &&
+    lowest > min &&
+    found.tooHigh(loadAt(reading, lowest) + 2 * TUNING.sameLoad) > TUNING.goOnDown
+  ) {
+    return tryLimit(search, lowest / TUNING.stride, 'crowded', now);
+  }
+
+  const othersMayHaveGrown = limit > highestBefore && !isFlat && found.crowding < TUNING.minority;
+  const centre = Math.min(range.bound, othersMayHaveGrown ? highestBefore : highest, around * Math.exp(found.best));
+  if (!reading.full && centre >= highest && range.bound < FOREVER)
+    return settle(search, range.bound, 'noKnee', now, wall());
+  // Past a knee, growth that seems to pay is taken from others.
+  if (found.crowding > TUNING.inControl) search.shared = true;
+  search.latencyMs = Math.max(floor.latencyMs, reading.latencyMs * Math.min(1, centre / limit));
+  settle(search, centre, isFlat ? 'noKnee' : 'atKnee', now, wall());
+}
