@@ -32,6 +32,20 @@ export interface LaneSnapshot extends Explanation {
   readonly pool: PoolSnapshot | undefined;
   /** Only for a keyed limiter. */
   readonly keys?: KeysSnapshot | undefined;
+  /** Only for a lane with the `shared` option. */
+  readonly shared?: SharedSnapshot | undefined;
+}
+
+/** A limit that a fleet of processes shares, as this process last heard of it. */
+export interface SharedSnapshot {
+  /** The most calls at once over the whole fleet; nothing if only quotas are shared. */
+  readonly limit: number | undefined;
+  /** The slots that this process may use now. */
+  readonly share: number;
+  /** Lanes that take part, this one included; 0 before Redis has answered. */
+  readonly members: number;
+  /** False while Redis does not answer. */
+  readonly reachable: boolean;
 }
 
 /** One key of a keyed limiter. */
