@@ -55,15 +55,17 @@ export class Queue {
   }
 
   /** Versions 10 and 11 answer a database's error with no jobs, so the error is caught on its way there. */
-  async fetch(batchSize: number, options: object): Promise<PgBossJob[]> {
+  async fetch(batchSize: number, options: object, mayRepeat = true): Promise<PgBossJob[]> {
     const errors: unknown[] = [];
+    let statements = 0;
     const executeSql: Db['executeSql'] = async (text, values) => {
+      statements++;
       try {
         this.#table = CLAIMED_TABLE.exec(text)?.[1] ?? this.#table;
         if (this.#table !== undefined) return await this.#query(text, values);
         throw new FlyballError('FLYBALL_PG_BOSS_RELEASE', 'This release of pg-boss fetches in an unknown way.');
       } catch (error) {
-        if (!isConflict(error)) errors.push(error);
+        errors.push(error);
         throw error;
       }
     };
@@ -73,8 +75,11 @@ export class Queue {
       includeMetadata: true,
       db: { executeSql },
     });
-    if (jobs.length === 0 && errors.length > 0) throw errors[0];
-    return jobs;
+    if (jobs.length > 0) return jobs;
+    if (errors.length > 0 && !isConflict(errors[0])) throw errors[0];
+    // It crossed another fetch on one singleton key or group, while others may be free.
+    const isCrossed = errors.length > 0 || statements > 1;
+    return isCrossed && mayRepeat ? this.fetch(batchSize, options, false) : [];
   }
 
   complete(batch: Batch, output: unknown): Promise<unknown> {

@@ -42,8 +42,9 @@ export function sourceOf(queue: Queue, options: PgBossOptions<never>, onClose: (
     attachInbox: (given) => (inbox = given),
     async poll({ count }) {
       const jobs = await queue.fetch(count * batchSize, fetchOptions);
-      // The worker's own waits grow, and pg-boss's do not.
-      inbox?.pollIn(intervalMsOf(options));
+      // Under a policy, a short fetch does not show that the queue is empty. And pg-boss's idle waits do not grow.
+      const isShort = jobs.length > 0 && jobs.length < count * batchSize;
+      inbox?.pollIn(isShort ? 0 : intervalMsOf(options));
       return inBatches(jobs, batchSize);
     },
     backlog: async () => (await queue.countDue()) / batchSize,

@@ -5,9 +5,11 @@ import { FlyballError } from '../support/errors.ts';
 import type { AckingChannel, RabbitHandler } from './options.ts';
 import type { Delivery, Settlement } from './session.ts';
 
+/** A `WeakMap` in its place makes the collector a third of a message's cost. */
+const JOB = Symbol('flyball job');
+
 /** A delivery, from its arrival until it is settled. */
 export class Job {
-  static readonly #ofMessage = new WeakMap<object, Job>();
   readonly delivery: Delivery;
   how: Settlement | undefined = undefined;
   /** Resolves when a requeue that was delayed has been sent. */
@@ -23,11 +25,11 @@ export class Job {
     this.#requeueDelayMs = requeueDelayMs;
     this.#beforeSettling = beforeSettling;
     // A copy of the message still has the same `fields`.
-    Job.#ofMessage.set(delivery.message.fields, this);
+    Object.defineProperty(delivery.message.fields, JOB, { value: this });
   }
 
   static of(message: Partial<ConsumeMessage> | undefined): Job | undefined {
-    return message?.fields && Job.#ofMessage.get(message.fields);
+    return message?.fields && Reflect.get(message.fields, JOB);
   }
 
   /** The first call decides. A requeued message comes straight back, so one that fails again waits first. */
