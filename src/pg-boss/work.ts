@@ -2,6 +2,7 @@ import { hubOf } from '../admission/controller/create.ts';
 import { pickLaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
 import { createWorker, type Worker } from '../worker/index.ts';
+import { WorkerRegistry } from '../worker/registry.ts';
 import { checkPgBossOptions, type PgBossHandler, type PgBossJob, type PgBossOptions } from './options.ts';
 import { type Batch, type Boss, Queue } from './queue.ts';
 import { intervalMsOf, runBatch, sourceOf } from './source.ts';
@@ -45,10 +46,10 @@ export function workPgBoss(boss: Boss, name: string, ...rest: unknown[]): Worker
   checkPgBossOptions(options);
 
   const { cost, outageGraceMs, minConcurrency = 1, localConcurrency = minConcurrency } = options;
-  const { clock } = hubOf(options.controller);
+  const hub = hubOf(options.controller);
   const workers = workersOf(boss);
   const worker: Worker = createWorker<Batch>({
-    name,
+    name: WorkerRegistry.of(hub).freeName(name),
     concurrency: localConcurrency,
     ...pickLaneOptions(options),
     ...POLLING,
@@ -56,7 +57,7 @@ export function workPgBoss(boss: Boss, name: string, ...rest: unknown[]): Worker
     outageGraceMs,
     cost: cost && ((batch) => cost([...batch])),
     source: sourceOf(new Queue(boss, name), options, () => workers.delete(worker)),
-    handler: (batch, task) => runBatch(batch, task, handler, clock),
+    handler: (batch, task) => runBatch(batch, task, handler, hub.clock),
   });
   workers.add(worker);
   return worker;

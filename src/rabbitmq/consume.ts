@@ -2,6 +2,7 @@ import { hubOf } from '../admission/controller/create.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import { pickLaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
+import { WorkerRegistry } from '../worker/registry.ts';
 import { openWorker, type Worker } from '../worker/worker.ts';
 import { Broker } from './broker.ts';
 import { type Job, redirectSettlements } from './job.ts';
@@ -33,15 +34,15 @@ export function consumeRabbit(
   checkRabbitOptions(options);
   const { channel, cost, outageGraceMs, prefetch, maxConcurrency = Infinity, minConcurrency = 1 } = options;
   const broker = new Broker(connection, options.socketOptions);
-  const { clock } = hubOf(options.controller);
+  const hub = hubOf(options.controller);
   const { worker, lane } = openWorker<Job, unknown>({
-    name: queue,
+    name: WorkerRegistry.of(hub).freeName(queue),
     concurrency: prefetch && Math.min(maxConcurrency, Math.max(minConcurrency, prefetch)),
     ...pickLaneOptions(options),
     ...POLLING,
     outageGraceMs,
     cost: cost && (({ delivery }) => cost(delivery.message)),
-    source: new RabbitSource(broker, queue, options, clock, (): Lane => lane),
+    source: new RabbitSource(broker, queue, options, hub.clock, (): Lane => lane),
     handler: (job, task) => (channel ? job.runUntilSettled(handler, task) : handler(job.delivery.message, task)),
   });
   if (channel) redirectSettlements(channel);

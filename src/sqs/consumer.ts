@@ -9,6 +9,7 @@ import { messageOf } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
 import { inBackground, within } from '../support/within.ts';
 import { createWorker, type Worker } from '../worker/index.ts';
+import { WorkerRegistry } from '../worker/registry.ts';
 import type { Announce, SqsEvents } from './events.ts';
 import { type Job, runJob } from './job.ts';
 import {
@@ -35,9 +36,9 @@ interface Run {
 }
 
 function laneOf(options: SqsConsumerOptions): LaneOptions {
-  const { queueUrl, handleMessageBatch, batchSize = 1, minConcurrency = 1, maxConcurrency = Infinity } = options;
+  const { handleMessageBatch, batchSize = 1, minConcurrency = 1, maxConcurrency = Infinity } = options;
   const usual = Math.min(maxConcurrency, Math.max(minConcurrency, handleMessageBatch ? 1 : batchSize));
-  return { name: queueUrl.split('/').findLast(Boolean), concurrency: usual, ...pickLaneOptions(options) };
+  return { concurrency: usual, ...pickLaneOptions(options) };
 }
 
 /** sqs-consumer's `Consumer`, with a lane's limit for its concurrency. */
@@ -130,7 +131,11 @@ export class SqsConsumer extends EventEmitter<Emitted> {
   #begin(): void {
     const options = this.#options;
     const { cost, outageGraceMs, pollingWaitTimeMs, waitTimeSeconds = LONGEST_WAIT_SECONDS } = options;
-    const { clock } = hubOf(options.controller);
+    const hub = hubOf(options.controller);
+    const { clock } = hub;
+    if (options.name === undefined && this.#runs.size === 0) {
+      this.#lane.name = WorkerRegistry.of(hub).freeName(options.queueUrl.split('/').findLast(Boolean) ?? 'sqs');
+    }
     const queue = new Queue(this.#sqs, options, clock);
     let cancelWait: (() => void) | undefined;
     const source = new SqsSource(queue, options, {

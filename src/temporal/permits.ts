@@ -21,7 +21,7 @@ export interface Permit {
 /** What the permits ask of their tuner. */
 export interface PermitsOwner {
   close(options: CloseOptions): Promise<CloseReport>;
-  /** A permit was released, or has idled. */
+  /** A permit or a slot was released, or a permit has idled. */
   changed(): void;
 }
 
@@ -72,6 +72,7 @@ export class Permits implements Feeder {
   }
 
   wake(now: number): void {
+    this.#owner.changed();
     for (const start of this.#arrived) {
       // Its timeouts are running, so it does not wait for the law's limit.
       const slot = this.lane.reserveToDrain(now);
@@ -127,7 +128,6 @@ export class Permits implements Feeder {
     this.#used.delete(permit);
     this.#claim(permit)?.release();
     this.lane.wake();
-    this.#owner.changed();
   }
 
   /** Calls `start` with a slot for an activity that has arrived, or with none once closed. Returns a cancel. */

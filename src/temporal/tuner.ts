@@ -107,7 +107,7 @@ class Tuner {
   }
 
   #checkDrained(): void {
-    if (this.permits.busy === 0 && !this.permits.expectsMore) this.#endDrain?.();
+    if (this.#endDrain && this.permits.busy === 0 && !this.permits.expectsMore) this.#endDrain();
   }
 
   /** The SDK's shutdown cancels activities, which uses up an attempt, so it comes after the drain. */

@@ -30,6 +30,13 @@ export class WorkerRegistry {
     return registry;
   }
 
+  /** A queue's name, numbered if need be. Programs start several workers on one queue to run more at once. */
+  freeName(queue: string): string {
+    let name = queue;
+    for (let serial = 2; this.#groups.has(name); serial++) name = `${queue}-${serial}`;
+    return name;
+  }
+
   groupFor(options: LaneOptions): WorkerGroup {
     const { name } = options;
     if (name === undefined) return new WorkerGroup(this.#hub, options, () => {});

@@ -174,6 +174,19 @@ test('a quick stop and start keep to one limit, and updateOption takes effect', 
   expect([most, named('message_processed').length, warnings]).toEqual([8, 200, []]);
 });
 
+test('consumers of one queue add up, as they did, unless they are given one name', () => {
+  const { controller } = setUp(0, { batchSize: 10 });
+  const sqs = { send: never };
+  for (const name of [undefined, 'shared', 'shared']) {
+    createSqsConsumer({ queueUrl, sqs, controller, name, batchSize: 10, handleMessage: never }).start();
+  }
+  expect(controller.snapshot().lanes.map(({ name, limit }) => `${name} ${limit}`)).toEqual([
+    'orders 10',
+    'orders-2 10',
+    'shared 10',
+  ]);
+});
+
 test("a controller's close stops it", async () => {
   const { clock, consumer, controller, named } = setUp(1);
   await clock.advance(50);

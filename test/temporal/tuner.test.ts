@@ -76,6 +76,14 @@ test('a close shuts the worker down only after its activities, or at its timeout
   expect([await closed, shutdowns]).toEqual([{ running: 1, waiting: 0 }, [startedAt + 3000]]);
 });
 
+test('a close waits for an activity that has run past timeoutMs, and no longer', async () => {
+  const { tuner, clock, reserve, execute } = setUp({ timeoutMs: 100 });
+  const failed = execute(await reserve(), () => clock.sleep(1000)).catch(({ code }) => code);
+  const closed = tuner.close();
+  await clock.advance(1100);
+  expect([await failed, await closed]).toEqual(['FLYBALL_TIMEOUT', { running: 0, waiting: 0 }]);
+});
+
 test('a missing interceptor is warned of, and the limit still holds', async () => {
   const { tuner, supplier, reserve, warnings } = setUp({ concurrency: 1 });
   const permit = await reserve();
