@@ -3,7 +3,9 @@ import { startConductor } from '../../../servers/conductor.ts';
 import { run } from '../../../servers/support/index.ts';
 import { contract, survivesRestart } from '../../conductor/contract.ts';
 import { gate, realStage } from '../../conductor/stage.ts';
+import { conformance, conformanceUnderFaults } from '../../conformance/suite.ts';
 import { startProgram } from '../support.ts';
+import { driverOf } from './driver.ts';
 import { startGateway } from './gateway.ts';
 
 // Most tests only wait, so they all run at once.
@@ -66,4 +68,10 @@ describe.for(['sqlite', 'postgres', 'redis'])('Conductor on %s', (backend) => {
   test.runIf(backend === 'postgres')('a crash and restart lose no result', (context) =>
     survivesRestart(realStage(server.url, context), server, context.expect),
   );
+
+  if (backend === 'postgres') {
+    const driver = driverOf(() => server);
+    conformance(driver);
+    conformanceUnderFaults(() => server, driver);
+  }
 });

@@ -1,0 +1,6 @@
+import { runConductorWorkers } from '../../../src/conductor/index.ts';
+
+export function startWorker({ serverUrl, taskDefName }, handle, lane) {
+  const execute = ({ inputData }) => handle(inputData.value);
+  return runConductorWorkers({ serverUrl, pollTimeout: 1000, workers: [{ taskDefName, execute }], ...lane });
+}
