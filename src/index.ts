@@ -7,7 +7,7 @@ export type { Decision, FinishedTask, Notice } from './admission/events.ts';
 export type { CloseOptions, CloseReport } from './admission/feeder.ts';
 export type { LaneChanges, LaneOptions, Mode } from './admission/lane/options.ts';
 export type { Cost, Quota } from './admission/quotas.ts';
-export type { ControllerSnapshot, KeySnapshot, LaneSnapshot } from './admission/snapshot.ts';
+export type { ControllerSnapshot, Health, KeySnapshot, LaneSnapshot } from './admission/snapshot.ts';
 export type { Task } from './admission/task.ts';
 export type { Advice, BoundBy, Law, LawFactory, LawSettings, Outcome, Pulse, Sample } from './control/law.ts';
 export { createKeyedLimiter, type KeyedLimiter } from './limiter/keyed/keyed-limiter.ts';

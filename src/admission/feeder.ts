@@ -32,6 +32,8 @@ export interface Feeder {
   behindKeys?(): boolean;
   /** Polls made so far, by what they brought. */
   polls?(): PollCounts;
+  /** True while it cannot reach the source of its work. */
+  cannotPoll?(now: number): boolean;
   /**
    * A slot may be free. Reserve before returning: a turn at a shared budget lasts only that long.
    * It may be called from within `release`, never from within itself, and must not throw. `now` saves a clock reading.

@@ -4,10 +4,26 @@ import type { PollCounts } from './feeder.ts';
 import type { Mode } from './mode.ts';
 import type { PoolSnapshot } from './pool-link.ts';
 
+/** Whether a lane's work gets done. Its bound says what limits it, and this says whether that is the trouble. */
+export type Health = 'fine' | 'heldBack' | 'shedding' | 'failing' | 'stalled' | 'cannotPoll';
+
+export interface QuotaSnapshot {
+  /** `declared` in `quotas`, or `reported` by the downstream's headers. */
+  readonly source: 'declared' | 'reported';
+  /** What it counts, such as `calls` or `tokens`. */
+  readonly unit: string;
+  readonly limit: number;
+  /** For a reported quota, the longest time to a reset that was seen. */
+  readonly perMs: number;
+  /** For a reported quota, as of the latest answer, and by everyone who shares it. */
+  readonly used: number;
+}
+
 export interface LaneSnapshot extends Explanation {
   readonly name: string;
   readonly mode: Mode;
   readonly limit: number;
+  readonly health: Health;
   /** In `observe` mode, the next limit that `enforce` would choose, and why. */
   readonly advice: (Explanation & { readonly limit: number }) | undefined;
   /** Handlers running. */
@@ -28,6 +44,7 @@ export interface LaneSnapshot extends Explanation {
   readonly oldestSlotAgeMs: number;
   /** Finished tasks so far. */
   readonly outcomes: Readonly<Record<Outcome, number>>;
+  readonly quotas: readonly QuotaSnapshot[];
   readonly polls: PollCounts | undefined;
   readonly pool: PoolSnapshot | undefined;
   /** Only for a keyed limiter. */
@@ -71,7 +88,7 @@ export interface ProcessSnapshot {
   readonly capacity: number;
   /** Slots that they hold. */
   readonly used: number;
-  /** True while memory is so full that no new work starts. */
+  /** True while memory is so full that `enforce` lanes hold new work back, or would if there were any. */
   readonly paused: boolean;
   /** Like `heap` and `memory`, a fraction of its limit. None is read while every lane is `fixed`. */
   readonly cpu: number | undefined;

@@ -25,6 +25,8 @@ import { Runner } from './runner.ts';
 import { Scheduler } from './scheduler.ts';
 
 const DEFAULT_CLOSE_MS = 30_000;
+/** A client that is cut off complains more often than this. One that recovers on a quiet topic says nothing. */
+const TROUBLE_MS = 60_000;
 const DISCONNECT_MS = 5000;
 /** After a close has run out of time, the last commit and leaving the group have this long. */
 const GRACE_MS = 1000;
@@ -49,6 +51,7 @@ export class Engine implements Feeder, LogSink {
   readonly #partings = new Set<Promise<void>>();
   readonly #handovers = new Handovers();
   #cancelTick: () => void;
+  #troubledUntil = -Infinity;
   #closing: Promise<CloseReport> | undefined = undefined;
   #gaveUp = false;
   #onTimeout: () => void = () => {};
@@ -80,12 +83,17 @@ export class Engine implements Feeder, LogSink {
     return this.#scheduler.unstarted > 0;
   }
 
+  cannotPoll(now: number): boolean {
+    return now < this.#troubledUntil;
+  }
+
   wake(now: number): void {
     this.#runner.pump(now);
     this.#intake.limitMayHaveChanged();
   }
 
   assign(assignments: readonly Assignment[]): void {
+    this.#troubledUntil = -Infinity;
     void this.revoke(assignments, 'lost');
     for (const assignment of assignments) {
       if (!this.#isSafe(assignment, assignment.offset)) continue;
@@ -110,6 +118,7 @@ export class Engine implements Feeder, LogSink {
       this.#warn('FLYBALL_LOG_REWOUND', message);
     }
     if (records.length === 0) return;
+    this.#troubledUntil = -Infinity;
     this.#scheduler.appended(partition, records.length);
     this.#runner.pump();
     this.#intake.delivered();
@@ -126,6 +135,7 @@ export class Engine implements Feeder, LogSink {
   }
 
   trouble(error: unknown): void {
+    this.#troubledUntil = this.lane.clock.now() + TROUBLE_MS;
     this.#warn('FLYBALL_CLIENT_ERROR', `The client of "${this.lane.name}" keeps trying after: ${messageOf(error)}`);
   }
 

@@ -3,13 +3,15 @@ import { defaultController } from '../admission/controller/create.ts';
 import type { FinishedTask } from '../admission/events.ts';
 import type { PollCounts } from '../admission/feeder.ts';
 import type { PoolSnapshot } from '../admission/pool-link.ts';
-import type { ControllerSnapshot, LaneSnapshot } from '../admission/snapshot.ts';
+import type { ControllerSnapshot, Health, LaneSnapshot } from '../admission/snapshot.ts';
 import { DEFAULT_MAX_LANES, type MetricsOptions } from './options.ts';
 
 export type Counts = Record<string, number>;
 
 /** What is kept for each lane label. It outlives the lane, so that a counter never falls. */
-export type Tally = Readonly<Record<'outcomes' | 'shed' | 'polls' | 'modes' | 'bounds' | 'advisedBounds', Counts>>;
+export type Tally = Readonly<
+  Record<'outcomes' | 'shed' | 'polls' | 'modes' | 'healths' | 'bounds' | 'advisedBounds', Counts>
+>;
 
 /** One consistent reading, with lanes and pools grouped by label. */
 export interface Scrape {
@@ -21,6 +23,14 @@ export interface Scrape {
 }
 
 const SHED_LABELS = { queueFull: 'queue_full', waitTooLong: 'wait_too_long', outage: 'outage' } as const;
+const HEALTH_LABELS: Readonly<Record<Health, string>> = {
+  fine: 'fine',
+  heldBack: 'held_back',
+  shedding: 'shedding',
+  failing: 'failing',
+  stalled: 'stalled',
+  cannotPoll: 'cannot_poll',
+};
 
 const OVERFLOW = '_other';
 /** People make a limiter for each request, and those must not use up the labels. */
@@ -84,15 +94,18 @@ export class Collector {
   scrape(): Scrape {
     const process = this.#controller.snapshot();
     const lanes = groupBy(process.lanes, this.#laneLabel);
-    for (const { modes, bounds, advisedBounds } of this.#tallies.values()) {
-      for (const states of [modes, bounds, advisedBounds]) for (const key of Object.keys(states)) states[key] = 0;
+    for (const { modes, healths, bounds, advisedBounds } of this.#tallies.values()) {
+      for (const states of [modes, healths, bounds, advisedBounds]) {
+        for (const key of Object.keys(states)) states[key] = 0;
+      }
     }
     const pollsBefore = this.#pollsSeen;
     this.#pollsSeen = new Map();
     for (const [label, group] of lanes) {
       const tally = this.#tally(label);
-      for (const [index, { name, mode, boundBy, advice, polls }] of group.entries()) {
+      for (const [index, { name, mode, health, boundBy, advice, polls }] of group.entries()) {
         bump(tally.modes, mode);
+        bump(tally.healths, HEALTH_LABELS[health]);
         bump(tally.bounds, boundBy);
         if (advice) bump(tally.advisedBounds, advice.boundBy);
         if (!polls) continue;
@@ -116,7 +129,7 @@ export class Collector {
     // A counter that first appears at 1 hides that first event from rate().
     const outcomes = { success: 0, failure: 0, overload: 0, throttled: 0, ignore: 0 };
     const shed = Object.fromEntries(Object.values(SHED_LABELS).map((reason) => [reason, 0]));
-    tally = { outcomes, shed, polls: {}, modes: {}, bounds: {}, advisedBounds: {} };
+    tally = { outcomes, shed, polls: {}, modes: {}, healths: {}, bounds: {}, advisedBounds: {} };
     this.#tallies.set(label, tally);
     return tally;
   }

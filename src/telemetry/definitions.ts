@@ -70,6 +70,9 @@ const perProcess = (read: Reader<ControllerSnapshot>): Source => ({
 
 const perWarning: Source = { labels: ['code'], read: ({ warnings }) => pointsOf('code', warnings) };
 
+const fullestQuota: Reader<LaneSnapshot> = ({ quotas }) =>
+  quotas.length > 0 ? Math.max(...quotas.map(({ used, limit }) => used / limit || 0)) : undefined;
+
 const observed =
   (kind: Observed['kind']) =>
   (name: string, unit: Definition['unit'], help: string, source: Source): Observed => ({
@@ -90,8 +93,10 @@ export const OBSERVED: readonly Observed[] = [
   gauge('retrying', '{task}', 'Calls in a retry delay.', perLane((lane) => lane.retrying)),
   gauge('slot.age', 's', 'How long the oldest running handler has run.', perLane((lane) => lane.oldestSlotAgeMs / 1000, Math.max)),
   gauge('mode', '{lane}', '1 for the mode of the lane.', perLaneBy('mode', 'modes')),
+  gauge('health', '{lane}', '1 for the health of the lane now, 0 for what it was before.', perLaneBy('health', 'healths')),
   gauge('bound_by', '{lane}', '1 for what bounds the lane now, 0 for what did before.', perLaneBy('bound', 'bounds')),
   gauge('advised_bound_by', '{lane}', '1 for what would bound the lane under enforce. Only in observe mode.', perLaneBy('bound', 'advisedBounds')),
+  gauge('quota.utilization', '1', 'The part used of the fullest quota of the lane.', perLane(fullestQuota, Math.max)),
   counter('tasks', '{task}', 'Finished tasks, by outcome.', perLaneBy('outcome', 'outcomes')),
   counter('shed', '{task}', 'Calls rejected without being run, by reason.', perLaneBy('reason', 'shed')),
   counter('polls', '{poll}', 'Polls of a queue, by result.', perLaneBy('result', 'polls')),
@@ -101,7 +106,7 @@ export const OBSERVED: readonly Observed[] = [
   gauge('process.cpu.utilization', '1', 'The greater of event-loop use and CPU time over the quota.', perProcess(({ cpu }) => cpu)),
   gauge('process.heap.utilization', '1', 'Live heap over its limit.', perProcess(({ heap }) => heap)),
   gauge('process.memory.utilization', '1', 'Resident memory over its limit.', perProcess(({ memory }) => memory)),
-  gauge('process.paused', '{pause}', '1 while memory is so full that no new work starts.', perProcess(({ paused }) => Number(paused))),
+  gauge('process.paused', '{pause}', '1 while memory is so full that enforce lanes hold new work back.', perProcess(({ paused }) => Number(paused))),
   counter('anomalies', '{anomaly}', 'Slot counters clamped at zero. Any is a bug in flyball.', perProcess(({ anomalies }) => anomalies)),
   counter('warnings', '{warning}', 'Warnings, by code.', perWarning),
 
@@ -128,7 +133,7 @@ export const TIMED: readonly Timed[] = [
 /** From a cache hit to a batch job. Each bucket is a series for every lane, so they are few. */
 export const BUCKET_SECONDS: readonly number[] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600];
 
-/** By OpenTelemetry's rules, so that a metric has one name whichever way it reaches Prometheus. */
+/** By OpenTelemetry's rules, which its Collector follows. Its exporter for Node leaves out the unit. */
 export function prometheusName({ name, unit, kind }: Definition): string {
   const unitSuffix = unit === 's' ? '_seconds' : unit === '1' ? '_ratio' : '';
   return `${name.replaceAll('.', '_')}${unitSuffix}${kind === 'counter' ? '_total' : ''}`;

@@ -1,7 +1,7 @@
 import { type BatchObservableCallback, type MeterProvider, type MetricOptions, metrics } from '@opentelemetry/api';
 import * as check from '../support/option-checks.ts';
 import { Collector } from './collector.ts';
-import { BUCKET_SECONDS, type Definition, OBSERVED, TIMED } from './definitions.ts';
+import { BUCKET_SECONDS, type Definition, OBSERVED, type Observed, type Point, TIMED } from './definitions.ts';
 import { METRICS_RULES, type MetricsOptions } from './options.ts';
 
 export interface OpenTelemetryOptions extends MetricsOptions {
@@ -15,6 +15,18 @@ const RULES: check.Rules<OpenTelemetryOptions> = {
 };
 
 const describe = ({ help, unit }: Definition): MetricOptions => ({ description: help, unit });
+
+/** The SDK repeats a gauge's last value for ever, so a series that has gone, as a closed lane's has, ends with a 0. */
+function endingAtZero(read: Observed['read']): Observed['read'] {
+  let before: Point[] = [];
+  return (scrape) => {
+    const points = read(scrape);
+    const present = new Set(points.map(([, labels]) => JSON.stringify(labels)));
+    const gone = before.filter(([, labels]) => !present.has(JSON.stringify(labels)));
+    before = points;
+    return [...points, ...gone.map(([, labels]): Point => [0, labels])];
+  };
+}
 
 /** Reports flyball's metrics through OpenTelemetry. Returns a function that stops it. */
 export function registerOpenTelemetryMetrics(options: OpenTelemetryOptions = {}): () => void {
@@ -32,8 +44,10 @@ export function registerOpenTelemetryMetrics(options: OpenTelemetryOptions = {})
 
   const readers = new Map(
     OBSERVED.map((definition) => {
-      const create = definition.kind === 'counter' ? 'createObservableCounter' : 'createObservableGauge';
-      return [meter[create](definition.name, describe(definition)), definition.read];
+      const { name, kind, read } = definition;
+      return kind === 'counter'
+        ? [meter.createObservableCounter(name, describe(definition)), read]
+        : [meter.createObservableGauge(name, describe(definition)), endingAtZero(read)];
     }),
   );
   const observe: BatchObservableCallback = (result) => {

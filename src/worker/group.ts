@@ -30,6 +30,7 @@ export class WorkerGroup implements Feeder {
   readonly fetches = true;
   readonly lane: Lane;
   readonly counts = { delivered: 0, empty: 0, failed: 0 };
+  lastPollFailed = false;
   /** Polls under way that have given up their slot. The lane's limit keeps room for the job that each may bring. */
   slotlessPolls = 0;
   readonly #options: LaneOptions;
@@ -83,6 +84,10 @@ export class WorkerGroup implements Feeder {
 
   polls(): PollCounts {
     return { ...this.counts };
+  }
+
+  cannotPoll(): boolean {
+    return this.lastPollFailed;
   }
 
   wake(now: number): void {

@@ -221,6 +221,7 @@ export class Poller<Job, Value> implements Idler {
     } catch (error) {
       if (slotless) group.slotlessPolls--;
       group.counts.failed++;
+      group.lastPollFailed = true;
       this.#demand.failed(poll, clock.now());
       link.warn('FLYBALL_POLL_FAILED', `A poll of "${name}" failed and will be tried again: ${messageOf(error)}`);
       return this.#end(poll, poll.slots);
@@ -228,6 +229,7 @@ export class Poller<Job, Value> implements Idler {
     if (slotless) group.slotlessPolls--;
     const now = clock.now();
     this.answeredAt = now;
+    group.lastPollFailed = false;
     if (batch.length > 0) group.noteDelivery(now);
     else group.counts.empty++;
     if (batch.length > count) {

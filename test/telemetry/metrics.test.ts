@@ -90,6 +90,35 @@ describe.each([prometheus, openTelemetry])('$name', (register) => {
     });
   });
 
+  test('reports health, and the fullest quota', async () => {
+    const { clock, limiter, load, read } = setUp();
+    const quotas = [20, 8].map((limit) => ({ limit, perMs: 60_000 }));
+    const lane = limiter({ name: 'db', concurrency: 1, quotas });
+    load(lane, 2, 1000);
+    expect(await read()).toMatchObject({ 'flyball_health{lane="db",health="held_back"}': 1 });
+    for (let count = 0; count < 4; count++) lane.run(() => Promise.reject(new Error('no'))).catch(() => {});
+    await clock.advance(3000);
+    expect(await read()).toMatchObject({
+      'flyball_health{lane="db",health="held_back"}': 0,
+      'flyball_health{lane="db",health="failing"}': 1,
+      'flyball_quota_utilization_ratio{lane="db"}': 0.75,
+    });
+  });
+
+  test('leaves no gauge of a closed lane standing', async () => {
+    const { clock, limiter, load, read } = setUp();
+    const lane = limiter({ name: 'db', concurrency: 2 });
+    load(lane, 5, 1000);
+    await clock.advance(500);
+    await read();
+    await clock.advance(3000);
+    await lane.close();
+    for (const series of [await read(), await read()]) {
+      const standing = Object.entries(series).filter(([key, value]) => key.includes('"db"') && value > 0);
+      expect(standing.filter(([key]) => !/_total|_duration/.test(key))).toEqual([]);
+    }
+  });
+
   test('gives no figure for what was never read or advised', async () => {
     const { limiter, load, read } = setUp();
     load(limiter({ name: 'db' }), 1, 10);

@@ -27,7 +27,7 @@ export async function openEveryKindOfLane({ clock, controller, limiter, load }) 
   load(limiter({ name: 'watched', mode: 'observe', concurrency: 2, law: lawAdvising(5) }), 100, 1000);
   // The pool is never asked for a connection.
   const pool = linkPool(new pg.Pool({ max: 20 }), { name: 'main' });
-  load(limiter({ name: 'db', mode: 'enforce', pool }), 100, 1000);
+  load(limiter({ name: 'db', mode: 'enforce', pool, quotas: [{ limit: 1000, perMs: 60_000 }] }), 100, 1000);
   load(limiter({ name: 'warned', maxConcurrency: 20 }), 100, 1000);
   const source = { poll: () => clock.sleep(100).then(() => []), report: async () => {} };
   createWorker({ controller, name: 'queue', source, handler: () => {} });

@@ -215,7 +215,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   countShed(reason: ShedReason, calls: number): void {
-    this.stats.shed[reason] += calls;
+    this.stats.addShed(reason, calls, this.clock.now());
     this.events.emit('shed', { lane: this.name, reason, calls });
     this.#parent?.countShed(reason, calls);
   }
@@ -347,7 +347,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   #countTask(outcome: Outcome, serviceMs: number, residenceMs: number, now: number): void {
-    this.stats.add(outcome, serviceMs, residenceMs);
+    this.stats.add(outcome, serviceMs, residenceMs, now);
     this.watchdog.progressAt = now;
     if (this.events.listeners.task.length > 0) {
       this.events.emit('task', { lane: this.name, outcome, serviceMs, residenceMs });

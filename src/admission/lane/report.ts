@@ -1,7 +1,8 @@
 import type { Explanation } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
 import { PAUSED } from '../gates/pause-gate.ts';
-import type { LaneSnapshot } from '../snapshot.ts';
+import type { LaneSnapshot, QuotaSnapshot } from '../snapshot.ts';
+import { healthOf } from './health.ts';
 import type { LaneGates } from './lane-gates.ts';
 import type { Limit } from './limit.ts';
 import type { LaneSettings } from './options.ts';
@@ -39,10 +40,21 @@ export function explainLane({ feeder, gates, bounds }: Reported, now: number, ad
   return feeder.explain?.(byLane) ?? byLane;
 }
 
+function quotasOf({ quotas, reportedQuotas }: LaneGates, now: number): QuotaSnapshot[] {
+  const declared = (quotas?.save(now) ?? []).map(({ quota: { unit = 'calls', limit, perMs }, ledger }) => {
+    return { source: 'declared', unit, limit, perMs, used: ledger.total } as const;
+  });
+  const reported = [...(reportedQuotas?.quotas.values() ?? [])].map(({ unit, most, windowMs, latest }) => {
+    const used = now < latest.startedAt + latest.spanMs ? Math.max(0, most - latest.remaining) : 0;
+    return { source: 'reported', unit, limit: most, perMs: windowMs, used } as const;
+  });
+  return [...declared, ...reported];
+}
+
 export function snapshotLane(lane: Reported, now: number): LaneSnapshot {
   const { name, settings, feeder, bounds, stats, limit, held, inFlight } = lane;
   const { mode, pool } = settings;
-  return {
+  const figures = {
     name,
     mode,
     limit,
@@ -57,7 +69,9 @@ export function snapshotLane(lane: Reported, now: number): LaneSnapshot {
     residenceMs: stats.residenceMs,
     oldestSlotAgeMs: lane.oldestMs(now),
     outcomes: { ...stats.outcomes },
+    quotas: quotasOf(lane.gates, now),
     polls: feeder.polls?.(),
     pool: pool?.snapshot(),
   };
+  return { ...figures, health: healthOf(lane, figures, now) };
 }

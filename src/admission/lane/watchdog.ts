@@ -9,9 +9,6 @@ import type { LaneStats } from './stats.ts';
 const STALL_MS = 30_000;
 const WEDGED_MS = 60_000;
 const OUTAGE_MS = 30_000;
-/** Nor before this many times the longest task seen; more where the longest is further than that from the mean. */
-const LEAST_MARGIN = 10;
-const MOST_MARGIN = 100;
 /** Checks this close together show that the process was awake between them. */
 const WITNESS_MS = 10_000;
 
@@ -57,10 +54,7 @@ export class Watchdog {
     this.#checkedAt = now;
     this.checkOutage(now);
     const { feeder, gates, stats, oldestStartedAt } = this.#lane;
-    const spread = stats.longestMs / stats.serviceMs || 0;
-    const usualMs = stats.longestMs * Math.min(MOST_MARGIN, Math.max(LEAST_MARGIN, spread));
-
-    const stallMs = Math.max(STALL_MS, usualMs);
+    const stallMs = Math.max(STALL_MS, stats.overdueMs);
     // With nothing running, the lane waits for its turn. Only at a pool can that be a deadlock that nobody else reports.
     const waitsOnTasks =
       gates.shut instanceof PoolGate || (oldestStartedAt !== undefined && gates.shut?.kind !== 'time');
@@ -69,7 +63,7 @@ export class Watchdog {
       if (this.#stalledSince !== this.progressAt && this.#wasAwakeFor(stallMs, now)) this.warnOfStall(now);
       return;
     }
-    const wedgedMs = Math.max(WEDGED_MS, usualMs);
+    const wedgedMs = Math.max(WEDGED_MS, stats.overdueMs);
     if (oldestStartedAt === undefined || oldestStartedAt === this.#wedgedSince) return;
     if (now - oldestStartedAt >= wedgedMs && this.#wasAwakeFor(wedgedMs, now)) this.#warnOfWedge(oldestStartedAt, now);
   }

@@ -1,5 +1,6 @@
 import type { Feeder } from '../../admission/feeder.ts';
 import { poolSlots } from '../../admission/gates/pool-gate.ts';
+import { healthOf } from '../../admission/lane/health.ts';
 import { Lane, type LaneHost, type Membership } from '../../admission/lane/lane.ts';
 import type { LaneChanges, LaneOptions, LaneSettings } from '../../admission/lane/options.ts';
 import type { LaneSnapshot } from '../../admission/snapshot.ts';
@@ -61,6 +62,7 @@ export class ParentLane extends Lane {
       sums.oldestSlotAgeMs = Math.max(sums.oldestSlotAgeMs, dispatcher.lane.oldestMs(now));
     }
     const troubled = mostTroubled([...busy, ...this.#keys.recent()]).map((key) => key.snapshot());
-    return { ...super.snapshot(), ...sums, keys: { known: this.#keys.size, busy: busy.length, troubled } };
+    const figures = { ...super.snapshot(), ...sums, keys: { known: this.#keys.size, busy: busy.length, troubled } };
+    return { ...figures, health: healthOf(this, figures, now) };
   }
 }
