@@ -8,7 +8,8 @@ import { connect } from 'amqplib';
 import { consumeRabbit } from 'flyball/rabbitmq';
 
 const MESSAGES = 500;
-const connection = await connect(process.env.AMQP_URL ?? 'amqp://127.0.0.1', { noDelay: true });
+const url = process.env.AMQP_URL ?? 'amqp://127.0.0.1';
+const connection = await connect(url, { noDelay: true });
 const channel = await connection.createChannel();
 const { queue } = await channel.assertQueue(`flyball-example-${randomUUID()}`);
 for (let id = 0; id < MESSAGES; id++) channel.sendToQueue(queue, Buffer.from(`${id}`));
@@ -21,7 +22,7 @@ async function onMessage(message) {
 }
 
 // Was: await channel.prefetch(10); await channel.consume(queue, onMessage)
-const consumer = consumeRabbit(connection, queue, onMessage, { channel, concurrency: 10, mode: 'enforce' });
+const consumer = consumeRabbit(url, queue, onMessage, { channel, concurrency: 10, mode: 'enforce' });
 
 while (processed < MESSAGES) {
   await sleep(500);

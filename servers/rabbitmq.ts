@@ -24,7 +24,8 @@ export interface RabbitServer {
   stop(): Promise<void>;
 }
 
-export async function startRabbit(): Promise<RabbitServer> {
+/** `settings` are further lines of its config file. */
+export async function startRabbit(settings = ''): Promise<RabbitServer> {
   const program = await condaPackage('rabbitmq-server=4.2.5', 'rabbitmq-server');
   const home = tempFolder('rabbitmq');
   const [port, mapperPort, nodePort] = [await freePort(), await freePort(), await freePort()];
@@ -33,7 +34,7 @@ export async function startRabbit(): Promise<RabbitServer> {
   writeFileSync(join(home, 'plugins'), '[].');
   writeFileSync(
     join(home, 'rabbitmq.conf'),
-    `listeners.tcp.1 = ${LOOPBACK}:${port}\ndistribution.listener.interface = ${LOOPBACK}\n`,
+    `listeners.tcp.1 = ${LOOPBACK}:${port}\ndistribution.listener.interface = ${LOOPBACK}\n${settings}\n`,
   );
   const env = {
     PATH: `${dirname(program)}${delimiter}${process.env.PATH}`,

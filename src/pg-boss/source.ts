@@ -1,6 +1,7 @@
+import type { Result } from '../admission/outcomes/classify.ts';
 import type { Task } from '../admission/task.ts';
 import type { Clock } from '../resources/clock.ts';
-import { FlyballError } from '../support/errors.ts';
+import { FlyballError, messageOf } from '../support/errors.ts';
 import type { Inbox, Source } from '../worker/index.ts';
 import { fetchOptionsOf, type PgBossHandler, type PgBossJob, type PgBossOptions } from './options.ts';
 import type { Batch, Queue } from './queue.ts';
@@ -22,17 +23,35 @@ function settleEach(queue: Queue, batch: Batch, results: unknown): Promise<unkno
     return queue.fail(batch, new Error('perJobResults handler must resolve with an array of job results'));
   }
   const byId = new Map(results.map((result) => [Object(result).id, result]));
-  const settle = (job: PgBossJob): Promise<unknown> => {
+  const settleOne = (job: PgBossJob): Promise<unknown> => {
     const { status, output } = Object(byId.get(job.id));
     if (status === 'completed') return queue.complete([job], output);
     if (status === 'deadletter') return queue.failForGood([job], output);
     return queue.fail([job], status === 'failed' ? output : new Error('no disposition returned by handler'));
   };
-  return Promise.all(batch.map(settle));
+  const settling = batch.map(settleOne);
+  // One job's error must not overtake the others' results.
+  return Promise.allSettled(settling).then(() => Promise.all(settling));
+}
+
+/** The database refuses some data, such as a NUL, with an error of class 22. JSON has no place for a `BigInt`. */
+const isUnstorable = (error: unknown): boolean =>
+  /^22...$/.test(String(Object(error).code)) || (error instanceof TypeError && error.message.includes('BigInt'));
+
+async function settle(queue: Queue, batch: Batch, result: Result, perJobResults: boolean): Promise<unknown> {
+  try {
+    if (!result.ok) return await queue.fail(batch, result.error);
+    if (perJobResults) return await settleEach(queue, batch, result.value);
+    return await queue.complete(batch, batch.length === 1 ? result.value : undefined);
+  } catch (error) {
+    if (!isUnstorable(error)) throw error;
+    // The jobs would otherwise stay active until they expire, and block a singleton queue meanwhile.
+    return queue.fail(batch, new Error(`The handler's result could not be stored: ${messageOf(error)}`));
+  }
 }
 
 export function sourceOf(queue: Queue, options: PgBossOptions<never>, onClose: () => void): Source<Batch> {
-  const { batchSize = 1, heartbeatRefreshSeconds } = options;
+  const { batchSize = 1, heartbeatRefreshSeconds, perJobResults = false } = options;
   const fetchOptions = fetchOptionsOf(options);
   let inbox: Inbox<Batch> | undefined;
   return {
@@ -48,11 +67,7 @@ export function sourceOf(queue: Queue, options: PgBossOptions<never>, onClose: (
       return inBatches(jobs, batchSize);
     },
     backlog: async () => (await queue.countDue()) / batchSize,
-    report(batch, result) {
-      if (!result.ok) return queue.fail(batch, result.error);
-      if (options.perJobResults) return settleEach(queue, batch, result.value);
-      return queue.complete(batch, batch.length === 1 ? result.value : undefined);
-    },
+    report: (batch, result) => settle(queue, batch, result, perJobResults),
     async handBack(batch) {
       if (!(await queue.putBack(batch, 0))) throw new Error("the queue's policy has no room for another waiting job");
     },
@@ -64,8 +79,7 @@ export function sourceOf(queue: Queue, options: PgBossOptions<never>, onClose: (
     async renew(batch) {
       if (!(await queue.touch(batch))) throw new FlyballError(HEARTBEAT_LOST, 'it is no longer active here');
     },
-    // Data that the database refuses, such as a NUL in an output, is of class 22.
-    isFinal: (error) => Object(error).code === HEARTBEAT_LOST || /^22...$/.test(String(Object(error).code)),
+    isFinal: (error) => Object(error).code === HEARTBEAT_LOST,
     queuedAt: ([job]) => Number(Reflect.get(job, 'startAfter')),
     afterClose: async () => onClose(),
   };

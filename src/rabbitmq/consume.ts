@@ -12,11 +12,13 @@ import {
   type RabbitConnection,
   type RabbitHandler,
   type RabbitOptions,
+  REQUEUE_DELAY_MS,
 } from './options.ts';
 import { RabbitSource } from './source.ts';
 
 /** A poll sends the broker nothing but room, so nothing is gathered and any number may wait. */
 const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollWaitMs: 250, pollers: 1024 };
+const REQUEST_TIMEOUT_MS = 30_000;
 
 /** It has no pause, since cancelling its last consumer would delete an auto-delete queue. */
 export type RabbitConsumer = Pick<Worker, 'snapshot' | 'update' | 'close'>;
@@ -40,6 +42,8 @@ export function consumeRabbit(
     concurrency: prefetch && Math.min(maxConcurrency, Math.max(minConcurrency, prefetch)),
     ...pickLaneOptions(options),
     ...POLLING,
+    // A report lasts as long as its requeue is delayed.
+    requestTimeoutMs: REQUEST_TIMEOUT_MS + (options.requeueDelayMs ?? REQUEUE_DELAY_MS),
     outageGraceMs,
     cost: cost && (({ delivery }) => cost(delivery.message)),
     source: new RabbitSource(broker, queue, options, hub.clock, (): Lane => lane),

@@ -18,6 +18,7 @@ export class Job {
   readonly #requeueDelayMs: number;
   readonly #beforeSettling: () => void;
   #onSettled: (() => void) | undefined = undefined;
+  #endDelay: (() => void) | undefined = undefined;
 
   constructor(delivery: Delivery, clock: Clock, requeueDelayMs: number, beforeSettling: () => void) {
     this.delivery = delivery;
@@ -43,7 +44,19 @@ export class Job {
       session.settle(this.delivery, how);
     };
     if (how !== 'requeue' || atOnce || !message.fields.redelivered) return send();
-    this.delayed = new Promise((resolve) => this.#clock.after(this.#requeueDelayMs, () => resolve(send()), true));
+    this.delayed = new Promise((resolve) => {
+      const cancel = this.#clock.after(this.#requeueDelayMs, () => this.hurry(), true);
+      this.#endDelay = () => {
+        this.#endDelay = undefined;
+        cancel();
+        resolve(send());
+      };
+    });
+  }
+
+  /** Sends a requeue that is being delayed. */
+  hurry(): void {
+    this.#endDelay?.();
   }
 
   /** For a handler that settles the message itself, perhaps long after it has returned. */

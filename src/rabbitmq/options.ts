@@ -5,6 +5,7 @@ import { CONSUMER_RULES, type ConsumerOptions } from '../worker/options.ts';
 
 /** AMQP counts a prefetch in 16 bits. */
 export const MOST_PREFETCH = 65_535;
+export const REQUEUE_DELAY_MS = 1000;
 
 /** What amqplib's `connect` takes, for a connection that is reopened when lost; or what it returns, which is only lent. */
 export type RabbitConnection = string | Options.Connect | { createChannel(): Promise<Channel> };

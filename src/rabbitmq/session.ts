@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { EventEmitter } from 'node:events';
 import type { Channel, ConsumeMessage } from 'amqplib';
 import type { Clock } from '../resources/clock.ts';
 import type { RabbitOptions } from './options.ts';
@@ -63,8 +64,13 @@ export class Session {
     this.#clock = clock;
     this.#listener = listener;
     let cause: unknown = new Error('its channel closed');
-    channel.on('error', (error) => (cause = error));
+    const note = (error: unknown): unknown => (cause = error);
+    // A channel that goes down with its connection is not told why.
+    const connection = channel.connection as unknown as EventEmitter;
+    connection.setMaxListeners(0).prependListener('error', note);
+    channel.on('error', note);
     channel.once('close', () => {
+      connection.off('error', note);
       this.isOpen = false;
       this.#cancelSweep?.();
       listener.ended([...this.#unsettled], cause);
@@ -103,6 +109,11 @@ export class Session {
     const first = this.#first;
     if (first === undefined || this.#stopping || first.prefetch <= Math.max(1, limit)) return;
     if (first.unsettled < first.prefetch) return;
+    // Where only one consumer is served, its replacement would run one message at a time for good. So try another first.
+    if (!this.servesAdded) {
+      if (!this.hasAdded) this.#consume(this.#add(1)).catch(() => {});
+      return;
+    }
     this.#first = this.#add(1);
     this.#consume(this.#first).catch(() => {});
     void this.#cancel(first);

@@ -7,10 +7,11 @@ import type { Inbox, PollRequest, Source } from '../worker/index.ts';
 import { Arrivals } from './arrivals.ts';
 import type { Broker } from './broker.ts';
 import { Job } from './job.ts';
-import { MOST_PREFETCH, type RabbitOptions } from './options.ts';
+import { MOST_PREFETCH, type RabbitOptions, REQUEUE_DELAY_MS } from './options.ts';
 import { type Delivery, Session } from './session.ts';
 
-const REQUEUE_DELAY_MS = 1000;
+/** The code with which a broker closes a connection whose channel has passed `consumer_max_per_channel`. */
+const NOT_ALLOWED = 530;
 /** Readings in a row at which added consumers got nothing from a queue with a backlog, before that is worth a warning. */
 const STARVED_READINGS = 3;
 
@@ -23,6 +24,8 @@ export class RabbitSource implements Source<Job> {
   readonly #clock: Clock;
   readonly #lane: () => Lane;
   readonly #arrivals: Arrivals<Job>;
+  /** Jobs whose requeue is delayed. Each holds a slot. */
+  readonly #delayed = new Set<Job>();
   #inbox: Inbox<Job> | undefined = undefined;
   #session: Session | undefined = undefined;
   #opening: Promise<Session> | undefined = undefined;
@@ -30,6 +33,9 @@ export class RabbitSource implements Source<Job> {
   #spare: Promise<Channel> | undefined = undefined;
   /** Unknown until the first message. Each consumer of a stream would get every message. */
   #isStream: boolean | undefined = undefined;
+  /** True once the broker has refused an added consumer. */
+  #isCapped = false;
+  #firstLimit: number | undefined = undefined;
   #starved = 0;
   #closing = false;
 
@@ -55,7 +61,7 @@ export class RabbitSource implements Source<Job> {
   }
 
   get #mayAdd(): boolean {
-    return !this.#isSingle && this.#isStream === false;
+    return !this.#isSingle && !this.#isCapped && this.#isStream === false;
   }
 
   attachInbox(inbox: Inbox<Job>): void {
@@ -76,7 +82,11 @@ export class RabbitSource implements Source<Job> {
   async report(job: Job, result: Result): Promise<void> {
     if (!job.delivery.session.isOpen) throw new Error('its channel has closed, so the broker delivers it again');
     if (job.how === undefined) job.settle(result.ok ? 'ack' : this.#requeues(job, result.error) ? 'requeue' : 'drop');
+    if (job.delayed === undefined) return;
+    if (this.#closing) return job.hurry();
+    this.#delayed.add(job);
     await job.delayed;
+    this.#delayed.delete(job);
   }
 
   async handBack(job: Job): Promise<void> {
@@ -113,9 +123,9 @@ export class RabbitSource implements Source<Job> {
 
   stopWaiting(): void {
     this.#closing = true;
-    if (this.#session === undefined) return;
     // A poll stays open until the last cancel is answered, so that the drain waits for what is on its way.
-    void this.#session.stop().then(() => this.#arrivals.endWaits());
+    void this.#session?.stop().then(() => this.#arrivals.endWaits());
+    for (const job of this.#delayed) job.hurry();
   }
 
   async afterClose(): Promise<void> {
@@ -128,10 +138,11 @@ export class RabbitSource implements Source<Job> {
     this.#broker.cutOff();
   }
 
-  /** Under a limit that does not move by itself, one consumer does it all, as it would without flyball. */
+  /** One consumer starts with the whole limit, as it would without flyball, since a queue may serve no other. */
   #firstPrefetch(): number {
     const { mode, limit, settings } = this.#lane();
-    const adaptive = this.#isSingle ? settings.max : 1;
+    this.#firstLimit ??= limit;
+    const adaptive = this.#isSingle ? settings.max : Math.max(limit, this.#firstLimit);
     return this.#options.prefetch ?? Math.min(MOST_PREFETCH, mode === 'enforce' ? adaptive : limit);
   }
 
@@ -143,6 +154,10 @@ export class RabbitSource implements Source<Job> {
       ended: (lost, cause) => {
         if (this.#session !== session) return;
         this.#session = undefined;
+        if (session.hasAdded && Object(cause).code === NOT_ALLOWED) {
+          this.#isCapped = true;
+          this.#warnOfOne('is on a broker that limits the consumers of a channel');
+        }
         this.#arrivals.endWaits(cause);
         this.#inbox?.lose(
           lost.flatMap(({ message }) => Job.of(message) ?? []),

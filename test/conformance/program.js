@@ -3,7 +3,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { closeOnSignal } from '../servers/closing.ts';
 
 const underCli = process.env.CONFORMANCE_SETTINGS;
-const { adapter, queue, lane, closeMs, ms = 50, outageMs, poison, slow } = JSON.parse(underCli ?? process.argv[2]);
+const {
+  adapter,
+  queue,
+  lane,
+  nest,
+  closeMs,
+  ms = 50,
+  outageMs,
+  poison,
+  slow,
+} = JSON.parse(underCli ?? process.argv[2]);
 const seen = new Set();
 let outageEndsAt;
 
@@ -20,7 +30,9 @@ async function handle(id) {
 }
 
 const { startWorker } = await import(adapter);
-const worker = await startWorker(queue, handle, { name: 'jobs', ...lane });
+let worker;
+const start = async (handler) => (worker = await startWorker(queue, handler, { name: 'jobs', ...lane }));
+const owner = nest ? await (await import('./nest.js')).startInNest(nest, start, handle) : await start(handle);
 export const close = () => worker.disconnect?.();
-if (!underCli) closeOnSignal(() => worker.close({ timeoutMs: closeMs }).finally(close));
+if (!underCli) closeOnSignal(() => owner.close({ timeoutMs: closeMs }).finally(close));
 console.log('ready');

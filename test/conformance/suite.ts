@@ -42,6 +42,7 @@ async function setUp(driver, context, { jobs, attempts = 5, leaseSeconds = 120 }
 
   return {
     ledger,
+    state: () => queue.state(),
     /** Starts beyond each job's first. */
     repeats: () => ledger('start').length - new Set(ledger('start')).size,
     start: (behaviour = {}) => launch([PROGRAM, settingsOf(behaviour)]),
@@ -116,6 +117,14 @@ export function conformance(driver) {
         expect(stage.repeats()).toBe(1);
       },
     );
+
+    test('the Nest module gives it its mode, and drains it', async (context) => {
+      const stage = await setUp(driver, context, { jobs: 8 });
+      const worker = await stage.start({ nest: { mode: 'observe' }, slow: { id: 7, ms: [3000, 0] } });
+      await context.expect.poll(() => stage.ledger('start'), PATIENT).toHaveLength(8);
+      expect(await worker.close()).toEqual(['observe']);
+      expect([stage.ledger('end').length, await stage.state()]).toEqual([8, { left: 0, dead: 0 }]);
+    });
 
     test('flyball run shows its lane in the metrics, and drains it', async (context) => {
       const stage = await setUp(driver, context, { jobs: 8 });

@@ -17,7 +17,7 @@ beforeAll(async () => {
   for (const version of VERSIONS) {
     bosses[version] = await startBoss(version, { ...postgres.connection, ...SUPERVISION });
     // Version 10 can deadlock if it makes a queue while others are in use.
-    for (const index of range(20)) await bosses[version].createQueue(`jobs-${index}`);
+    for (const index of range(24)) await bosses[version].createQueue(`jobs-${index}`);
   }
 });
 afterAll(async () => {

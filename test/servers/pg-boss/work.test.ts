@@ -58,6 +58,16 @@ describe.concurrent.for(['10.0.0', '10.4.2', '11.0.0', '11.1.2', '12.0.0', '12.2
       ]);
     });
 
+    check('leaves no job active whose result cannot be stored', async (start, { expect }) => {
+      const { work, rows, warnings } = await start({ jobs: 3, sendOptions: () => ({ retryLimit: 0 }) });
+      const results = [() => ({ text: '\0' }), () => Promise.reject(new Error('\0')), () => ({ total: 1n })];
+      work({}, ([{ data }]) => results[data.id]());
+      // Some releases store a BigInt as text.
+      const ended = { state: expect.stringMatching(/failed|completed/) };
+      await expect.poll(rows).toMatchObject([ended, { state: 'failed' }, ended]);
+      expect(warnings).toEqual([]);
+    });
+
     check('settles each job by its own result, with perJobResults', async (start, { expect }) => {
       const { work, rows } = await start({ jobs: 4, sendOptions: () => ({ retryLimit: 1 }) });
       const statuses = ['completed', 'failed', 'deadletter'];

@@ -11,10 +11,12 @@ import { never } from '../../support/world.ts';
 import { steerable } from '../../worker/support.ts';
 import { runExample } from '../support.ts';
 
+const MOST_CONSUMERS = 50;
+
 let server;
 let serial = 0;
 beforeAll(async () => {
-  server = await startRabbit();
+  server = await startRabbit(`consumer_max_per_channel = ${MOST_CONSUMERS}`);
 });
 afterAll(() => server?.stop());
 
@@ -65,7 +67,7 @@ describe.concurrent.for(['classic', 'quorum'])('on a %s queue', (type) => {
         concurrency: 6,
         ...(mode === 'enforce' && { law: law.law }),
       });
-      for (const limit of [6, 20, 3, 12, 1, 30]) {
+      for (const limit of [6, 2, 20, 3, 12, 1, 30]) {
         if (mode === 'fixed') consumer.update({ concurrency: limit });
         law.limit = limit;
         const until = ended + 80;
@@ -101,13 +103,23 @@ describe.concurrent.for(['classic', 'quorum'])('on a %s queue', (type) => {
     await context.expect.poll(() => count).toBeGreaterThanOrEqual(8);
   });
 
-  test('a single active consumer runs side by side with prefetch, and is warned of without', async (context) => {
-    const single = () => queueOf(50, type, { 'x-single-active-consumer': true });
-    const options = { mode: 'enforce', concurrency: 5, law: steerable(5).law };
-    const told = consume(context, await single(), never, { ...options, prefetch: 10 });
-    const untold = consume(context, await single(), () => sleep(500), options);
-    await context.expect.poll(() => told.snapshot().inFlight).toBe(5);
-    await context.expect.poll(() => untold.warnings).toEqual(['FLYBALL_RABBIT_ONE_CONSUMER']);
+  test.for([
+    [undefined, 5],
+    [10, 8],
+  ])('a single active consumer with prefetch %s comes back from a cut to %i', async ([prefetch, most], context) => {
+    const { expect } = context;
+    const queue = await queueOf(3000, type, { 'x-single-active-consumer': true });
+    const law = steerable(5);
+    const levels = [];
+    const handler = ({ fields }) => (levels.push(fields.redelivered || consumer.snapshot().inFlight), sleep(100));
+    const consumer = consume(context, queue, handler, { mode: 'enforce', concurrency: 5, law: law.law, prefetch });
+    for (const limit of [5, 2, 8]) {
+      law.limit = limit;
+      const until = levels.length + 30;
+      await expect.poll(() => levels.length > until && Math.max(...levels.slice(-8))).toBe(Math.min(limit, most));
+    }
+    expect(levels).not.toContain(true);
+    await expect.poll(() => consumer.warnings).toEqual(prefetch ? [] : ['FLYBALL_RABBIT_ONE_CONSUMER']);
   });
 });
 
@@ -149,6 +161,28 @@ describe.concurrent('the consumer', () => {
     context.expect(consumer.warnings).toContain('FLYBALL_LEASE_LOST');
   });
 
+  test('keeps to one consumer once the broker has refused more', async (context) => {
+    const queue = await queueOf(3000);
+    const law = steerable(20);
+    const [channels, done] = [[], new Set()];
+    const handler = ({ content }) => sleep(50).then(() => done.add(`${content}`));
+    const setup = (channel) => channels.push(channel);
+    const consumer = consume(context, queue, handler, { mode: 'enforce', concurrency: 20, law: law.law, setup });
+    await context.expect.poll(() => done.size).toBeGreaterThan(0);
+    law.limit = 2 * MOST_CONSUMERS;
+    await context.expect.poll(() => done.size).toBe(3000);
+    context.expect(channels).toHaveLength(2);
+    context.expect(consumer.warnings).toContain('FLYBALL_RABBIT_ONE_CONSUMER');
+  });
+
+  test('a close does not wait out the delay of a requeue', async (context) => {
+    const queue = await queueOf(1);
+    const consumer = consume(context, queue, () => Promise.reject(new Error('no')), { requeueDelayMs: 3_600_000 });
+    await context.expect.poll(() => consumer.snapshot().outcomes.failure).toBe(2);
+    context.expect([await consumer.close(), consumer.warnings]).toEqual([{ running: 0, waiting: 0 }, []]);
+    context.expect(await stateOf(queue)).toMatchObject({ messageCount: 1 });
+  });
+
   test('never leaves an auto-delete queue without a consumer', async (context) => {
     const queue = await queueOf(40, 'classic', {}, { autoDelete: true });
     let count = 0;
@@ -162,13 +196,8 @@ describe.concurrent('the consumer', () => {
     const queue = await queueOf(20, 'stream');
     const seen = [];
     const options = { mode: 'enforce', arguments: { 'x-stream-offset': 'first' } };
-    const consumer = consume(
-      context,
-      queue,
-      ({ content }) => sleep(20).then(() => seen.push(Number(content))),
-      options,
-    );
-    await context.expect.poll(() => seen.at(-1)).toBe(19);
+    const consumer = consume(context, queue, ({ content }) => (seen.push(Number(content)), sleep(20)), options);
+    await context.expect.poll(() => consumer.snapshot().outcomes.success).toBe(20);
     context.expect([seen, consumer.warnings]).toEqual([range(20), ['FLYBALL_RABBIT_ONE_CONSUMER']]);
   });
 
