@@ -6,6 +6,7 @@ export { FlyballError } from './support/errors.ts';
 export type { Decision, FinishedTask, Notice } from './admission/events.ts';
 export type { CloseOptions, CloseReport } from './admission/feeder.ts';
 export type { LaneChanges, LaneOptions, Mode } from './admission/lane/options.ts';
+export type { LearnedState } from './admission/learned.ts';
 export type { Cost, Quota } from './admission/quotas.ts';
 export type { ControllerSnapshot, Health, KeySnapshot, LaneSnapshot } from './admission/snapshot.ts';
 export type { Task } from './admission/task.ts';

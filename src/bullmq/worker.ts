@@ -6,6 +6,7 @@ import { LANE_RULES, type LaneOptions, pickLaneOptions } from '../admission/lane
 import * as check from '../support/option-checks.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
 import type { Cost } from '../admission/quotas.ts';
+import type { LearnedState } from '../admission/learned.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import type { Task } from '../admission/task.ts';
 import { createWorker, type PollOptions, type Worker as LaneWorker } from '../worker/index.ts';
@@ -28,6 +29,8 @@ export interface BullWorkerOptions<Data = any> extends Omit<WorkerOptions, 'name
 /** A BullMQ `Worker` whose concurrency is a lane's limit. */
 export type BullWorker<Data = unknown, Value = unknown, Name extends string = string> = {
   snapshot(): LaneSnapshot;
+  /** Plain JSON, for the `learned` option of a later run. */
+  learned(): LearnedState;
   /** Changes the limits or the rate. It throws on a value that creation would refuse, and then changes nothing. */
   update(changes: LaneChanges): void;
   /** Stops claiming, waits for the active jobs and disconnects. BullMQ's `close(true)` is a `timeoutMs` of 0. */
@@ -94,6 +97,10 @@ class AdaptiveWorker extends Worker {
 
   snapshot(): LaneSnapshot {
     return this.#feed.snapshot();
+  }
+
+  learned(): LearnedState {
+    return this.#feed.learned();
   }
 
   update(changes: LaneChanges): void {

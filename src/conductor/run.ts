@@ -4,6 +4,7 @@ import { sumReports } from '../admission/controller/drain.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import { type LaneChanges, pickLaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
+import type { LearnedState } from '../admission/learned.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { createWorker, type Worker } from '../worker/worker.ts';
 import { ConductorClient, SHORT_WAIT_MS } from './client.ts';
@@ -23,6 +24,8 @@ export interface ConductorWorkers {
   resume(this: void, taskDefName?: string): void;
   /** Changes the limits or the rate of one task type, which must be named if there are several. */
   update(this: void, changes: LaneChanges, taskDefName?: string): void;
+  /** Plain JSON, for the `learned` option of one task type, which must be named if there are several. */
+  learned(this: void, taskDefName?: string): LearnedState;
   /** Stops polling and waits for the tasks claimed, by default for as long as they take. */
   close(this: void, options?: CloseOptions): Promise<CloseReport>;
 }
@@ -106,16 +109,19 @@ export function runConductorWorkers(options: ConductorOptions): ConductorWorkers
     return started.filter(({ taskType }) => taskType === (taskDefName ?? taskType)).map(({ worker }) => worker);
   }
 
+  /** Workers of one type share a lane. */
+  function selectOne(method: string, taskDefName: string | undefined): Worker {
+    const [only, ...others] = new Set(started.map(({ taskType }) => taskType));
+    check.checkValue(`${method}: taskDefName`, taskDefName ?? (others.length === 0 ? only : undefined), check.text);
+    return select(taskDefName)[0]!;
+  }
+
   return {
     snapshot: () => [...new Map(started.map(({ taskType, worker }) => [taskType, worker.snapshot()])).values()],
     pause: (taskDefName) => select(taskDefName).forEach((worker) => worker.pause()),
     resume: (taskDefName) => select(taskDefName).forEach((worker) => worker.resume()),
-    update(changes, taskDefName) {
-      const [only, ...others] = new Set(started.map(({ taskType }) => taskType));
-      check.checkValue('update: taskDefName', taskDefName ?? (others.length === 0 ? only : undefined), check.text);
-      // Workers of one type share a lane.
-      select(taskDefName)[0]?.update(changes);
-    },
+    update: (changes, taskDefName) => selectOne('update', taskDefName).update(changes),
+    learned: (taskDefName) => selectOne('learned', taskDefName).learned(),
     async close(closeOptions = {}) {
       checkCloseOptions(closeOptions);
       return sumReports(await Promise.all(select().map((worker) => worker.close(closeOptions))));

@@ -1,3 +1,4 @@
+import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Controller } from '../admission/controller.ts';
 import type { ControllerOptions } from '../admission/controller/options.ts';
@@ -6,6 +7,7 @@ import type { Notice } from '../admission/events.ts';
 import type { LaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
 import { Link } from '../pool/link.ts';
+import { fileStore } from '../store/index.ts';
 import { readText } from './ini-file.ts';
 import { overlay } from './overlay.ts';
 import { makePlan, type Plan } from './plan.ts';
@@ -59,7 +61,9 @@ function giveWay(fromCode: ControllerOptions, fromFile: ControllerOptions): Cont
 export function loadConfig(file: string | URL): Config {
   const path = file instanceof URL ? fileURLToPath(file) : file;
   const { settings, plan, warnings } = checkFile(path);
-  const { worker, controller, lanes } = settings;
+  const { worker, lanes } = settings;
+  const { stateFile, ...controller } = settings.controller;
+  const store = stateFile === undefined ? undefined : fileStore(resolve(dirname(path), stateFile));
   const poolSize = plan.pool?.size;
   const byLowerCase = new Map([...lanes.keys()].map((name) => [name.toLowerCase(), name]));
   const unmatched = new Set(lanes.keys());
@@ -92,6 +96,7 @@ export function loadConfig(file: string | URL): Config {
     configure: (options = {}) => ({
       ...giveWay(options, controller),
       ...controller,
+      ...(store && { store }),
       configureLane: (name, fromCode) => configureLane(name, options.configureLane?.(name, fromCode) ?? fromCode),
     }),
     warnings: () => [

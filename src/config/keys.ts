@@ -30,6 +30,7 @@ export interface WorkerSection extends LaneSection {
 
 export interface ControllerSection extends CapacityOptions {
   memoryLimitBytes?: number;
+  stateFile?: string;
 }
 
 const lane: check.Rules<LaneSection> = {
@@ -44,6 +45,8 @@ const lane: check.Rules<LaneSection> = {
   law: check.oneOf(...Object.keys(LAWS)),
 };
 
+const pathText = check.rule('the path of a file', check.text.accepts);
+
 // Listed, not derived from the controller's options: a key, once released, has to stay.
 const controller: Partial<check.Rules<ControllerSection>> = {
   cpuTarget: check.fraction,
@@ -52,6 +55,7 @@ const controller: Partial<check.Rules<ControllerSection>> = {
   memoryTarget: check.fraction,
   memoryPause: check.fraction,
   memoryLimitBytes: check.count,
+  stateFile: pathText,
   minCapacity: check.count,
   maxCapacity: check.count,
   maxPauseMs: check.duration,
@@ -110,7 +114,7 @@ export const isAmbiguousNumber = (text: string): boolean => /^[1-9]\d{0,2}\.\d{3
 
 /** What a value's text stands for, for the rule to accept or refuse. */
 export function interpret(text: string, rule: check.Rule): unknown {
-  if (rule === quotaText) return text;
+  if (rule === quotaText || rule === pathText) return text;
   const word = text.toLowerCase();
   if (rule === yesOrNo && [...YES, ...NO].includes(word)) return YES.includes(word);
   return DECIMAL.test(word) ? Number(word) : word;

@@ -1,6 +1,7 @@
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import * as check from '../support/option-checks.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
+import type { LearnedState } from '../admission/learned.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { Engine } from '../stream/engine.ts';
 import type { Connect } from '../stream/log.ts';
@@ -36,6 +37,8 @@ export interface ConsumerSnapshot extends LaneSnapshot {
 
 export interface Consumer {
   snapshot(this: void): ConsumerSnapshot;
+  /** Plain JSON, for the `learned` option of a later run. */
+  learned(this: void): LearnedState;
   /** Changes the limits or the rate. It throws on a value that creation would refuse, and then changes nothing. */
   update(this: void, changes: LaneChanges): void;
   /** Waits for running handlers (by default for 30 s), commits and leaves the group. */
@@ -92,6 +95,7 @@ export function consumeKafka(options: KafkaOptions): Consumer {
         bufferedBytes: bytes,
       })),
     }),
+    learned: () => engine.lane.learned(),
     update: (changes) => engine.lane.update(changes),
     async close(closeOptions = {}) {
       checkCloseOptions(closeOptions);

@@ -1,6 +1,7 @@
 import { hubOf } from '../admission/controller/create.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
+import type { LearnedState } from '../admission/learned.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import * as check from '../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
@@ -39,6 +40,8 @@ export interface Limiter {
   /** Changes the limits, the rate or the quotas. It throws on a value that creation would refuse, and then changes nothing. */
   update(this: void, changes: LaneChanges): void;
   snapshot(this: void): LaneSnapshot;
+  /** Plain JSON, for the `learned` option of a later run. */
+  learned(this: void): LearnedState;
   /** Refuses new calls and waits for the accepted ones, by default for as long as they take. */
   close(this: void, options?: CloseOptions): Promise<CloseReport>;
 }
@@ -93,6 +96,7 @@ export function limiterOf(dispatcher: Dispatcher): Limiter {
     pause: () => dispatcher.pause(),
     resume: () => lane.resume(),
     idle: () => dispatcher.idle(),
+    learned: () => lane.learned(),
     update: (changes) => lane.update(changes),
     snapshot: () => lane.snapshot(),
     async close(closeOptions = {}) {

@@ -1,6 +1,7 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
-import type { ControllerOptions } from '../admission/controller/options.ts';
+import { type ControllerOptions, storeRule } from '../admission/controller/options.ts';
 import { LANE_RULES, type Mode } from '../admission/lane/options.ts';
+import type { Store } from '../store/index.ts';
 import * as check from '../support/option-checks.ts';
 import type { ConductorOptions } from '../conductor/index.ts';
 
@@ -13,6 +14,8 @@ export interface FlyballModuleOptions {
   conductor?: Omit<ConductorOptions, 'workers' | 'controller'> | undefined;
   /** How long shutdown waits for running work. Default 25,000. */
   drainTimeoutMs?: number | undefined;
+  /** Where named lanes keep what they learn: `fileStore(path)` or `redisStore(redis)`. Default: nowhere. */
+  store?: Store | undefined;
   /** As for `createController`. */
   controllerOptions?: ControllerOptions | undefined;
 }
@@ -28,6 +31,7 @@ const RULES: check.Rules<FlyballModuleOptions> = {
   config: check.rule('a path or a file URL', (value) => value instanceof URL || check.text.accepts(value)),
   conductor: nested,
   drainTimeoutMs: check.orInfinity(check.durationOrZero),
+  store: storeRule,
   controllerOptions: nested,
 };
 

@@ -27,6 +27,7 @@ export class Runtime {
     const { mode, config, conductor, drainTimeoutMs = DRAIN_TIMEOUT_MS, controllerOptions: own = {} } = options;
     const controllerOptions: ControllerOptions = {
       ...own,
+      store: options.store ?? own.store,
       configureLane(name, given) {
         const lane = { ...given, mode: given.mode ?? mode };
         return own.configureLane?.(name, lane) ?? lane;

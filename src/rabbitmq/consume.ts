@@ -21,7 +21,7 @@ const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollWaitMs: 250, pollers: 1024
 const REQUEST_TIMEOUT_MS = 30_000;
 
 /** It has no pause, since cancelling its last consumer would delete an auto-delete queue. */
-export type RabbitConsumer = Pick<Worker, 'snapshot' | 'update' | 'close'>;
+export type RabbitConsumer = Pick<Worker, 'snapshot' | 'learned' | 'update' | 'close'>;
 
 /** Stands for amqplib's `prefetch` and `consume`, on a channel of its own. It starts at once. */
 export function consumeRabbit(
@@ -50,6 +50,6 @@ export function consumeRabbit(
     handler: (job, task) => (channel ? job.runUntilSettled(handler, task) : handler(job.delivery.message, task)),
   });
   if (channel) redirectSettlements(channel);
-  const { snapshot, update, close } = worker;
-  return { snapshot, update, close };
+  const { snapshot, learned, update, close } = worker;
+  return { snapshot, learned, update, close };
 }

@@ -4,6 +4,7 @@ import { hubOf } from '../admission/controller/create.ts';
 import { sumReports } from '../admission/controller/drain.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import { applyChanges, type LaneChanges, type LaneOptions, pickLaneOptions } from '../admission/lane/options.ts';
+import type { LearnedState } from '../admission/learned.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { messageOf } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
@@ -47,6 +48,7 @@ export class SqsConsumer extends EventEmitter<Emitted> {
   /** The current run, and earlier ones that still drain. They share one lane. */
   readonly #runs = new Set<Run>();
   #current: Run | undefined = undefined;
+  #latest: Worker | undefined = undefined;
   #options: SqsConsumerOptions;
   #lane: LaneOptions;
 
@@ -122,6 +124,11 @@ export class SqsConsumer extends EventEmitter<Emitted> {
     return [...this.#runs].at(-1)?.worker.snapshot();
   }
 
+  /** Plain JSON, for the `learned` option of a later run. Nothing before `start`. */
+  learned(): LearnedState | undefined {
+    return this.#latest?.learned();
+  }
+
   #change(changes: LaneChanges): void {
     const lane = applyChanges(this.#lane, changes);
     [...this.#runs].at(-1)?.worker.update(changes);
@@ -170,6 +177,7 @@ export class SqsConsumer extends EventEmitter<Emitted> {
     const run = { worker, queue };
     this.#runs.add(run);
     this.#current = run;
+    this.#latest = worker;
   }
 
   #drain(run: Run, options?: CloseOptions): Promise<CloseReport> {

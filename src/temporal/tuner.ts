@@ -1,6 +1,7 @@
 import { hubOf } from '../admission/controller/create.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import { type LaneChanges, pickLaneOptions } from '../admission/lane/options.ts';
+import type { LearnedState } from '../admission/learned.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { FlyballError } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
@@ -52,6 +53,8 @@ export interface TemporalTuner {
   /** Calls `worker.run()`, and ties the two together: each one's end is the other's. */
   run(this: void, worker: TemporalWorker): Promise<void>;
   snapshot(this: void): LaneSnapshot;
+  /** Plain JSON, for the `learned` option of a later run. */
+  learned(this: void): LearnedState;
   /** Changes the lane's limits, rate or quotas. It throws on a value that creation would refuse. */
   update(this: void, changes: LaneChanges): void;
   /** Takes no more activities, waits for those that run, and then shuts down the worker given to `run`. */
@@ -156,6 +159,7 @@ export function createTemporalTuner(options: TemporalTunerOptions = {}): Tempora
     interceptor,
     run: (worker) => tuner.run(worker),
     snapshot: () => permits.lane.snapshot(),
+    learned: () => permits.lane.learned(),
     update: (changes) => permits.lane.update(changes),
     async close(closeOptions = {}) {
       checkCloseOptions(closeOptions);

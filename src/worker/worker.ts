@@ -3,6 +3,7 @@ import { inBackground, within } from '../support/within.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from '../admission/feeder.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import type { LaneChanges } from '../admission/lane/options.ts';
+import type { LearnedState } from '../admission/learned.ts';
 import type { LaneSnapshot } from '../admission/snapshot.ts';
 import { CONTACT_MS } from '../control/demand.ts';
 import type { Backlogs, DepthListener } from './backlogs.ts';
@@ -17,6 +18,8 @@ import type { Inbox } from './source.ts';
 /** Its methods need no `this`, so they can be passed around. */
 export interface Worker {
   snapshot(this: void): LaneSnapshot;
+  /** Plain JSON, for the `learned` option of a later run. */
+  learned(this: void): LearnedState;
   /** Stops claiming jobs. Those already claimed finish, and heartbeats go on. */
   pause(this: void): void;
   resume(this: void): void;
@@ -176,6 +179,7 @@ export function openWorker<Job, Value>(options: WorkerOptions<Job, Value>): { wo
   const worker = new QueueWorker(options);
   const handle: Worker = {
     snapshot: () => worker.group.lane.snapshot(),
+    learned: () => worker.group.lane.learned(),
     update: (changes) => worker.group.lane.update(changes),
     pause: () => worker.pause(),
     resume: () => worker.resume(),

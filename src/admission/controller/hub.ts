@@ -13,6 +13,7 @@ import { Governor } from '../process/governor.ts';
 import { Lane, type LaneHost, type Membership } from '../lane/lane.ts';
 import { type LaneOptions, pickLaneOptions } from '../lane/options.ts';
 import { CapacityCap } from '../process/capacity-cap.ts';
+import { Keeper } from './keeper.ts';
 import { LaneMembership } from './membership.ts';
 import { Registry } from './registry.ts';
 import type { ControllerSnapshot } from '../snapshot.ts';
@@ -26,6 +27,7 @@ export class Hub implements Controller, LaneHost {
   closed = false;
   readonly #lanes = new Registry<Lane>();
   readonly #configureLane: ControllerOptions['configureLane'];
+  readonly #keeper: Keeper | undefined;
   #closing: Promise<CloseReport> | undefined = undefined;
   #serial = 0;
   #anomalies = 0;
@@ -38,6 +40,7 @@ export class Hub implements Controller, LaneHost {
     // Repeatable under an injected clock, and different in every real process.
     this.random = seededRandom(clock.wall() + clock.now() * 1e6);
     this.#configureLane = options.configureLane;
+    this.#keeper = options.store && new Keeper(options.store, clock, this.events);
     const adaptiveLanes = (): Lane[] => this.#lanes.all().filter(({ mode }) => mode !== 'fixed');
     this.governor = new Governor(
       capacitySettings(options),
@@ -75,6 +78,9 @@ export class Hub implements Controller, LaneHost {
       this.governor.admit(membership.settings.mode, membership.settings.concurrency);
       const lane = create(name, membership);
       this.#lanes.add(name, lane, membership.seatHolder);
+      const learned = given.learned ?? undefined;
+      lane.recall(learned);
+      if (options.name && lane.mode === 'enforce') this.#keeper?.keep(lane, options.name, learned !== undefined);
       return lane;
     } catch (error) {
       membership.leave();
@@ -84,6 +90,10 @@ export class Hub implements Controller, LaneHost {
 
   forget(lane: string): void {
     this.#lanes.delete(lane);
+  }
+
+  laneClosed(lane: Lane): void {
+    this.#keeper?.closed(lane);
   }
 
   feeders(): Feeder[] {
@@ -123,6 +133,7 @@ export class Hub implements Controller, LaneHost {
     this.#closing ??= drainAll(this.clock, open, options).finally(() => {
       this.closed = true;
       this.governor.close();
+      return this.#keeper?.close();
     });
     return this.#closing;
   }

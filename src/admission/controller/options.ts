@@ -2,6 +2,7 @@ import type { CapacityOptions } from '../../control/capacity-settings.ts';
 import type { Clock } from '../../resources/clock.ts';
 import type { Sampler } from '../../resources/sampler.ts';
 import type { LaneOptions } from '../lane/options.ts';
+import type { Store } from '../learned.ts';
 import * as check from '../../support/option-checks.ts';
 
 export interface ControllerOptions extends CapacityOptions {
@@ -13,13 +14,18 @@ export interface ControllerOptions extends CapacityOptions {
   memoryLimitBytes?: number | undefined;
   /** Has the last word on each new lane's options; this is how a config file applies. */
   configureLane?: ((name: string, options: LaneOptions) => LaneOptions) | undefined;
+  /** Named `enforce` lanes start from what it holds, and save to it. Default: none. */
+  store?: Store | undefined;
 }
+
+export const storeRule: check.Rule = check.withMethods('the result of fileStore() or redisStore()', 'load', 'save');
 
 const RULES: check.Rules<ControllerOptions> = {
   clock: check.withMethods('an object with now(), wall() and after()', 'now', 'wall', 'after'),
   sampler: check.callback,
   memoryLimitBytes: check.count,
   configureLane: check.callback,
+  store: storeRule,
   minCapacity: check.count,
   maxCapacity: check.count,
   cpuTarget: check.fraction,

@@ -22,7 +22,7 @@ export interface CountedCall {
 }
 
 /** The server chooses the names, so their number needs a bound. */
-const MOST_QUOTAS = 16;
+export const MOST_QUOTAS = 16;
 
 /** Keeps starts within the quotas that the downstream reports in its headers. */
 export class ReportedQuotaGate implements Gate {

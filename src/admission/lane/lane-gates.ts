@@ -120,7 +120,7 @@ export class LaneGates {
     this.#paceGate().honour(verdict, now);
   }
 
-  /** For a lane with no slot out. */
+  /** Slots that are out are not saved. */
   save(now: number): SavedGates | undefined {
     const [pace, used] = [this.#pace?.save(now), this.quotas?.save(now)];
     const reported = this.reportedQuotas && [...this.reportedQuotas.quotas];

@@ -12,6 +12,7 @@ import { MemoryGate } from '../gates/memory-gate.ts';
 import { PAUSE_GATE } from '../gates/pause-gate.ts';
 import { PoolGate } from '../gates/pool-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
+import { faultIn, LEARNED_VERSION, type LearnedState } from '../learned.ts';
 import type { Mode } from '../mode.ts';
 import type { FullVerdict, Result } from '../outcomes/classify.ts';
 import { Judge } from '../outcomes/judge.ts';
@@ -20,6 +21,7 @@ import type { Cost } from '../quotas.ts';
 import type { LaneSnapshot } from '../snapshot.ts';
 import { runWakes, wake } from '../wakes.ts';
 import { type LawOwner, LawRunner } from './law-runner.ts';
+import { fromLesson, type Knowledge, toLesson } from './lessons.ts';
 import { Limit } from './limit.ts';
 import type { CapacityCap } from '../process/capacity-cap.ts';
 import { LaneGates } from './lane-gates.ts';
@@ -37,6 +39,7 @@ export interface LaneHost {
   readonly random: () => number;
   readonly governor: Governor;
   reportAnomaly(lane: string): void;
+  laneClosed?(lane: Lane): void;
 }
 
 /** A lane's place in its controller and its pool. */
@@ -87,6 +90,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly #context: AsyncResource | undefined;
   /** Nothing once it is closed. */
   #membership: Membership | undefined;
+  /** What it was started from, until it has learned something itself. */
+  #recalled: LearnedState | undefined = undefined;
   #told: { limit: number; settled: number; boundBy?: BoundBy; reason?: string };
 
   constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, parent?: Lane) {
@@ -129,6 +134,15 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   /** Handlers running. */
   get inFlight(): number {
     return this.#running.size;
+  }
+
+  get isClosed(): boolean {
+    return this.#membership === undefined;
+  }
+
+  /** True once a task has ended. */
+  get hasWorked(): boolean {
+    return this.stats.finished > 0;
   }
 
   get serviceMs(): number {
@@ -242,6 +256,44 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.withdraw();
     this.#membership?.leave();
     this.#membership = undefined;
+    this.#host.laneClosed?.(this);
+  }
+
+  knowledge(): Knowledge {
+    return {
+      usedAt: this.watchdog.progressAt,
+      limit: this.#enforcing ? this.bounds.settled : undefined,
+      learned: this.#law?.learned(),
+      gates: this.gates.save(this.clock.now()),
+    };
+  }
+
+  learned(): LearnedState {
+    const nothing = { version: LEARNED_VERSION, at: Math.round(this.clock.wall()) };
+    const state = this.#enforcing && this.hasWorked ? this.describeLearned() : (this.#recalled ?? nothing);
+    return JSON.parse(JSON.stringify(state)) as LearnedState;
+  }
+
+  /** Starts from what an earlier run learned, unless it is too late for that. */
+  recall(state: LearnedState | null | undefined): void {
+    if (state === undefined || state === null || !this.#enforcing || this.hasWorked) return;
+    const fault = faultIn(state);
+    if (fault === undefined) return this.resumeFrom((this.#recalled = state));
+    const message = `Lane "${this.name}" starts cold, since it cannot use what was learned earlier: ${fault}.`;
+    this.events.warnSparingly({ code: 'FLYBALL_LEARNED_IGNORED', lane: this.name, message });
+  }
+
+  protected describeLearned(): LearnedState {
+    return { version: LEARNED_VERSION, ...toLesson(this.knowledge(), this.clock) };
+  }
+
+  /** The process's capacity is not raised to match: today's tasks must show that they fit today's memory. */
+  protected resumeFrom(state: LearnedState): void {
+    const known = fromLesson(state, this.settings, this.clock);
+    if (known?.limit === undefined) return;
+    this.#law?.restart(known.limit, 'Starting from what an earlier run learned.', known.learned);
+    if (known.gates) this.gates.restore(known.gates, this.settings.quotas);
+    this.#follow();
   }
 
   snapshot(): LaneSnapshot {

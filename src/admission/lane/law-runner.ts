@@ -1,4 +1,4 @@
-import type { Advice, HeldBy, Law, Outcome } from '../../control/law.ts';
+import type { Advice, HeldBy, Law, Learned, Outcome } from '../../control/law.ts';
 import { messageOf } from '../../support/errors.ts';
 import { checkValue, withMethods } from '../../support/option-checks.ts';
 import { MeanInFlight } from './mean-in-flight.ts';
@@ -81,22 +81,31 @@ export class LawRunner {
     }
   }
 
-  /** Forgets what was learned, and starts again from `start`. */
-  restart(start: number, reason: string): void {
+  learned(): Learned | undefined {
+    try {
+      return this.#law.learned?.();
+    } catch (error) {
+      return void this.#fault(error);
+    }
+  }
+
+  /** Forgets what was learned, and starts again from `start`, with what an earlier law knew if that is given. */
+  restart(start: number, reason: string, learned?: Learned): void {
     this.#accept({ limit: start, reason });
     try {
-      this.#law = this.#create(this.target);
+      this.#law = this.#create(this.target, learned);
+      this.#accept(this.#law.first);
     } catch (error) {
       this.#fault(error);
     }
   }
 
-  #create(start: number): Law {
+  #create(start: number, learned?: Learned): Law {
     const { settings, clock, random } = this.#lane;
     const { law, min, max, mode } = settings;
     const wall = (): number => clock.wall();
     const runningSince = (time: number): number => this.#lane.runningSince(time);
-    return law({ start, min, max, observing: mode === 'observe', wall, random, runningSince });
+    return law({ start, min, max, observing: mode === 'observe', wall, random, runningSince, learned });
   }
 
   #accept(advice: Advice | undefined): boolean {

@@ -2,6 +2,7 @@ import type { LawFactory } from '../../control/law.ts';
 import type { Classify } from '../outcomes/classify.ts';
 import type { Controller } from '../controller.ts';
 import type { Notice } from '../events.ts';
+import type { LearnedState } from '../learned.ts';
 import type { Mode } from '../mode.ts';
 import { isLawName, LAWS, type LawName } from './laws.ts';
 import * as check from '../../support/option-checks.ts';
@@ -33,6 +34,8 @@ export interface LaneOptions {
   classify?: Classify | undefined;
   /** From `linkPool`: no task starts without its connections. */
   pool?: PoolLink | undefined;
+  /** From an earlier `learned()`: under `enforce`, the lane starts from it. Default: none. */
+  learned?: LearnedState | null | undefined;
   /** Default: the process's default controller. */
   controller?: Controller | undefined;
 }
@@ -73,6 +76,8 @@ export const LANE_RULES: check.Rules<LaneOptions> = {
   ),
   classify: check.callback,
   pool: check.withMethods('the result of linkPool(pool)', 'join', 'snapshot'),
+  // It comes from storage, so a damaged one causes a warning and stops nothing.
+  learned: check.rule('the result of learned(), and no promise', (value) => !(value instanceof Promise)),
   controller: check.withMethods('the result of createController()', 'on', 'snapshot', 'close'),
 };
 

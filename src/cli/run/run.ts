@@ -6,6 +6,7 @@ import type { Notice } from '../../admission/events.ts';
 import type { LaneSnapshot } from '../../admission/snapshot.ts';
 import { type Config, loadConfig } from '../../config/index.ts';
 import { systemClock } from '../../resources/clock.ts';
+import { fileStore, type Store } from '../../store/index.ts';
 import { serve } from '../serve.ts';
 import { ControllerGroup } from './group.ts';
 import { keepJournal } from './journal.ts';
@@ -15,6 +16,7 @@ import { isClosedError, Shutdown } from './shutdown.ts';
 
 export interface RunFlags extends LogFlags {
   config?: string;
+  state?: string;
   port?: number;
   host?: string;
   drainTimeout: number;
@@ -60,8 +62,10 @@ export async function run(module: string, flags: RunFlags): Promise<void> {
   let [loaded, failed, openedLane] = [false, false, false];
 
   let config: Config | undefined;
+  let store: Store | undefined;
   try {
     if (flags.config !== undefined) config = loadConfig(flags.config);
+    if (flags.state !== undefined) store = fileStore(flags.state);
     // Before the module loads, so that a port in use stops the run before any job is claimed.
     if (flags.port !== undefined) {
       const healthy = (): boolean => (loaded || openedLane) && !shutdown.hasBegun;
@@ -79,6 +83,7 @@ export async function run(module: string, flags: RunFlags): Promise<void> {
     const options = config?.configure(given) ?? given;
     return {
       ...options,
+      store: store ?? options.store,
       configureLane(name, lane) {
         openedLane = true;
         return options.configureLane?.(name, lane) ?? lane;

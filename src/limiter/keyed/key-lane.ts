@@ -1,24 +1,22 @@
 import type { Feeder } from '../../admission/feeder.ts';
 import { Lane, type LaneHost, type Membership } from '../../admission/lane/lane.ts';
-import type { SavedGates } from '../../admission/lane/lane-gates.ts';
+import type { Knowledge } from '../../admission/lane/lessons.ts';
 import type { LaneSettings } from '../../admission/lane/options.ts';
 import type { Outage } from '../../admission/lane/outage.ts';
+import type { Lesson } from '../../admission/learned.ts';
 import type { KeySnapshot } from '../../admission/snapshot.ts';
-import type { Law, LawFactory, Learned } from '../../control/law.ts';
-import { messageOf } from '../../support/errors.ts';
+import type { LawFactory, Learned } from '../../control/law.ts';
 import { Dispatcher, type DispatcherHost } from '../dispatcher.ts';
 import type { CallPolicy } from '../options.ts';
 import type { SavedGuard } from '../outage-guard.ts';
 import { type KeyLine, TotalGate } from './total-gate.ts';
 
 /** All that is kept of a key that has been idle for a while. */
-export interface SavedKey {
-  /** The limit that it had settled on, under `enforce`. */
-  limit: number | undefined;
-  learned: Learned | undefined;
+export interface SavedKey extends Knowledge {
+  /** For a key that only an earlier run has used. It is handed on as it came, or it would fade twice. */
+  lesson?: Lesson | undefined;
   /** Reported quotas count calls by their serial numbers. */
   readonly starts: number;
-  readonly gates: SavedGates | undefined;
   readonly outage: Outage | undefined;
   readonly guard: SavedGuard | undefined;
 }
@@ -43,7 +41,6 @@ export class KeyLane implements DispatcherHost, Membership {
   readonly #owner: KeyOwner;
   /** Calls that have not settled, or are being submitted. */
   #calls = 0;
-  #law: Law | undefined = undefined;
   #learned: Learned | undefined;
 
   constructor(key: string, owner: KeyOwner, saved: SavedKey | undefined) {
@@ -84,14 +81,8 @@ export class KeyLane implements DispatcherHost, Membership {
   save(): SavedKey {
     const { lane, outageGuard } = this.dispatcher;
     const outage = lane.outage?.shrink();
-    return {
-      limit: lane.mode === 'enforce' ? lane.bounds.settled : undefined,
-      learned: this.#askLaw(),
-      starts: lane.starts,
-      gates: lane.gates.save(lane.clock.now()),
-      outage,
-      guard: outage && outageGuard?.save(),
-    };
+    const { usedAt, limit, learned, gates } = lane.knowledge();
+    return { usedAt, limit, learned, gates, starts: lane.starts, outage, guard: outage && outageGuard?.save() };
   }
 
   snapshot(): KeySnapshot {
@@ -132,7 +123,7 @@ export class KeyLane implements DispatcherHost, Membership {
   readonly #createLaw: LawFactory = (settings) => {
     const learned = this.#learned;
     this.#learned = undefined;
-    return (this.#law = this.#owner.keySettings.law(learned === undefined ? settings : { ...settings, learned }));
+    return this.#owner.keySettings.law(learned === undefined ? settings : { ...settings, learned });
   };
 
   /** An idle key keeps no timer. */
@@ -142,14 +133,5 @@ export class KeyLane implements DispatcherHost, Membership {
     this.#owner.rested(this);
     outageGuard?.review(0, false);
     lane.withdraw();
-  }
-
-  #askLaw(): Learned | undefined {
-    try {
-      return this.#law?.learned?.();
-    } catch (error) {
-      this.dispatcher.lane.reportFault('law', messageOf(error));
-      return undefined;
-    }
   }
 }

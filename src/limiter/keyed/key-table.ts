@@ -1,8 +1,14 @@
+import { fromLesson, toLesson } from '../../admission/lane/lessons.ts';
+import { LEARNED_VERSION, type KeyLesson } from '../../admission/learned.ts';
+import type { Clock } from '../../resources/clock.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import { KeyLane, type KeyOwner, type SavedKey } from './key-lane.ts';
 
 /** This many of the keys that were last busy keep their lanes, so that a key in steady use loses nothing between calls. */
 const MOST_RECENT = 128;
+
+/** This many of the keys that were last used are handed on to a later run. */
+const MOST_LESSONS = 1000;
 
 /** It has a lane while it is in the list of busy or of recent keys, and otherwise what was saved. */
 interface Entry extends Linked<Entry> {
@@ -80,6 +86,31 @@ export class KeyTable {
 
   saved(): SavedKey[] {
     return this.#saved.toArray().map(({ saved }) => saved!);
+  }
+
+  /** The least recently used comes first. */
+  lessons(clock: Clock): KeyLesson[] {
+    const entries = [...this.#saved.toArray(), ...this.#recent.toArray(), ...this.#busy.toArray()];
+    return entries.slice(-MOST_LESSONS).map(({ key, lane, saved }) => ({
+      ...(saved?.lesson ?? toLesson(saved ?? lane!.dispatcher.lane.knowledge(), clock)),
+      key,
+    }));
+  }
+
+  recall(lessons: readonly KeyLesson[], clock: Clock): void {
+    for (const lesson of lessons) {
+      const { key } = lesson;
+      const lane = this.#entries.get(key)?.lane?.dispatcher.lane;
+      // Its first call came while the store was read.
+      lane?.recall({ ...lesson, version: LEARNED_VERSION });
+      const known = this.#entries.has(key) ? undefined : fromLesson(lesson, this.#owner.keySettings, clock);
+      if (known === undefined) continue;
+      const saved = { ...known, lesson, starts: 0, outage: undefined, guard: undefined };
+      const entry = { key, list: this.#saved, lane: undefined, saved, previous: undefined, next: undefined };
+      this.#entries.set(key, entry);
+      this.#saved.push(entry);
+    }
+    this.#forgetSurplus();
   }
 
   #move(entry: Entry, list: LinkedList<Entry>): void {

@@ -97,7 +97,7 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     this.#keyOptions = options;
     this.keySettings = settings;
     if (changes.concurrency !== undefined) {
-      for (const saved of this.#keys.saved()) saved.limit = saved.learned = undefined;
+      for (const saved of this.#keys.saved()) saved.limit = saved.learned = saved.lesson = undefined;
     }
     for (const { dispatcher } of [...this.#keys.busy(), ...this.#keys.recent()]) dispatcher.lane.update(changes);
   }

@@ -10,7 +10,7 @@ import { type KeyedMapOptions, keyedMap } from './keyed-map.ts';
 import { KEYED_RULES, type Key, type KeyedChanges, type KeyedLimiterOptions, toKey } from './options.ts';
 
 /** Its methods need no `this`, so they can be passed around. */
-export interface KeyedLimiter extends Pick<Limiter, 'pause' | 'resume' | 'idle' | 'snapshot' | 'close'> {
+export interface KeyedLimiter extends Pick<Limiter, 'pause' | 'resume' | 'idle' | 'snapshot' | 'learned' | 'close'> {
   /** Runs the handler when its key has a slot, and settles as it does. */
   run<Value>(this: void, key: Key, handler: Handler<Value>, options?: RunOptions): Promise<Value>;
   /** Maps an input of any length, and yields each item's value or error as it comes. */
@@ -57,6 +57,7 @@ export function keyedLimiterOf(keyed: KeyedDispatcher): KeyedLimiter {
     idle: () => keyed.idle(),
     update: (changes) => keyed.update(changes),
     snapshot: () => lane.snapshot(),
+    learned: () => lane.learned(),
     keySnapshot: (key) => keyed.keySnapshot(toKey('keySnapshot: the key', key)),
     async close(options = {}) {
       checkCloseOptions(options);

@@ -3,6 +3,7 @@ import { poolSlots } from '../../admission/gates/pool-gate.ts';
 import { healthOf } from '../../admission/lane/health.ts';
 import { Lane, type LaneHost, type Membership } from '../../admission/lane/lane.ts';
 import type { LaneChanges, LaneOptions, LaneSettings } from '../../admission/lane/options.ts';
+import { LEARNED_VERSION, type LearnedState } from '../../admission/learned.ts';
 import type { LaneSnapshot } from '../../admission/snapshot.ts';
 import type { LawFactory } from '../../control/law.ts';
 import type { KeyLane } from './key-lane.ts';
@@ -49,6 +50,15 @@ export class ParentLane extends Lane {
       if (lane.held > 0 || !lane.gates.shut?.isInLine) lane.pulse(now);
     }
     super.pulse(now);
+  }
+
+  protected override describeLearned(): LearnedState {
+    const { clock } = this;
+    return { version: LEARNED_VERSION, at: Math.round(clock.wall()), keys: this.#keys.lessons(clock) };
+  }
+
+  protected override resumeFrom({ keys = [] }: LearnedState): void {
+    this.#keys.recall(keys, this.clock);
   }
 
   override snapshot(): LaneSnapshot {

@@ -1,0 +1,2 @@
+export type { Store } from '../admission/learned.ts';
+export { fileStore } from './file-store.ts';
