@@ -5,7 +5,7 @@ import { messageOf } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
 import { systemClock } from '../resources/clock.ts';
 import { assetAt, type Content } from './assets.ts';
-import { History } from './history.ts';
+import { History } from './history/history.ts';
 import { METRICS_RULES, type MetricsOptions } from './options.ts';
 import { registerPrometheusMetrics } from './prometheus.ts';
 
@@ -82,10 +82,11 @@ export function createTelemetryHandler(options: TelemetryOptions = {}): Telemetr
     ['/healthz', () => (healthy() ? text(200, 'ok') : text(503, 'unavailable'))],
     [
       '/assets/state.json',
-      (query) => ({
-        type: 'application/json',
-        body: JSON.stringify(history.state(query.getAll('lane').slice(0, MOST_PLOTTED))),
-      }),
+      (query) => {
+        const view = query.get('view') === 'hour' ? 'hour' : 'minutes';
+        const state = history.state(query.getAll('lane').slice(0, MOST_PLOTTED), view);
+        return { type: 'application/json', body: JSON.stringify(state) };
+      },
     ],
   ]);
 

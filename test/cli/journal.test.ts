@@ -84,3 +84,12 @@ test('logs no job that a warning carries', () => {
   expect(lines).toMatchObject([{ code: 'FLYBALL_REPORT_FAILED', msg: 'lost' }]);
   expect(JSON.stringify(lines)).not.toContain('secret');
 });
+
+test('a routine probe is logged only at debug level, however far it moves', () => {
+  const [info, debug] = [setUp(), setUp('debug')];
+  for (const { decide, flush } of [info, debug]) {
+    decide('db', 2, 4, { routine: true });
+    flush();
+  }
+  expect([info.lines.length, debug.lines.length]).toEqual([0, 1]);
+});

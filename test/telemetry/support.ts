@@ -8,14 +8,22 @@ import { createWorker } from '../../src/worker/index.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 
 /** A controller on virtual time, with a calm process. */
-export function rig() {
+export function rig(options = {}) {
   const clock = new VirtualClock();
-  const controller = createController({ clock, sampler: () => ({ cpu: 0.25, heap: 0.125, memory: 0.5 }) });
+  const controller = createController({ clock, sampler: () => ({ cpu: 0.25, heap: 0.125, memory: 0.5 }), ...options });
   // A controller holds idle lanes weakly.
   const kept = [];
   const limiter = (options) => kept[kept.push(createLimiter({ controller, ...options })) - 1];
   const load = (lane, count, ms) => Array.from({ length: count }, () => lane.run(() => clock.sleep(ms)));
   return { clock, controller, limiter, load };
+}
+
+export const refusal = () => Object.assign(new Error('busy'), { status: 503 });
+
+/** Keeps `callers` calls submitted until the limiter closes. */
+export function keepBusy(limiter, callers, call) {
+  const next = () => void limiter.run(call).then(next, (error) => error.code === 'FLYBALL_CLOSED' || next());
+  for (let caller = 0; caller < callers; caller++) next();
 }
 
 /** A law that always advises one limit. */

@@ -1,9 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { actionFor, adviceFor, BOUNDS } from '../../src/telemetry/dashboard/bounds.js';
+import { adviceFor, wordsFor } from '../../src/telemetry/dashboard/advice.js';
+import { BOUNDS } from '../../src/telemetry/dashboard/bounds.js';
+import { HEALTHS } from '../../src/telemetry/dashboard/health.js';
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
-const observing = (advice) => ({ mode: 'observe', limit: 8, boundBy: 'ceiling', advice });
+const recent = { spanMs: 10_000, succeeded: 80, failed: 0, refused: 0, shed: 0 };
+const busy = { mode: 'fixed', health: 'heldBack', limit: 8, boundBy: 'ceiling', reason: 'fixed', shed: {}, recent };
+const observing = (advice) => ({ ...busy, mode: 'observe', advice: { reason: 'why', ...advice } });
 
 test('the dashboard and the manual explain every bound', () => {
   const bounds = /type BoundBy =(.*?);/s.exec(read('src/control/law.ts'))[1].match(/\w+/g);
@@ -11,14 +15,35 @@ test('the dashboard and the manual explain every bound', () => {
   for (const bound of bounds) expect(read('docs/operating.md')).toContain(`| \`${bound}\``);
 });
 
-test.each(['outage', 'quota', 'cpu', 'pool'])('an observing lane that would meet %s is told about that', (boundBy) => {
-  expect(actionFor(observing({ limit: 1, boundBy }))).toBe(BOUNDS[boundBy].action);
+test.each(['quota', 'cpu', 'pool'])('an observing lane that would meet %s is told about that', (boundBy) => {
+  expect(wordsFor(observing({ limit: 1, boundBy })).action).toBe(BOUNDS[boundBy].action);
 });
 
 test.each([
   [{ limit: 4, boundBy: 'downstream' }, 'lower the limit from 8 to 4'],
   [{ limit: 8, boundBy: 'downstream' }, 'keep the limit at 8'],
+  [{ limit: 1, boundBy: 'outage' }, 'would send only trial calls'],
   [{ limit: 8, boundBy: 'quota' }, 'pace the starts'],
 ])('advice %j reads "%s"', (advice, words) => {
   expect(adviceFor(observing(advice))).toContain(words);
 });
+
+test('the dashboard explains every health', () => {
+  const healths = /type Health =(.*?);/s.exec(read('src/admission/snapshot.ts'))[1].match(/\w+/g);
+  expect(new Set(Object.keys(HEALTHS))).toEqual(new Set(healths));
+});
+
+test.each(['fixed', 'observe', 'enforce'])(
+  'a %s lane at its ceiling that meets refusals is not told to raise it',
+  (mode) => {
+    for (const [health, refused] of [
+      ['heldBack', 4],
+      ['shedding', 4],
+      ['failing', 111],
+    ]) {
+      const { action } = wordsFor({ ...busy, mode, health, recent: { ...recent, failed: refused, refused } });
+      expect(action).toMatch(/lower/i);
+      expect(action).not.toMatch(/raise/i);
+    }
+  },
+);

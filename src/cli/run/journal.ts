@@ -4,7 +4,7 @@ import type { Decision, Notice } from '../../admission/events.ts';
 import type { Clock } from '../../resources/clock.ts';
 import { Digest } from './digest.ts';
 
-/** A settled lane probes around its limit for ever. A move within this factor of the last one logged is no news. */
+/** Even the limit that a law believes in wanders. A move within this factor of the last one logged is no news. */
 const NEWS_FACTOR = 1.5;
 /** Lanes remembered; past it the memory starts afresh. */
 const MOST_REMEMBERED = 1000;
@@ -56,7 +56,7 @@ export function keepJournal(controller: Controller, log: Logger, clock: Clock): 
   const notices = noticeDigest(log, clock, 'info', 'notice');
   controller.on('decision', (decision) => {
     if (log.isLevelEnabled('debug')) log.debug({ event: 'decision', ...decision }, describe(decision));
-    else decisions.add(decision.lane, decision);
+    else if (!decision.routine) decisions.add(decision.lane, decision);
   });
   controller.on('warning', (warning) => warnings.add(`${warning.code} ${warning.lane}`, warning));
   controller.on('notice', (notice) => notices.add(notice.message, notice));

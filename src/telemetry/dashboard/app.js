@@ -1,3 +1,4 @@
+import { address, onNavigation, saveAddress } from './address.js';
 import { find, setText } from './dom.js';
 import { count, plural, timeOfDay } from './format.js';
 import { Lanes } from './lanes.js';
@@ -13,9 +14,10 @@ let timer;
 let fetching = false;
 let wantedAgain = false;
 let heardAt;
+let startedAt;
 
 async function fetchState() {
-  const query = new URLSearchParams(lanes.plotted.map((name) => ['lane', name]));
+  const query = new URLSearchParams([['view', address.view], ...lanes.plotted.map((name) => ['lane', name])]);
   // Not a relative URL: fetch refuses one on a page that was opened with a password in its address.
   const url = `${location.origin}${location.pathname}assets/state.json?${query}`;
   const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
@@ -31,10 +33,19 @@ function showConnection(live) {
   setText(find('#lost'), live ? '' : `Connection lost: the process has stopped or does not answer.${age} Retrying.`);
 }
 
+function showRestart(state) {
+  if (startedAt !== undefined && startedAt !== state.startedAt) {
+    const words = `The process restarted at ${timeOfDay(state.startedAt)}, or another one now answers at this address.`;
+    setText(find('#restarted'), `${words} Plots, counts and decisions begin there.`);
+  }
+  startedAt = state.startedAt;
+}
+
 function show(state) {
   const sum = (key) => count(state.lanes.reduce((total, lane) => total + lane[key], 0));
   const totals = [plural(state.lanes.length, 'lane'), `${sum('inFlight')} in flight`, `${sum('waiting')} waiting`];
   setText(find('#totals'), totals.join(' · '));
+  showRestart(state);
   showProcess(state);
   lanes.show(state);
   showNews(state);
@@ -52,5 +63,12 @@ async function refresh() {
   if (state) show(state);
 }
 
+find('#view').addEventListener('change', ({ target }) => {
+  address.view = target.value;
+  saveAddress();
+  void refresh();
+});
+onNavigation(() => (find('#view').value = address.view));
+addEventListener('hashchange', () => void refresh());
 document.addEventListener('visibilitychange', () => void refresh());
 void refresh();

@@ -1,45 +1,63 @@
-import { BOUNDS, boundOf } from './bounds.js';
-import { element, find, setChildren, setText } from './dom.js';
-import { count, plural } from './format.js';
+import { address, onNavigation, saveAddress } from './address.js';
+import { find, setChildren, setText } from './dom.js';
+import { Filters } from './filters.js';
+import { plural } from './format.js';
+import { failureRate, HEALTHS } from './health.js';
 import { LaneRow } from './lane-row.js';
 
 const PAGE = 20;
 /** Up to this many lanes start open; of more, only the first. */
 const FEW = 4;
 const MOST_PLOTTED = 12;
+/** Rows that swap places cannot be clicked, so the order holds for this long after the pointer or a key moves there. */
+const HOLD_MS = 3000;
+
+const ORDERS = {
+  health: (lane) => HEALTHS[lane.health].trouble,
+  name: () => 0,
+  waiting: (lane) => lane.waiting,
+  failed: (lane) => failureRate(lane) ?? 0,
+  throughput: (lane) => lane.recent.succeeded,
+  median: (lane) => lane.recent.medianMs ?? 0,
+  oldest: (lane) => lane.oldestSlotAgeMs,
+};
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
-/** The list of lanes, with its search, order, filter by bound and paging. */
+/** The list of lanes, with its order and paging. */
 export class Lanes {
   #rows = new Map();
   #lanes = [];
-  /** Rows that swapped places each second could not be clicked, so an order holds until it is chosen again. */
   #ranks = new Map();
-  #chips = new Map();
-  #bound;
+  #heldUntil = 0;
+  #filters = new Filters(() => this.#choose());
   #shown = PAGE;
-  #opened = false;
+  /** Rows that are open though nobody chose them. They stay out of the address until somebody opens or shuts one. */
+  #openAtFirst;
+  /** A linked lane that has yet to be scrolled to. */
+  #sought;
   #refresh;
 
   constructor(refresh) {
     this.#refresh = refresh;
-    find('#filter').addEventListener('input', () => this.#restart());
-    find('#order').addEventListener('change', () => this.#restart());
-    find('#more').addEventListener('click', () => {
-      this.#shown *= 3;
-      this.#render();
-    });
-    for (const [bound, { tone, headline }] of Object.entries(BOUNDS)) {
-      const chip = Object.assign(element('button', 'bound'), { type: 'button', title: headline, hidden: true });
-      chip.dataset.tone = tone;
-      chip.addEventListener('click', () => {
-        this.#bound = this.#bound === bound ? undefined : bound;
-        this.#restart();
+    for (const key of ['search', 'order']) {
+      find(`#${key}`).addEventListener('input', ({ target }) => {
+        address[key] = target.value;
+        this.#choose();
       });
-      this.#chips.set(bound, chip);
-      find('#bounds').append(chip);
     }
+    for (const type of ['pointermove', 'pointerdown', 'keydown']) {
+      find('#rows').addEventListener(type, () => (this.#heldUntil = performance.now() + HOLD_MS));
+    }
+    find('#more').addEventListener('click', () => this.#showMore());
+    onNavigation(() => {
+      if (!Object.hasOwn(ORDERS, address.order)) address.order = 'health';
+      for (const key of ['search', 'order']) find(`#${key}`).value = address[key];
+      [this.#sought] = address.lane;
+      this.#openAtFirst = address.lane.size > 0 ? [] : undefined;
+      this.#rank();
+      if (this.#lanes.length > 0) this.#render();
+    });
   }
 
   /** The open lanes nearest to the screen. */
@@ -52,60 +70,84 @@ export class Lanes {
       .map(([name]) => name);
   }
 
-  show({ lanes, lanesLeftOut, times, laneSeries }) {
+  show(state) {
+    const { lanes, lanesLeftOut, plotted } = state;
     this.#lanes = lanes;
-    const names = new Set(lanes.map(({ name }) => name));
-    for (const [name, row] of this.#rows) {
-      if (names.has(name)) continue;
-      row.dropPlots();
-      this.#rows.delete(name);
-    }
-    if (lanes.some(({ name }) => !this.#ranks.has(name))) this.#rank();
+    if (performance.now() >= this.#heldUntil) this.#rank();
     this.#render();
-    for (const [name, columns] of laneSeries) this.#rows.get(name)?.draw(times, columns);
+    for (const past of plotted) this.#rows.get(past.name)?.draw(state, past);
     setText(find('#left-out'), lanesLeftOut > 0 ? `${plural(lanesLeftOut, 'further lane')} cannot be shown.` : '');
   }
 
-  #restart() {
+  #choose() {
+    saveAddress();
     this.#shown = PAGE;
     this.#rank();
     this.#render();
   }
 
+  #showMore() {
+    const before = new Set(this.#rows.values());
+    this.#shown *= 3;
+    this.#render();
+    [...this.#rows.values()].find((row) => !before.has(row))?.focus();
+  }
+
   #rank() {
-    const key = find('#order').value;
-    const compare = (one, other) => (key === 'name' ? 0 : other[key] - one[key]) || byName(one.name, other.name);
-    this.#ranks = new Map(this.#lanes.toSorted(compare).map(({ name }, rank) => [name, rank]));
+    const figure = ORDERS[address.order];
+    const sorted = this.#lanes.toSorted((one, other) => figure(other) - figure(one) || byName(one.name, other.name));
+    this.#ranks = new Map(sorted.map(({ name }, rank) => [name, rank]));
+  }
+
+  #isOpen(name) {
+    return address.lane.has(name) || (this.#openAtFirst?.includes(name) ?? false);
+  }
+
+  #toggled(name, isOpen) {
+    if (isOpen) this.#refresh();
+    if (isOpen === this.#isOpen(name)) return;
+    for (const other of this.#openAtFirst?.splice(0) ?? []) if (this.#rows.has(other)) address.lane.add(other);
+    address.lane.delete(name);
+    // The latest comes first, since a link scrolls to its first lane.
+    if (isOpen) address.lane = new Set([name, ...address.lane]);
+    saveAddress();
   }
 
   #render() {
-    const search = find('#filter').value.trim().toLowerCase();
-    const found = this.#lanes.filter(({ name }) => name.toLowerCase().includes(search));
-    const matching = found
-      .filter((lane) => !this.#bound || boundOf(lane) === this.#bound)
-      .sort((one, other) => this.#ranks.get(one.name) - this.#ranks.get(other.name));
-    const nodes = matching.slice(0, this.#shown).map((lane) => this.#rowFor(lane).node);
-    setChildren(find('#rows'), nodes);
-    if (!this.#opened && nodes.length > 0) {
-      this.#opened = true;
-      for (const node of nodes.length <= FEW ? nodes : [nodes[0]]) node.open = true;
+    const rankOf = ({ name }) => this.#ranks.get(name) ?? this.#ranks.size;
+    const matching = this.#filters.apply(this.#lanes).sort((one, other) => rankOf(one) - rankOf(other));
+    if (matching.length > 0) {
+      this.#openAtFirst ??= matching.slice(0, matching.length <= FEW ? FEW : 1).map(({ name }) => name);
     }
+    // A row that is being read does not vanish when others overtake it.
+    const isInUse = ({ name }) => address.lane.has(name) || this.#rows.get(name)?.hasFocus;
+    const shown = matching.filter((lane, index) => index < this.#shown || isInUse(lane));
+    this.#showRows(shown);
 
-    for (const [bound, chip] of this.#chips) {
-      const number = found.filter((lane) => boundOf(lane) === bound).length;
-      setText(chip, number > 0 || bound === this.#bound ? `${bound} ${count(number)}` : '');
-      chip.setAttribute('aria-pressed', String(bound === this.#bound));
-    }
-    find('#tools').hidden = this.#lanes.length <= FEW && !search && !this.#bound;
-    setText(find('#more'), matching.length > nodes.length ? `Show more (${nodes.length} of ${matching.length})` : '');
+    find('#tools').hidden = this.#lanes.length <= FEW && !this.#filters.inUse;
+    setText(find('#more'), matching.length > shown.length ? `Show more (${shown.length} of ${matching.length})` : '');
     const none = this.#lanes.length === 0 ? 'No lane is open. Limiters and workers appear here.' : 'No lane matches.';
-    setText(find('#empty'), nodes.length === 0 ? none : '');
+    setText(find('#empty'), shown.length === 0 ? none : '');
+    const isMissing = this.#sought !== undefined && !this.#lanes.some(({ name }) => name === this.#sought);
+    setText(find('#missing'), isMissing ? `The linked lane “${this.#sought}” is not open in this process.` : '');
+    if (isMissing) return;
+    this.#rows.get(this.#sought)?.reveal();
+    this.#sought = undefined;
   }
 
-  #rowFor(lane) {
-    if (!this.#rows.has(lane.name)) this.#rows.set(lane.name, new LaneRow(this.#refresh));
-    const row = this.#rows.get(lane.name);
-    row.show(lane);
-    return row;
+  #showRows(lanes) {
+    const before = this.#rows;
+    this.#rows = new Map();
+    for (const lane of lanes) {
+      const { name } = lane;
+      const row = before.get(name) ?? new LaneRow((isOpen) => this.#toggled(name, isOpen));
+      this.#rows.set(name, row);
+      row.show(lane, this.#isOpen(name));
+    }
+    for (const [name, row] of before) if (!this.#rows.has(name)) row.dropPlots();
+    setChildren(
+      find('#rows'),
+      [...this.#rows.values()].map(({ node }) => node),
+    );
   }
 }

@@ -1,37 +1,37 @@
-import { BOUNDS } from './bounds.js';
-import { element, find, setChildren } from './dom.js';
+import { linkTo } from './address.js';
+import { element, find, listIn } from './dom.js';
 import { sentence, timeOfDay } from './format.js';
 
-function entry(at, title, note, words) {
-  const head = element('div', '', element('time', '', timeOfDay(at)), element('b', '', title), ...note);
-  return element('li', '', head, element('p', '', sentence(words)));
+function entry(at, head, words) {
+  return element('li', '', element('div', '', element('time', '', timeOfDay(at)), ...head), element('p', '', words));
 }
 
-function decisionEntry({ at, lane, from, to, applied, boundBy, reason }) {
+export function changeOf({ from, to, applied }) {
   const change = from === to ? `holds ${to}` : `${from} → ${to}`;
-  const bound = element('span', 'bound', boundBy);
-  bound.dataset.tone = BOUNDS[boundBy].tone;
-  return entry(at, lane, [element('span', 'change', applied ? change : `advice: ${change}`), bound], reason);
+  return applied ? change : `advice: ${change}`;
 }
 
-const warningEntry = ({ at, code, message }) => entry(at, code, [], message);
-
-/** A list, newest first, that keeps the nodes of entries it already shows. */
-function feed(list, render) {
-  let nodes = new Map();
-  return (events) => {
-    const keyed = events.toReversed().map((event) => [JSON.stringify(event), event]);
-    nodes = new Map(keyed.map(([key, event]) => [key, nodes.get(key) ?? render(event)]));
-    setChildren(list, [...nodes.values()]);
-  };
+export function decisionEntry(decision, title) {
+  const { at, applied, boundBy, reason } = decision;
+  const head = [...title, element('span', 'change', changeOf(decision)), element('span', 'chip', boundBy)];
+  return entry(at, head, applied ? sentence(reason) : `Under enforce: ${sentence(reason)}`);
 }
 
-const showDecisions = feed(find('#decisions ol'), decisionEntry);
-const showWarnings = feed(find('#warnings ol'), warningEntry);
+function laneLink(lane) {
+  const link = Object.assign(element('a', '', lane), { href: linkTo(lane) });
+  // The view may have changed since.
+  link.addEventListener('click', () => (link.href = linkTo(lane)));
+  return link;
+}
+
+const showDecisions = listIn(find('#decisions ol'), (decision) => decisionEntry(decision, [laneLink(decision.lane)]));
+const showWarnings = listIn(find('#warnings ol'), ({ at, code, message }) =>
+  entry(at, [element('b', '', code)], sentence(message)),
+);
 
 export function showNews({ decisions, warnings }) {
-  showDecisions(decisions);
-  showWarnings(warnings);
+  showDecisions(decisions.toReversed());
+  showWarnings(warnings.toReversed());
   find('#decisions .hint').hidden = decisions.length > 0;
   find('#warnings').hidden = warnings.length === 0;
 }

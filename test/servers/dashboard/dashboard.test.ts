@@ -1,51 +1,9 @@
-import { join } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { startChromium } from '../../../servers/chromium.ts';
-import { cacheFolder } from '../../../servers/support/index.ts';
-import { createTelemetryHandler } from '../../../src/telemetry/index.ts';
+import { expect, test } from 'vitest';
 import { createWorker } from '../../../src/worker/index.ts';
-import { lawAdvising, listen, openEveryKindOfLane, rig } from '../../telemetry/support.ts';
+import { lawAdvising, openEveryKindOfLane } from '../../telemetry/support.ts';
+import { manyLanes, overflow, PHONE, useBrowser } from './support.ts';
 
-const PHONE = { viewport: { width: 360, height: 740 } };
-let browser;
-
-beforeAll(async () => {
-  browser = await startChromium();
-});
-afterAll(() => browser?.close());
-
-/** The lanes run on virtual time, so the page shows exact figures however slow the machine is. */
-async function open(prepare, pageOptions = {}) {
-  const parts = rig();
-  const handler = createTelemetryHandler({ controller: parts.controller, basePath: '/ops/flyball' });
-  await prepare(parts);
-  const server = { fault: undefined };
-  const url = await listen((request, response) => (server.fault ?? handler)(request, response));
-  const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...pageOptions });
-  const faults = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (message) => server.fault || faults.push(message.text()));
-  page.on('request', (request) => request.url().startsWith(`${url}/ops/flyball`) || faults.push(request.url()));
-  onTestFinished(async () => {
-    await page.close();
-    handler.close();
-  });
-  await page.goto(`${url}/ops/flyball`);
-  const row = (name) => page.locator('.lane', { has: page.getByText(name, { exact: true }) });
-  const text = (locator) => expect.poll(() => locator.innerText());
-  const names = () => expect.poll(() => page.locator('[data-field=name]').allTextContents());
-  const photograph = (name) => page.screenshot({ path: join(cacheFolder('screenshots'), `${name}.png`) });
-  return { ...parts, page, server, faults, row, text, names, photograph };
-}
-
-async function manyLanes({ clock, limiter, load }) {
-  for (let index = 0; index < 305; index++) {
-    load(limiter({ name: `queue-${index}`, concurrency: 2 }), index === 290 ? 900 : index === 77 ? 40 : 1, 1000);
-  }
-  await clock.advance(500);
-}
-
-const overflow = (page) => page.evaluate('document.documentElement.scrollWidth - innerWidth');
+const { open } = useBrowser();
 
 /** How many pixels of a plot have a colour, as its grid and labels do not. */
 const colouredPixels = (canvas) =>
@@ -64,7 +22,7 @@ test.each(['light', 'dark'])('shows lanes, advice, plots, decisions and warnings
   await text(row('warned')).toContain('Set mode to observe');
   await text(row('queue')).toContain('Keeping up.');
   await text(row('db')).toContain('The connection pool is fully booked.');
-  await text(page.locator('#meters')).toMatch(/CPU\s+25%\s+live heap\s+13%/);
+  await text(page.locator('#meters')).toMatch(/CPU\s+25%\s+live heap\s+13%\s+resident memory\s+50%/);
   await text(page.locator('#decisions')).toMatch(/watched\s+advice: 2 → 5/);
   await text(page.locator('#warnings')).toContain('FLYBALL_OPTION_IGNORED');
   await expect.poll(() => row('watched').locator('canvas').count()).toBe(3);
@@ -114,12 +72,12 @@ test('finds the lanes that matter among 305', async () => {
   await names().toEqual(['queue-290', 'queue-77']);
   await page.getByRole('button', { name: 'ceiling 2' }).click();
 
-  await page.fill('#filter', 'QUEUE-304');
+  await page.fill('#search', 'QUEUE-304');
   await names().toEqual(['queue-304']);
   await row('queue-304').locator('summary').press('Enter');
   await expect.poll(() => row('queue-304').locator('canvas').count()).toBe(3);
 
-  await page.fill('#filter', '');
+  await page.fill('#search', '');
   while (await page.isVisible('#more')) await page.click('#more');
   await names().toHaveLength(305);
   expect(await page.locator('canvas').count()).toBeLessThanOrEqual(6);

@@ -1,0 +1,114 @@
+import { BOUNDS, boundOf } from './bounds.js';
+import { count, duration, percent, sentence, span } from './format.js';
+import { failureRate } from './health.js';
+
+/** From this part of its calls, refusals say that a lane must not be told to send more. */
+const NOTABLE_REFUSALS = 0.01;
+
+function describeFailures(lane) {
+  const { succeeded, failed, refused, spanMs } = lane.recent;
+  if (failed === 0) return 'Its latest calls failed.';
+  const rates = {
+    succeeded,
+    'were refused or timed out': refused,
+    [refused > 0 ? 'failed otherwise' : 'failed']: failed - refused,
+  };
+  const listed = Object.entries(rates).flatMap(([verb, rate]) => (rate > 1e-9 ? `${count(rate)} ${verb}` : []));
+  return `${percent(failureRate(lane))} of calls failed in the last ${span(spanMs)}. Each second, ${listed.join(', ')}.`;
+}
+
+function refusing(lane) {
+  const { mode, recent } = lane;
+  const reason = describeFailures(lane);
+  if (mode !== 'enforce') {
+    const unchecked = `${reason} In ${mode} mode the limit does not drop, so calls keep going out.`;
+    if (recent.succeeded === 0) {
+      const action = 'Fix the downstream. Set mode to enforce to spare it meanwhile.';
+      return { headline: BOUNDS.outage.headline, reason: unchecked, action };
+    }
+    const action = 'Lower concurrency, or set mode to enforce. A higher limit or another replica would add refusals.';
+    return { headline: 'The downstream is refusing calls.', reason: unchecked, action };
+  }
+  const action = 'The lane backs off by itself. If this lasts, check the downstream, and lower any minConcurrency.';
+  return { headline: 'The downstream is refusing calls.', reason, action };
+}
+
+function failing(lane) {
+  const { failed, refused } = lane.recent;
+  if (lane.boundBy === 'outage') return { ...BOUNDS.outage, reason: sentence(lane.reason) };
+  if (refused > failed / 2) return refusing(lane);
+  return {
+    headline: 'Calls are failing.',
+    reason: describeFailures(lane),
+    action: "Read the handler's errors. They do not look like overload; if they are, say so with classify.",
+  };
+}
+
+function bounded(lane) {
+  const { mode, limit, advice, recent } = lane;
+  const bound = boundOf(lane);
+  const { headline, action } = BOUNDS[bound];
+  const own = { headline: BOUNDS[lane.boundBy].headline, reason: sentence(lane.reason) };
+  const isRefused = recent.refused > NOTABLE_REFUSALS * (recent.succeeded + recent.failed);
+  if (isRefused && lane.boundBy === 'ceiling') return refusing(lane);
+  if (bound === 'demand' && recent.failed > 0) {
+    return { headline, reason: describeFailures(lane), action: 'Read the errors if that is more than usual.' };
+  }
+  if (mode === 'fixed' && bound === 'ceiling') {
+    return { ...own, action: 'Set mode to observe to learn whether another limit is better.' };
+  }
+  if (advice && bound === 'outage') return { ...own, action: 'Check the downstream: its latest calls all failed.' };
+  if (!advice || bound !== 'downstream') return { ...own, action };
+  if (advice.limit === limit)
+    return { ...own, action: 'Only enforce can try other limits and measure what they bring.' };
+  return { ...own, action: 'If the advice looks right over time, set mode to enforce.' };
+}
+
+function shedding(lane) {
+  const { shed, spanMs } = lane.recent;
+  const rate = `${count(shed)} calls a second were rejected without being run, in the last ${span(spanMs)}.`;
+  if (lane.shed.outage > 0 && lane.keys?.troubled.some(({ outageMs }) => outageMs !== undefined)) {
+    const action = 'Calls to a key that keeps failing are rejected after giveUpAfterMs. See the keys below.';
+    return { headline: 'Calls are being shed.', reason: rate, action };
+  }
+  const fix = 'Send less, or let more calls wait with maxWaiting and maxWaitMs.';
+  if (boundOf(lane) === 'demand') return { headline: 'Calls are being shed.', reason: rate, action: fix };
+  const { reason, action } = bounded(lane);
+  return { headline: 'Calls are being shed.', reason: `${rate} ${reason}`, action: `${fix} ${action}` };
+}
+
+const BY_HEALTH = {
+  cannotPoll: () => ({
+    headline: 'Polls of the queue are failing.',
+    reason: 'Work may be waiting there unseen.',
+    action: 'Check the queue server, its address and the credentials. Polling goes on by itself.',
+  }),
+  stalled: ({ inFlight, oldestSlotAgeMs }) => ({
+    headline: 'Nothing is finishing.',
+    reason: `Of ${count(inFlight)} in flight, the oldest has run for ${duration(oldestSlotAgeMs)}.`,
+    action: 'Look for a call that hangs. Set timeoutMs, and pass the signal to what the handler waits on.',
+  }),
+  failing,
+  shedding,
+  heldBack: bounded,
+  fine: bounded,
+};
+
+/** What is happening to a lane, why, and what to do. Bad health comes first, since the bound then misleads. */
+export const wordsFor = (lane) => BY_HEALTH[lane.health](lane);
+
+function nextStep({ limit, advice }) {
+  if (advice.boundBy === 'outage') return 'send only trial calls';
+  if (advice.limit === limit)
+    return advice.boundBy === 'quota' ? 'pace the starts' : `keep the limit at ${limit} for now`;
+  return `next ${advice.limit > limit ? 'raise' : 'lower'} the limit from ${limit} to ${advice.limit}`;
+}
+
+/** For an observing lane: what enforce would do instead, set apart from what does happen. */
+export function adviceFor(lane) {
+  const { advice, health, reason } = lane;
+  if (!advice || health === 'cannotPoll') return '';
+  const isPlain = advice.boundBy === 'outage' || advice.reason === reason;
+  const why = isPlain ? '' : ` Its reason would be: “${sentence(advice.reason)}”`;
+  return `Observing only: enforce would ${nextStep(lane)}.${why}`;
+}
