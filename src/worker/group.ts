@@ -10,6 +10,8 @@ export interface Member {
   waiting(): number;
   /** True if a job that it has claimed waits to start. */
   hasUnstarted(): boolean;
+  /** True if a poll or a report has been due since `time`, and no poll has been answered. */
+  isUnansweredSince(time: number): boolean;
   /** True if it has a use for a slot now. */
   wantsSlot(now: number): boolean;
   /** Reserves the slots that it has a use for. */
@@ -22,6 +24,8 @@ const BURST_MS = 10;
 const BURST_POLLS = 256;
 /** The timer that proves a turn is due well before that, so that a loop which does turn never waits for it. */
 const TURN_MS = 5;
+/** A queue that has not answered for this long counts as out of reach. */
+const UNANSWERED_MS = 10_000;
 
 const isSame = (key: string, a: unknown, b: unknown): boolean => (key === 'quotas' ? isDeepStrictEqual(a, b) : a === b);
 
@@ -86,8 +90,9 @@ export class WorkerGroup implements Feeder {
     return { ...this.counts };
   }
 
-  cannotPoll(): boolean {
-    return this.lastPollFailed;
+  /** A client that queues its commands while it reconnects fails no poll, and reports that hang leave no slot for one. */
+  cannotPoll(now: number): boolean {
+    return this.lastPollFailed || this.#members.some((member) => member.isUnansweredSince(now - UNANSWERED_MS));
   }
 
   wake(now: number): void {

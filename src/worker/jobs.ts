@@ -27,6 +27,8 @@ interface Claim<Job, Value> {
   slot: Slot | undefined;
   /** Set while it is being reported. */
   result: Result<Value> | undefined;
+  /** When its report was first sent. */
+  reportedAt: number | undefined;
   endLease: (() => void) | undefined;
   cancelRetry: (() => void) | undefined;
 }
@@ -74,6 +76,10 @@ export class Jobs<Job, Value> {
 
   get isFull(): boolean {
     return this.#resting.size >= MOST_RESTING;
+  }
+
+  hasReportFrom(time: number): boolean {
+    return [...this.#claims].some(({ reportedAt = Infinity }) => reportedAt <= time);
   }
 
   /** Takes what a poll brought, with the slots that were reserved for it. Returns those that it did not use. */
@@ -169,6 +175,7 @@ export class Jobs<Job, Value> {
       price: this.#priceOf(job),
       slot: undefined,
       result: undefined,
+      reportedAt: undefined,
       endLease: keepLease(this.#link, job, (error) => this.lose([job], error)),
       cancelRetry: undefined,
     };
@@ -260,6 +267,7 @@ export class Jobs<Job, Value> {
     const delayMs = Math.max(retryAfterMs, this.#grace.delayMs(random));
     let taken = false;
     claim.result = result;
+    claim.reportedAt = clock.now();
     await link.attempt(
       'postpone',
       async () => (taken = (await link.source.postpone?.(claim.job, delayMs, result)) !== false),
@@ -275,6 +283,7 @@ export class Jobs<Job, Value> {
     const link = this.#link;
     const { clock, random } = this.#lane;
     claim.result = result;
+    claim.reportedAt = firstAt;
     const failed = (error: unknown): void => {
       if (!this.#claims.has(claim)) return;
       const leftMs = firstAt + link.settings.reportRetryMs - clock.now();

@@ -78,6 +78,10 @@ export class Poller<Job, Value> implements Idler {
     return this.#stopped ? 0 : this.#demand.waiting;
   }
 
+  hasPollDueBy(time: number): boolean {
+    return [...this.#polls].some(({ sentAt, waitMs }) => sentAt + waitMs <= time);
+  }
+
   start(): void {
     this.#stopped = false;
     this.pollNow();
@@ -187,7 +191,7 @@ export class Poller<Job, Value> implements Idler {
   }
 
   #open(kind: Poll['kind'], waitMs: number): Poll {
-    const poll: Poll = { kind, slots: [], count: 0, waitMs, sentAt: 0 };
+    const poll: Poll = { kind, slots: [], count: 0, waitMs, sentAt: Infinity };
     this.#polls.add(poll);
     if (kind === 'refill') this.#refills++;
     void Promise.resolve().then(() => this.#send(poll));

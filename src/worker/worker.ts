@@ -75,6 +75,10 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     return this.#jobs.unstarted + this.#poller.waiting;
   }
 
+  isUnansweredSince(time: number): boolean {
+    return this.#poller.answeredAt <= time && (this.#poller.hasPollDueBy(time) || this.#jobs.hasReportFrom(time));
+  }
+
   hasUnstarted(): boolean {
     return this.#jobs.unstarted > 0;
   }

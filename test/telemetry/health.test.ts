@@ -109,6 +109,23 @@ test('a worker cannot poll until a poll is answered', async () => {
   expect(healthOf(worker)).toBe('fine');
 });
 
+test.each(['poll', 'report'])('a worker cannot poll while its %s gets no answer', async (method) => {
+  const { clock, controller } = createWorld();
+  controller.on('warning', () => {});
+  const source = { poll: async () => ['job'], report: async () => {} };
+  const worker = createWorker({ controller, source, concurrency: 1, handler: () => clock.sleep(100) });
+  await clock.advance(1000);
+  const answer = source[method];
+  source[method] = () => new Promise(() => {});
+  await clock.advance(9000);
+  expect(healthOf(worker)).not.toBe('cannotPoll');
+  await clock.advance(3000);
+  expect(healthOf(worker)).toBe('cannotPoll');
+  source[method] = answer;
+  await clock.advance(30_000);
+  expect(healthOf(worker)).not.toBe('cannotPoll');
+});
+
 test('the snapshot gives what is used of declared and reported quotas', async () => {
   const { clock, limiter } = createWorld();
   const lane = limiter({ mode: 'enforce', quotas: [{ limit: 500, perMs: 60_000, unit: 'tokens' }] });

@@ -80,7 +80,7 @@ function shedding(lane) {
 const BY_HEALTH = {
   cannotPoll: () => ({
     headline: 'Polls of the queue are failing.',
-    reason: 'Work may be waiting there unseen.',
+    reason: 'The queue answers with errors, or not at all. Work may be waiting there unseen.',
     action: 'Check the queue server, its address and the credentials. Polling goes on by itself.',
   }),
   stalled: ({ inFlight, oldestSlotAgeMs }) => ({

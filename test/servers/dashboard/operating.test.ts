@@ -108,7 +108,7 @@ test('a drop of 20 minutes ago can be found, with its time and its cause', async
   await expect.poll(() => plot.locator('.mark.start').count()).toBe(1);
   const { x, y, width } = await plot.locator('.u-over').boundingBox();
   await page.mouse.move(x + (width * 2) / 3, y + 30);
-  await text(plot.locator('.u-legend')).toMatch(/at:?\s+08:(09|10):\d\d/);
+  await text(plot.locator('.u-legend')).toMatch(/^at\s*08:(09|10):\d\d/);
   await text(row('api').locator('.marked')).toMatch(/^08:(09|10|11):\d\d \d+ → \d+: \w/);
   const cuts = await plot.locator('.mark.cut').evaluateAll((marks) => marks.map(({ offsetLeft }) => offsetLeft));
   expect(cuts.some((left) => Math.abs(left - (width * 2) / 3) < 6)).toBe(true);
