@@ -8,7 +8,8 @@ import type { LaneOptions } from '../admission/lane/options.ts';
 import * as check from '../support/option-checks.ts';
 import { Link } from '../pool/link.ts';
 import { fileStore } from '../store/index.ts';
-import { readText } from './ini-file.ts';
+import { ignoredSections } from './ignored-sections.ts';
+import { readText, splitSections } from './ini-file.ts';
 import { overlay } from './overlay.ts';
 import { makePlan, type Plan } from './plan.ts';
 import { parseSettings, type Settings } from './settings.ts';
@@ -30,14 +31,18 @@ export interface CheckedFile {
 
 export function checkFile(path: string): CheckedFile {
   check.checkValue("The config file's path", path, check.text);
-  const settings = parseSettings(readText(path), path);
+  const sections = splitSections(readText(path));
+  const settings = parseSettings(sections, path);
   const { database, worker, controller, lanes } = settings;
   const isEmpty = lanes.size + Object.keys({ ...database, ...worker, ...controller }).length === 0;
   const message = `${path} sets nothing. flyball reads [database], [worker], [controller] and [lane.NAME] from an INI file.`;
   return {
     settings,
     plan: makePlan(settings, path),
-    warnings: isEmpty ? [{ code: 'FLYBALL_CONFIG_EMPTY', message }] : [],
+    warnings: [
+      ...(isEmpty ? [{ code: 'FLYBALL_CONFIG_EMPTY', message } as const] : []),
+      ...ignoredSections(sections, path),
+    ],
   };
 }
 
@@ -60,7 +65,10 @@ function giveWay(fromCode: ControllerOptions, fromFile: ControllerOptions): Cont
 /** Reads and checks an INI file. Throws `FLYBALL_BAD_CONFIG`, with a message that is ready to print. */
 export function loadConfig(file: string | URL): Config {
   const path = file instanceof URL ? fileURLToPath(file) : file;
-  const { settings, plan, warnings } = checkFile(path);
+  return configOf(checkFile(path), path);
+}
+
+export function configOf({ settings, plan, warnings }: CheckedFile, path: string): Config {
   const { worker, lanes } = settings;
   const { stateFile, ...controller } = settings.controller;
   const store = stateFile === undefined ? undefined : fileStore(resolve(dirname(path), stateFile));

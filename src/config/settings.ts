@@ -1,4 +1,4 @@
-import { badConfig, type Entry, type Section, splitSections } from './ini-file.ts';
+import { badConfig, type Entry, type Section } from './ini-file.ts';
 import {
   type ControllerSection,
   type DatabaseSection,
@@ -28,13 +28,13 @@ type Complain = (line: number, problem: string) => void;
 const MOST_PROBLEMS = 10;
 const LANE_TITLE = /^lane(?:\s*[.:]|\s)\s*(.*)$/i;
 
-const shorten = (text: string): string => (text.length > 60 ? `${text.slice(0, 60)}...` : text);
+export const shorten = (text: string): string => (text.length > 60 ? `${text.slice(0, 60)}...` : text);
 const firstWord = (title: string): string => /^[\w-]*/.exec(title.toLowerCase())?.[0] ?? '';
-const header = (kind: Kind): string => (kind === 'lane' ? '[lane.NAME]' : `[${kind}]`);
+export const header = (kind: Kind): string => (kind === 'lane' ? '[lane.NAME]' : `[${kind}]`);
 const homeOf = (key: string): Kind | undefined => KINDS.find((kind) => KEYS[kind].has(key));
 
 /** Nothing for another program's section. */
-function kindOf({ title, wellFormed }: Section): Kind | undefined {
+export function kindOf({ title, wellFormed }: Section): Kind | undefined {
   if (!wellFormed) return undefined;
   return LANE_TITLE.test(title) ? 'lane' : KINDS.find((kind) => kind === title.toLowerCase());
 }
@@ -110,10 +110,9 @@ const plain = (values: Values | undefined): object =>
   Object.fromEntries([...(values ?? [])].map(([option, { value }]) => [option, value]));
 
 /** Throws one error that lists what is wrong, line by line. `source` names the file in it. */
-export function parseSettings(text: string, source: string): Settings {
+export function parseSettings(sections: readonly Section[], source: string): Settings {
   const problems: string[] = [];
   const complain: Complain = (line, problem) => problems.push(`${source}:${line}: ${problem}`);
-  const sections = splitSections(text);
   const present = new Set(sections.map(kindOf));
   const general = new Map<string, Values>();
   const lanes = new Map<string, Values>();

@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -223,4 +224,24 @@ describe('gives a one-line cause for', () => {
     await expectRefusal(run, `127.0.0.1:${port}: the port is in use`);
     expect((await run.exited).stdout).toBe('');
   });
+});
+
+test('SIGHUP reloads the config, and a bad file leaves the run as it was', async () => {
+  const { folder, run: start } = project({ 'w.js': `process.chdir('..'); ${ESM}`, ...CONFIG });
+  const run = start('w.js', ...FLAGS);
+  const { url } = await run.logged('listening');
+  await run.printed('started');
+  async function reload(concurrency, event) {
+    writeFileSync(join(folder, 'flyball.ini'), `[lane.mail]\nmode = observe\nconcurrency = ${concurrency}\n`);
+    run.child.kill('SIGHUP');
+    const { msg } = await run.logged(event);
+    return { msg, ...seriesOf(await (await fetch(`${url}metrics`)).text()) };
+  }
+  expect(await reload('many', 'reload-failed')).toMatchObject({
+    msg: expect.stringContaining('flyball.ini:3: concurrency is "many"'),
+    'flyball_limit{lane="mail"}': 7,
+    'flyball_warnings_total{code="FLYBALL_RELOAD_FAILED"}': 1,
+  });
+  expect(await reload(3, 'reloaded')).toMatchObject({ 'flyball_limit{lane="mail"}': 3 });
+  expect(await drain(run)).toMatchObject({ code: 0, stderr: '' });
 });

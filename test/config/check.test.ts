@@ -65,3 +65,27 @@ test.each([
 ])('%j fails', (content, line) => {
   expect(check(content)).toEqual({ status: 1, text: expect.stringContaining(line) });
 });
+
+test.each([
+  ['[reports]\nmax_concurrent_tasks = 4', '[reports]', '[lane.reports]'],
+  ['[worker.reports]\nconcurrency = 4\nowner = finance', '[worker.reports]', '[lane.reports]'],
+  ['[flyball.lane.Reports.v2]\nmode = enforce', '[flyball.lane.Reports.v2]', '[lane.Reports.v2]'],
+  ['[queue: reports]\nrate = 5', '[queue: reports]', '[lane.reports]'],
+  ['[worker-mail]\nrate = 5', '[worker-mail]', '[lane.worker-mail]'],
+  ['[flyball.worker]\nmode = observe', '[flyball.worker]', '[worker]'],
+  ['[DEFAULT]\nconcurrency = 4', '[DEFAULT]', '[worker]'],
+  ['[db]\npool_max_size = many', '[db]', '[database]'],
+  ['[reports]\nrate = 5\ncpu_target = 0.5', '[reports]', '[lane.reports] and [controller]'],
+  ['mode = enforce', 'what comes before the first section', '[worker]'],
+])('%j loads, with a warning that names it and the fix', (content, place, fix) => {
+  const { status, text } = check(`${content}\n${MINIMAL}`);
+  expect(status).toBe(0);
+  expect(text).toContain(`app.ini:1: flyball does not read ${place}, so it ignores`);
+  expect(text).toContain(`Did you mean ${fix}?`);
+});
+
+test("another program's sections get no warning", () => {
+  expect(check(`${MINIMAL}\n[app]\nversion = 1\nmode = production\n[redis]\nhost = cache`).text).not.toContain(
+    'warning',
+  );
+});

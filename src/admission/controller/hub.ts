@@ -18,6 +18,15 @@ import { LaneMembership } from './membership.ts';
 import { Registry } from './registry.ts';
 import type { ControllerSnapshot } from '../snapshot.ts';
 
+/** A lane whose options went through `configureLane`, which may have another answer later. */
+export interface ConfiguredLane {
+  readonly lane: Lane;
+  readonly membership: LaneMembership;
+  /** The answer that the lane follows. */
+  given: LaneOptions;
+  readonly configure: () => LaneOptions;
+}
+
 /** The controller, with the members that only flyball's own modules use. */
 export class Hub implements Controller, LaneHost {
   readonly clock: Clock;
@@ -28,6 +37,7 @@ export class Hub implements Controller, LaneHost {
   readonly #lanes = new Registry<Lane>();
   readonly #configureLane: ControllerOptions['configureLane'];
   readonly #keeper: Keeper | undefined;
+  readonly #configured = new WeakMap<Lane, ConfiguredLane>();
   #closing: Promise<CloseReport> | undefined = undefined;
   #serial = 0;
   #anomalies = 0;
@@ -72,12 +82,14 @@ export class Hub implements Controller, LaneHost {
     }
     const name = this.#freeName(kind, options.name);
     const own = pickLaneOptions(options);
-    const given = this.#configureLane?.(options.name ?? name, own) ?? own;
+    const configure = (): LaneOptions => this.#configureLane?.(options.name ?? name, own) ?? own;
+    const given = configure();
     const membership = new LaneMembership(name, derive(name, given), this);
     try {
       this.governor.admit(membership.settings.mode, membership.settings.concurrency);
       const lane = create(name, membership);
       this.#lanes.add(name, lane, membership.seatHolder);
+      if (this.#configureLane) this.#configured.set(lane, { lane, membership, given, configure });
       const learned = given.learned ?? undefined;
       lane.recall(learned);
       if (options.name && lane.mode === 'enforce') this.#keeper?.keep(lane, options.name, learned !== undefined);
@@ -94,6 +106,10 @@ export class Hub implements Controller, LaneHost {
 
   laneClosed(lane: Lane): void {
     this.#keeper?.closed(lane);
+  }
+
+  configuredLanes(): ConfiguredLane[] {
+    return this.#lanes.all().flatMap((lane) => this.#configured.get(lane) ?? []);
   }
 
   feeders(): Feeder[] {

@@ -58,6 +58,17 @@ export class LaneMembership implements Membership {
     return this.settings;
   }
 
+  /** Updates the seat at the pool but not the lane, to try several lanes' changes together. Returns what undoes it. */
+  rehearse(changes: LaneChanges): () => void {
+    const [given, settings] = [this.#given, this.settings];
+    this.update(changes);
+    return () => {
+      this.seatHolder.leave();
+      this.#given = given;
+      this.settings = this.#join(given, settings);
+    };
+  }
+
   leave(): void {
     this.#host.forget(this.#name);
     this.seatHolder.leave();

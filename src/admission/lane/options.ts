@@ -43,6 +43,11 @@ export interface LaneOptions {
 /** What `update` may change. A `rate` of Infinity removes the rate, and an empty list the quotas. */
 export type LaneChanges = Pick<LaneOptions, 'concurrency' | 'minConcurrency' | 'maxConcurrency' | 'rate' | 'quotas'>;
 
+export const UNSET: unique symbol = Symbol('unset');
+
+/** A config file can also take a number away, after which its default applies. */
+export type Revision = LaneChanges & { readonly [UNSET]?: readonly (keyof LaneChanges)[] };
+
 export interface LaneSettings {
   readonly mode: Mode;
   readonly concurrency: number;
@@ -96,9 +101,10 @@ const CHANGE_RULES: check.Rules<LaneChanges> = {
 };
 
 /** The options that a lane would have been created with, had it known of these changes. */
-export function applyChanges(given: LaneOptions, changes: LaneChanges): LaneOptions {
-  check.checkOptions('update', changes, CHANGE_RULES);
+export function applyChanges(given: LaneOptions, changes: Revision): LaneOptions {
+  check.checkOptions<LaneChanges>('update', changes, CHANGE_RULES);
   const options = { ...given, ...pickLaneOptions(changes) };
+  for (const key of changes[UNSET] ?? []) options[key] = undefined;
   if (options.rate === Infinity) options.rate = undefined;
   const { mode, concurrency, minConcurrency = 1, maxConcurrency = Infinity } = options;
   // Under `enforce` the old concurrency was only a first limit, so it gives way to a new range.

@@ -16,7 +16,7 @@ export function runCommand(): Command {
   return new Command('run')
     .description('run a module that creates workers, and drain them on SIGTERM')
     .argument('<module>', 'a JavaScript or TypeScript file')
-    .option('-c, --config <file>', 'an INI file to apply to its lanes')
+    .option('-c, --config <file>', 'an INI file to apply to its lanes, and to read again on SIGHUP')
     .option('--state <file>', 'a JSON file in which named lanes keep what they learn')
     .option('-p, --port <number>', 'serve the dashboard, /metrics and /healthz', parsePort)
     .option('--host <address>', `the address to serve on (default: ${LOOPBACK})`)

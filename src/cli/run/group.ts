@@ -1,9 +1,9 @@
 import type { Controller } from '../../admission/controller.ts';
 import { hubOf } from '../../admission/controller/create.ts';
 import { drainAll } from '../../admission/controller/drain.ts';
-import { type ControllerEvents, Events, type Listener } from '../../admission/events.ts';
+import { type ControllerEvents, Events, type Listener, type Notice } from '../../admission/events.ts';
 import type { CloseOptions, CloseReport } from '../../admission/feeder.ts';
-import type { Hub } from '../../admission/controller/hub.ts';
+import type { ConfiguredLane, Hub } from '../../admission/controller/hub.ts';
 import type { ControllerSnapshot } from '../../admission/snapshot.ts';
 import { systemClock } from '../../resources/clock.ts';
 
@@ -31,6 +31,15 @@ export class ControllerGroup implements Controller {
 
   off<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): void {
     this.#events.off(name, listener);
+  }
+
+  configuredLanes(): ConfiguredLane[] {
+    return this.#open().flatMap((hub) => hub.configuredLanes());
+  }
+
+  /** Puts a warning that is already logged on the dashboard and in the metrics. */
+  noteWarning(warning: Notice): void {
+    this.#events.emit('warned', warning);
   }
 
   snapshot(): ControllerSnapshot {

@@ -4,12 +4,12 @@ import { superviseControllers } from '../../admission/controller/create.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { Notice } from '../../admission/events.ts';
 import type { LaneSnapshot } from '../../admission/snapshot.ts';
-import { type Config, loadConfig } from '../../config/index.ts';
 import { systemClock } from '../../resources/clock.ts';
 import { fileStore, type Store } from '../../store/index.ts';
 import { serve } from '../serve.ts';
 import { ControllerGroup } from './group.ts';
 import { keepJournal } from './journal.ts';
+import { LiveConfig, onReloadSignal } from './live-config.ts';
 import { causeOf, loadModule } from './load.ts';
 import { createLogger, type LogFlags, printable } from './logger.ts';
 import { isClosedError, Shutdown } from './shutdown.ts';
@@ -61,10 +61,13 @@ export async function run(module: string, flags: RunFlags): Promise<void> {
   process.once('exit', keepJournal(controller, log, systemClock));
   let [loaded, failed, openedLane] = [false, false, false];
 
-  let config: Config | undefined;
+  let config: LiveConfig | undefined;
   let store: Store | undefined;
   try {
-    if (flags.config !== undefined) config = loadConfig(flags.config);
+    if (flags.config !== undefined) {
+      config = new LiveConfig(flags.config, controller, log);
+      onReloadSignal(() => shutdown.hasBegun || config?.reload());
+    }
     if (flags.state !== undefined) store = fileStore(flags.state);
     // Before the module loads, so that a port in use stops the run before any job is claimed.
     if (flags.port !== undefined) {
