@@ -12,6 +12,8 @@ export interface Quota {
 /** What a call uses, by unit, such as `{ tokens: 1200 }`. Under `enforce`, `memoryBytes` is reserved while it runs. */
 export type Cost = Readonly<Record<string, number | undefined>>;
 
+export const NO_QUOTAS: readonly Quota[] = [];
+
 export const quotasRule: check.Rule = check.rule('an array such as [{ limit: 500, perMs: 60_000 }]', Array.isArray);
 
 const QUOTA_RULES: check.Rules<Quota> = { limit: check.positive, perMs: check.positive, unit: check.text };

@@ -95,7 +95,7 @@ export function consumeKafka(options: KafkaOptions): Consumer {
         bufferedBytes: bytes,
       })),
     }),
-    learned: () => engine.lane.learned(),
+    learned: () => engine.lane.memory.learned(),
     update: (changes) => engine.lane.update(changes),
     async close(closeOptions = {}) {
       checkCloseOptions(closeOptions);

@@ -96,7 +96,7 @@ export function limiterOf(dispatcher: Dispatcher): Limiter {
     pause: () => dispatcher.pause(),
     resume: () => lane.resume(),
     idle: () => dispatcher.idle(),
-    learned: () => lane.learned(),
+    learned: () => lane.memory.learned(),
     update: (changes) => lane.update(changes),
     snapshot: () => lane.snapshot(),
     async close(closeOptions = {}) {

@@ -159,7 +159,7 @@ export function createTemporalTuner(options: TemporalTunerOptions = {}): Tempora
     interceptor,
     run: (worker) => tuner.run(worker),
     snapshot: () => permits.lane.snapshot(),
-    learned: () => permits.lane.learned(),
+    learned: () => permits.lane.memory.learned(),
     update: (changes) => permits.lane.update(changes),
     async close(closeOptions = {}) {
       checkCloseOptions(closeOptions);

@@ -93,7 +93,7 @@ export class Jobs<Job, Value> {
       if (this.#gaveUp || (this.#draining && this.#returnsFree)) this.#handBack(claim);
       // Its slot was reserved before its cost was known, so it takes another.
       else if (claim.price?.cost !== undefined) this.#unstarted.push(claim);
-      else if (slot !== undefined && lane.inFlight < lane.limit) {
+      else if (slot !== undefined && lane.inFlight < lane.limit && lane.gates.shared?.mayStart(now) !== false) {
         used++;
         this.#start(claim, slot, now);
       }

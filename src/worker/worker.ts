@@ -183,7 +183,7 @@ export function openWorker<Job, Value>(options: WorkerOptions<Job, Value>): { wo
   const worker = new QueueWorker(options);
   const handle: Worker = {
     snapshot: () => worker.group.lane.snapshot(),
-    learned: () => worker.group.lane.learned(),
+    learned: () => worker.group.lane.memory.learned(),
     update: (changes) => worker.group.lane.update(changes),
     pause: () => worker.pause(),
     resume: () => worker.resume(),

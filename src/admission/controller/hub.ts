@@ -10,7 +10,8 @@ import { type ControllerEvents, Events, type Listener } from '../events.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from '../feeder.ts';
 import { SafeSampler } from '../process/safe-sampler.ts';
 import { Governor } from '../process/governor.ts';
-import { Lane, type LaneHost, type Membership } from '../lane/lane.ts';
+import type { LaneHost, Membership } from '../lane/host.ts';
+import { Lane } from '../lane/lane.ts';
 import { type LaneOptions, pickLaneOptions } from '../lane/options.ts';
 import { CapacityCap } from '../process/capacity-cap.ts';
 import { Keeper } from './keeper.ts';
@@ -91,7 +92,8 @@ export class Hub implements Controller, LaneHost {
       this.#lanes.add(name, lane, membership.seatHolder);
       if (this.#configureLane) this.#configured.set(lane, { lane, membership, given, configure });
       const learned = given.learned ?? undefined;
-      lane.recall(learned);
+      if (learned !== undefined) lane.memory.recall(learned);
+      lane.gates.shared?.open();
       if (options.name && lane.mode === 'enforce') this.#keeper?.keep(lane, options.name, learned !== undefined);
       return lane;
     } catch (error) {
@@ -100,12 +102,10 @@ export class Hub implements Controller, LaneHost {
     }
   }
 
-  forget(lane: string): void {
-    this.#lanes.delete(lane);
-  }
-
-  laneClosed(lane: Lane): void {
-    this.#keeper?.closed(lane);
+  forget(name: string): void {
+    const lane = this.#lanes.get(name);
+    this.#lanes.delete(name);
+    if (lane) this.#keeper?.closed(lane);
   }
 
   configuredLanes(): ConfiguredLane[] {

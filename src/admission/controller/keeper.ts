@@ -39,7 +39,7 @@ export class Keeper {
     lane.gates.add(gate);
     const arrived = (stored: LearnedState | undefined): void => {
       if (isNewer(stored)) this.#names.delete(lane);
-      if (!isWarm) lane.recall(stored);
+      if (!isWarm) lane.memory.recall(stored);
     };
     // Listeners are added after a controller is made, often after its first lane too.
     const failed = (error: unknown): void => queueMicrotask(() => this.#warn(`"${name}" starts cold`, error));
@@ -103,8 +103,8 @@ export class Keeper {
     this.#unschedule();
     const states = new Map<string, LearnedState>();
     for (const [lane, name] of this.#unsaved) {
-      if (lane.hasWorked && this.#names.has(lane)) states.set(name, lane.learned());
-      if (lane.held === 0 || lane.isClosed) this.#unsaved.delete(lane);
+      if (lane.memory.hasLearned && this.#names.has(lane)) states.set(name, lane.memory.learned());
+      if (lane.held === 0) this.#unsaved.delete(lane);
     }
     if (this.#unsaved.size > 0) this.#schedule();
     if (states.size === 0) return;

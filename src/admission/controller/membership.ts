@@ -1,7 +1,7 @@
 import type { Clock } from '../../resources/clock.ts';
 import { badOption } from '../../support/option-checks.ts';
 import type { Events } from '../events.ts';
-import type { Membership } from '../lane/lane.ts';
+import type { Membership } from '../lane/host.ts';
 import {
   applyChanges,
   type LaneChanges,

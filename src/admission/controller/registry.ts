@@ -14,7 +14,11 @@ export class Registry<Item extends object> {
   });
 
   has(name: string): boolean {
-    return this.#items.get(name)?.deref() !== undefined;
+    return this.get(name) !== undefined;
+  }
+
+  get(name: string): Item | undefined {
+    return this.#items.get(name)?.deref();
   }
 
   /** The seat is given up if the item is collected without being deleted first. */
@@ -24,7 +28,7 @@ export class Registry<Item extends object> {
   }
 
   delete(name: string): void {
-    const item = this.#items.get(name)?.deref();
+    const item = this.get(name);
     if (item !== undefined) this.#reaper.unregister(item);
     this.#items.delete(name);
   }

@@ -1,7 +1,7 @@
 import type { HeldBy } from '../../control/law.ts';
 import type { Clock } from '../../resources/clock.ts';
 import type { Explanation } from '../events.ts';
-import type { Verdict } from '../outcomes/classify.ts';
+import type { FullVerdict } from '../outcomes/classify.ts';
 import type { Cost } from '../quotas.ts';
 import type { Sleeper } from '../wakes.ts';
 
@@ -15,6 +15,13 @@ export interface Ticket {
   readonly purpose: 'work' | 'standby' | 'drain';
   /** Left out where it is not given, or not yet known. */
   readonly cost?: Cost | undefined;
+}
+
+export interface AnsweredCall {
+  readonly ticket: Ticket;
+  /** Its place among the lane's starts, from 1. */
+  readonly serial: number;
+  readonly startedAt: number;
 }
 
 export const TICKETS: Readonly<Record<'work' | 'standby', Ticket>> = {
@@ -43,7 +50,7 @@ export interface Gate {
   /** The slot's handler starts. From here on a `standby` ticket is given as a `work` one. */
   started?(ticket: Ticket, now: number): void;
   /** The handler has ended or timed out. */
-  answered?(ticket: Ticket, verdict: Verdict, now: number): void;
+  answered?(call: AnsweredCall, verdict: FullVerdict, now: number): void;
   /** Once for each `take`, even if the gate has left the lane since. To wake other lanes here, use `wakeLater`. */
   giveBack?(ticket: Ticket, used: boolean, now: number): void;
 

@@ -11,6 +11,7 @@ import { FlyballError } from '../../support/errors.ts';
 import type { Events, Explanation } from '../events.ts';
 import { type Cost, checkCost, describeQuota, type Quota } from '../quotas.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
+import type { Meter } from './shared-gate.ts';
 import { WakeTimer } from './wake-timer.ts';
 
 export interface QuotaOwner extends GateOwner {
@@ -36,6 +37,8 @@ const amountOf = (cost: Cost | undefined, { unit }: Quota): number => (unit === 
 /** Keeps starts within the quotas that the user declared. A task is charged when its handler starts. */
 export class QuotaGate implements Gate {
   readonly kind = 'time';
+  /** Set if some of the quotas are shared. */
+  meter: Meter | undefined = undefined;
   readonly #lane: QuotaOwner;
   readonly #timer: WakeTimer;
   #accounts: readonly Account[] = [];
@@ -116,12 +119,14 @@ export class QuotaGate implements Gate {
       charge(account.ledger, amount, chargedAt);
       if (amount > 0) account.usual += (account.usual === 0 ? 1 : LATEST_WEIGHT) * (amount - account.usual);
     }
+    this.meter?.charge(cost, chargedAt);
     let charged = cost;
     return (actual) => {
       const known = Object.entries(checkCost('task.spent', actual)).filter(([, amount]) => amount !== undefined);
       const before = charged;
       charged = { ...before, ...Object.fromEntries(known) };
       this.#correct(before, charged, chargedAt);
+      this.meter?.correct(before, charged, chargedAt);
     };
   }
 

@@ -8,8 +8,9 @@ import type { ProcessGate } from '../gates/process-gate.ts';
 import { PaceGate, type SavedPace } from '../gates/pace-gate.ts';
 import { type Account, QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
 import { type CountedCall, type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
+import type { Meter, SharedGate } from '../gates/shared-gate.ts';
 import type { FullVerdict, Verdict } from '../outcomes/classify.ts';
-import type { Quota } from '../quotas.ts';
+import { NO_QUOTAS, type Quota } from '../quotas.ts';
 
 const rank = ({ kind }: Gate): number => GATE_KINDS.indexOf(kind);
 
@@ -34,6 +35,9 @@ export class LaneGates {
   process: ProcessGate | undefined = undefined;
   /** It joins the others when a task first gives its `memoryBytes`. */
   memory: MemoryGate | undefined = undefined;
+  shared: SharedGate | undefined = undefined;
+  #ownQuotas = NO_QUOTAS;
+  #sharedQuotas = NO_QUOTAS;
   readonly #lane: QuotaOwner & CountingOwner;
   /** Made when something first spaces starts. */
   #pace: PaceGate | undefined = undefined;
@@ -104,9 +108,18 @@ export class LaneGates {
       this.#paceGate().setRates(declared, advised);
   }
 
-  setQuotas(quotas: readonly Quota[]): void {
+  setQuotas(own: readonly Quota[], used?: readonly Account[]): void {
+    this.#ownQuotas = own;
+    const quotas = [...own, ...this.#sharedQuotas];
     if (quotas.length > 0) this.add((this.quotas ??= new QuotaGate(this.#lane)));
-    this.quotas?.setQuotas(quotas);
+    this.quotas?.setQuotas(quotas, used);
+  }
+
+  /** What the fleet must keep, so must each lane. That way a cost is checked, charged and corrected in one place. */
+  shareQuotas(quotas: readonly Quota[], meter: Meter): void {
+    this.#sharedQuotas = quotas;
+    this.setQuotas(this.#ownQuotas);
+    if (this.quotas) this.quotas.meter = meter;
   }
 
   /** Follows the quotas in an answer's headers. */
@@ -127,9 +140,9 @@ export class LaneGates {
     return (pace ?? used ?? reported) && { pace, used, reported };
   }
 
-  restore({ pace, used, reported = [] }: SavedGates, quotas: readonly Quota[]): void {
+  restore({ pace, used, reported = [] }: SavedGates): void {
     if (pace !== undefined) this.#paceGate().restore(pace);
-    this.quotas?.setQuotas(quotas, used);
+    if (used !== undefined) this.setQuotas(this.#ownQuotas, used);
     for (const [name, quota] of reported) this.#reportedGate().quotas.set(name, quota);
   }
 

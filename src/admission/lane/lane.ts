@@ -12,16 +12,16 @@ import { MemoryGate } from '../gates/memory-gate.ts';
 import { PAUSE_GATE } from '../gates/pause-gate.ts';
 import { PoolGate } from '../gates/pool-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
-import { faultIn, LEARNED_VERSION, type LearnedState } from '../learned.ts';
 import type { Mode } from '../mode.ts';
 import type { FullVerdict, Result } from '../outcomes/classify.ts';
 import { Judge } from '../outcomes/judge.ts';
-import type { Governed, Governor } from '../process/governor.ts';
+import type { Governed } from '../process/governor.ts';
 import type { Cost } from '../quotas.ts';
 import type { LaneSnapshot } from '../snapshot.ts';
 import { runWakes, wake } from '../wakes.ts';
 import { type LawOwner, LawRunner } from './law-runner.ts';
-import { fromLesson, type Knowledge, toLesson } from './lessons.ts';
+import type { LaneHost, Membership } from './host.ts';
+import { LaneMemory } from './memory.ts';
 import { Limit } from './limit.ts';
 import type { CapacityCap } from '../process/capacity-cap.ts';
 import { LaneGates } from './lane-gates.ts';
@@ -31,24 +31,6 @@ import { explainLane, snapshotLane } from './report.ts';
 import { Slot, type SlotOwner } from './slot.ts';
 import { LaneStats } from './stats.ts';
 import { Watchdog } from './watchdog.ts';
-
-/** What a controller lends each of its lanes. */
-export interface LaneHost {
-  readonly clock: Clock;
-  readonly events: Events;
-  readonly random: () => number;
-  readonly governor: Governor;
-  reportAnomaly(lane: string): void;
-  laneClosed?(lane: Lane): void;
-}
-
-/** A lane's place in its controller and its pool. */
-export interface Membership {
-  readonly settings: LaneSettings;
-  /** Throws, and changes nothing, if the lane could not have been created so. */
-  update(changes: LaneChanges): LaneSettings;
-  leave(): void;
-}
 
 const FAULT_CODES = { law: 'FLYBALL_LAW_FAILED', classifier: 'FLYBALL_CLASSIFY_FAILED' } as const;
 
@@ -64,6 +46,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly timeoutMs: number | undefined;
   readonly judge: Judge;
   readonly gates: LaneGates = new LaneGates(this);
+  readonly law: LawRunner | undefined;
   readonly bounds: Limit;
   readonly stats = new LaneStats();
   readonly watchdog: Watchdog;
@@ -85,13 +68,11 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly #parent: Lane | undefined;
   readonly #enforcing: boolean;
   readonly #running = new LinkedList<Slot>();
-  readonly #law: LawRunner | undefined;
   /** Fetched work has no caller, so it runs in the async context in which its lane was made. */
   readonly #context: AsyncResource | undefined;
   /** Nothing once it is closed. */
   #membership: Membership | undefined;
-  /** What it was started from, until it has learned something itself. */
-  #recalled: LearnedState | undefined = undefined;
+  #memory: LaneMemory | undefined = undefined;
   #told: { limit: number; settled: number; boundBy?: BoundBy; reason?: string };
 
   constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, parent?: Lane) {
@@ -112,11 +93,12 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.#enforcing = mode === 'enforce';
     this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
     this.judge = new Judge(settings.classify, clock, (message) => this.reportFault('classifier', message));
-    this.#law = mode === 'fixed' ? undefined : new LawRunner(this);
+    this.gates.shared = settings.shared?.limit.join(this, settings.shared.name);
+    this.law = mode === 'fixed' ? undefined : new LawRunner(this);
     this.watchdog = new Watchdog(this, clock.now());
 
     const shares = governor.sharesFor(mode);
-    this.bounds = new Limit(this, this.#law, shares);
+    this.bounds = new Limit(this, this.law, shares);
     if (shares && !parent) this.bounds.share = shares.openShare(feeder.fetches);
     this.limit = this.#enforcing ? this.bounds.adaptive : this.bounds.fixed;
     this.#told = { limit: this.limit, settled: this.limit };
@@ -127,6 +109,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (this.#enforcing) this.gates.memory = new MemoryGate(this, governor.declaredMemory, parent ?? this);
     if (this.capGate && !parent) this.gates.add(this.capGate);
     if (pool) this.gates.add(new PoolGate(this, pool));
+    if (this.gates.shared) this.gates.add(this.gates.shared);
     this.gates.setQuotas(settings.quotas);
     this.#setPace();
   }
@@ -136,13 +119,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     return this.#running.size;
   }
 
-  get isClosed(): boolean {
-    return this.#membership === undefined;
-  }
-
-  /** True once a task has ended. */
-  get hasWorked(): boolean {
-    return this.stats.finished > 0;
+  get memory(): LaneMemory {
+    return (this.#memory ??= new LaneMemory(this));
   }
 
   get serviceMs(): number {
@@ -220,11 +198,11 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (hasNewStart || min !== before.min || max !== before.max) {
       this.#host.governor.admit(this.mode, hasNewStart ? concurrency : min);
       const start = this.#enforcing && !hasNewStart ? this.bounds.wanted : concurrency;
-      this.#law?.restart(start, 'Its settings were updated, so it learns afresh from here.');
+      this.law?.restart(start, 'Its settings were updated, so it learns afresh from here.');
     }
     if (!this.#enforcing) this.limit = this.bounds.fixed;
     if (changes.quotas) this.gates.setQuotas(this.settings.quotas);
-    this.#follow();
+    this.follow();
     this.wake();
   }
 
@@ -236,8 +214,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** Forgets what the law has learned, as when a consumer's partitions change. */
   reset(reason: string): void {
-    this.#law?.restart(this.settings.concurrency, reason);
-    this.#follow();
+    this.law?.restart(this.settings.concurrency, reason);
+    this.follow();
     this.wake();
   }
 
@@ -256,50 +234,13 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.withdraw();
     this.#membership?.leave();
     this.#membership = undefined;
-    this.#host.laneClosed?.(this);
-  }
-
-  knowledge(): Knowledge {
-    return {
-      usedAt: this.watchdog.progressAt,
-      limit: this.#enforcing ? this.bounds.settled : undefined,
-      learned: this.#law?.learned(),
-      gates: this.gates.save(this.clock.now()),
-    };
-  }
-
-  learned(): LearnedState {
-    const nothing = { version: LEARNED_VERSION, at: Math.round(this.clock.wall()) };
-    const state = this.#enforcing && this.hasWorked ? this.describeLearned() : (this.#recalled ?? nothing);
-    return JSON.parse(JSON.stringify(state)) as LearnedState;
-  }
-
-  /** Starts from what an earlier run learned, unless it is too late for that. */
-  recall(state: LearnedState | null | undefined): void {
-    if (state === undefined || state === null || !this.#enforcing || this.hasWorked) return;
-    const fault = faultIn(state);
-    if (fault === undefined) return this.resumeFrom((this.#recalled = state));
-    const message = `Lane "${this.name}" starts cold, since it cannot use what was learned earlier: ${fault}.`;
-    this.events.warnSparingly({ code: 'FLYBALL_LEARNED_IGNORED', lane: this.name, message });
-  }
-
-  protected describeLearned(): LearnedState {
-    return { version: LEARNED_VERSION, ...toLesson(this.knowledge(), this.clock) };
-  }
-
-  /** The process's capacity is not raised to match: today's tasks must show that they fit today's memory. */
-  protected resumeFrom(state: LearnedState): void {
-    const known = fromLesson(state, this.settings, this.clock);
-    if (known?.limit === undefined) return;
-    this.#law?.restart(known.limit, 'Starting from what an earlier run learned.', known.learned);
-    if (known.gates) this.gates.restore(known.gates, this.settings.quotas);
-    this.#follow();
+    this.gates.shared?.close();
   }
 
   snapshot(): LaneSnapshot {
     const now = this.clock.now();
     this.watch(now);
-    return snapshotLane(this, now);
+    return { ...snapshotLane(this, now), ...(this.gates.shared && { shared: this.gates.shared.snapshot() }) };
   }
 
   oldestMs(now: number): number {
@@ -314,7 +255,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   heldBy(now: number): HeldBy {
     if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? 'ordering' : 'demand';
-    const isCapped = this.#enforcing && this.limit < (this.#law?.target ?? 0);
+    const isCapped = this.#enforcing && this.limit < (this.law?.target ?? 0);
     return this.gates.heldBy(now) ?? (isCapped ? 'other' : 'limit');
   }
 
@@ -350,7 +291,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     const { limit } = this;
     if (this.inFlight > 0 || this.feeder.waiting() > 0) {
       this.watch(now);
-      if (this.#law?.pulse(now)) this.#follow();
+      if (this.law?.pulse(now)) this.follow();
       if (this.limit > limit) this.wake();
     }
     const explanation = explainLane(this, now, true);
@@ -362,17 +303,17 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   started(slot: Slot, now: number): void {
     for (const gate of slot.gates) gate.started?.(slot.ticket, now);
     if (slot.ticket === TICKETS.standby) slot.ticket = TICKETS.work;
-    this.#law?.starting(slot, now);
+    this.law?.starting(slot, now);
     slot.serial = ++this.starts;
     this.#running.push(slot);
     this.watchdog.progressAt = now;
-    if (this.#law !== undefined) this.#host.governor.stir(now);
+    if (this.law !== undefined) this.#host.governor.stir(now);
   }
 
   answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
     const { outcome, retryAfterMs = 0 } = verdict;
     this.#countTask(outcome, now - slot.startedAt, now - slot.submittedAt, now);
-    for (const gate of slot.gates) gate.answered?.(slot.ticket, verdict, now);
+    for (const gate of slot.gates) gate.answered?.(slot, verdict, now);
     if (this.#enforcing) this.gates.hearQuotas(slot, verdict, now);
     if (outcome === 'ignore') return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
@@ -380,13 +321,13 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
       (this.outage ??= new Outage(now)).add(result, verdict, now);
       this.watchdog.checkOutage(now);
     }
-    const isAdvised = !verdict.unrelatedToLoad && this.#law?.record(slot, outcome, retryAfterMs, now);
+    const isAdvised = !verdict.unrelatedToLoad && this.law?.record(slot, outcome, retryAfterMs, now);
     if (retryAfterMs > 0 && (this.#enforcing || this.feeder.retries)) this.gates.honour(verdict, now);
-    if (isAdvised) this.#follow();
+    if (isAdvised) this.follow();
   }
 
   ended(slot: Slot, now: number): void {
-    this.#law?.ending(now);
+    this.law?.ending(now);
     this.#running.remove(slot);
   }
 
@@ -428,13 +369,13 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   #setPace(): void {
-    this.gates.setRates(this.settings.rate, (this.#enforcing ? this.#law?.advice.perSecond : undefined) ?? Infinity);
+    this.gates.setRates(this.settings.rate, (this.#enforcing ? this.law?.advice.perSecond : undefined) ?? Infinity);
   }
 
   /** Takes up the law's latest advice. */
-  #follow(): void {
+  follow(): void {
     this.#setPace();
-    if (this.#law === undefined) return;
+    if (this.law === undefined) return;
     const moved = this.bounds.adaptive !== this.#told.limit;
     const explanation = moved ? this.bounds.explainAdaptive() : explainLane(this, this.clock.now(), true);
     if (moved || explanation.reason !== this.#told.reason) this.#decide(explanation);

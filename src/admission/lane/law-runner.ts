@@ -1,6 +1,7 @@
 import type { Advice, HeldBy, Law, Learned, Outcome } from '../../control/law.ts';
 import { messageOf } from '../../support/errors.ts';
 import { checkValue, withMethods } from '../../support/option-checks.ts';
+import type { SharedGate } from '../gates/shared-gate.ts';
 import { MeanInFlight } from './mean-in-flight.ts';
 import type { LaneSettings } from './options.ts';
 import type { Slot } from './slot.ts';
@@ -11,6 +12,7 @@ const STARTING = 'Starting from the given concurrency, with nothing learned yet.
 export interface LawOwner {
   readonly settings: LaneSettings;
   readonly feeder: { readonly fetches: boolean };
+  readonly gates: { readonly shared: SharedGate | undefined };
   readonly clock: { wall(): number };
   readonly random: () => number;
   readonly inFlight: number;
@@ -105,7 +107,8 @@ export class LawRunner {
     const { law, min, max, mode } = settings;
     const wall = (): number => clock.wall();
     const runningSince = (time: number): number => this.#lane.runningSince(time);
-    return law({ start, min, max, observing: mode === 'observe', wall, random, runningSince, learned });
+    const create = (mode === 'enforce' && this.#lane.gates.shared?.law) || law;
+    return create({ start, min, max, observing: mode === 'observe', wall, random, runningSince, learned });
   }
 
   #accept(advice: Advice | undefined): boolean {

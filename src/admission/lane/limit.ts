@@ -1,22 +1,24 @@
 import type { Explanation } from '../events.ts';
 import { explainPool, poolSlots } from '../gates/pool-gate.ts';
+import type { SharedGate } from '../gates/shared-gate.ts';
 import type { ProcessShares } from '../process/process-shares.ts';
 import type { LawRunner } from './law-runner.ts';
 import type { LaneSettings } from './options.ts';
+
+interface Bounded {
+  readonly settings: LaneSettings;
+  readonly gates: { readonly shared: SharedGate | undefined };
+}
 
 /** A lane's limit is the least of four bounds (law, share, pool, ceiling). This says which, and explains it. */
 export class Limit {
   /** The process share. */
   share = Infinity;
-  readonly #lane: { readonly settings: LaneSettings };
+  readonly #lane: Bounded;
   readonly #law: LawRunner | undefined;
   readonly #shares: ProcessShares | undefined;
 
-  constructor(
-    lane: { readonly settings: LaneSettings },
-    law: LawRunner | undefined,
-    shares: ProcessShares | undefined,
-  ) {
+  constructor(lane: Bounded, law: LawRunner | undefined, shares: ProcessShares | undefined) {
     this.#lane = lane;
     this.#law = law;
     this.#shares = shares;
@@ -42,6 +44,12 @@ export class Limit {
     return Math.min(this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
   }
 
+  /** The most slots of a shared limit that it has a use for. One beyond the process share lets that grow. */
+  get usable(): number {
+    const { mode, max, pool } = this.#lane.settings;
+    return mode === 'enforce' ? Math.min(max, poolSlots(pool), this.share + 1) : this.fixed;
+  }
+
   /** For fetched work in a drain: the law's target is lifted; memory, pool and ceiling hold. */
   get lifted(): number {
     const { max, pool } = this.#lane.settings;
@@ -61,6 +69,8 @@ export class Limit {
     const { boundBy = 'downstream', reason, evidence = {} } = advice;
     if (boundBy === 'outage' || boundBy === 'quota') return { boundBy, reason, evidence };
     if (pool && poolSlots(pool) <= target) return explainPool(pool);
+    const { shared } = this.#lane.gates;
+    if (target < max && shared && this.#lane.settings.mode === 'enforce') return shared.explainShare();
     if (target < max) return { boundBy, reason, evidence };
     return {
       boundBy: 'ceiling',

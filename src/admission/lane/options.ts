@@ -2,12 +2,13 @@ import type { LawFactory } from '../../control/law.ts';
 import type { Classify } from '../outcomes/classify.ts';
 import type { Controller } from '../controller.ts';
 import type { Notice } from '../events.ts';
+import type { SharedLimit } from '../gates/shared-gate.ts';
 import type { LearnedState } from '../learned.ts';
 import type { Mode } from '../mode.ts';
 import { isLawName, LAWS, type LawName } from './laws.ts';
 import * as check from '../../support/option-checks.ts';
 import type { PoolLink } from '../pool-link.ts';
-import { checkQuotas, type Quota, quotasRule } from '../quotas.ts';
+import { checkQuotas, NO_QUOTAS, type Quota, quotasRule } from '../quotas.ts';
 
 export type { Mode };
 
@@ -34,6 +35,8 @@ export interface LaneOptions {
   classify?: Classify | undefined;
   /** From `linkPool`: no task starts without its connections. */
   pool?: PoolLink | undefined;
+  /** From `shareThrough`: lanes of this `name` in all processes keep its limits together. Default: none. */
+  shared?: SharedLimit | undefined;
   /** From an earlier `learned()`: under `enforce`, the lane starts from it. Default: none. */
   learned?: LearnedState | null | undefined;
   /** Default: the process's default controller. */
@@ -59,11 +62,11 @@ export interface LaneSettings {
   readonly law: LawFactory;
   readonly classify: Classify | undefined;
   readonly pool: PoolLink | undefined;
+  readonly shared: { readonly limit: SharedLimit; readonly name: string } | undefined;
 }
 
 export const DEFAULT_CONCURRENCY = 16;
 const DEFAULT_MAX_CONCURRENCY = 1000;
-const NO_QUOTAS: readonly Quota[] = [];
 
 /** Spread these into the rules of anything that takes lane options. */
 export const LANE_RULES: check.Rules<LaneOptions> = {
@@ -81,6 +84,7 @@ export const LANE_RULES: check.Rules<LaneOptions> = {
   ),
   classify: check.callback,
   pool: check.withMethods('the result of linkPool(pool)', 'join', 'snapshot'),
+  shared: check.withMethods('the result of shareThrough(redis)', 'join'),
   // It comes from storage, so a damaged one causes a warning and stops nothing.
   learned: check.rule('the result of learned(), and no promise', (value) => !(value instanceof Promise)),
   controller: check.withMethods('the result of createController()', 'on', 'snapshot', 'close'),
@@ -143,7 +147,15 @@ export function resolveLaneSettings(name: string, options: LaneOptions, warn: Wa
   const max = options.maxConcurrency ?? Math.max(DEFAULT_MAX_CONCURRENCY, options.concurrency ?? min);
   const concurrency = options.concurrency ?? Math.min(max, Math.max(min, DEFAULT_CONCURRENCY));
 
-  const idle = (['minConcurrency', 'maxConcurrency', 'law'] as const).filter((key) => options[key] !== undefined);
+  if (options.shared && options.name === undefined) {
+    throw check.badOption(`${owner} has shared but no name. Give it the name that it has in the other processes.`);
+  }
+  const shared = options.shared && { limit: options.shared, name: options.name! };
+
+  const idle = (['minConcurrency', 'maxConcurrency', 'law'] as const).filter(
+    // A shared lane falls back on its minimum while Redis is away.
+    (key) => options[key] !== undefined && !(shared && key === 'minConcurrency'),
+  );
   if (mode === 'fixed' && idle.length > 0) {
     const message = `${owner} is fixed at ${concurrency}, so it does not adapt by ${idle.join(' or ')}. Set mode to observe or enforce.`;
     warn({ code: 'FLYBALL_OPTION_IGNORED', message, lane: name });
@@ -161,6 +173,7 @@ export function resolveLaneSettings(name: string, options: LaneOptions, warn: Wa
     timeoutMs,
     classify,
     pool,
+    shared,
     law: isLawName(law) ? LAWS[law] : law,
   };
 }

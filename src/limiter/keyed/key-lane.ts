@@ -1,6 +1,8 @@
 import type { Feeder } from '../../admission/feeder.ts';
-import { Lane, type LaneHost, type Membership } from '../../admission/lane/lane.ts';
+import type { LaneHost, Membership } from '../../admission/lane/host.ts';
+import { Lane } from '../../admission/lane/lane.ts';
 import type { Knowledge } from '../../admission/lane/lessons.ts';
+import { knowledgeOf } from '../../admission/lane/memory.ts';
 import type { LaneSettings } from '../../admission/lane/options.ts';
 import type { Outage } from '../../admission/lane/outage.ts';
 import type { Lesson } from '../../admission/learned.ts';
@@ -47,15 +49,20 @@ export class KeyLane implements DispatcherHost, Membership {
     this.key = key;
     this.#owner = owner;
     this.#learned = saved?.learned;
-    const { min, max, concurrency } = owner.keySettings;
+    const { min, max, concurrency, shared } = owner.keySettings;
     const start = Math.min(max, Math.max(min, saved?.limit ?? concurrency));
-    this.settings = { ...owner.keySettings, concurrency: start, law: this.#createLaw };
+    this.settings = {
+      ...owner.keySettings,
+      concurrency: start,
+      law: this.#createLaw,
+      shared: shared && { ...shared, name: `${shared.name} ${key}` },
+    };
     this.dispatcher = new Dispatcher(owner.policy, this);
     if (saved === undefined) return;
     const { lane, outageGuard } = this.dispatcher;
     lane.starts = saved.starts;
     lane.outage = saved.outage;
-    if (saved.gates) lane.gates.restore(saved.gates, this.settings.quotas);
+    if (saved.gates) lane.gates.restore(saved.gates);
     if (saved.guard) outageGuard?.restore(saved.guard);
   }
 
@@ -81,7 +88,7 @@ export class KeyLane implements DispatcherHost, Membership {
   save(): SavedKey {
     const { lane, outageGuard } = this.dispatcher;
     const outage = lane.outage?.shrink();
-    const { usedAt, limit, learned, gates } = lane.knowledge();
+    const { usedAt, limit, learned, gates } = knowledgeOf(lane);
     return { usedAt, limit, learned, gates, starts: lane.starts, outage, guard: outage && outageGuard?.save() };
   }
 

@@ -1,4 +1,5 @@
 import { fromLesson, toLesson } from '../../admission/lane/lessons.ts';
+import { knowledgeOf } from '../../admission/lane/memory.ts';
 import { LEARNED_VERSION, type KeyLesson } from '../../admission/learned.ts';
 import type { Clock } from '../../resources/clock.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
@@ -72,6 +73,7 @@ export class KeyTable {
     const oldest = this.#recent.first;
     if (oldest === undefined || this.#recent.size <= MOST_RECENT) return;
     oldest.saved = oldest.lane?.save();
+    oldest.lane?.dispatcher.lane.gates.shared?.close();
     oldest.lane = undefined;
     this.#move(oldest, this.#saved);
   }
@@ -92,7 +94,7 @@ export class KeyTable {
   lessons(clock: Clock): KeyLesson[] {
     const entries = [...this.#saved.toArray(), ...this.#recent.toArray(), ...this.#busy.toArray()];
     return entries.slice(-MOST_LESSONS).map(({ key, lane, saved }) => ({
-      ...(saved?.lesson ?? toLesson(saved ?? lane!.dispatcher.lane.knowledge(), clock)),
+      ...(saved?.lesson ?? toLesson(saved ?? knowledgeOf(lane!.dispatcher.lane), clock)),
       key,
     }));
   }
@@ -102,7 +104,7 @@ export class KeyTable {
       const { key } = lesson;
       const lane = this.#entries.get(key)?.lane?.dispatcher.lane;
       // Its first call came while the store was read.
-      lane?.recall({ ...lesson, version: LEARNED_VERSION });
+      lane?.memory.recall({ ...lesson, version: LEARNED_VERSION });
       const known = this.#entries.has(key) ? undefined : fromLesson(lesson, this.#owner.keySettings, clock);
       if (known === undefined) continue;
       const saved = { ...known, lesson, starts: 0, outage: undefined, guard: undefined };
@@ -123,6 +125,7 @@ export class KeyTable {
     while (this.#entries.size > this.#maxKeys) {
       const oldest = this.#saved.first ?? this.#recent.first;
       if (oldest === undefined) return;
+      oldest.lane?.dispatcher.lane.gates.shared?.close();
       oldest.list.remove(oldest);
       this.#entries.delete(oldest.key);
     }

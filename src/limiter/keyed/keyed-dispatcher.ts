@@ -2,7 +2,8 @@ import { hubOf } from '../../admission/controller/create.ts';
 import { sumReports } from '../../admission/controller/drain.ts';
 import type { Explanation } from '../../admission/events.ts';
 import type { CloseOptions, CloseReport, Feeder } from '../../admission/feeder.ts';
-import type { Lane, LaneHost } from '../../admission/lane/lane.ts';
+import type { LaneHost } from '../../admission/lane/host.ts';
+import type { Lane } from '../../admission/lane/lane.ts';
 import {
   applyChanges,
   type LaneOptions,
@@ -148,6 +149,7 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     // Set before any key drains, since that may start tasks which submit calls.
     this.#closing ??= Promise.resolve().then(async () => {
       const report = sumReports(await reports);
+      for (const { dispatcher } of this.#keys.recent()) dispatcher.lane.gates.shared?.close();
       this.lane.close();
       return report;
     });

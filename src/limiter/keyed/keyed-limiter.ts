@@ -57,7 +57,7 @@ export function keyedLimiterOf(keyed: KeyedDispatcher): KeyedLimiter {
     idle: () => keyed.idle(),
     update: (changes) => keyed.update(changes),
     snapshot: () => lane.snapshot(),
-    learned: () => lane.learned(),
+    learned: () => lane.memory.learned(),
     keySnapshot: (key) => keyed.keySnapshot(toKey('keySnapshot: the key', key)),
     async close(options = {}) {
       checkCloseOptions(options);

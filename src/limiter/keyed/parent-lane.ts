@@ -1,13 +1,14 @@
 import type { Feeder } from '../../admission/feeder.ts';
 import { poolSlots } from '../../admission/gates/pool-gate.ts';
 import { healthOf } from '../../admission/lane/health.ts';
-import { Lane, type LaneHost, type Membership } from '../../admission/lane/lane.ts';
+import type { LaneHost, Membership } from '../../admission/lane/host.ts';
+import { Lane } from '../../admission/lane/lane.ts';
 import type { LaneChanges, LaneOptions, LaneSettings } from '../../admission/lane/options.ts';
-import { LEARNED_VERSION, type LearnedState } from '../../admission/learned.ts';
 import type { LaneSnapshot } from '../../admission/snapshot.ts';
 import type { LawFactory } from '../../control/law.ts';
 import type { KeyLane } from './key-lane.ts';
 import type { KeyTable } from './key-table.ts';
+import { KeysMemory } from './keys-memory.ts';
 
 const MOST_TROUBLED = 10;
 
@@ -37,10 +38,16 @@ function mostTroubled(keys: readonly KeyLane[]): KeyLane[] {
 /** The one lane that the controller sees of a keyed limiter. Its slots are held for the tasks of its keys. */
 export class ParentLane extends Lane {
   readonly #keys: KeyTable;
+  readonly #memory: KeysMemory;
 
   constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, keys: KeyTable) {
     super(name, membership, feeder, host);
     this.#keys = keys;
+    this.#memory = new KeysMemory(this, keys);
+  }
+
+  override get memory(): KeysMemory {
+    return this.#memory;
   }
 
   override pulse(now: number): void {
@@ -50,15 +57,6 @@ export class ParentLane extends Lane {
       if (lane.held > 0 || !lane.gates.shut?.isInLine) lane.pulse(now);
     }
     super.pulse(now);
-  }
-
-  protected override describeLearned(): LearnedState {
-    const { clock } = this;
-    return { version: LEARNED_VERSION, at: Math.round(clock.wall()), keys: this.#keys.lessons(clock) };
-  }
-
-  protected override resumeFrom({ keys = [] }: LearnedState): void {
-    this.#keys.recall(keys, this.clock);
   }
 
   override snapshot(): LaneSnapshot {
