@@ -41,12 +41,13 @@ describe('the tarball', () => {
     await expect(tool('attw', tarball, '--profile', 'esm-only')).resolves.toContain('flyball');
   });
 
-  test('holds the build and the docs, and nothing else', async () => {
+  test('holds the build, the docs and the monitoring files, and nothing else', async () => {
     const files = (await run(scratch, 'tar', '-tzf', tarball)).trim().split('\n');
-    expect(files).toContain('package/LICENSE');
-    expect(files.filter((file) => !/^package\/(dist\/|docs\/|(LICENSE|README\.md|package\.json)$)/.test(file))).toEqual(
-      [],
-    );
+    for (const file of ['LICENSE', 'monitoring/alerts.yml', 'monitoring/grafana.json'])
+      expect(files).toContain(`package/${file}`);
+    expect(
+      files.filter((file) => !/^package\/(dist\/|docs\/|monitoring\/|(LICENSE|README\.md|package\.json)$)/.test(file)),
+    ).toEqual([]);
   });
 });
 

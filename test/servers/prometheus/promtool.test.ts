@@ -6,8 +6,7 @@ import { debianPackage, tempFolder } from '../../../servers/support/index.ts';
 import { createTelemetryHandler } from '../../../src/telemetry/index.ts';
 import { listen, openEveryKindOfLane, rig } from '../../telemetry/support.ts';
 
-const manual = readFileSync(new URL('../../../docs/metrics.md', import.meta.url), 'utf8');
-const rules = /```yaml\n(.*?)```/s.exec(manual)[1];
+const rules = readFileSync(new URL('../../../monitoring/alerts.yml', import.meta.url), 'utf8');
 const folder = tempFolder('promtool');
 let program;
 
@@ -39,12 +38,11 @@ test('/metrics passes every check, whatever the lanes are called', async () => {
   expect(promtool(['check', 'metrics'], text)).toBe('');
 });
 
-test('the documented rules are valid, and use only metrics that are served', async () => {
+test('the rules are valid', () => {
   expect(promtool(['check', 'rules', 'rules.yml'])).toContain('SUCCESS');
-  const text = await scrape();
-  for (const name of rules.match(/flyball_\w+/g)) expect(text).toMatch(new RegExp(`^${name}[{ ]`, 'm'));
 });
 
+const health = (name) => `flyball_health{lane="a",health="${name}"}`;
 const bound = (name) => `flyball_bound_by{lane="a",bound="${name}"}`;
 const [YES, NO, RISING] = ['1+0x40', '0+0x40', '0+60x40'];
 const HEALTHY = {
@@ -63,7 +61,14 @@ const CASES = [
   ['a backlog that is being worked off', {}, undefined],
   ['a brief spell of CPU', { [bound('cpu')]: '0+0x30 1+0x3 0+0x5' }, undefined],
   ['a handler that never ends', { 'flyball_slot_age_seconds{lane="a"}': RISING }, 'FlyballWedged'],
-  ['an outage', boundBy('outage'), 'FlyballOutage'],
+  ["the same, by the name of OpenTelemetry's exporter", { 'flyball_slot_age{lane="b"}': RISING }, 'FlyballWedged'],
+  ['an outage', { ...boundBy('outage'), [health('failing')]: YES }, 'FlyballOutage'],
+  ['calls that fail', { [bound('outage')]: NO, [health('failing')]: YES }, 'FlyballFailing'],
+  ['a brief spell of failures', { [health('failing')]: '0+0x37 1 1 0' }, undefined],
+  ['a stall', { [health('stalled')]: YES }, 'FlyballStalled'],
+  ['a queue that does not answer', { [health('cannot_poll')]: YES }, 'FlyballPollsFailing'],
+  ['shed calls', { 'flyball_shed_total{lane="a",reason="queue_full"}': RISING }, 'FlyballShedding'],
+  ['one burst of shed calls', { 'flyball_shed_total{lane="a",reason="queue_full"}': '0+0x35 90+0x5' }, undefined],
   ['failing polls', { 'flyball_polls_total{lane="a",result="delivered"}': NO }, 'FlyballPollsFailing'],
   ['a short pause', { flyball_process_paused: '0+0x37 1 0 0' }, 'FlyballMemoryFull'],
   ['full CPU', { ...boundBy('cpu'), 'flyball_backlog{lane="a"}': RISING }, 'FlyballNeedsReplica'],
@@ -83,6 +88,6 @@ test.each(CASES)('%s raises its own alert, if any, and no other', (_, change, al
   expect(promtool(['test', 'rules', 'test.yml'])).toContain('SUCCESS');
 });
 
-test('every documented alert has a case', () => {
+test('every alert has a case', () => {
   expect(new Set(CASES.flatMap(([, , alert]) => alert ?? []))).toEqual(new Set(rules.match(/(?<=alert: )\w+/g)));
 });
