@@ -22,7 +22,12 @@ async function onMessage(message) {
 }
 
 // Was: await channel.prefetch(10); await channel.consume(queue, onMessage)
-const consumer = consumeRabbit(url, queue, onMessage, { channel, concurrency: 10, mode: 'enforce' });
+const consumer = consumeRabbit(url, queue, onMessage, {
+  channel,
+  concurrency: 10,
+  maxConcurrency: 40,
+  mode: 'enforce',
+});
 
 while (processed < MESSAGES) {
   await sleep(500);

@@ -35,8 +35,9 @@ export async function startRig(): Promise<Rig> {
   const [classic, quorum] = [fillWith('classic'), fillWith('quorum')];
   return {
     cases: {
-      'classic, no-op, 16 at once': { fill: classic, jobs: 10_000, concurrency: 16, ms: noOp },
-      'quorum, no-op, 16 at once': { fill: quorum, jobs: 4000, concurrency: 16, ms: noOp },
+      'classic, no-op, 16 at once': { fill: classic, jobs: 15_000, concurrency: 16, ms: noOp },
+      'quorum, no-op, 16 at once': { fill: quorum, jobs: 6000, concurrency: 16, ms: noOp },
+      'classic, 1 ms, 16 at once': { fill: classic, jobs: 5000, concurrency: 16, ms: () => 1 },
       'classic, 50 ms, 50 at once': { fill: classic, jobs: 1500, concurrency: 50, ms: steady },
       'quorum, 50 ms, 50 at once': { fill: quorum, jobs: 1500, concurrency: 50, ms: steady },
       'single active consumer, 50 ms, 50 at once': {

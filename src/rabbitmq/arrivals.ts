@@ -32,7 +32,7 @@ export class Arrivals<Item> {
 
   /** Items that come in one read of the socket are handed on together. */
   add(item: Item): void {
-    if (this.#items.push(item) === 1) queueMicrotask(() => this.#handOn());
+    if (this.#items.push(item) === 1) this.#handOnSoon();
   }
 
   endWaits(error?: unknown): void {
@@ -42,14 +42,18 @@ export class Arrivals<Item> {
     }
   }
 
+  #handOnSoon(): void {
+    queueMicrotask(() => this.#handOn());
+  }
+
   #handOn(): void {
-    const items = this.#items;
-    this.#items = [];
+    if (this.#waiters.size === 0) return this.#onUnasked(this.#items.splice(0));
     for (const waiter of this.#waiters) {
-      if (items.length === 0) return;
-      this.#end(waiter).resolve(items.splice(0, waiter.count));
+      this.#end(waiter).resolve(this.#items.splice(0, waiter.count));
+      if (this.#items.length === 0) return;
     }
-    if (items.length > 0) this.#onUnasked(items);
+    // The rest must not overtake those on their way through the polls' promises. A microtask's tick comes after those.
+    process.nextTick(() => this.#handOnSoon());
   }
 
   #end(waiter: Waiter<Item>): Waiter<Item> {

@@ -3,7 +3,8 @@ import type { Task } from '../admission/task.ts';
 import type { Clock } from '../resources/clock.ts';
 import { FlyballError } from '../support/errors.ts';
 import type { AckingChannel, RabbitHandler } from './options.ts';
-import type { Delivery, Settlement } from './session.ts';
+import type { Delivery } from './session.ts';
+import type { Settlement } from './settlements.ts';
 
 /** A `WeakMap` in its place makes the collector a third of a message's cost. */
 const JOB = Symbol('flyball job');

@@ -3,11 +3,10 @@ import type { EventEmitter } from 'node:events';
 import type { Channel, ConsumeMessage } from 'amqplib';
 import type { Clock } from '../resources/clock.ts';
 import type { RabbitOptions } from './options.ts';
+import { type Settlement, Settlements } from './settlements.ts';
 
 /** How long an added consumer waits for its slot to be reserved again, before it is retired. */
 const RETIRE_MS = 20;
-
-export type Settlement = 'ack' | 'requeue' | 'drop';
 
 interface Consumer {
   readonly tag: string;
@@ -40,6 +39,7 @@ export class Session {
   /** True once a consumer other than the first has had a message. */
   servesAdded = false;
   readonly #channel: Channel;
+  readonly #settlements: Settlements;
   readonly #queue: string;
   readonly #options: RabbitOptions;
   readonly #clock: Clock;
@@ -59,6 +59,7 @@ export class Session {
 
   constructor(channel: Channel, queue: string, options: RabbitOptions, clock: Clock, listener: SessionListener) {
     this.#channel = channel;
+    this.#settlements = new Settlements(channel);
     this.#queue = queue;
     this.#options = options;
     this.#clock = clock;
@@ -141,6 +142,7 @@ export class Session {
   async close(): Promise<void> {
     await this.stop();
     for (const [delivery, { how }] of this.#withheld) this.#send(delivery, how);
+    this.#settlements.flush();
     if (this.isOpen) await this.#channel.close().catch(() => {});
   }
 
@@ -183,13 +185,7 @@ export class Session {
     this.#withheld.delete(delivery);
     consumer.unsettled--;
     if (this.#consumers.has(consumer)) this.#room++;
-    try {
-      if (how === 'ack') this.#channel.ack(message);
-      // From RabbitMQ 4.3, only a reject counts toward a quorum queue's delivery limit.
-      else this.#channel.reject(message, how === 'requeue');
-    } catch {
-      // The channel is closing, and `ended` follows.
-    }
+    this.#settlements.add(message, how);
   }
 
   #sendWithheld(consumer: Consumer): void {

@@ -83,6 +83,17 @@ describe.concurrent.for(['classic', 'quorum'])('on a %s queue', (type) => {
     },
   );
 
+  test.for([{ concurrency: 20 }, { concurrency: 3, prefetch: 50 }])(
+    'handlers start in the order of delivery, with %o',
+    async (options, context) => {
+      const seen = [];
+      const handler = ({ fields }) => (seen.push(fields.deliveryTag - 1) % 3 ? undefined : sleep(2));
+      consume(context, await queueOf(500, type), handler, options);
+      await context.expect.poll(() => seen).toHaveLength(500);
+      context.expect(seen).toEqual(range(500));
+    },
+  );
+
   test('a failing message does not spin', async (context) => {
     const times = [];
     const handler = () => (times.push(performance.now()), Promise.reject(new Error('no')));
