@@ -78,6 +78,16 @@ test('the median and p99 are within 5% of the exact ones', async () => {
   expect(Math.abs(recentOf(history).p99Ms / times[4949] - 1)).toBeLessThan(0.05);
 });
 
+test('at 100,000 calls a second, where only some are recorded, a slow 2% still sets the p99', async () => {
+  const { clock, controller, limiter, load, history } = setUp();
+  load(limiter({ name: 'db' }), 1, 1);
+  for (let call = 0; call < 100_000; call++) {
+    controller.events.emit('task', { lane: 'db', outcome: 'success', serviceMs: call % 50 === 0 ? 900 : 1 });
+  }
+  await clock.advance(1000);
+  expect(recentOf(history)).toMatchObject({ medianMs: 1, p99Ms: 900 });
+});
+
 test('a cut is kept for an hour, however much its lane and others decide meanwhile', async () => {
   const { clock, controller, limiter, history } = setUp();
   const names = Array.from({ length: 10 }, (_, index) => limiter({ name: `lane-${index}` }).snapshot().name);

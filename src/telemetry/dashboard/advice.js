@@ -49,8 +49,14 @@ function bounded(lane) {
   const bound = boundOf(lane);
   const { headline, action } = BOUNDS[bound];
   const own = { headline: BOUNDS[lane.boundBy].headline, reason: sentence(lane.reason) };
+  // A keyed limiter calls it the downstream when its keys are at their own limits, even fixed ones.
+  const isAtKeyLimits = lane.keys && mode !== 'enforce' && lane.boundBy === 'downstream';
   const isRefused = recent.refused > NOTABLE_REFUSALS * (recent.succeeded + recent.failed);
-  if (isRefused && lane.boundBy === 'ceiling') return refusing(lane);
+  if (isRefused && (lane.boundBy === 'ceiling' || isAtKeyLimits)) return refusing(lane);
+  if (isAtKeyLimits) {
+    const fix = 'Raise concurrency if each key may take more, or set mode to enforce.';
+    return { ...own, headline: 'Its keys are at their limits.', action: fix };
+  }
   if (bound === 'demand' && recent.failed > 0) {
     return { headline, reason: describeFailures(lane), action: 'Read the errors if that is more than usual.' };
   }

@@ -7,13 +7,14 @@ import { factsOf, keyEntry, noteOn, quotaMeter } from './lane-facts.js';
 import { changeOf, decisionEntry } from './news.js';
 import { Plot } from './plot.js';
 
-const plotsFor = (mode) => [
+const plotsFor = ({ mode, keys }) => [
   {
     title: 'Concurrency',
     format: count,
     series: [
       { key: 'inFlight', label: 'in flight', tint: 'blue', fill: true },
-      { key: 'limit', label: 'limit', tint: 'amber' },
+      // The limit over all keys is seldom near, and would flatten the rest. A click on the legend shows it.
+      { key: 'limit', label: 'limit', tint: 'amber', show: !keys },
       ...(mode === 'observe' ? [{ key: 'advised', label: 'advised', tint: 'violet', dash: [6, 4] }] : []),
     ],
   },
@@ -64,7 +65,14 @@ function markOf(decision) {
   const { at, from, to, boundBy } = decision;
   const isCut = to < from || boundBy === 'outage';
   return isCut || to > from
-    ? [{ at, kind: isCut ? 'cut' : 'raise', words: `${changeOf(decision)}: ${decision.reason}` }]
+    ? [
+        {
+          at,
+          kind: isCut ? 'cut' : 'raise',
+          size: Math.abs(to - from),
+          words: `${changeOf(decision)}: ${decision.reason}`,
+        },
+      ]
     : [];
 }
 
@@ -76,7 +84,7 @@ export class LaneRow {
   #showKeys = listIn(this.#part('.keys ol'), keyEntry);
   #showDecisions = listIn(this.#part('.decisions ol'), (decision) => decisionEntry(decision, []));
   #plots = [];
-  #mode;
+  #lane;
   #wasToOpen = false;
 
   constructor(onToggle) {
@@ -102,8 +110,8 @@ export class LaneRow {
   show(lane, isToOpen) {
     // A click is reported a moment late, and must not be undone meanwhile.
     if (isToOpen !== this.#wasToOpen) this.node.open = this.#wasToOpen = isToOpen;
-    if (lane.mode !== this.#mode) this.dropPlots();
-    this.#mode = lane.mode;
+    if (lane.mode !== this.#lane?.mode) this.dropPlots();
+    this.#lane = lane;
     this.node.dataset.tone = HEALTHS[lane.health].tone;
     const texts = textsOf(lane);
     for (const [field, node] of this.#fields) setText(node, texts[field]);
@@ -115,7 +123,7 @@ export class LaneRow {
     if (!this.node.open) return;
     if (this.#plots.length === 0) {
       const onMark = (words) => (this.#part('.marked').textContent = words);
-      this.#plots = plotsFor(this.#mode).map((options) => new Plot(this.#part('.plots'), { ...options, onMark }));
+      this.#plots = plotsFor(this.#lane).map((options) => new Plot(this.#part('.plots'), { ...options, onMark }));
     }
     const marks = decisions.flatMap(markOf);
     for (const plot of this.#plots) plot.draw(state, series, marks);

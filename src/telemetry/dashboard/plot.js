@@ -5,7 +5,7 @@ const HEIGHT = 128;
 /** A young history is not stretched over a shorter axis than this. */
 const LEAST_SECONDS = { minutes: 60, hour: 3600 };
 /** Ticks fall on times that people would choose. */
-const TICK_SECONDS = [15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 21_600, 86_400];
+const TICK_SECONDS = [30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 21_600, 86_400];
 /** The cursor is on a mark within this many pixels. */
 const MARK_REACH = 6;
 const FONT = '11px Inter, system-ui, sans-serif';
@@ -16,13 +16,14 @@ const colour =
   () =>
     getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim() + alpha;
 
-function seriesOf({ label, tint, fill, dash }, format) {
+function seriesOf({ label, tint, fill, dash, show = true }, format) {
   return {
     label,
     stroke: colour(tint),
     width: fill ? 1.25 : 2,
     fill: fill ? colour(tint, '26') : undefined,
     dash,
+    show,
     points: { show: false },
     value(chart, hovered, index, at) {
       const value = at === null ? chart.data[index]?.at(-1) : hovered;
@@ -99,7 +100,10 @@ export class Plot {
 
   draw({ times, view, startedAt }, columns, marks = []) {
     this.#view = view;
-    this.#marks = [{ at: startedAt, kind: 'start', words: 'The process started to keep this history.' }, ...marks];
+    this.#marks = [
+      { at: startedAt, kind: 'start', size: 0, words: 'The process started to keep this history.' },
+      ...marks,
+    ];
     this.#chart.setData([times, ...this.#keys.map((key) => columns[key])]);
   }
 
@@ -130,7 +134,8 @@ export class Plot {
     const { left } = this.#chart.cursor;
     const distance = (mark) => Math.abs(this.#leftOf(mark) - left);
     const near = left < 0 ? [] : this.#marks.filter((mark) => distance(mark) <= MARK_REACH);
-    const [nearest] = near.sort((one, other) => distance(one) - distance(other));
-    return nearest ? `${timeOfDay(nearest.at)} ${nearest.words}` : '';
+    // In the hour's view a whole minute is within reach, and its greatest change explains the line.
+    const [chosen] = near.sort((one, other) => other.size - one.size);
+    return chosen ? `${timeOfDay(chosen.at)} ${chosen.words}` : '';
   }
 }
