@@ -28,9 +28,10 @@ test.each([
   expect(adviceFor(observing(advice))).toContain(words);
 });
 
-test('the dashboard explains every health', () => {
+test('the dashboard and the manual explain every health', () => {
   const healths = /type Health =(.*?);/s.exec(read('src/admission/snapshot.ts'))[1].match(/\w+/g);
   expect(new Set(Object.keys(HEALTHS))).toEqual(new Set(healths));
+  for (const health of healths) expect(read('docs/operating.md')).toContain(`| \`${health}\``);
 });
 
 test.each(['fixed', 'observe', 'enforce'])(

@@ -44,6 +44,18 @@ function failing(lane) {
   };
 }
 
+/** Nothing unless the limit that processes share is what holds the lane. */
+function byShared({ shared, boundBy, evidence }) {
+  if (!shared || !['share', 'ceiling'].includes(boundBy) || 'capacity' in evidence) return undefined;
+  if (!shared.reachable) {
+    const action = 'Check Redis and its address. The lane joins again by itself. Another replica would not help.';
+    return { headline: 'Redis does not answer.', action };
+  }
+  if ('concurrency' in evidence || 'maxConcurrency' in evidence) return undefined;
+  const action = "Raise shareThrough's maxConcurrency in every process. Another replica would not help.";
+  return { headline: 'The shared limit holds work back.', action };
+}
+
 function bounded(lane) {
   const { mode, limit, advice, recent } = lane;
   const bound = boundOf(lane);
@@ -53,6 +65,7 @@ function bounded(lane) {
   const isAtKeyLimits = lane.keys && mode !== 'enforce' && lane.boundBy === 'downstream';
   const isRefused = recent.refused > NOTABLE_REFUSALS * (recent.succeeded + recent.failed);
   if (isRefused && (lane.boundBy === 'ceiling' || isAtKeyLimits)) return refusing(lane);
+  if (byShared(lane)) return { ...own, ...byShared(lane) };
   if (isAtKeyLimits) {
     const fix = 'Raise concurrency if each key may take more, or set mode to enforce.';
     return { ...own, headline: 'Its keys are at their limits.', action: fix };

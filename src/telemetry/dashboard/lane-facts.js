@@ -41,7 +41,8 @@ export function noteOn({ keys, shared }) {
 }
 
 export function quotaMeter({ source, unit, limit, perMs, used }) {
-  const label = source === 'declared' ? `${unit} per ${duration(perMs)}` : `${unit}, as the downstream reports`;
+  const label =
+    source === 'declared' ? `${unit} per ${duration(perMs)}, in this process` : `${unit}, as the downstream reports`;
   return meter(`quota: ${label}`, `${count(used)} / ${count(limit)}`, used / limit);
 }
 

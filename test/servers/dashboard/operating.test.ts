@@ -57,7 +57,7 @@ test('each lane shows its health, and advice that fits it', async () => {
   await field('watches', 'advice').toBe('Observing only: enforce would send only trial calls.');
   await field('sheds', 'reason').toMatch(/^5 calls a second were rejected/);
   await field('sheds', 'facts').toMatch(/Shed so far: \d+ at a full queue/);
-  await text(row('busy').locator('.quotas')).toMatch(/calls per 60 min\s+1,40\d \/ 5,000/);
+  await text(row('busy').locator('.quotas')).toMatch(/calls per 60 min, in this process\s+1,40\d \/ 5,000/);
   await text(row('calm').locator('.figures')).toMatch(
     /last\s+60 s\s+succeeded \/ s\s+0.1\s+failed\s+0%\s+median\s+10 s\s+p99\s+10 s/,
   );
