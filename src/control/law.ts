@@ -50,6 +50,8 @@ export interface Sample extends Load {
   readonly ordinal?: number;
   /** Handlers running when it started, itself included. A lane always gives it. */
   readonly inFlightAtStart?: number;
+  /** It was the first call to start after a success, and so took that call's place. A lane always gives it. */
+  readonly replacedSuccess?: boolean;
 }
 
 /** A look at the lane about once a second while it has work, so that calls which never finish are noticed. */

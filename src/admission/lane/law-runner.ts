@@ -28,6 +28,7 @@ export class LawRunner {
   advice: Advice;
   target: number;
   #law: Law;
+  #hasSucceeded = false;
   readonly #lane: LawOwner;
   readonly #meanInFlight: MeanInFlight | undefined;
 
@@ -49,6 +50,8 @@ export class LawRunner {
   /** Like `ending`, it comes before the lane's count changes. */
   starting(slot: Slot, now: number): void {
     slot.inFlightAtStart = this.#lane.inFlight + 1;
+    slot.replacedSuccess = this.#hasSucceeded;
+    this.#hasSucceeded = false;
     if (this.#meanInFlight !== undefined) slot.areaAtStartMs = this.#meanInFlight.advance(this.#lane.inFlight, now);
   }
 
@@ -61,10 +64,22 @@ export class LawRunner {
     const lane = this.#lane;
     const inFlight = this.#meanInFlight?.during(slot, lane.inFlight, now) ?? lane.inFlight;
     const latencyMs = now - slot.startedAt;
-    const { serial: ordinal, inFlightAtStart } = slot;
+    const { serial: ordinal, inFlightAtStart, replacedSuccess } = slot;
     const { limit } = lane;
     const heldBy = lane.heldBy(now);
-    const sample = { now, inFlight, limit, heldBy, latencyMs, outcome, retryAfterMs, ordinal, inFlightAtStart };
+    const sample = {
+      now,
+      inFlight,
+      limit,
+      heldBy,
+      latencyMs,
+      outcome,
+      retryAfterMs,
+      ordinal,
+      inFlightAtStart,
+      replacedSuccess,
+    };
+    this.#hasSucceeded = outcome === 'success';
     try {
       return this.#accept(this.#law.record(sample));
     } catch (error) {

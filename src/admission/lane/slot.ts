@@ -52,6 +52,7 @@ export class Slot {
   startedAt = Number.NaN;
   areaAtStartMs = Number.NaN;
   inFlightAtStart = 0;
+  replacedSuccess = false;
   #owner: SlotOwner;
   #task: AbortableTask | undefined = undefined;
   /** Set until it has heard the answer. */

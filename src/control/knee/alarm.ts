@@ -18,6 +18,8 @@ interface Background {
 export interface Alarm {
   /** Log of the odds that failures have risen. */
   odds: number;
+  /** Failures of calls that took the place of a success, since those odds began to rise or the last cut. */
+  replacements: number;
   /** The latest start that has failed, and the late failures that are yet to be taken off a gap. */
   ordinal: number;
   late: number;
@@ -35,7 +37,7 @@ export function quietAlarm(): Alarm {
     most: mostOf(outcome),
   });
   const background = { failure: prior('failure'), overload: prior('overload'), throttled: prior('throttled') };
-  return { odds: 0, ordinal: 0, late: 0, background };
+  return { odds: 0, replacements: 0, ordinal: 0, late: 0, background };
 }
 
 /** The calls accepted between the last failure and this one, or nothing if a later call has failed already. */
@@ -64,7 +66,7 @@ export function backgroundShare({ background }: Alarm): number {
 /** A Retry-After rings it at once. */
 export function rings(
   alarm: Alarm,
-  { outcome, heldBy, retryAfterMs }: Sample,
+  { outcome, heldBy, retryAfterMs, replacedSuccess }: Sample,
   gap: number,
   isExpected: boolean,
 ): boolean {
@@ -74,8 +76,16 @@ export function rings(
   const usual = share + (share * (1 - share)) / Math.sqrt(1 + kind.bursts);
   const excess = Math.max(TUNING.excess, Math.min(1 - TUNING.excess, 3 * usual));
   const raised = usual + (1 - usual) * excess;
-  alarm.odds = Math.max(0, alarm.odds + gap * Math.log(1 - excess)) + Math.log(raised / usual);
-  const threshold = heldBy === 'demand' ? TUNING.idleAlarmAt : isExpected ? TUNING.wallAlarmAt : TUNING.alarmAt;
+  alarm.odds = Math.max(0, alarm.odds + gap * Math.log(1 - excess));
+  if (alarm.odds === 0) alarm.replacements = 0;
+  if (replacedSuccess) alarm.replacements++;
+  alarm.odds += Math.log(raised / usual);
+  const threshold =
+    heldBy === 'demand'
+      ? TUNING.idleAlarmAt
+      : isExpected && share < TUNING.believedBackground
+        ? TUNING.wallAlarmAt
+        : TUNING.alarmAt;
   if (alarm.odds < threshold && retryAfterMs === 0) return false;
   alarm.odds = threshold - TUNING.rearm;
   return true;
@@ -95,7 +105,8 @@ export function learnBurst(alarm: Alarm, outcome: Failure, isCutDeep: boolean): 
   const kind = alarm.background[outcome];
   kind.bursts = TUNING.backgroundFade * kind.bursts + 1;
   kind.accepted *= isCutDeep && kind.bursts < kind.most * kind.accepted ? TUNING.deepFade : TUNING.backgroundFade;
-  if (isCutDeep) kind.most = Math.min(mostOf(outcome), kind.most / TUNING.doubt);
+  if (isCutDeep)
+    kind.most = Math.min(TUNING.mostFailures, TUNING.provenFactor * mostOf(outcome), kind.most * TUNING.trust);
 }
 
 /** For plain failures that go on even one at a time. The next accepted calls undo it. */

@@ -17,6 +17,8 @@ export const TUNING = {
   shortestStepMs: 20,
   /** Times the variance of log latency. Calls that end before the rest of their group are this much too fast. */
   earlyBias: 0.3,
+  /** Variance of log latency. More than this is two kinds of call, such as cache hits and misses, and adds no bias. */
+  mostSpread: 3,
   /** Share of calls that end with work waiting on the limit. From here on, a higher limit would be used. */
   fullShare: 0.1,
   /** Share of calls that end with work waiting. Below it the lane keeps up, and is not made to wait for a probe. */
@@ -31,9 +33,9 @@ export const TUNING = {
 
   // Fitting a curve.
   /** Comparisons kept. */
-  memory: 16,
+  memory: 32,
   /** Weight that a comparison keeps each time another is made. */
-  fade: 0.97,
+  fade: 0.99,
   /** Log. Loads closer than this count as one. */
   sameLoad: 0.06,
   /** Standard errors. A comparison further off than this may be a hiccup, and counts for less. */
@@ -48,8 +50,6 @@ export const TUNING = {
   searchMisfit: 0.05,
   /** Factor on a comparison's variance, since each reading is used in two. */
   reuse: 1.4,
-  /** Log of odds. A probe this unlike the earlier ones shows that the downstream has changed. */
-  changeOdds: 4,
 
   // Searching.
   /** Factor on the limit for each step. A larger one would save time, and flood further. */
@@ -68,6 +68,8 @@ export const TUNING = {
   /** Log, and standard errors. Two readings in a row this far from the usual start a search. */
   surprise: 0.35,
   surpriseErrors: 3,
+  /** Share of the last move that latency may follow with no surprise, since others may not have moved with us. */
+  slack: 0.5,
   /** Factor. A fall this large in the variance of latency starts a search too. */
   otherSpread: 30,
   /** Factor. The deepest first cut after latency has risen. */
@@ -87,15 +89,15 @@ export const TUNING = {
   swing: 0.55,
   swingPower: 0.35,
   widestSwing: 0.4,
-  /** Share of the best result. A move must be expected to gain this. */
-  worthMoving: 0.01,
+  /** Log. The least cut past the knee, so that a flood ends in a few probes. */
+  leastCut: 0.35,
   /** Factors. The most that one probe may raise the limit, with and without a `minority` of the crowding. */
   mostGrowth: 1.5,
   minorGrowth: 1.25,
   /** Factor on the last cut, and crowding. While the downstream stays this full, cuts grow. */
   momentum: 2,
   momentumCrowding: 0.9,
-  /** Chance that the knee is above a probe, and crowding. With both, a lane that once met the knee searches again. */
+  /** Chance that the knee is above a probe, and crowding. With both, a lane that is in control takes a whole stride. */
   roomChance: 0.8,
   roomCrowding: 0.15,
 
@@ -126,6 +128,9 @@ export const TUNING = {
   /** Factor on those shares each time refusals come with load, and the share at which that stops. */
   doubt: 0.7,
   believedBackground: 0.06,
+  /** Factors. Those shares rise by the first for each failure after a deep cut, and by the second at most. */
+  trust: 1.075,
+  provenFactor: 1.6,
   /** Calls over which the background is measured. */
   backgroundCalls: 1000,
   /** Weight that the background keeps at each failure, and at one that comes after a deep cut. */
@@ -133,10 +138,14 @@ export const TUNING = {
   deepFade: 0.5,
   /** Share of the highest level. Failures that go on after a cut to this are not for load. */
   deepCut: 0.4,
+  /** Weight that the highest level keeps at each refusal that growth meets far below it: the quota has shrunk. */
+  lowFade: 0.7,
 
   // Restraint after refusals.
   /** Share. A cut goes this far below the level that was refused, and further for each cut in a row. */
   dip: 0.12,
+  /** Share of a refusal's latency. Others that ended within about this were in flight beside it. */
+  overlap: 0.7,
   /** Calls from a cut until that level is tried again: at first, at least and at most. The most sets the share refused. */
   firstCycleCalls: 15,
   fewestCycleCalls: 4,
@@ -144,6 +153,8 @@ export const TUNING = {
   /** Factors on those calls, for a refusal below the level (others compete) and for one above it (the level holds). */
   hasten: 3,
   relax: 2,
+  /** Slots added to a cap when those calls are turned into time, or the smallest of a fleet would regrow last. */
+  cycleSlots: 4,
   /** Latencies, and ms. Bounds on that cycle. */
   cycleLatencies: 2.5,
   shortestCycleMs: 250,

@@ -25,11 +25,16 @@ export function cut(refusals: Refusals, sample: Sample, isEarly: boolean): void 
   else pace(refusals, sample);
   refusals.cutAt = sample.now;
   refusals.acceptedSinceCut = 0;
+  refusals.alarm.replacements = 0;
   refusals.inFlight.calls = 0;
 }
 
 function looksLikeCap(refusals: Refusals, sample: Sample, isUnbroken: boolean): boolean {
   if (sample.retryAfterMs > 0) return false;
+  // In a fleet, others take the slots that a cut gives up. A cap still admits a call that takes a success's place.
+  const { restraint, alarm } = refusals;
+  if (restraint.state === 'capped' && !isUnbroken && alarm.replacements <= 1 && inFlightAtStart(sample) > 1)
+    return true;
   if (!isSpaced(refusals.restraint)) return isCrowded(refusals, sample, 0);
   // Under a pace the number in flight varies by chance, so it takes two refusals at one number to show a cap.
   const isRepeat = Math.abs(refusals.spell.inFlight / inFlightAtStart(sample) - 1) <= TUNING.sameLoad;
@@ -43,7 +48,7 @@ function startSpell(refusals: Refusals, sample: Sample, isEarly: boolean): void 
   if (restraint.state === 'clear') {
     restraint.isQuota = false;
     restraint.cycleCalls = TUNING.firstCycleCalls;
-    refusals.highest = { inFlight: 0, perSecond: 0 };
+    refusals.highestPerSecond = 0;
   } else {
     // An early refusal means that others took the room. Growing back as fast as they do keeps shares fair.
     const calls = restraint.cycleCalls * (isEarly ? 1 / TUNING.hasten : TUNING.relax);
@@ -54,25 +59,26 @@ function startSpell(refusals: Refusals, sample: Sample, isEarly: boolean): void 
     : (1000 * inFlight) / (restraint.latencyMs || TUNING.assumedMs);
   const [measured, span] = closeSpan(refusals.span, now - latencyMs, backgroundShare(alarm));
   const perSecond = Math.max(SLOWEST_PACE, Math.min(sent, measured, FASTEST_PACE));
-  if (measured < FOREVER) refusals.highest.perSecond = Math.max(refusals.highest.perSecond, perSecond);
+  if (measured < FOREVER)
+    refusals.highestPerSecond = Math.max(refusals.highestPerSecond, Math.min(perSecond, refusals.spell.perSecond));
   refusals.span = span;
   refusals.spell = { since: now, perSecond, inFlight: isCrowded(refusals, sample, 1) ? inFlight : 0, cuts: 0 };
 }
 
-function cap({ restraint, alarm, spell, highest, inFlight, fill }: Refusals, sample: Sample): void {
+function cap({ restraint, alarm, spell, fill, failing }: Refusals, sample: Sample): void {
   const { now, latencyMs, limit } = sample;
   const others = inFlightAtStart(sample) - 1;
   if (others === 0 && now - spell.since > Math.max(TUNING.outageTrialMs, restraint.latencyMs)) {
     restraint.state = 'clear';
     return learnAllFail(alarm);
   }
-  const level = Math.round((others / fill) * (1 - TUNING.dip) ** spell.cuts);
+  const refusedAbove = others - failing.calls;
+  const level = Math.round((refusedAbove / fill) * (1 - TUNING.dip) ** spell.cuts);
   restraint.state = 'capped';
   restraint.level = Math.max(1, Math.min(limit - 1, level));
   restraint.growsFrom = now;
   // It must not grow back before it can hear whether the cut was enough.
   restraint.leastCycleMs = TUNING.cycleLatencies * latencyMs;
-  if (spell.cuts === 0) highest.inFlight = Math.max(highest.inFlight, Math.min(restraint.level, inFlight.mean));
 }
 
 function pace({ restraint, spell, span }: Refusals, { now, latencyMs, retryAfterMs, outcome }: Sample): void {

@@ -20,9 +20,8 @@ interface Candidate {
 }
 
 export interface Fit {
-  /** The move, as a log, that is expected to be worth the most, and the share of the best result that it would gain. */
+  /** The move, as a log, that is expected to be worth the most. */
   readonly best: number;
-  readonly gain: number;
   /** The move that is as likely to be too far as not far enough. */
   readonly median: number;
   readonly crowding: number;
@@ -31,8 +30,8 @@ export interface Fit {
   tooHigh(load: number): number;
 }
 
-/** The likely candidates, and the log of the chance of these comparisons under all candidates together. */
-function weigh(known: readonly Comparison[], load: number, skew: number): { likely: Candidate[]; support: number } {
+/** The likely candidates, with chances that add up to 1. */
+function weigh(known: readonly Comparison[], load: number, skew: number): Candidate[] {
   const entries = (log: number): number => Math.max(REACH - MIDDLE, Math.min(MIDDLE - REACH, Math.round(log / STEP)));
   const rows = known.map(({ low, high, rise, variance }) => {
     const [from, to, width] = [entries(low - load), entries(high - load), high - low];
@@ -67,23 +66,12 @@ function weigh(known: readonly Comparison[], load: number, skew: number): { like
   const likely = all.filter(({ chance }) => chance > top - NEGLIGIBLE);
   const total = likely.reduce((sum, { chance }) => sum + Math.exp(chance - top), 0);
   for (const candidate of likely) candidate.chance = Math.exp(candidate.chance - top) / total;
-  return { likely, support: top + Math.log(total) };
-}
-
-/** True if two curves explain the old and the recent comparisons far better than one explains both. */
-export function hasChanged(
-  old: readonly Comparison[],
-  recent: readonly Comparison[],
-  load: number,
-  skew: number,
-): boolean {
-  const support = (known: readonly Comparison[]): number => weigh(known, load, skew).support;
-  return support(old) + support(recent) - support([...old, ...recent]) > TUNING.changeOdds;
+  return likely;
 }
 
 /** `load` is the present load, and `skew` is mean over geometric mean latency, both as logs. */
 export function fit(known: readonly Comparison[], load: number, skew: number): Fit {
-  const { likely } = weigh(known, load, skew);
+  const likely = weigh(known, load, skew);
   const mean = (of: (curve: Curve, at: number) => number): number =>
     likely.reduce((sum, { curve, at, chance }) => sum + chance * of(curve, at), 0);
 
@@ -99,7 +87,6 @@ export function fit(known: readonly Comparison[], load: number, skew: number): F
 
   return {
     best: (worth.indexOf(most) - MOST_DOWN) * STEP,
-    gain: most - worth[MOST_DOWN]!,
     median: moveFor(median),
     crowding: mean(({ rise }, at) => (rise[at + SPAN]! - rise[at - SPAN]!) / (2 * SPAN * STEP)),
     tooLow: (other) => mean(({ goodFrom }, at) => Number(at + (other - load) / STEP < goodFrom)),

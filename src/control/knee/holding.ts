@@ -20,7 +20,8 @@ export function watch(search: Search, reading: Reading, now: number, settings: L
   if (reading.calls >= TUNING.fewestCalls) {
     const off = reading.level - (rest.usual ?? reading.level);
     const wasSurprised = rest.surprised;
-    rest.surprised = isSurprising(search, reading, off);
+    // Others may not have moved with us, so the last move's effect is known only roughly.
+    rest.surprised = isSurprising(search, reading, Math.max(0, Math.abs(off) - TUNING.slack * Math.abs(rest.moved)));
     if (rest.surprised)
       return wasSurprised ? startAfresh(search, reading, off, now, settings) : lookAgain(search, reading, now);
     if (isOtherWork(search, reading)) return startAfresh(search, reading, 0, now, settings);
@@ -29,8 +30,7 @@ export function watch(search: Search, reading: Reading, now: number, settings: L
   }
   const isDue = isProbeDue(search, now);
   // Weighing a probe before its slowest calls have ended would flatter the higher limit.
-  if (rest.probe && (isDue || !settings.runningSince?.(rest.probe.high.to)))
-    weighProbe(search, rest.probe, reading, now);
+  if (rest.probe && (isDue || !settings.runningSince?.(rest.probe.high.to))) weighProbe(search, rest.probe, reading);
   if (search.state === 'searching') return;
   if (isDue && reading.backlogged) startProbe(search, reading, now, settings);
   else hold(search, now, settings.wall());
@@ -64,6 +64,7 @@ function follow(search: Search, reading: Reading): void {
     (reading.latencyMs - search.latencyMs) * Math.min(1 / 3, reading.calls / (2 * TUNING.enoughCalls));
   // A lane that keeps up with its work sees the latency that it must be compared with.
   if (reading.keptUp) search.floor = reading;
+  else if (search.floor?.keptUp && reading.backlogged) search.floor = { ...search.floor, keptUp: false };
 }
 
 /** A search that ran out of work left a limit untested. It may have come into use since, and proved too high. */
@@ -83,8 +84,10 @@ function startAfresh(search: Search, reading: Reading, off: number, now: number,
   search.shared = true;
   search.evidence = { latencyMs: reading.latencyMs, timesUsual: Math.exp(off) };
   if (off > 0 && reading.backlogged && !keptUp) {
-    const cut = Math.max(TUNING.stride, Math.min(TUNING.deepestCut, Math.exp(off)));
-    startSearch(search, reading, 1 / cut, 'rose', now);
+    // The calls that are still running will be slower yet.
+    const settled = { ...reading, level: reading.level + reading.lag };
+    const cut = Math.max(TUNING.stride, Math.min(TUNING.deepestCut, Math.exp(off + reading.lag)));
+    startSearch(search, settled, 1 / cut, 'rose', now);
   } else if (reading.full) startSearch(search, reading, TUNING.stride, off < 0 ? 'fell' : 'waiting', now);
   else settle(search, search.centre, 'noKnee', now, wall());
 }

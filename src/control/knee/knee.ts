@@ -46,21 +46,22 @@ export function record(knee: Knee, sample: Sample, settings: LawSettings): Advic
   if (outcome !== 'success') {
     failed(refusals, sample);
     if (restraint.state === 'clear') noteFailure(doomed, sample);
-    return advise(knee, now);
+    return advise(knee, now, settings);
   }
 
   const wasBlocked = restraint.state === 'blocked';
   accepted(refusals, sample);
-  if (wasBlocked) return advise(knee, now);
+  if (wasBlocked) return advise(knee, now, settings);
   noteWork(doomed, sample);
   const adjustment = { spare: doomed.spare, capped: knee.told.limit < search.limit };
   const moved = succeeded(search, sample, adjustment, settings);
-  if (recount(doomed, now, search.limit, settings) || moved || restraint.state !== 'clear') return advise(knee, now);
+  if (recount(doomed, now, search.limit, settings) || moved || restraint.state !== 'clear')
+    return advise(knee, now, settings);
   if (restraint.latencyMs < TUNING.briefMs) knee.skip = TUNING.briefSkip;
   return undefined;
 }
 
-export function pulse(knee: Knee, { now, oldestMs, heldBy }: Pulse, { min }: LawSettings): Advice | undefined {
+export function pulse(knee: Knee, { now, oldestMs, heldBy }: Pulse, settings: LawSettings): Advice | undefined {
   const { search, refusals, slowestMs, endedAt = now } = knee;
   const silentMs = Math.min(oldestMs, now - endedAt);
   if (
@@ -69,23 +70,26 @@ export function pulse(knee: Knee, { now, oldestMs, heldBy }: Pulse, { min }: Law
     silentMs > Math.max(TUNING.hangMs, TUNING.hangFactor * slowestMs)
   ) {
     knee.endedAt = undefined;
-    knee.search = openSearch(Math.max(min, Math.ceil(search.centre / 2)), 'hung');
+    knee.search = openSearch(Math.max(settings.min, Math.ceil(search.centre / 2)), 'hung');
     knee.search.evidence = { silentMs, slowestMs };
     // A hung call may hold a cap's only slot, and then no success could ever lift the cap.
     if (refusals.restraint.state === 'capped') refusals.restraint.state = 'clear';
   }
-  return advise(knee, now);
+  return advise(knee, now, settings);
 }
 
-function advise(knee: Knee, now: number): Advice | undefined {
+function advise(knee: Knee, now: number, { runningSince }: LawSettings): Advice | undefined {
   const { search, refusals, doomed, told } = knee;
+  const { restraint } = refusals;
   const limit = search.limit + doomed.spare;
-  wearOff(refusals.restraint, now, limit);
+  wearOff(restraint, now, limit);
   const { centre, reason, evidence } = search;
   const advice = restrain(
-    refusals.restraint,
+    restraint,
     { limit, settled: Math.round(centre), reason: REASONS[reason], evidence },
     now,
+    // Calls from before an outage may run on for a long time, and must not keep its trial calls out.
+    restraint.state === 'blocked' && restraint.isOutage ? runningSince?.(refusals.spell.since) : 0,
   );
   // A pace grows all the time, and each change costs the lane a timer.
   const isSamePace = Math.abs((advice.perSecond ?? 0) - (told.perSecond ?? 0)) <= (told.perSecond ?? 0) / 100;

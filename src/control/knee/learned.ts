@@ -39,4 +39,6 @@ export function resume(learned: Learned | undefined, search: Search, restraint: 
   restraint.level = level;
   restraint.isQuota = true;
   restraint.growsFrom = FOREVER;
+  // The quota may have been lifted since, so it is put to the test soon.
+  restraint.cycleCalls = TUNING.fewestCycleCalls;
 }

@@ -1,12 +1,12 @@
 // Turns a finished probe into a move of the limit.
 import { compare, remember } from './comparisons.ts';
 import { TUNING } from './constants.ts';
-import { type Fit, hasChanged } from './fit.ts';
+import type { Fit } from './fit.ts';
 import { type Reading, read } from './reading.ts';
-import { fitAt, loadAt, type Probe, type Search, startSearch } from './search-state.ts';
+import { fitAt, loadAt, type Probe, type Search } from './search-state.ts';
 import { judgeSharing, type Sharing } from './sharing.ts';
 
-export function weighProbe(search: Search, probe: Probe, after: Reading, now: number): void {
+export function weighProbe(search: Search, probe: Probe, after: Reading): void {
   const { rest, noise } = search;
   rest.probe = undefined;
   if (probe.low.calls < 2 || probe.high.calls < 2) return;
@@ -16,8 +16,8 @@ export function weighProbe(search: Search, probe: Probe, after: Reading, now: nu
   const from = probe.mayGrow ? search.centre : Math.min(search.centre, after.limit);
   const load = loadAt(after, from);
   const found = fitAt(search, load);
-  const hasRoom = found.tooLow(high.load) > TUNING.roomChance && found.crowding < TUNING.roomCrowding;
-  if (hasRoom && search.inControl && after.full) return startSearch(search, after, TUNING.stride, 'room', now);
+  const hasRoom =
+    search.inControl && found.tooLow(high.load) > TUNING.roomChance && found.crowding < TUNING.roomCrowding;
 
   const sharing = judgeSharing(search, after, found.crowding);
   search.evidence = {
@@ -26,14 +26,15 @@ export function weighProbe(search: Search, probe: Probe, after: Reading, now: nu
     timesLowest: Math.exp(sharing.rise),
     own: sharing.own,
   };
-  let move = chooseMove(found, load, sharing, rest.moved);
+  let move = hasRoom ? Math.log(TUNING.stride) : chooseMove(found, load, sharing, rest.moved);
   if (!probe.mayGrow || !after.full) move = Math.min(0, move);
   rest.moved = move;
+  rest.weighedAt = after;
   if (move === 0) return;
 
   const expectedRise = move * Math.min(1, found.crowding);
   search.centre = from * Math.exp(move);
-  search.reason = move > 0 ? 'grew' : 'shrank';
+  search.reason = move < 0 ? 'shrank' : hasRoom ? 'room' : 'grew';
   search.latencyMs *= Math.exp(expectedRise);
   rest.usual = (rest.usual ?? after.level) + expectedRise;
 }
@@ -42,13 +43,11 @@ function learn(search: Search, before: Reading, low: Reading, high: Reading): vo
   const { rest, noise } = search;
   const across = compare(low, high, noise.drift);
   const recent = [...compare(before, low, noise.drift), ...compare(before, high, 2 * noise.drift), ...across];
+  // What the last move did to latency checks the probes that led to it.
+  if (rest.weighedAt) recent.unshift(...compare(rest.weighedAt, before, 2 * noise.drift + TUNING.searchMisfit ** 2));
   for (const step of across) {
     const crowding = Math.max(-0.5, Math.min(1.5, step.rise / (step.high - step.low)));
     rest.crowding = (crowding + (rest.crowding ?? crowding)) / 2;
-  }
-  if (hasChanged(search.known, recent, before.load, Math.log(noise.skew))) {
-    search.known = [];
-    search.shared = true;
   }
   remember(search.known, recent);
 }
@@ -56,8 +55,7 @@ function learn(search: Search, before: Reading, low: Reading, high: Reading): vo
 /** As a log. */
 function chooseMove(found: Fit, load: number, { own, mayGrow }: Sharing, lastMove: number): number {
   // Past the knee a probe cannot see how far off it is, so a cut goes as far as is likely, not as far as is sure.
-  const wanted =
-    found.tooHigh(load) > 0.5 ? Math.min(found.best, found.median) : found.gain < TUNING.worthMoving ? 0 : found.best;
+  const wanted = found.tooHigh(load) > 0.5 ? Math.min(found.best, found.median, -TUNING.leastCut) : found.best;
   if (wanted >= 0)
     return mayGrow ? Math.min(wanted, Math.log(own > TUNING.minority ? TUNING.mostGrowth : TUNING.minorGrowth)) : 0;
   const momentum = found.crowding > TUNING.momentumCrowding ? TUNING.momentum * lastMove : 0;

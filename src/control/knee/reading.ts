@@ -12,6 +12,9 @@ const SHORTEST_MS = 0.001;
 export interface Tally {
   readonly from: number;
   readonly to: number;
+  /** When its first call ended, and its last. */
+  firstAt: number;
+  lastAt: number;
   calls: number;
   sumMs: number;
   x: number;
@@ -41,6 +44,8 @@ export interface Reading {
   readonly latencyMs: number;
   /** Mean latency over geometric mean latency. */
   readonly skew: number;
+  /** Log. By Little's law, how far latency has still to rise for calls to end as fast as they start. */
+  readonly lag: number;
   /** Taken before the slowest calls of its group had ended. */
   readonly early: boolean;
   /** Work waited on the law's limit, so a higher one would be used. */
@@ -63,6 +68,8 @@ export function emptyTally(from: number = -FOREVER, to: number = FOREVER): Tally
   return {
     from,
     to,
+    firstAt: 0,
+    lastAt: 0,
     calls: 0,
     sumMs: 0,
     x: 0,
@@ -85,7 +92,8 @@ export function count(tally: Tally, sample: Sample, { spare, capped }: Adjustmen
   const ms = Math.max(SHORTEST_MS, latencyMs);
   const x = Math.log(Math.max(1, (heldBy === 'limit' ? inFlightAtStart : inFlight) - spare));
   const y = Math.log(ms);
-  tally.calls++;
+  if (tally.calls++ === 0) tally.firstAt = now;
+  tally.lastAt = now;
   tally.sumMs += ms;
   tally.x += x;
   tally.xx += x * x;
@@ -103,7 +111,7 @@ export const spreadOf = ({ calls, y, yy }: Tally): number =>
   calls < 2 ? 0 : Math.max(0, yy - (y * y) / calls) / (calls - 1);
 
 /** By how much a reading that is taken early understates latency. */
-export const earlyBias = (spread: number): number => TUNING.earlyBias * Math.min(1, spread);
+export const earlyBias = (spread: number): number => TUNING.earlyBias * Math.min(TUNING.mostSpread, spread);
 
 /** The least crowding that the natural variation in load among these calls shows, at so many standard errors. */
 export function leastCrowding(tally: Tally, errors: number): number {
@@ -132,6 +140,7 @@ export function read(tally: Tally, usualSpread: number, early: boolean): Reading
     spread,
     latencyMs,
     skew: latencyMs / Math.exp(y),
+    lag: Math.log(Math.max(1, (fill * limit * (tally.lastAt - tally.firstAt)) / (calls - 1) / latencyMs)),
     early,
     full: used && tally.full >= TUNING.fullShare * calls && tally.paced < TUNING.fullShare * calls,
     keptUp: tally.backlogged + tally.paced < TUNING.backlogShare * calls,

@@ -12,13 +12,15 @@ export interface Refusals {
   /** When the last cut was made, and the calls accepted since. */
   cutAt: number;
   acceptedSinceCut: number;
-  /** The highest levels that were measured since the lane was last `clear`. */
-  highest: { inFlight: number; perSecond: number };
+  /** The highest rate that was measured since the lane was last `clear`. */
+  highestPerSecond: number;
   spell: Spell;
   /** A burst of failures at a safe load. It counts as background once a call has been accepted after it. */
   burst: Failure | undefined;
   /** When the last failed call started. */
   failedAt: number;
+  /** When the last failure ended, and about how many other failing calls were in flight as it started. */
+  readonly failing: { endedAt: number; calls: number };
   /** How many calls were in flight as each success started, since the last cut. */
   readonly inFlight: { calls: number; mean: number; variance: number };
   successes: number;
@@ -43,10 +45,11 @@ export const noRefusals = (): Refusals => ({
   span: firstSpan(),
   cutAt: -FOREVER,
   acceptedSinceCut: 0,
-  highest: { inFlight: 0, perSecond: 0 },
+  highestPerSecond: 0,
   spell: { since: 0, perSecond: 0, inFlight: 0, cuts: 0 },
   burst: undefined,
   failedAt: 0,
+  failing: { endedAt: -FOREVER, calls: 0 },
   inFlight: { calls: 0, mean: 0, variance: 0 },
   successes: 0,
   fill: 1,

@@ -39,6 +39,7 @@ export function accepted(refusals: Refusals, sample: Sample): void {
 export function failed(refusals: Refusals, sample: Sample): void {
   const { restraint, alarm } = refusals;
   const outcome = sample.outcome as Failure;
+  countFailing(refusals, sample);
   const gap = gapBefore(alarm, sample.ordinal ?? alarm.ordinal + 1);
   if (gap === undefined) return;
   refusals.span.accepted += gap;
@@ -57,16 +58,26 @@ export function failed(refusals: Refusals, sample: Sample): void {
   const rang = rings(alarm, sample, gap, restraint.state !== 'clear' && !isEarly) || isStillBlocked;
   if (gap > 0 || rang) refusals.burst = mayBeBackground(refusals, sample, load, gap, rang) ? outcome : undefined;
   if (rang && load === 'above') doubtBackground(alarm, outcome);
+  if (rang && load === 'farBelow' && !isEarly) refusals.highestPerSecond *= TUNING.lowFade;
   if (rang) cut(refusals, sample, isEarly);
+}
+
+/** Refused calls hold slots of ours and none of the downstream's, so they must not count toward its cap. */
+function countFailing({ failing, restraint }: Refusals, { now, latencyMs }: Sample): void {
+  const overlapMs = TUNING.overlap * Math.min(latencyMs, restraint.latencyMs || latencyMs);
+  const sinceMs = now - failing.endedAt;
+  failing.calls = (failing.calls + 1) * (sinceMs > 0 ? Math.exp(-sinceMs / overlapMs) : 1);
+  failing.endedAt = now;
 }
 
 /** The lane's allowance beside the level that was last refused, or `farBelow` the highest that was. */
 type Load = 'unrestrained' | 'farBelow' | 'below' | 'above';
 
-function loadAt({ restraint, highest }: Refusals, now: number): Load {
-  if (restraint.state === 'clear') return 'unrestrained';
-  const before = restraint.state === 'capped' ? highest.inFlight : highest.perSecond;
-  if (allowance(restraint, now) < TUNING.deepCut * before) return 'farBelow';
+function loadAt({ restraint, highestPerSecond }: Refusals, now: number): Load {
+  const { state, latencyMs } = restraint;
+  if (state === 'clear') return 'unrestrained';
+  const perSecond = allowance(restraint, now) * (state === 'capped' ? 1000 / (latencyMs || TUNING.assumedMs) : 1);
+  if (perSecond < TUNING.deepCut * highestPerSecond) return 'farBelow';
   return ageOf(restraint, now) < 1 ? 'below' : 'above';
 }
 

@@ -41,7 +41,7 @@ export function noRestraint(): Restraint {
 export function cycleMs({ state, level, cycleCalls, leastCycleMs, latencyMs }: Restraint): number {
   const forCalls =
     state === 'capped'
-      ? (latencyMs * cycleCalls) / level
+      ? (latencyMs * cycleCalls) / (level + TUNING.cycleSlots)
       : Math.min(TUNING.longestCycleMs, (1000 * cycleCalls) / level);
   return Math.max(forCalls, TUNING.cycleLatencies * latencyMs, TUNING.shortestCycleMs, leastCycleMs);
 }
@@ -66,7 +66,7 @@ export function wearOff(restraint: Restraint, now: number, limit: number): void 
   }
 }
 
-export function restrain(restraint: Restraint, advice: Advice, now: number): Advice {
+export function restrain(restraint: Restraint, advice: Advice, now: number, stragglers = 0): Advice {
   const { state, level, trialMs } = restraint;
   const { limit, settled = limit } = advice;
   if (state === 'clear') return advice;
@@ -74,7 +74,14 @@ export function restrain(restraint: Restraint, advice: Advice, now: number): Adv
   if (state === 'blocked') {
     const perSecond = 1000 / trialMs;
     if (restraint.isOutage)
-      return { limit: 1, settled, perSecond, boundBy: 'outage', reason: REASONS.outage, evidence: { perSecond } };
+      return {
+        limit: Math.min(limit, 1 + stragglers),
+        settled,
+        perSecond,
+        boundBy: 'outage',
+        reason: REASONS.outage,
+        evidence: { perSecond },
+      };
     return { limit, settled, perSecond, boundBy, reason: REASONS.failing, evidence: { perSecond } };
   }
   const most = allowance(restraint, now);

@@ -47,7 +47,7 @@ export interface Noise {
 export interface Range {
   lowest: number;
   highest: number;
-  readonly bound: number;
+  bound: number;
 }
 
 /** What has been seen since the last search ended. */
@@ -61,8 +61,9 @@ export interface Rest {
   surprised: boolean;
   /** The crowding that probes have measured. */
   crowding: number | undefined;
-  /** The last probe's move, as a log. */
+  /** The last probe's move, as a log, and the reading just before it. */
   moved: number;
+  weighedAt: Reading | undefined;
 }
 
 /** A probe that is under way, or whose last calls are still running. */
@@ -84,6 +85,7 @@ const freshRest = (): Rest => ({
   surprised: false,
   crowding: undefined,
   moved: 0,
+  weighedAt: undefined,
 });
 
 export function openSearch(limit: number, reason: Reason): Search {
@@ -112,9 +114,8 @@ export function startSearch(search: Search, from: Reading, factor: number, reaso
   search.range = {
     lowest: from.limit,
     highest: from.limit,
-    bound: factor < 1 && !search.inControl ? search.centre : FOREVER,
+    bound: factor < 1 ? search.centre : FOREVER,
   };
-  search.inControl = false;
   search.rest = freshRest();
   search.explored = true;
   search.floor = from;

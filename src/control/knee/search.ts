@@ -52,7 +52,7 @@ function advance(search: Search, sample: Sample, adjustment: Adjustment, setting
   if (state === 'opening') leaveOpening(search, reading, now, settings);
   else if (state === 'searching') takeStep(search, reading, now, settings);
   else watch(search, reading, now, settings);
-  search.last = reading;
+  if (state === 'searching' || search.state !== 'searching') search.last = reading;
   return true;
 }
 

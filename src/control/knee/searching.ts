@@ -80,6 +80,8 @@ export function takeStep(search: Search, reading: Reading, now: number, { min, m
     lowest > min &&
     found.tooHigh(loadAt(reading, lowest) + 2 * TUNING.sameLoad) > TUNING.goOnDown
   ) {
+    // The step up did not pay, whatever the steps down may seem to show.
+    if (limit > highestBefore) range.bound = Math.min(range.bound, highestBefore);
     return tryLimit(search, lowest / TUNING.stride, 'crowded', now);
   }
 
@@ -89,6 +91,8 @@ export function takeStep(search: Search, reading: Reading, now: number, { min, m
     return settle(search, range.bound, 'noKnee', now, wall());
   // Past a knee, growth that seems to pay is taken from others.
   if (found.crowding > TUNING.inControl) search.shared = true;
+  // Others may not have stepped down with us, so the comparisons could hide a flood from the probes that follow.
+  if (limit === lowest && found.crowding < TUNING.inControl) search.known = [];
   search.latencyMs = Math.max(floor.latencyMs, reading.latencyMs * Math.min(1, centre / limit));
   settle(search, centre, isFlat ? 'noKnee' : 'atKnee', now, wall());
 }

@@ -21,7 +21,10 @@ export function judgeSharing(search: Search, reading: Reading, fitted: number): 
   const own = Math.max(0, Math.min(1, fitted + 0.1, rest.crowding ?? 0));
   // The floor may date from before the slowest kind of call had been seen.
   const unseen = floor.early ? Math.max(0, earlyBias(noise.spread) - earlyBias(floor.spread)) : 0;
-  const floorVariance = Math.max(floor.variance, floor.early ? noise.spread / floor.calls : 0);
+  const floorVariance = Math.max(
+    floor.variance,
+    floor.early ? noise.spread / floor.calls + earlyBias(noise.spread) ** 2 : 0,
+  );
   const tolerance = TUNING.flat + Math.sqrt(floorVariance + reading.variance / 2 + noise.drift);
   const rise = (rest.usual ?? reading.level) - floor.level - unseen;
   const addedShare = Math.max(0, 1 - Math.exp(floor.load - reading.load));
@@ -34,7 +37,7 @@ export function judgeSharing(search: Search, reading: Reading, fitted: number): 
   if (rise < -tolerance) search.floor = reading;
   if (Math.max(byOthers, -rise) > 1.5 * tolerance) search.shared = true;
 
-  const isMinor = own < (search.shared ? TUNING.inControl : TUNING.majority);
+  const isMinor = own < (search.shared && !search.inControl ? TUNING.inControl : TUNING.majority);
   const takesFromOthers = byOthers > tolerance || (isMinor && (search.shared || rise > TUNING.mostRise));
   return {
     own,
