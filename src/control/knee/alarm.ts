@@ -48,7 +48,7 @@ export function gapBefore(alarm: Alarm, ordinal: number): number | undefined {
   }
   const gap = ordinal - alarm.ordinal - 1 - alarm.late;
   alarm.ordinal = ordinal;
-  alarm.late = Math.max(0, -gap);
+  alarm.late = 0;
   return Math.max(0, gap);
 }
 

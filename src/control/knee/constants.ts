@@ -50,6 +50,8 @@ export const TUNING = {
   searchMisfit: 0.05,
   /** Factor on a comparison's variance, since each reading is used in two. */
   reuse: 1.4,
+  /** Log of odds. A probe this unlike the earlier ones shows that the downstream has changed. */
+  changeOdds: 4,
 
   // Searching.
   /** Factor on the limit for each step. A larger one would save time, and flood further. */

@@ -50,13 +50,14 @@ function startSpell(refusals: Refusals, sample: Sample, isEarly: boolean): void 
     restraint.cycleCalls = TUNING.firstCycleCalls;
     refusals.highestPerSecond = 0;
   } else {
+    restraint.isQuota ||= restraint.state === 'paced';
     // An early refusal means that others took the room. Growing back as fast as they do keeps shares fair.
     const calls = restraint.cycleCalls * (isEarly ? 1 / TUNING.hasten : TUNING.relax);
     restraint.cycleCalls = Math.max(TUNING.fewestCycleCalls, Math.min(TUNING.mostCycleCalls, calls));
   }
   const sent = isSpaced(restraint)
     ? allowance(restraint, now)
-    : (1000 * inFlight) / (restraint.latencyMs || TUNING.assumedMs);
+    : (1000 * Math.max(inFlight, sample.inFlight)) / (restraint.latencyMs || TUNING.assumedMs);
   const [measured, span] = closeSpan(refusals.span, now - latencyMs, backgroundShare(alarm));
   const perSecond = Math.max(SLOWEST_PACE, Math.min(sent, measured, FASTEST_PACE));
   if (measured < FOREVER)

@@ -30,8 +30,8 @@ export interface Fit {
   tooHigh(load: number): number;
 }
 
-/** The likely candidates, with chances that add up to 1. */
-function weigh(known: readonly Comparison[], load: number, skew: number): Candidate[] {
+/** The likely candidates, and the log of the chance of these comparisons under all candidates together. */
+function weigh(known: readonly Comparison[], load: number, skew: number): { likely: Candidate[]; support: number } {
   const entries = (log: number): number => Math.max(REACH - MIDDLE, Math.min(MIDDLE - REACH, Math.round(log / STEP)));
   const rows = known.map(({ low, high, rise, variance }) => {
     const [from, to, width] = [entries(low - load), entries(high - load), high - low];
@@ -66,12 +66,23 @@ function weigh(known: readonly Comparison[], load: number, skew: number): Candid
   const likely = all.filter(({ chance }) => chance > top - NEGLIGIBLE);
   const total = likely.reduce((sum, { chance }) => sum + Math.exp(chance - top), 0);
   for (const candidate of likely) candidate.chance = Math.exp(candidate.chance - top) / total;
-  return likely;
+  return { likely, support: top + Math.log(total) };
+}
+
+/** True if two curves explain the old and the recent comparisons far better than one explains both. */
+export function hasChanged(
+  old: readonly Comparison[],
+  recent: readonly Comparison[],
+  load: number,
+  skew: number,
+): boolean {
+  const support = (known: readonly Comparison[]): number => weigh(known, load, skew).support;
+  return support(old) + support(recent) - support([...old, ...recent]) > TUNING.changeOdds;
 }
 
 /** `load` is the present load, and `skew` is mean over geometric mean latency, both as logs. */
 export function fit(known: readonly Comparison[], load: number, skew: number): Fit {
-  const likely = weigh(known, load, skew);
+  const { likely } = weigh(known, load, skew);
   const mean = (of: (curve: Curve, at: number) => number): number =>
     likely.reduce((sum, { curve, at, chance }) => sum + chance * of(curve, at), 0);
 

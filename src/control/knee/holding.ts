@@ -9,7 +9,16 @@ import type { LawSettings } from '../law.ts';
 import { TUNING } from './constants.ts';
 import { weighProbe } from './move.ts';
 import { emptyTally, type Reading } from './reading.ts';
-import { fitAt, hold, isSurprising, NO_PROBE_TIME, type Search, settle, startSearch } from './search-state.ts';
+import {
+  fitAt,
+  hold,
+  isSurprising,
+  NO_PROBE_TIME,
+  type Search,
+  searchDown,
+  settle,
+  startSearch,
+} from './search-state.ts';
 import { swingAt } from './timetable.ts';
 
 export const isProbeDue = ({ rest: { next } }: Search, now: number): boolean =>
@@ -83,12 +92,8 @@ function startAfresh(search: Search, reading: Reading, off: number, now: number,
   search.explored = false;
   search.shared = true;
   search.evidence = { latencyMs: reading.latencyMs, timesUsual: Math.exp(off) };
-  if (off > 0 && reading.backlogged && !keptUp) {
-    // The calls that are still running will be slower yet.
-    const settled = { ...reading, level: reading.level + reading.lag };
-    const cut = Math.max(TUNING.stride, Math.min(TUNING.deepestCut, Math.exp(off + reading.lag)));
-    startSearch(search, settled, 1 / cut, 'rose', now);
-  } else if (reading.full) startSearch(search, reading, TUNING.stride, off < 0 ? 'fell' : 'waiting', now);
+  if (off > 0 && reading.backlogged && !keptUp) searchDown(search, reading, off, now);
+  else if (reading.full) startSearch(search, reading, TUNING.stride, off < 0 ? 'fell' : 'waiting', now);
   else settle(search, search.centre, 'noKnee', now, wall());
 }
 

@@ -5,6 +5,7 @@ import { TUNING } from './constants.ts';
 import { type Doomed, noneDoomed, noteFailure, noteWork, recount } from './doomed.ts';
 import { resume, summarise } from './learned.ts';
 import { Observer } from './observer.ts';
+import { emptyTally } from './reading.ts';
 import { REASONS } from './reasons.ts';
 import { noRefusals, type Refusals } from './refusal-state.ts';
 import { accepted, failed } from './refusals.ts';
@@ -71,6 +72,8 @@ export function pulse(knee: Knee, { now, oldestMs, heldBy }: Pulse, settings: La
   ) {
     knee.endedAt = undefined;
     knee.search = openSearch(Math.max(settings.min, Math.ceil(search.centre / 2)), 'hung');
+    knee.search.rest.usual = search.rest.usual;
+    knee.search.tally = emptyTally(now);
     knee.search.evidence = { silentMs, slowestMs };
     // A hung call may hold a cap's only slot, and then no success could ever lift the cap.
     if (refusals.restraint.state === 'capped') refusals.restraint.state = 'clear';

@@ -1,7 +1,7 @@
 // Turns a finished probe into a move of the limit.
 import { compare, remember } from './comparisons.ts';
 import { TUNING } from './constants.ts';
-import type { Fit } from './fit.ts';
+import { type Fit, hasChanged } from './fit.ts';
 import { type Reading, read } from './reading.ts';
 import { fitAt, loadAt, type Probe, type Search } from './search-state.ts';
 import { judgeSharing, type Sharing } from './sharing.ts';
@@ -48,6 +48,10 @@ function learn(search: Search, before: Reading, low: Reading, high: Reading): vo
   for (const step of across) {
     const crowding = Math.max(-0.5, Math.min(1.5, step.rise / (step.high - step.low)));
     rest.crowding = (crowding + (rest.crowding ?? crowding)) / 2;
+  }
+  if (hasChanged(search.known, recent, before.load, Math.log(noise.skew))) {
+    search.known = [];
+    search.shared = true;
   }
   remember(search.known, recent);
 }

@@ -18,6 +18,7 @@ export const REASONS = {
   failing: 'Calls fail even one at a time, so they are spaced out.',
   quota: 'Calls above this rate are refused.',
   outage: 'Every call is failing, so only single trial calls are sent.',
+  recovering: 'Calls were refused, so starts are spaced out and sped up by degrees.',
   hung: 'No call has finished for far longer than any has taken, so the limit is halved.',
 } as const;
 

@@ -30,7 +30,6 @@ export function accepted(refusals: Refusals, sample: Sample): void {
   const off = inFlightAtStart(sample) - inFlight.mean;
   inFlight.mean += weight * off;
   inFlight.variance = (1 - weight) * (inFlight.variance + weight * off * off);
-  if (restraint.state === 'paced') restraint.isQuota = true;
   if (restraint.state !== 'blocked') return;
   restraint.state = 'paced';
   restraint.growsFrom = now;
@@ -88,6 +87,8 @@ function shareBelow({ restraint, failedAt }: Refusals, now: number): number {
 }
 
 function mayBeBackground(refusals: Refusals, sample: Sample, load: Load, gap: number, rang: boolean): boolean {
+  // A call that hung while the others were quick was not refused for load.
+  if (gap > 0 && sample.latencyMs > TUNING.hangFactor * refusals.restraint.latencyMs) return true;
   if (sample.retryAfterMs > 0 || load === 'above') return false;
   // An unbroken run of refusals is an outage or an empty quota, however low the load.
   if (load === 'farBelow') return gap > 0 || sample.outcome === 'failure';

@@ -15,7 +15,7 @@ export interface Restraint {
   growsFrom: number;
   trialMs: number;
   isOutage: boolean;
-  /** A 429, or a call that was accepted under a pace, has shown that there is a quota. */
+  /** A 429, or refusals that came back under a pace, have shown that there is a quota. */
   isQuota: boolean;
   /** The time until `level` is reached again: as a number of calls, and at least so many ms. */
   cycleCalls: number;
@@ -91,7 +91,7 @@ export function restrain(restraint: Restraint, advice: Advice, now: number, stra
       settled,
       perSecond: most,
       boundBy,
-      reason: REASONS.quota,
+      reason: restraint.isQuota ? REASONS.quota : REASONS.recovering,
       evidence: { perSecond: most, acceptedPerSecond: level },
     };
   }

@@ -123,6 +123,14 @@ export function startSearch(search: Search, from: Reading, factor: number, reaso
   tryLimit(search, from.limit * factor, reason, now);
 }
 
+/** Starts a search with a cut by as much as latency has risen. `off` is that rise, as a log. */
+export function searchDown(search: Search, reading: Reading, off: number, now: number): void {
+  // The calls that are still running will be slower yet.
+  const settled = { ...reading, level: reading.level + reading.lag };
+  const cut = Math.max(TUNING.stride, Math.min(TUNING.deepestCut, Math.exp(off + reading.lag)));
+  startSearch(search, settled, 1 / cut, 'rose', now);
+}
+
 export function tryLimit(search: Search, limit: number, reason: Reason, now: number): void {
   search.state = 'searching';
   search.centre = limit;

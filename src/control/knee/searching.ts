@@ -1,7 +1,8 @@
 // The search's first two states, which move in big steps.
 //
 //   opening    the first calls were far faster than the next   -> searching, downward
-//              latency is as an earlier run left it            -> holding
+//              latency is far above what it was known to be    -> searching, downward
+//              latency is as it was known to be                -> holding
 //              work waits                                      -> searching, upward
 //              otherwise                                       -> holding
 //   searching  latency is still flat, and work waits           -> searching, a step higher
@@ -11,7 +12,7 @@ import type { LawSettings, Sample } from '../law.ts';
 import { compare, remember } from './comparisons.ts';
 import { TUNING } from './constants.ts';
 import { FOREVER, leastCrowding, type Reading, spreadOf } from './reading.ts';
-import { fitAt, isSurprising, loadAt, type Search, settle, startSearch, tryLimit } from './search-state.ts';
+import { fitAt, isSurprising, loadAt, type Search, searchDown, settle, startSearch, tryLimit } from './search-state.ts';
 
 /** True once a step has been measured well enough. */
 export function hasEnoughCalls({ state, tally, noise, rest }: Search, now: number, inFlight: number): boolean {
@@ -24,9 +25,10 @@ export function hasEnoughCalls({ state, tally, noise, rest }: Search, now: numbe
 }
 
 /** A lane's first calls start beside few others, and so show a flood without an experiment. */
-export function isBornFlooded({ tally, rest }: Search, { heldBy, inFlight }: Sample): boolean {
+export function isBornFlooded({ tally, rest }: Search, { inFlight }: Sample): boolean {
   if (rest.usual !== undefined) return false;
-  if (tally.calls < TUNING.fewestCalls || heldBy === 'demand' || heldBy === 'ordering') return false;
+  // Unless the limit sets the load, a slow call is itself the reason why more are in flight when it ends.
+  if (tally.calls < TUNING.fewestCalls || tally.full < tally.calls) return false;
   // The calls that end first are also those that happened to be fast.
   return leastCrowding(tally, tally.calls < inFlight ? TUNING.floodedErrors : 1) > TUNING.floodedCrowding;
 }
@@ -39,15 +41,16 @@ export function leaveFlood(search: Search, first: Reading, now: number): void {
 }
 
 export function leaveOpening(search: Search, reading: Reading, now: number, { max, wall }: LawSettings): void {
-  // An earlier run may have left the latency to expect at its knee.
-  const off = reading.level - (search.rest.usual ?? reading.level);
-  if (search.rest.usual !== undefined && !isSurprising(search, reading, off)) {
-    search.explored = true;
-    search.floor = reading;
-    settle(search, search.centre, 'atKnee', now, wall());
-  } else if (off > 0 && reading.backlogged) startSearch(search, reading, 1 / TUNING.stride, 'rose', now);
-  else if (reading.full && search.limit < max) startSearch(search, reading, TUNING.stride, 'waiting', now);
-  else settle(search, search.centre, 'noKnee', now, wall());
+  // An earlier run, or the time before a hang, may have left the latency to expect.
+  const { usual } = search.rest;
+  const off = reading.level - (usual ?? reading.level);
+  if (reading.backlogged && isSurprising(search, reading, Math.max(0, off)))
+    return searchDown(search, reading, off, now);
+  const isAsKnown = usual !== undefined && !isSurprising(search, reading, off);
+  if (!isAsKnown && reading.full && search.limit < max)
+    return startSearch(search, reading, TUNING.stride, 'waiting', now);
+  if (isAsKnown) [search.floor, search.explored, search.inControl] = [reading, true, true];
+  settle(search, search.centre, isAsKnown ? 'atKnee' : 'noKnee', now, wall());
 }
 
 export function takeStep(search: Search, reading: Reading, now: number, { min, max, wall }: LawSettings): void {
