@@ -1,0 +1,158 @@
+import { Redis } from 'ioredis';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startRedisCluster } from '../../../servers/redis-cluster.ts';
+import { startRedis } from '../../../servers/redis.ts';
+import { freeze, npmPackage } from '../../../servers/support/index.ts';
+import { createController, createLimiter } from '../../../src/index.ts';
+import { redisStore, shareThrough } from '../../../src/redis/index.ts';
+import { fullestWindow } from '../../shared/fleet.ts';
+import { dialledLaw } from '../../support/world.ts';
+import { connect } from './connect.ts';
+import { createStage, monotonic } from './stage.ts';
+
+const RELEASES = [
+  ['ioredis', '5.0.6'],
+  ['redis', '4.6.15'],
+  ['redis', '5.8.2'],
+  ['redis', '6.4.0'],
+];
+const folders = new Map();
+beforeAll(async () => {
+  for (const [library, version] of RELEASES) folders.set(version, await npmPackage(library, version));
+});
+
+const until = (read) => expect.poll(read, { timeout: 30_000, interval: 5 });
+
+/** Waits for so many more calls. */
+async function moreCalls(seen, count) {
+  const before = seen.starts.length;
+  await until(() => seen.starts.length - before).toBeGreaterThanOrEqual(count);
+}
+
+describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
+  let server;
+  let ioredis;
+  let nodeRedis;
+  beforeAll(async () => {
+    server = await (kind === 'one Redis' ? startRedis() : startRedisCluster());
+    ioredis = { library: 'ioredis', nodes: server.nodes ?? [server.connection] };
+    nodeRedis = { ...ioredis, library: 'redis', from: folders.get('6.4.0') };
+  });
+  afterAll(() => server.stop());
+
+  test('a cap holds through SIGKILL, SIGSTOP and a restart of Redis, and is whole again after each', async () => {
+    const { seen, start, runningOf, startsOf } = await createStage(ioredis);
+    const terms = { maxConcurrency: 12 };
+    const [first, second, killed, stopped] = await Promise.all(
+      [ioredis, nodeRedis, ioredis, nodeRedis].map((redis) => start(terms, { redis })),
+    );
+    await until(() => [first, second, killed, stopped].map(runningOf)).toEqual([3, 3, 3, 3]);
+
+    await killed.kill();
+    const thaw = freeze(stopped);
+    const lostAt = monotonic();
+    await until(() => [first, second].map(runningOf)).toEqual([6, 6]);
+    expect(monotonic() - lostAt).toBeLessThan(15_000);
+    thaw();
+    const alive = [first, second, stopped];
+    await until(() => alive.map(runningOf)).toEqual([4, 4, 4]);
+    await moreCalls(seen, 100);
+
+    await server.restart(async () => {
+      await until(() => alive.every((member) => member.log().includes('FLYBALL_SHARED_UNREACHABLE'))).toBe(true);
+      const before = alive.map((member) => startsOf(member).length);
+      await until(() => alive.every((member, index) => startsOf(member).length > before[index] + 50)).toBe(true);
+    });
+    await second.stop();
+    await until(() => [first, stopped].map(runningOf)).toEqual([6, 6]);
+    expect([seen.peak, await second.exited]).toEqual([12, 0]);
+  });
+
+  test('quotas hold with costs, and all pause for a Retry-After', async () => {
+    const { seen, start } = await createStage(ioredis, { ms: 5 });
+    const terms = {
+      quotas: [
+        { limit: 120, perMs: 1000 },
+        { limit: 1000, perMs: 500, unit: 'tokens' },
+      ],
+    };
+    const costs = [5, 20, 100];
+    const members = await Promise.all(costs.map((tokens) => start(terms, { tokens })));
+    await moreCalls(seen, 400);
+    seen.retryAfter = '2';
+    await until(() => seen.starts.at(-1).at > seen.refusedAt + 2000).toBe(true);
+
+    const starts = seen.starts.toSorted((a, b) => a.at - b.at);
+    const tokens = starts.map(({ at, pid }) => [at, costs[members.findIndex((member) => member.pid === pid)]]);
+    // A process may be descheduled between its charge and its reading of the clock.
+    const slackMs = 20;
+    expect(
+      fullestWindow(
+        starts.map(({ at }) => [at, 1]),
+        1000 - slackMs,
+      ),
+    ).toBeLessThanOrEqual(120);
+    expect(fullestWindow(tokens, 500 - slackMs)).toBeLessThanOrEqual(1000);
+    expect(fullestWindow(tokens, 500)).toBeGreaterThan(900);
+    expect(starts.filter(({ at }) => at > seen.refusedAt + 400 && at < seen.refusedAt + 2000)).toEqual([]);
+  });
+
+  test.each(RELEASES)('%s %s shares a limit and stores what was learned', async (library, version) => {
+    const { client, close } = await connect({ ...ioredis, library, from: folders.get(version) });
+    const run = async (options) => {
+      const controller = createController({ store: redisStore(client, { prefix: version }) });
+      const warnings = [];
+      controller.on('warning', (warning) => warnings.push(warning));
+      const limiter = createLimiter({ controller, name: 'api', mode: 'enforce', ...options });
+      const snapshot = await limiter.run(limiter.snapshot);
+      await controller.close();
+      expect(warnings).toEqual([]);
+      return snapshot;
+    };
+    await run({ law: dialledLaw({ limit: 40 }) });
+    expect((await run()).limit).toBe(40);
+    const shared = shareThrough(client, { maxConcurrency: 7, prefix: version });
+    expect((await run({ shared })).shared).toEqual({ limit: 7, share: 7, members: 1, reachable: true });
+    await close();
+  });
+
+  test.runIf(kind === 'one Redis')(
+    'a flush and a frozen Redis break no cap, and versioned keys are all that is left',
+    async () => {
+      const { seen, start, runningOf, startsOf } = await createStage(ioredis);
+      const [keeps, holds] = await Promise.all(
+        ['keep', 'hold'].map((whenUnreachable) => start({ maxConcurrency: 10, whenUnreachable })),
+      );
+      const admin = new Redis(server.connection);
+      for (let flush = 0; flush < 3; flush++) {
+        await admin.flushall();
+        await admin.script('FLUSH');
+        await moreCalls(seen, 100);
+      }
+      const thaw = server.freeze();
+      await until(() => holds.log()).toContain('FLYBALL_SHARED_UNREACHABLE');
+      await moreCalls(seen, 20);
+      const before = startsOf(holds).length;
+      await moreCalls(seen, 100);
+      expect(startsOf(holds)).toHaveLength(before);
+      thaw();
+      await until(() => [keeps, holds].map(runningOf)).toEqual([5, 5]);
+      const [key, ...others] = await admin.keys('*');
+      expect([seen.peak, key, others]).toEqual([10, expect.stringMatching(/^flyball:v1:\{%7Bapi%7D \d+\}:fleet$/), []]);
+      expect(await admin.pttl(key)).toBeGreaterThan(0);
+      admin.disconnect();
+    },
+  );
+
+  test('under enforce, three processes find one limit near what the downstream can take', async () => {
+    const { seen, start } = await createStage(ioredis, { ms: 100, servers: 40 });
+    await Promise.all([1, 2, 3].map(() => start({}, { lane: { mode: 'enforce', concurrency: 6 } })));
+    await moreCalls(seen, 3000);
+    const [from, loads] = [monotonic(), []];
+    const sampler = setInterval(() => loads.push(seen.running.size), 20);
+    await moreCalls(seen, 1500);
+    clearInterval(sampler);
+    expect((1000 * 1500) / (monotonic() - from)).toBeGreaterThan(0.75 * 400);
+    expect(loads.reduce((a, b) => a + b) / loads.length).toBeLessThan(2 * 40);
+  });
+});
