@@ -14,7 +14,7 @@ let plot;
 function describePause({ heap, memory }, enforcing) {
   const [name, part] = (memory ?? 0) > heap ? ['Resident memory', memory] : ['The live heap', heap];
   const effect = enforcing
-    ? 'In enforce mode, workers fetch no new work and limiters run one call at a time. Other lanes go on as before.'
+    ? 'In enforce mode, workers fetch no new work for now, and limiters run one call at a time. Other lanes go on as before.'
     : 'No lane is in enforce mode, so nothing is held back.';
   return `${name} is at ${percent(part)} of its limit. ${effect}`;
 }

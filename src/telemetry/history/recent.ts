@@ -63,9 +63,8 @@ export class Recent {
     const spanMs = Math.max(wantedMs, now - (steps.at(-1)?.from ?? now));
     const rate = (key: 'succeeded' | 'failed' | 'refused' | 'shed'): number =>
       (1000 * steps.reduce((sum, step) => sum + step[key], 0)) / spanMs || 0;
-    const all = new Durations();
-    for (const { durations } of steps) if (durations) all.addAll(durations);
-    const [medianMs, p99Ms] = all.quantiles(0.5, 0.99);
+    const parts = steps.map(({ durations }) => durations).filter((part) => part !== undefined);
+    const [medianMs, p99Ms] = Durations.quantiles(parts, [0.5, 0.99]);
     const [succeeded, failed, refused, shed] = [rate('succeeded'), rate('failed'), rate('refused'), rate('shed')];
     return { spanMs, succeeded, failed, refused, shed, medianMs, p99Ms };
   }
