@@ -40,6 +40,13 @@ export class Account {
     this.#toldAt = now;
   }
 
+  /** Another member may bring a quota with a longer window. */
+  widen(perMs: number): void {
+    if (perMs <= this.history.perMs) return;
+    this.history = createLedger(Infinity, perMs, this.history);
+    this.#untold = createLedger(Infinity, perMs, this.#untold);
+  }
+
   use(amount: number, now: number): void {
     this.credit -= amount;
     charge(this.history, amount, now);

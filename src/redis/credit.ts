@@ -56,7 +56,8 @@ export class Credit implements Meter {
     for (const unit of this.#accounts.keys()) if (!units.has(unit)) this.#accounts.delete(unit);
     for (const unit of units) {
       const perMs = Math.max(...this.#quotasIn(unit).map((quota) => quota.perMs));
-      if (!this.#accounts.has(unit)) this.#accounts.set(unit, new Account(perMs, now));
+      if (this.#accounts.has(unit)) this.#accounts.get(unit)?.widen(perMs);
+      else this.#accounts.set(unit, new Account(perMs, now));
     }
   }
 

@@ -14,10 +14,10 @@ import { type Reply, type Request, SILENT_MS, type Terms, UNLIMITED } from './pr
 import {
   awayWarning,
   disagreementWarning,
+  explainNoLease,
   explainPause,
   explainQuota,
   explainShare,
-  NO_LEASE,
   spell,
 } from './words.ts';
 
@@ -26,6 +26,9 @@ const QUIET_MS = 2000;
 const IDLE_MS = 30_000;
 /** With this many slots for each member, a quiet one keeps a slot, so that its next task waits for nobody's to end. */
 const PLENTY = 4;
+
+/** While there are slots to spare, only a share that falls below this part of what it was is worth an early sync. */
+const NOTABLE_PART = 0.75;
 
 /** One lane's place in a fleet. Its tasks start on a leased share and on credit, so that none makes a round trip. */
 export class Member implements SharedGate, LinkOwner {
@@ -173,7 +176,7 @@ export class Member implements SharedGate, LinkOwner {
 
   explain(now: number): Explanation {
     if (now < this.#pausedUntil) return explainPause(this.#pausedUntil - now);
-    if (!this.#hasLease(now)) return NO_LEASE;
+    if (!this.#hasLease(now)) return explainNoLease(this.#link.members);
     const { shortOf, quotas } = this.meter;
     return shortOf === undefined ? this.explainShare() : explainQuota(quotas, shortOf);
   }
@@ -228,7 +231,7 @@ export class Member implements SharedGate, LinkOwner {
     const waits = this.#holds || link.hasLapsed;
     if (!waits) {
       this.#share ||= lane.settings.min;
-      this.meter.goAlone(this.#reply?.members ?? 0, now);
+      this.meter.goAlone(this.#reply?.members ?? link.members, now);
     }
     lane.events.warnSparingly(awayWarning(lane.name, cause, waits ? 0 : this.snapshot().share));
     this.#steer(now);
@@ -279,7 +282,8 @@ export class Member implements SharedGate, LinkOwner {
 
   /** Redis counts slots as ours that we no longer use or may use, and others want them. */
   #isKeptFromOthers(): boolean {
-    return this.#counted > Math.max(this.#share, this.#lane.held) && this.#reply?.isContended === true;
+    const part = Math.max(this.#share, this.#lane.held) / this.#counted;
+    return part < (this.#reply?.isContended ? 1 : NOTABLE_PART);
   }
 
   #plan({ roomInMs = Infinity, batches }: Reply, now: number): void {

@@ -6,11 +6,10 @@ import type { Advice } from '../control/law.ts';
 import { messageOf } from '../support/errors.ts';
 import { type Reply, type Terms, UNLIMITED } from './protocol.ts';
 
-export const NO_LEASE: Explanation = {
-  boundBy: 'share',
-  reason: 'It starts nothing until Redis has renewed its share of the shared limit.',
-  evidence: {},
-};
+export function explainNoLease(members: number): Explanation {
+  const reason = 'It starts nothing until Redis has renewed its share of the shared limit.';
+  return { boundBy: 'ceiling', reason, evidence: { members } };
+}
 
 /** The same terms give the same text, in whatever order they were written. */
 export function spell({ cap, quotas }: Terms): string {
@@ -30,8 +29,7 @@ export function explainPause(leftMs: number): Explanation {
 
 export function explainQuota(quotas: readonly (Quota & { used?: number })[], shortOf: string): Explanation {
   const alike = quotas.filter(({ unit = '' }) => unit === shortOf);
-  const [quota] = alike.toSorted((a, b) => a.limit - (a.used ?? 0) - (b.limit - (b.used ?? 0)));
-  if (quota === undefined) return NO_LEASE;
+  const quota = alike.reduce((a, b) => (a.limit - (a.used ?? 0) <= b.limit - (b.used ?? 0) ? a : b));
   const { limit, perMs, used = 0 } = quota;
   const reason = `The shared quota of ${describeQuota(quota)} has no room for the next task.`;
   return { boundBy: 'quota', reason, evidence: { used, limit, perMs } };
@@ -43,9 +41,9 @@ export function explainShare(
   learned?: Advice,
 ): Explanation {
   const evidence = { ...learned?.evidence, share, sharedLimit: limit, members };
-  if (!reachable) return { boundBy: 'share', reason: 'Redis is away, so it keeps to its last share.', evidence };
+  if (!reachable) return { boundBy: 'ceiling', reason: 'Redis is away, so it keeps to its last share.', evidence };
   if (learned) return { boundBy: learned.boundBy ?? 'downstream', reason: learned.reason, evidence };
-  if (limit === UNLIMITED) return NO_LEASE;
+  if (limit === UNLIMITED) return explainNoLease(members);
   return { boundBy: 'ceiling', reason: `It has its share of the shared maxConcurrency, ${limit}.`, evidence };
 }
 

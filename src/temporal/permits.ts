@@ -173,7 +173,7 @@ export class Permits implements Feeder {
   /** Idle polls must not keep what other lanes share. A quota is kept, since an activity could wait long to regain it. */
   #yieldsSlots(): boolean {
     const { mode, settings, gates } = this.lane;
-    return (mode === 'enforce' || settings.pool !== undefined) && gates.quotas === undefined;
+    return (mode === 'enforce' || (settings.pool ?? settings.shared) !== undefined) && gates.quotas === undefined;
   }
 
   #idled(permit: Permit): void {

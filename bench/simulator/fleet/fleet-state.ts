@@ -40,7 +40,10 @@ function fill(total: number, wants: readonly number[], round: number): number[] 
   do {
     level += hungry > 0 ? Math.floor(left / hungry) : 0;
     [left, hungry] = [total, 0];
-    for (const want of wants) [left, hungry] = [left - Math.min(want, level), hungry + Number(want > level)];
+    for (const want of wants) {
+      left -= Math.min(want, level);
+      if (want > level) hungry++;
+    }
   } while (hungry > 0 && left >= hungry);
   let turn = Math.floor(round * hungry);
   return wants.map((want) => (want > level ? level + Number(turn++ % hungry < left) : want));

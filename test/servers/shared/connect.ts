@@ -5,7 +5,7 @@ export async function connect({ library, from = library, nodes }) {
   const exported = createRequire(import.meta.url)(from);
   const isCluster = nodes.length > 1;
   if (library === 'ioredis') {
-    const client = isCluster ? new exported.Cluster(nodes) : new exported.Redis(nodes[0]);
+    const client = isCluster ? new exported.Cluster(nodes) : new exported.default(nodes[0]);
     return { client: client.on('error', () => {}), close: () => client.quit() };
   }
   const urls = nodes.map(({ host, port }) => ({ url: `redis://${host}:${port}` }));

@@ -116,9 +116,8 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
     await close();
   });
 
-  test.runIf(kind === 'one Redis')(
-    'a flush and a frozen Redis break no cap, and versioned keys are all that is left',
-    async () => {
+  if (kind === 'one Redis')
+    test('a flush and a frozen Redis break no cap, and versioned keys are all that is left', async () => {
       const { seen, start, runningOf, startsOf } = await createStage(ioredis);
       const [keeps, holds] = await Promise.all(
         ['keep', 'hold'].map((whenUnreachable) => start({ maxConcurrency: 10, whenUnreachable })),
@@ -141,8 +140,7 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
       expect([seen.peak, key, others]).toEqual([10, expect.stringMatching(/^flyball:v1:\{%7Bapi%7D \d+\}:fleet$/), []]);
       expect(await admin.pttl(key)).toBeGreaterThan(0);
       admin.disconnect();
-    },
-  );
+    });
 
   test('under enforce, three processes find one limit near what the downstream can take', async () => {
     const { seen, start } = await createStage(ioredis, { ms: 100, servers: 40 });
