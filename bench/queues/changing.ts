@@ -17,7 +17,7 @@ const CONTENDERS: [string, Start][] = [
     `own worker at ${number}`,
     (queue, handle) => queue.incumbent(number, handle),
   ]),
-  ['resource-based tuner', (queue, handle) => queue.adaptive?.(handle)],
+  ['resource-based tuner from 8', (queue, handle) => queue.adaptive?.(8, handle)],
   ['enforce from 8', (queue, handle) => queue.ours({ mode: 'enforce', concurrency: 8 }, handle)],
 ];
 

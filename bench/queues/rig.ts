@@ -8,8 +8,8 @@ export interface Filled {
   /** The client's own worker, tuned as well as it can be for this number. */
   incumbent(concurrency: number, handle: Handle): Promise<Stop>;
   ours(lane: LaneOptions & { concurrency: number }, handle: Handle): Promise<Stop>;
-  /** The client's own way to adapt, if it has one. */
-  adaptive?(handle: Handle): Promise<Stop>;
+  /** The client's own way to adapt, if it has one, starting from a number. */
+  adaptive?(least: number, handle: Handle): Promise<Stop>;
 }
 
 export type Fill = (jobs: number) => Promise<Filled>;

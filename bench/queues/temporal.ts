@@ -6,6 +6,8 @@ import { type Fill, type Handle, noOp, type Rig, range, type Stop } from './rig.
 const IN_WORKFLOW = 100;
 /** Scheduling goes on after a workflow's start has been answered. */
 const SCHEDULING_MS = 3;
+/** High, since the server shares the machine that the resource-based tuner watches. */
+const TARGETS = { targetCpuUsage: 0.95, targetMemoryUsage: 0.9 };
 
 export async function startRig(): Promise<Rig> {
   const server = await startTemporal();
@@ -29,7 +31,8 @@ export async function startRig(): Promise<Rig> {
       }
       return {
         incumbent: (concurrency, handle) => run(handle, { maxConcurrentActivityTaskExecutions: concurrency }),
-        adaptive: (handle) => run(handle, { tuner: { tunerOptions: { targetCpuUsage: 0.9, targetMemoryUsage: 0.8 } } }),
+        adaptive: (minimumSlots, handle) =>
+          run(handle, { tuner: { tunerOptions: TARGETS, activityTaskSlotOptions: { minimumSlots } } }),
         async ours(lane, handle) {
           const tuner = createTemporalTuner(lane);
           const running = tuner.run(await create(handle, tuner.workerOptions));
@@ -50,7 +53,7 @@ export async function startRig(): Promise<Rig> {
         jobs: 80,
       },
     },
-    changing: { fill, callMs: 750 },
+    changing: { fill, callMs: 1000 },
     stop: () => connection.close().then(() => server.stop()),
   };
 }
