@@ -10,12 +10,13 @@ import type { Reply } from './protocol.ts';
 
 /** A fleet with no cap of its own is bounded by its lanes' `maxConcurrency` long before this. */
 const MOST = 100_000;
-/** After this many refusals in a row, each further one rests its slot until the next sync, since the law is a few behind. */
-const REFUSALS_IN_A_ROW = 2;
+/** Fewer overloads in a row than this may be a background that has nothing to do with load. */
+const OVERLOADS_IN_A_ROW = 3;
 
 /** An `enforce` member's side of the fleet's learned limit: it reports its calls, follows the advice, and may lead. */
 export class FleetLaw {
   advice: FleetAdvice;
+  /** Slots that were refused, and stay empty until the next sync: the law hears too late to keep them from spinning. */
   resting = 0;
   readonly #lane: SharingLane;
   readonly #link: Link;
@@ -24,7 +25,7 @@ export class FleetLaw {
   #leaderCap = 0;
   /** The advice as it last came from Redis. */
   #heard: string | undefined = undefined;
-  #refusals = 0;
+  #overloads = 0;
   /** For the lane. */
   #own: Advice = { limit: 1, reason: 'It has no share of the shared limit yet.' };
 
@@ -60,9 +61,8 @@ export class FleetLaw {
     const { retryAfterMs = 0, unrelatedToLoad } = verdict;
     const outcome = unrelatedToLoad ? 'ignore' : verdict.outcome;
     this.#log.ended(serial, this.#lane.inFlight - 1, now - startedAt, outcome, retryAfterMs, now);
-    if (outcome === 'success') this.#refusals = 0;
-    else if ((outcome === 'overload' || outcome === 'throttled') && ++this.#refusals > REFUSALS_IN_A_ROW)
-      this.resting++;
+    if (outcome === 'success') this.#overloads = 0;
+    if (outcome === 'throttled' || (outcome === 'overload' && ++this.#overloads >= OVERLOADS_IN_A_ROW)) this.resting++;
   }
 
   takeCalls(id: string, wants: number, heldBy: HeldBy, now: number): string {
@@ -88,8 +88,9 @@ export class FleetLaw {
     if (heardUntil === undefined || cap !== this.#leaderCap) this.resign();
     if (heardUntil === undefined) return;
     const { intervalMs, gapMs, roundTripMs } = this.#link;
-    this.#leader ??= this.#lead(cap, now);
-    this.#leader.hear(batches, heardUntil, now + gapMs + intervalMs + 2 * roundTripMs);
+    const reachesAt = now + gapMs + intervalMs + 2 * roundTripMs;
+    this.#leader ??= this.#lead(cap, reachesAt);
+    this.#leader.hear(batches, heardUntil, reachesAt);
   }
 
   resign(): void {
@@ -111,7 +112,7 @@ export class FleetLaw {
     if (this.#lane.law?.pulse(now)) this.#lane.follow();
   }
 
-  #lead(cap: number, now: number): Leader {
+  #lead(cap: number, reachesAt: number): Leader {
     const lane = this.#lane;
     const { limit, settled = limit, learned } = this.advice;
     const max = Math.min(MOST, cap);
@@ -119,6 +120,6 @@ export class FleetLaw {
     const onFault = (error: unknown): void => lane.reportFault('law', messageOf(error));
     const start = Math.min(max, Math.max(min, settled));
     this.#leaderCap = cap;
-    return new Leader({ create: lane.settings.law, start, min, max, learned, random: lane.random, onFault }, now);
+    return new Leader({ create: lane.settings.law, start, min, max, learned, random: lane.random, onFault }, reachesAt);
   }
 }

@@ -23,16 +23,20 @@ interface Reporter {
   heldBy: HeldBy;
   inFlight: number;
   heardAt: number;
+  /** Its last event was a success. */
+  hasSucceeded: boolean;
   /** By serial, oldest first. */
   readonly calls: Map<number, Call>;
 }
 
 interface Call {
+  readonly reporter: Reporter;
   /** On the law's clock. */
   readonly startedAt: number;
   readonly ordinal: number;
   readonly weight: number;
   readonly inFlightAtStart: number;
+  readonly replacedSuccess: boolean;
   end?: { readonly latencyMs: number; readonly outcome: Outcome; readonly retryAfterMs: number };
 }
 
@@ -64,16 +68,17 @@ export class Leader {
   #wants = 0;
   readonly #heldBy: Record<HeldBy, number> = { limit: 0, pace: 0, demand: 0, ordering: 0, other: 0 };
 
-  constructor(settings: LeaderSettings, now: number) {
+  /** Its first limit applies from `reachesAt`, on Redis's clock. Until then, slots are still changing hands. */
+  constructor(settings: LeaderSettings, reachesAt: number) {
     const { start, min, max, random, learned } = settings;
     this.#settings = settings;
-    this.#now = this.#appliesAt = this.#pulsedAt = now;
+    this.#now = this.#appliesAt = this.#pulsedAt = reachesAt;
     this.advice = { limit: start, reason: 'Starting from the given concurrency, or from what was learned before.' };
     const [wall, runningSince] = [(): number => this.#now, (time: number): number => this.#runningSince(time)];
     this.#law = this.#guard(() =>
       settings.create({ start, min, max, observing: false, wall, random, runningSince, learned }),
     );
-    this.#ask((law) => law.first, now);
+    this.#ask((law) => law.first, reachesAt);
   }
 
   /** As JSON, for the fleet. */
@@ -125,7 +130,14 @@ export class Leader {
   }
 
   #enrol(id: string): Reporter {
-    const reporter: Reporter = { wants: 0, heldBy: 'demand', inFlight: 0, heardAt: 0, calls: new Map() };
+    const reporter: Reporter = {
+      wants: 0,
+      heldBy: 'demand',
+      inFlight: 0,
+      heardAt: 0,
+      hasSucceeded: false,
+      calls: new Map(),
+    };
     this.#heldBy.demand++;
     this.#reporters.set(id, reporter);
     return reporter;
@@ -158,9 +170,18 @@ export class Leader {
 
   #started(reporter: Reporter, [, serial, inFlight, stands]: Started, at: number): void {
     this.#setInFlight(reporter, inFlight);
+    const replacedSuccess = reporter.hasSucceeded;
+    reporter.hasSucceeded = false;
     if (at < this.#appliesAt) return;
     const weight = Math.min(MOST_WEIGHT, stands);
-    const call = { startedAt: this.#now, ordinal: this.#ordinal + 1, weight, inFlightAtStart: this.#inFlight };
+    const call = {
+      reporter,
+      startedAt: this.#now,
+      ordinal: this.#ordinal + 1,
+      weight,
+      inFlightAtStart: this.#inFlight,
+      replacedSuccess,
+    };
     this.#ordinal += weight;
     reporter.calls.set(serial, call);
     this.#running.add(call);
@@ -169,6 +190,7 @@ export class Leader {
   #end(reporter: Reporter, [, serial, inFlight, latencyMs, outcome, retryAfterMs]: Ended): void {
     const call = reporter.calls.get(serial);
     reporter.calls.delete(serial);
+    reporter.hasSucceeded = outcome === 'success';
     this.#setInFlight(reporter, inFlight);
     if (call === undefined) return;
     call.end = { latencyMs, outcome, retryAfterMs };
@@ -176,22 +198,31 @@ export class Leader {
   }
 
   #record(call: Call, reachesAt: number): void {
-    const { ordinal: first, weight, inFlightAtStart } = call;
+    const { reporter, ordinal: first, weight, inFlightAtStart, replacedSuccess } = call;
     const { latencyMs, outcome, retryAfterMs } = call.end!;
     this.#running.delete(call);
     if (outcome === 'ignore') return;
-    for (let ordinal = first; ordinal < first + weight; ordinal++) {
-      const load = {
-        now: this.#now,
-        inFlight: this.#inFlight + 1,
-        limit: this.advice.limit,
-        heldBy: this.#fleetHeldBy(),
-      };
-      this.#ask(
-        (law) => law.record({ ...load, latencyMs, outcome, retryAfterMs, ordinal, inFlightAtStart }),
-        reachesAt,
-      );
-    }
+    const [now, inFlight, limit, heldBy] = [
+      this.#now,
+      this.#inFlight + 1,
+      this.advice.limit,
+      this.#fleetHeldBy(reporter),
+    ];
+    let ordinal = first;
+    const record = (law: Law): Advice | undefined =>
+      law.record({
+        now,
+        inFlight,
+        limit,
+        heldBy,
+        latencyMs,
+        outcome,
+        retryAfterMs,
+        ordinal,
+        inFlightAtStart,
+        replacedSuccess,
+      });
+    for (; ordinal < first + weight; ordinal++) this.#ask(record, reachesAt);
   }
 
   #pulse(reachesAt: number): void {
@@ -202,10 +233,11 @@ export class Leader {
     this.#ask((law) => law.pulse?.(load), reachesAt);
   }
 
-  #fleetHeldBy(): HeldBy {
+  /** Work may wait on a member's share while the fleet has room. A higher limit would help that too. */
+  #fleetHeldBy(reporter?: Reporter): HeldBy {
     const { pace, other, ordering, limit } = this.#heldBy;
     if (pace > limit) return 'pace';
-    if (this.#wants > this.advice.limit) return 'limit';
+    if (this.#wants > this.advice.limit || reporter?.heldBy === 'limit') return 'limit';
     if (pace > 0) return 'pace';
     return other > 0 ? 'other' : ordering > 0 ? 'ordering' : 'demand';
   }

@@ -167,7 +167,7 @@ export class Member implements SharedGate, LinkOwner {
 
   heldBy(now: number): HeldBy {
     if (now < this.#pausedUntil) return 'pace';
-    return this.meter.shortOf === undefined && this.#hasLease(now) ? 'limit' : 'other';
+    return this.meter.shortOf === undefined ? 'limit' : 'other';
   }
 
   leastWaitMs(_ahead: number, now: number): number {

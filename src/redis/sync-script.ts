@@ -174,24 +174,31 @@ end
 
 reply.isContended = false
 local demands, mosts, mine, free = {}, {}, 0, cap
+local isLight = false
 if state.limit then
+  local wanted = 0
   for index, member in ipairs(members) do
     demands[index], mosts[index] = member.enforces and member.demand or 0, member.enforces and member.most or 0
+    wanted = wanted + demands[index]
   end
-  mosts = divide(state.limit, demands, mosts)
+  -- A learned limit that the fleet does not fill must make nobody wait, even with fewer slots than members.
+  isLight, mosts = wanted <= state.limit, divide(state.limit, demands, mosts)
 end
-local freeOfLearned = me.enforces and state.limit or ${UNLIMITED}
+local freeOfLearned = me.enforces and not isLight and state.limit or ${UNLIMITED}
 for index, member in ipairs(members) do
-  if not member.enforces then mosts[index] = member.most end
+  if not member.enforces then mosts[index] = member.most
+  elseif isLight then mosts[index] = math.max(mosts[index], math.min(member.most, member.demand + 1)) end
   demands[index] = math.min(member.demand, mosts[index])
   if member == me then mine = index
   else
     free = free - member.held
-    if member.enforces and me.enforces then freeOfLearned = freeOfLearned - member.held end
+    if member.enforces and me.enforces and not isLight then freeOfLearned = freeOfLearned - member.held end
   end
 end
 local targets = cap < ${UNLIMITED} and divide(cap, demands, mosts) or mosts
-reply.share = math.max(0, math.min(isRegrouping and request.share or targets[mine], free, freeOfLearned))
+-- Unlike the cap, the learned limit takes nothing from one member because another is slow to give way.
+free = math.min(free, math.max(request.share, freeOfLearned))
+reply.share = math.max(0, math.min(isRegrouping and request.share or targets[mine], free))
 me.held = math.max(me.held, reply.share)
 
 local inUse = 0

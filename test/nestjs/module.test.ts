@@ -57,6 +57,14 @@ async function start({ imports = [], providers = [], clock = new VirtualClock(),
   return { app, clock, controller, logs, lanes };
 }
 
+test('a store starts each worker where it left off', async () => {
+  const clock = new VirtualClock();
+  const store = { load: (name) => ({ version: 1, at: clock.wall(), limit: name.length }), save() {} };
+  const providers = [workerOn({ name: 'small', source: sourceOf() })];
+  const { lanes } = await start({ mode: 'enforce', store, clock, providers });
+  expect(lanes().small.limit).toBe(5);
+});
+
 test('one setting makes every lane adaptive, each under its own ceiling', async () => {
   const providers = [
     workerOn({ name: 'small', source: sourceOf(), maxConcurrency: 3 }),

@@ -248,6 +248,17 @@ describe('under enforce', () => {
     expect(member.running).toBe(7);
   });
 
+  test('a fleet with little work makes no call wait, though it has more members than slots', async () => {
+    const { time, join } = createFleet();
+    const members = times(10, () => join({}, { mode: 'enforce', concurrency: 8, law: stillLaw }));
+    await time.advance(1000);
+    for (const member of members) {
+      void member.limiter.run(() => member.call(20));
+      expect(member.started).toBe(1);
+      await time.advance(300);
+    }
+  });
+
   test('a law that throws stops nothing', async () => {
     const { time, join } = createFleet();
     const law = () => ({ record: () => JSON.parse('') });

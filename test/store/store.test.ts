@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { afterEach, beforeEach, describe, expect, test } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { loadConfig } from '../../src/config/index.ts';
 import { createKeyedLimiter } from '../../src/index.ts';
 import { fileStore } from '../../src/store/index.ts';
@@ -143,8 +143,12 @@ test("a config file's state_file lies beside it", async () => {
   expect(readdirSync(folder)).toContain('State 2.json');
 });
 
-test('flyball run --state saves a module that simply ends, and starts it from there', async () => {
-  const run = () => node(here('../../src/cli/main.ts'), 'run', here('fixtures/job.js'), '--state', path);
-  expect((await run()).stdout).toContain('started at 16');
-  expect((await run()).stdout).toContain('started at 40');
-});
+test.each(['itself', 'exit'])(
+  'flyball run --state saves a module that ends by %s, and starts it from there',
+  async (how) => {
+    vi.stubEnv('ENDS_BY', how);
+    const run = () => node(here('../../src/cli/main.ts'), 'run', here('fixtures/job.js'), '--state', path);
+    expect((await run()).stdout).toContain('started at 16');
+    expect((await run()).stdout).toContain('started at 40');
+  },
+);

@@ -105,7 +105,7 @@ export class FleetState {
     const reply = {
       ...head,
       ...this.#lead(me, request, isBooked ? calls : '', now),
-      ...this.#divideSlots(me, cap, isRegrouping ? request.share : undefined, now),
+      ...this.#divideSlots(me, cap, request.share, isRegrouping, now),
       ...this.#bookQuotas(me, request, lowest, { isBooked, isRegrouping, now }),
     };
     if (!request.leaves) return reply;
@@ -156,7 +156,7 @@ export class FleetState {
     return { ...advice, ...(batches[0] && { batches }), heardUntil: Math.min(now, ...busy.map(({ seen }) => seen)) };
   }
 
-  #divideSlots(me: Member, cap: number, frozenShare: number | undefined, now: number): Partial<Reply> {
+  #divideSlots(me: Member, cap: number, before: number, isRegrouping: boolean, now: number): Partial<Reply> {
     const members = this.#members;
     const round = (now / (ROUND_INTERVALS * intervalOf(members.length))) % 1;
     let isContended = false;
@@ -170,13 +170,16 @@ export class FleetState {
     const ofEnforcing = (key: 'demand' | 'most' | 'held'): number[] =>
       members.map((each) => (each.enforces ? each[key] : 0));
     const learned = this.#limit === undefined ? [] : divide(this.#limit, ofEnforcing('demand'), ofEnforcing('most'));
-    const mosts = members.map(({ enforces, most }, index) => (enforces ? learned[index]! : most));
+    const isLight = sum(ofEnforcing('demand')) <= (this.#limit ?? -1);
+    const mosts = members.map(({ enforces, most, demand }, index) =>
+      enforces ? Math.max(learned[index]!, isLight ? Math.min(most, demand + 1) : 0) : most,
+    );
     const demands = members.map(({ demand }, index) => Math.min(demand, mosts[index]!));
     const targets = cap < UNLIMITED ? divide(cap, demands, mosts) : mosts;
     const target = targets[members.indexOf(me)]!;
     const free = cap - sum(members.map(({ held }) => held)) + me.held;
-    const freeOfLearned = me.enforces ? this.#limit! - sum(ofEnforcing('held')) + me.held : UNLIMITED;
-    const share = Math.max(0, Math.min(frozenShare ?? target, free, freeOfLearned));
+    const freeOfLearned = me.enforces && !isLight ? this.#limit! - sum(ofEnforcing('held')) + me.held : UNLIMITED;
+    const share = Math.max(0, Math.min(isRegrouping ? before : target, free, Math.max(before, freeOfLearned)));
     me.held = Math.max(me.held, share);
     const inUse = sum(
       members.map((each, index) => (each.enforces && each !== me ? Math.min(each.demand, targets[index]!) : 0)),

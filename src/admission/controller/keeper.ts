@@ -1,4 +1,4 @@
-import { onBeforeExit } from '../../resources/before-exit.ts';
+import { onBeforeExit, onExit } from '../../resources/before-exit.ts';
 import type { Clock } from '../../resources/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { inNoContext } from '../../support/no-context.ts';
@@ -39,7 +39,11 @@ export class Keeper {
     lane.gates.add(gate);
     const arrived = (stored: LearnedState | undefined): void => {
       if (isNewer(stored)) this.#names.delete(lane);
-      if (!isWarm) lane.memory.recall(stored);
+      if (isWarm) return;
+      lane.memory.recall(stored);
+      // It is so on every first run, which is no cause for a warning.
+      const message = `The store has nothing for "${name}" yet, so it starts cold.`;
+      if (stored === undefined) this.#events.emit('notice', { code: 'FLYBALL_STARTS_COLD', lane: lane.name, message });
     };
     // Listeners are added after a controller is made, often after its first lane too.
     const failed = (error: unknown): void => queueMicrotask(() => this.#warn(`"${name}" starts cold`, error));
@@ -78,7 +82,8 @@ export class Keeper {
     inNoContext(() => {
       // A store that has not answered gets no more to do.
       const onTimer = (): void => (this.#saving ? this.#postpone() : this.#save());
-      const cancels = [this.#clock.after(SAVE_MS, onTimer, true), onBeforeExit(() => this.#saveLast())];
+      const onEnd = (): void => this.#saveLast();
+      const cancels = [this.#clock.after(SAVE_MS, onTimer, true), onBeforeExit(onEnd), onExit(onEnd)];
       this.#cancel = () => cancels.forEach((cancel) => cancel());
     });
   }
