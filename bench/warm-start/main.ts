@@ -8,6 +8,7 @@ const SEEDS = [1, 2, 3, 4, 5];
 /** The best fixed number is the least that keeps the service full. `before` is what the first run met, if it differs. */
 const CASES: Record<string, { service: Service; best: number; before?: Service }> = {
   '100 at once, 2 s': { service: { servers: 100, ms: 2000 }, best: 100 },
+  '150 at once, 3 s': { service: { servers: 150, ms: 3000 }, best: 150 },
   '200 at once, 4 s': { service: { servers: 200, ms: 4000 }, best: 200 },
   '600 at once, 800 ms': { service: { servers: 600, ms: 800 }, best: 600 },
   '40 at once, 100 ms': { service: { servers: 40, ms: 100 }, best: 40 },

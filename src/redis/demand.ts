@@ -22,7 +22,8 @@ export class Demand {
 
   /** The lane asks for one more slot. */
   note(): void {
-    this.#peak = Math.max(this.#peak, this.#lane.held + 1);
+    const { held, gates } = this.#lane;
+    if (held >= this.#peak && !gates.isPaused) this.#peak = held + 1;
   }
 
   /** What it could use now, and what keeps it from that. `byGate` is what the shared gate's own refusal means. */
@@ -33,7 +34,7 @@ export class Demand {
     const isOurs = gates.shut === undefined || gates.shut === this.#gate;
     const heldBy = backlog === held || !isOurs ? byLane : gates.shut ? byGate : 'limit';
     let most = bounds.usable;
-    if (gates.shut?.isPaused) most = held;
+    if (gates.isPaused) most = held;
     else if (heldBy === 'other') most = Math.min(most, Math.ceil(HEADROOM * Math.max(this.#peak, held + 1)));
     return { wants: Math.min(most, backlog), heldBy: heldBy === 'limit' && held >= most ? 'other' : heldBy };
   }

@@ -23,6 +23,7 @@ export class FleetLaw {
   readonly #log: CallLog;
   #leader: Leader | undefined = undefined;
   #leaderCap = 0;
+  #heardAt = 0;
   /** The advice as it last came from Redis. */
   #heard: string | undefined = undefined;
   #overloads = 0;
@@ -84,8 +85,9 @@ export class FleetLaw {
   hear(reply: Reply): void {
     const { now, cap, advice, heardUntil, batches = [] } = reply;
     if (advice !== undefined && advice !== this.#heard) this.advice = JSON.parse((this.#heard = advice)) as FleetAdvice;
-    // A law is told its range only when it is made.
-    if (heardUntil === undefined || cap !== this.#leaderCap) this.resign();
+    // A law is told its range only when it is made, and its time must not run backward, as Redis's may after a failover.
+    if (heardUntil === undefined || cap !== this.#leaderCap || now < this.#heardAt) this.resign();
+    this.#heardAt = now;
     if (heardUntil === undefined) return;
     const { intervalMs, gapMs, roundTripMs } = this.#link;
     const reachesAt = now + gapMs + intervalMs + 2 * roundTripMs;

@@ -124,7 +124,8 @@ export class Member implements SharedGate, LinkOwner {
     this.#demand.note();
     if (hasSlot && this.meter.admits(cost, isPoll, now)) return true;
 
-    if (!hasSlot) this.meter.forgetNeed();
+    if (!hasSlot || lane.gates.isPaused) this.meter.forgetNeed();
+    if (lane.gates.isPaused) return false;
     const isNews = hasSlot ? !this.meter.isRefused : isOpen ? this.#demand.told <= lane.held : now > link.freshUntil;
     if (isNews) link.hurry(now);
     this.#timer.set(now < this.#pausedUntil ? this.#pausedUntil - now : link.intervalMs, now);

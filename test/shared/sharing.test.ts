@@ -53,6 +53,17 @@ describe('a shared cap', () => {
     expect(shares([stays])).toEqual([12]);
   });
 
+  test('a paused member leaves all of it to the others', async () => {
+    const { time, join } = createFleet();
+    const [paused, other] = times(2, () => join({ maxConcurrency: 2 }).feed());
+    paused.limiter.pause();
+    await time.advance(5000);
+    expect(other.started).toBeGreaterThan(90);
+    paused.limiter.resume();
+    await time.advance(1000);
+    expect(shares([paused, other])).toEqual([1, 1]);
+  });
+
   test('counts tasks that outlast a close', async () => {
     const { time, seen, join } = createFleet();
     const closes = join({ maxConcurrency: 1 });
@@ -257,6 +268,17 @@ describe('under enforce', () => {
       expect(member.started).toBe(1);
       await time.advance(300);
     }
+  });
+
+  test("the law goes on when Redis's clock is set back", async () => {
+    const { time, join } = createFleet();
+    const dial = { limit: 5 };
+    const member = join({}, { mode: 'enforce', law: dialledLaw(dial) }).feed();
+    await time.advance(2000);
+    time.epoch -= 3_600_000;
+    dial.limit = 9;
+    await time.advance(2000);
+    expect(member.running).toBe(9);
   });
 
   test('a law that throws stops nothing', async () => {

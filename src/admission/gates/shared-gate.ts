@@ -37,7 +37,11 @@ export interface SharingLane extends GateOwner {
   readonly inFlight: number;
   readonly starts: number;
   readonly bounds: { readonly usable: number };
-  readonly gates: { readonly shut: Gate | undefined; shareQuotas(quotas: readonly Quota[], meter: Meter): void };
+  readonly gates: {
+    readonly shut: Gate | undefined;
+    readonly isPaused: boolean;
+    shareQuotas(quotas: readonly Quota[], meter: Meter): void;
+  };
   readonly law: { pulse(now: number): boolean } | undefined;
   heldBy(now: number): HeldBy;
   follow(): void;
