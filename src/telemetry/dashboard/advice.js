@@ -46,12 +46,11 @@ function failing(lane) {
 
 /** Nothing unless the limit that processes share is what holds the lane. */
 function byShared({ shared, boundBy, evidence }) {
-  if (!shared || !['share', 'ceiling'].includes(boundBy) || 'capacity' in evidence) return undefined;
+  if (!shared || boundBy !== 'ceiling' || !('members' in evidence)) return undefined;
   if (!shared.reachable) {
     const action = 'Check Redis and its address. The lane joins again by itself. Another replica would not help.';
     return { headline: 'Redis does not answer.', action };
   }
-  if ('concurrency' in evidence || 'maxConcurrency' in evidence) return undefined;
   const action = "Raise shareThrough's maxConcurrency in every process. Another replica would not help.";
   return { headline: 'The shared limit holds work back.', action };
 }

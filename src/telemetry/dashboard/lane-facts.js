@@ -31,13 +31,14 @@ export function factsOf({ outcomes, shed, retrying, polls, residenceMs, oldestSl
     .join(' · ');
 }
 
-/** Trouble that a lane's health does not cover, for its closed row. */
+/** What a lane's health and its own limit do not tell, for its closed row. */
 export function noteOn({ keys, shared }) {
   const troubled = keys?.troubled ?? [];
   const down = troubled.filter(({ outageMs }) => outageMs !== undefined).length;
   // The list of keys is cut short.
   const keysDown = down > 0 && `${down === 10 ? 'at least ' : ''}${plural(down, 'key')} failing`;
-  return [keysDown, shared?.reachable === false && 'Redis does not answer'].filter(Boolean).join(' · ');
+  const share = shared?.limit !== undefined && `share: ${count(shared.share)} of ${count(shared.limit)}`;
+  return [keysDown, share, shared?.reachable === false && 'Redis does not answer'].filter(Boolean).join(' · ');
 }
 
 export function quotaMeter({ source, unit, limit, perMs, used }) {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
+import { Redis } from 'ioredis';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { createTopic, kafkaJs, produce, startKafka } from '../../../servers/kafka.ts';
@@ -9,6 +10,7 @@ import { createBullWorker } from '../../../src/bullmq/index.ts';
 import { createController, createLimiter } from '../../../src/index.ts';
 import { consumeKafka } from '../../../src/kafka/index.ts';
 import { linkPool } from '../../../src/pool/index.ts';
+import { shareThrough } from '../../../src/redis/index.ts';
 import { keepBusy } from '../../telemetry/support.ts';
 import { useBrowser } from './support.ts';
 
@@ -84,5 +86,31 @@ test('a lane that fills its PostgreSQL pool, and whose queries then fail', async
   await field('reports', 'headline').toBe('Calls are failing.');
   await lane.close();
   await pool.end();
+  expect(faults).toEqual([]);
+});
+
+test('a lane that shares its limit with another, and then loses Redis', async () => {
+  const { server, controller, row, text, field, faults, photograph } = await beside(startRedis());
+  const redis = new Redis(server.connection).on('error', () => {});
+  const elsewhere = createController();
+  elsewhere.on('warning', () => {});
+  onTestFinished(async () => {
+    await elsewhere.close({ timeoutMs: 500 });
+    redis.disconnect();
+  });
+  const shared = shareThrough(redis, { maxConcurrency: 6, quotas: [{ limit: 90_000, perMs: 60_000 }] });
+  for (const own of [controller, elsewhere]) {
+    keepBusy(createLimiter({ controller: own, name: 'stripe', shared }), 10, () => sleep(50));
+  }
+  await field('stripe', 'facts').toContain('Shared limit: 3 of 6 slots here, 2 members');
+  await field('stripe', 'headline').toBe('The shared limit holds work back.');
+  await text(row('stripe').locator('.quotas')).toMatch(/in this process\s+[\d,]+ \/ 90K/);
+
+  const thaw = server.freeze();
+  await field('stripe', 'note').toBe('share: 3 of 6 · Redis does not answer');
+  await field('stripe', 'action').toMatch(/^Check Redis/);
+  await photograph('shared');
+  thaw();
+  await field('stripe', 'headline').toBe('The shared limit holds work back.');
   expect(faults).toEqual([]);
 });
