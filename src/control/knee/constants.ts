@@ -51,7 +51,7 @@ export const TUNING = {
   /** Factor on a comparison's variance, since each reading is used in two. */
   reuse: 1.4,
   /** Log of odds. A probe this unlike the earlier ones shows that the downstream has changed. */
-  changeOdds: 4,
+  changeOdds: 5,
 
   // Searching.
   /** Factor on the limit for each step. A larger one would save time, and flood further. */
