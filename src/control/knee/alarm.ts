@@ -74,7 +74,7 @@ export function rings(
   const share = shareOf(kind);
   // It is taken at the high end of its error, or a large background would keep ringing the alarm.
   const usual = share + (share * (1 - share)) / Math.sqrt(1 + kind.bursts);
-  const excess = Math.max(TUNING.excess, Math.min(1 - TUNING.excess, 3 * usual));
+  const excess = Math.max(TUNING.excess, Math.min(1 - TUNING.excess, TUNING.excessFactor * usual));
   const raised = usual + (1 - usual) * excess;
   alarm.odds = Math.max(0, alarm.odds + gap * Math.log(1 - excess));
   if (alarm.odds === 0) alarm.replacements = 0;

@@ -121,8 +121,9 @@ export const TUNING = {
   idleAlarmAt: 14,
   /** Log of odds that a ring takes off. One more failure makes it up, unless failures are common. */
   rearm: 2,
-  /** Share of calls. The alarm listens for at least this many more failures than the background. */
+  /** Share of calls, and times the background. The alarm listens for the larger as a rise in failures. */
   excess: 0.3,
+  excessFactor: 1.5,
   /** Shares of calls. The most that is believed to be background: the more an outcome says "slow down", the less. */
   mostFailures: 0.6,
   mostOverloads: 0.3,
@@ -152,6 +153,8 @@ export const TUNING = {
   firstCycleCalls: 15,
   fewestCycleCalls: 4,
   mostCycleCalls: 64,
+  /** The most for a cap, whose refused slot tries again at once. */
+  mostCapCycleCalls: 128,
   /** Factors on those calls, for a refusal below the level (others compete) and for one above it (the level holds). */
   hasten: 3,
   relax: 2,
@@ -165,6 +168,9 @@ export const TUNING = {
   retryAfterCycleMs: 8000,
   /** Share of the time for which every call was refused. A long wait means a long window, and so a long cycle. */
   blockedCycle: 0.5,
+  /** Times the mean rate, and the least share of the earlier rate. Bounds on the pace after a first long block. */
+  resumeFactor: 3,
+  leastResumed: 0.03,
   /** Cycles after which a restraint lapses, even if there has been too little work to test it. */
   oldestAge: 20,
   /** Calls. A rate is measured over no fewer. */

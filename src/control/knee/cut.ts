@@ -23,7 +23,30 @@ export function cut(refusals: Refusals, sample: Sample, isEarly: boolean): void 
   else startSpell(refusals, sample, isEarly);
   if (isCap) cap(refusals, sample);
   else pace(refusals, sample);
-  refusals.cutAt = sample.now;
+  noteCut(refusals, sample.now);
+}
+
+/** For a downstream that refuses every call. */
+export function block(refusals: Refusals, sample: Sample): void {
+  refusals.spell.cuts++;
+  pace(refusals, sample);
+  noteCut(refusals, sample.now);
+}
+
+/** For the first call that is accepted after that. */
+export function unblock({ restraint, span, busy }: Refusals, now: number): void {
+  restraint.state = 'paced';
+  restraint.growsFrom = now;
+  if (!restraint.isQuota || !span.blocked || span.blockedBefore < FOREVER || busy.calls < TUNING.mostCycleCalls) return;
+  // The rate before a first long block may have been a whole window's calls, spent at once.
+  const level = (TUNING.resumeFactor * 1000 * busy.calls) / (now - busy.since);
+  if (level >= restraint.level) return;
+  restraint.level = Math.max(level, restraint.level * TUNING.leastResumed);
+  restraint.leastCycleMs = Math.min(restraint.leastCycleMs, TUNING.retryAfterCycleMs);
+}
+
+function noteCut(refusals: Refusals, now: number): void {
+  refusals.cutAt = now;
   refusals.acceptedSinceCut = 0;
   refusals.alarm.replacements = 0;
   refusals.inFlight.calls = 0;
@@ -53,7 +76,8 @@ function startSpell(refusals: Refusals, sample: Sample, isEarly: boolean): void 
     restraint.isQuota ||= restraint.state === 'paced';
     // An early refusal means that others took the room. Growing back as fast as they do keeps shares fair.
     const calls = restraint.cycleCalls * (isEarly ? 1 / TUNING.hasten : TUNING.relax);
-    restraint.cycleCalls = Math.max(TUNING.fewestCycleCalls, Math.min(TUNING.mostCycleCalls, calls));
+    const most = isSpaced(restraint) ? TUNING.mostCycleCalls : TUNING.mostCapCycleCalls;
+    restraint.cycleCalls = Math.max(TUNING.fewestCycleCalls, Math.min(most, calls));
   }
   const sent = isSpaced(restraint)
     ? allowance(restraint, now)
@@ -96,7 +120,10 @@ function pace({ restraint, spell, span }: Refusals, { now, latencyMs, retryAfter
 
   const longestMs = isThrottled ? TUNING.quotaTrialMs : TUNING.outageTrialMs;
   restraint.state = 'blocked';
-  restraint.trialMs = Math.max(1000 / spell.perSecond, Math.min(longestMs, TUNING.backoff * failingMs));
+  restraint.trialMs = Math.max(
+    1000 / spell.perSecond,
+    Math.min(longestMs, TUNING.backoff * Math.max(failingMs, latencyMs)),
+  );
   restraint.growsFrom += restraint.trialMs + 2 * latencyMs;
   restraint.isOutage = !isThrottled && spell.cuts >= TUNING.outageCuts && failingMs > 2 * restraint.latencyMs;
 }

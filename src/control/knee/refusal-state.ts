@@ -24,6 +24,8 @@ export interface Refusals {
   /** How many calls were in flight as each success started, since the last cut. */
   readonly inFlight: { calls: number; mean: number; variance: number };
   successes: number;
+  /** The successes since the lane last ran out of work. */
+  readonly busy: { since: number; calls: number };
   /** The share of its slots that a full lane's handlers fill. A polled worker's are also taken by polls. */
   fill: number;
 }
@@ -52,6 +54,7 @@ export const noRefusals = (): Refusals => ({
   failing: { endedAt: -FOREVER, calls: 0 },
   inFlight: { calls: 0, mean: 0, variance: 0 },
   successes: 0,
+  busy: { since: 0, calls: 0 },
   fill: 1,
 });
 

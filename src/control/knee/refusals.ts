@@ -12,7 +12,7 @@
 import type { Sample } from '../law.ts';
 import { doubtBackground, type Failure, gapBefore, learnAccepted, learnBurst, rings } from './alarm.ts';
 import { TUNING } from './constants.ts';
-import { cut } from './cut.ts';
+import { block, cut, unblock } from './cut.ts';
 import { inFlightAtStart, isCrowded, type Refusals } from './refusal-state.ts';
 import { ageOf, allowance, cycleMs } from './restraint.ts';
 
@@ -20,19 +20,18 @@ import { ageOf, allowance, cycleMs } from './restraint.ts';
 const MEAN_CALLS = 30;
 
 export function accepted(refusals: Refusals, sample: Sample): void {
-  const { restraint, inFlight } = refusals;
+  const { restraint, inFlight, busy } = refusals;
   const { now, latencyMs, heldBy } = sample;
   restraint.latencyMs += (latencyMs - restraint.latencyMs) / Math.min(MEAN_CALLS, ++refusals.successes);
-  if (heldBy === 'demand') refusals.span.idle = true;
+  if (heldBy === 'demand') [refusals.span.idle, busy.calls] = [true, 0];
+  else if (busy.calls++ === 0) busy.since = now - latencyMs;
   if (heldBy === 'limit') refusals.fill += (Math.min(1, sample.inFlight / sample.limit) - refusals.fill) / MEAN_CALLS;
   if (now - latencyMs <= refusals.cutAt) return;
   const weight = 1 / Math.min(MEAN_CALLS, ++inFlight.calls);
   const off = inFlightAtStart(sample) - inFlight.mean;
   inFlight.mean += weight * off;
   inFlight.variance = (1 - weight) * (inFlight.variance + weight * off * off);
-  if (restraint.state !== 'blocked') return;
-  restraint.state = 'paced';
-  restraint.growsFrom = now;
+  if (restraint.state === 'blocked') unblock(refusals, now);
 }
 
 export function failed(refusals: Refusals, sample: Sample): void {
@@ -44,11 +43,12 @@ export function failed(refusals: Refusals, sample: Sample): void {
   refusals.span.accepted += gap;
   refusals.acceptedSinceCut += gap;
   const startedAt = sample.now - sample.latencyMs;
-  // The last cut has answered for the calls that started before it.
-  if (startedAt <= refusals.cutAt) return;
+  if (startedAt <= refusals.cutAt) return failedBeforeCut(refusals, sample);
 
   const load = loadAt(refusals, startedAt);
-  if (gap > 0 && refusals.burst) learnBurst(alarm, refusals.burst, load === 'farBelow');
+  // Failures that are about to ring the alarm must not teach it to expect them.
+  const isCalm = alarm.odds < TUNING.alarmAt - TUNING.rearm || load === 'farBelow';
+  if (gap > 0 && refusals.burst && isCalm) learnBurst(alarm, refusals.burst, load === 'farBelow');
   learnAccepted(alarm, load === 'above' ? gap * shareBelow(refusals, startedAt) : gap);
   refusals.failedAt = startedAt;
 
@@ -59,6 +59,13 @@ export function failed(refusals: Refusals, sample: Sample): void {
   if (rang && load === 'above') doubtBackground(alarm, outcome);
   if (rang && load === 'farBelow' && !isEarly) refusals.highestPerSecond *= TUNING.lowFade;
   if (rang) cut(refusals, sample, isEarly);
+}
+
+/** The last cut has answered for the calls that started before it, unless they show that everything is refused. */
+function failedBeforeCut(refusals: Refusals, sample: Sample): void {
+  const { restraint, alarm, acceptedSinceCut } = refusals;
+  if (acceptedSinceCut > 0 || !sample.replacedSuccess || sample.outcome === 'failure') return;
+  if (++alarm.replacements >= TUNING.rateCalls && restraint.state !== 'blocked') block(refusals, sample);
 }
 
 /** Refused calls hold slots of ours and none of the downstream's, so they must not count toward its cap. */

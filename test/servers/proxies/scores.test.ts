@@ -3,7 +3,7 @@ import { CASES } from '../../../bench/proxies/cases.ts';
 import { measure, summarize } from '../../../bench/proxies/measure.ts';
 
 /** Below the benchmark's figures, since the ramp weighs more in a short run and the machine may be busy. */
-const ENFORCE = { mean: 0.6, lowest: 0.1 };
+const ENFORCE = { mean: 0.8, lowest: 0.5 };
 
 let figures;
 beforeAll(async () => {
