@@ -1,4 +1,4 @@
-// The claims of docs/from-p-limit.md, checked against the libraries themselves.
+// The claims of docs/guides/from-p-limit.md, checked against the libraries themselves.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import pLimit, { limitFunction } from 'p-limit';
 import PQueue from 'p-queue';

@@ -1,4 +1,4 @@
-// flyball beside the official SDK on a real Conductor server. docs/conductor.md gives the method.
+// flyball beside the official SDK on a real Conductor server. docs/queues/conductor.md gives the method.
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { type Backend, CONDUCTOR_VERSION, startConductor } from '../../servers/conductor.ts';
 import { ConductorApi } from '../../servers/conductor-api.ts';

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, inject, test } from 'vitest';
+import { brokenLinks } from '../support/links.ts';
 import { createProject, run } from './project.ts';
 
 const { scratch, clone, tarball } = inject('package');
@@ -34,6 +35,10 @@ describe.each([
   test('import and require share one default controller', async () => {
     const program = `import('flyball').then((it) => console.log(it.defaultController() === require('flyball').defaultController()));`;
     expect(await project.node('both.cjs', program)).toBe('true\n');
+  });
+
+  test('every link in its docs leads to a file and a heading', () => {
+    expect(brokenLinks(join(project.folder, 'node_modules/flyball'))).toEqual([]);
   });
 
   test('the bin runs', async () => {
