@@ -24,7 +24,7 @@ export class StepMeter {
     this.#memoryLimit = memoryLimit;
   }
 
-  /** Measures until the next call, or until `stop`. */
+  /** Measures the next thousand steps, unless it is stopped first. */
   run(): void {
     this.#stopHook ??= promiseHooks.onAfter(() => this.#endStep());
     if (this.#left === 0) this.#measure();
@@ -47,7 +47,8 @@ export class StepMeter {
 
   #endStep(): void {
     if (this.#left === 0) return;
-    this.#left--;
+    // Even a hook that does nothing slows every promise.
+    if (--this.#left === 0) this.stop();
     const [heapBytes, allBytes] = [this.#heapBytes, this.#allBytes];
     this.#measure();
     this.heap.addStep((this.#heapBytes - heapBytes) / this.#heapLimit);

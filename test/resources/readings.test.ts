@@ -1,7 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import { promiseHooks } from 'node:v8';
+import { expect, test, vi } from 'vitest';
 import { readContainer } from '../../src/resources/cgroup.ts';
 import { CpuMeter } from '../../src/resources/cpu-meter.ts';
 import { oldSpaceLimit } from '../../src/resources/heap-limit.ts';
@@ -75,6 +76,19 @@ test('one task of 16 MB is told from sixteen of 1 MB that allocate together', as
   };
   expect(await deviationMb((index) => (index === 3 ? 16 : 0))).toBeGreaterThan(2);
   expect(await deviationMb(() => 1)).toBeLessThan(1);
+});
+
+test('the promise hook comes off by itself, though no further reading comes', async ({ onTestFinished }) => {
+  const { onAfter } = promiseHooks;
+  let calls = 0;
+  const spy = vi.spyOn(promiseHooks, 'onAfter').mockImplementation((hook) => onAfter(() => (calls++, hook())));
+  onTestFinished(() => spy.mockRestore());
+  const meter = new StepMeter(MB, MB);
+  for (const expected of [1000, 2000]) {
+    meter.run();
+    for (let step = 0; step < 5000; step++) await Promise.resolve();
+    expect(calls).toBe(expected);
+  }
 });
 
 test.each([
