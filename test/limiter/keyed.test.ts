@@ -196,7 +196,12 @@ describe('idle keys', () => {
 
 describe('the whole limiter', () => {
   test('is one lane to the controller, with its ten most troubled keys', async () => {
-    const { keyed, controller, clock, decisions } = setUp({ mode: 'enforce', concurrency: 1, law: stillLaw });
+    const { keyed, controller, clock, decisions } = setUp({
+      mode: 'enforce',
+      concurrency: 1,
+      maxTotal: 99,
+      law: stillLaw,
+    });
     const lanes = new Set();
     controller.on('task', ({ lane }) => lanes.add(lane));
     times(30, (key) => times(key + 2, () => void keyed.run(key, () => clock.sleep(2000))));

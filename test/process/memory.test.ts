@@ -11,7 +11,7 @@ const wide = { mode: 'enforce', concurrency: 200, law: stillLaw };
 
 describe('what is learned', () => {
   test.each([1, 2, 3, 4, 5])(
-    '2%% of 20 MB tasks among 50 kB ones fit, with over 100 at once (seed %i)',
+    'one in fifty tasks of 20 MB among 50 kB ones fits, with over 100 at once (seed %i)',
     async (seed) => {
       const { clock, limiter, heap, hold } = createHeapWorld();
       const random = seededRandom(seed);
@@ -42,6 +42,26 @@ describe('what is learned', () => {
     expect(heap.peak).toBeLessThan(heap.limit);
     expect(costly.done / (9000 / 300)).toBeGreaterThan(36);
     expect(lane.snapshot().boundBy).toBe('memory');
+  });
+
+  test('a keyed limiter with no maxTotal earns its room, as any lane does', async () => {
+    const { clock, controller, heap, hold } = createHeapWorld();
+    const keyed = createKeyedLimiter({ controller, mode: 'enforce' });
+    let done = 0;
+    for (let call = 0; call < 3000; call++) void keyed.run(call % 100, () => hold(4 * MB)).then(() => done++);
+    await clock.advance(9000);
+    expect(heap.peak).toBeLessThan(heap.limit);
+    expect(done / (9000 / 300)).toBeGreaterThan(36);
+    expect(keyed.snapshot().boundBy).toBe('memory');
+  });
+
+  test('cheap calls of many keys soon reach the default maxTotal, though the first key hangs', async () => {
+    const { clock, controller } = createHeapWorld();
+    const keyed = createKeyedLimiter({ controller, mode: 'enforce' });
+    for (let call = 0; call < 16; call++) void keyed.run('hung', () => clock.sleep(1e6));
+    for (let call = 0; call < 20_000; call++) void keyed.run(call % 100, () => clock.sleep(300));
+    await clock.advance(2000);
+    expect(keyed.snapshot().inFlight).toBe(1000);
   });
 
   test('a new lane gets its share beside one that has filled memory', async () => {

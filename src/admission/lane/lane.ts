@@ -68,6 +68,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly #parent: Lane | undefined;
   readonly #enforcing: boolean;
   readonly #running = new LinkedList<Slot>();
+  #runningInKeys = 0;
   /** Fetched work has no caller, so it runs in the async context in which its lane was made. */
   readonly #context: AsyncResource | undefined;
   /** Nothing once it is closed. */
@@ -116,7 +117,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** Handlers running. */
   get inFlight(): number {
-    return this.#running.size;
+    return this.#running.size + this.#runningInKeys;
   }
 
   get memory(): LaneMemory {
@@ -306,6 +307,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.law?.starting(slot, now);
     slot.serial = ++this.starts;
     this.#running.push(slot);
+    if (this.#parent !== undefined) this.#parent.#runningInKeys++;
     this.watchdog.progressAt = now;
     if (this.law !== undefined) this.#host.governor.stir(now);
   }
@@ -329,6 +331,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   ended(slot: Slot, now: number): void {
     this.law?.ending(now);
     this.#running.remove(slot);
+    if (this.#parent !== undefined) this.#parent.#runningInKeys--;
   }
 
   released(slot: Slot, now: number): void {

@@ -8,6 +8,8 @@ import type { SafeSampler } from './safe-sampler.ts';
 /** A lane, as its room sees it. */
 export interface Occupant extends Sleeper {
   readonly settings: { readonly concurrency: number };
+  /** The tasks that are taken to fit before any has shown it, if that is not `concurrency`. */
+  readonly trustedSlots?: number | undefined;
   readonly limit: number;
   readonly held: number;
   readonly inFlight: number;
@@ -37,7 +39,11 @@ export class LaneRoom {
 
   /** The user's own numbers are trusted here. Only the process's capacity cuts below them. */
   get slots(): number {
-    return Math.max(this.#earned, this.#lane.settings.concurrency, this.#rooms.settings.minCapacity);
+    return Math.max(this.#earned, this.#trusted, this.#rooms.settings.minCapacity);
+  }
+
+  get #trusted(): number {
+    return this.#lane.trustedSlots ?? this.#lane.settings.concurrency;
   }
 
   get isFull(): boolean {
@@ -50,7 +56,7 @@ export class LaneRoom {
 
   /** Room for a run of large tasks is never taken from the lane's `concurrency`. */
   get needsWeighing(): boolean {
-    return this.#peak >= this.#lane.settings.concurrency && this.#lane.serviceMs >= WEIGHED_FROM_MS;
+    return this.#peak >= this.#trusted && this.#lane.serviceMs >= WEIGHED_FROM_MS;
   }
 
   admits(now: number): boolean {
@@ -69,9 +75,9 @@ export class LaneRoom {
 
   /** Says whether it needs the next look too. */
   look(reading: Reading, now: number, declaredBytes: number): boolean {
-    const { inFlight: busy, serviceMs, settings } = this.#lane;
+    const { inFlight: busy, serviceMs } = this.#lane;
     const [memory, wasFull] = [this.#memory, this.isFull];
-    memory?.allow(settings.concurrency);
+    memory?.allow(this.#trusted);
     memory?.look(reading, { now, busy, peak: this.#peak, declaredBytes }, serviceMs || UNKNOWN_TASK_MS);
     this.#earned = memory?.slots ?? 0;
     this.#isInUse = this.#peak > 0;

@@ -3,7 +3,6 @@ import { sumReports } from '../../admission/controller/drain.ts';
 import type { Explanation } from '../../admission/events.ts';
 import type { CloseOptions, CloseReport, Feeder } from '../../admission/feeder.ts';
 import type { LaneHost } from '../../admission/lane/host.ts';
-import type { Lane } from '../../admission/lane/lane.ts';
 import {
   applyChanges,
   type LaneOptions,
@@ -32,7 +31,7 @@ const BY_KEYS: Explanation = {
 /** Sends each call to the dispatcher of its key, and feeds the parent lane with the keys that wait for a turn. */
 export class KeyedDispatcher implements Feeder, KeyOwner {
   readonly fetches = false;
-  readonly lane: Lane;
+  readonly lane: ParentLane;
   readonly line = new KeyLine();
   readonly keyHost: LaneHost;
   readonly policy: CallPolicy;
@@ -57,6 +56,7 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     this.lane = hub.openCustomLane(kind, options, this, derive, (name, membership) => {
       return new ParentLane(name, membership, this, hub, this.#keys);
     });
+    if (maxTotal === undefined) this.lane.keyConcurrency = this.keySettings.concurrency;
     const { clock, random, governor } = hub;
     const reportAnomaly = (): void => this.lane.reportAnomaly();
     this.keyHost = { clock, random, governor, events: new KeyEvents(this.lane), reportAnomaly };
@@ -95,6 +95,7 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     const options = applyChanges(this.#keyOptions, changes);
     const settings = resolveLaneSettings(lane.name, options, (warning) => lane.events.warnSparingly(warning));
     lane.update(maxTotal === undefined ? {} : parentLimit(lane.mode, maxTotal));
+    lane.keyConcurrency &&= maxTotal === undefined ? settings.concurrency : undefined;
     this.#keyOptions = options;
     this.keySettings = settings;
     if (changes.concurrency !== undefined) {

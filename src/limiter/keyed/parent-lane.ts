@@ -3,7 +3,12 @@ import { poolSlots } from '../../admission/gates/pool-gate.ts';
 import { healthOf } from '../../admission/lane/health.ts';
 import type { LaneHost, Membership } from '../../admission/lane/host.ts';
 import { Lane } from '../../admission/lane/lane.ts';
-import type { LaneChanges, LaneOptions, LaneSettings } from '../../admission/lane/options.ts';
+import {
+  DEFAULT_CONCURRENCY,
+  type LaneChanges,
+  type LaneOptions,
+  type LaneSettings,
+} from '../../admission/lane/options.ts';
 import type { LaneSnapshot } from '../../admission/snapshot.ts';
 import type { LawFactory } from '../../control/law.ts';
 import type { KeyLane } from './key-lane.ts';
@@ -37,6 +42,8 @@ function mostTroubled(keys: readonly KeyLane[]): KeyLane[] {
 
 /** The one lane that the controller sees of a keyed limiter. Its slots are held for the tasks of its keys. */
 export class ParentLane extends Lane {
+  /** Set while `maxTotal` is only a default, since nobody has then said that so many tasks fit in memory. */
+  keyConcurrency: number | undefined = undefined;
   readonly #keys: KeyTable;
   readonly #memory: KeysMemory;
 
@@ -48,6 +55,10 @@ export class ParentLane extends Lane {
 
   override get memory(): KeysMemory {
     return this.#memory;
+  }
+
+  get trustedSlots(): number | undefined {
+    return this.keyConcurrency && Math.max(DEFAULT_CONCURRENCY, this.keyConcurrency);
   }
 
   override pulse(now: number): void {
@@ -62,9 +73,8 @@ export class ParentLane extends Lane {
   override snapshot(): LaneSnapshot {
     const now = this.clock.now();
     const busy = this.#keys.busy();
-    const sums = { inFlight: 0, reserved: 0, waiting: 0, retrying: 0, oldestSlotAgeMs: 0 };
+    const sums = { reserved: 0, waiting: 0, retrying: 0, oldestSlotAgeMs: 0 };
     for (const { dispatcher } of busy) {
-      sums.inFlight += dispatcher.lane.inFlight;
       sums.waiting += dispatcher.waiting();
       sums.retrying += dispatcher.retrying();
       sums.oldestSlotAgeMs = Math.max(sums.oldestSlotAgeMs, dispatcher.lane.oldestMs(now));

@@ -88,6 +88,11 @@ export class TotalGate implements Gate {
     this.#turn = undefined;
   }
 
+  /** The parent's slots run nothing, but what fits in memory is learned for all keys together. */
+  started(_ticket: unknown, now: number): void {
+    this.#parent.gates.process?.room?.enter(now);
+  }
+
   giveBack(_ticket: unknown, _used: boolean, now: number): void {
     if (this.#place !== undefined) this.#line.advance(this.#place);
     // The key is woken before the parent, so that it is in line for the slot that it frees.
