@@ -18,6 +18,19 @@ export interface LimitedFetch extends Fetch {
 /** A request may be another library's, so its class says nothing. */
 const isRequest = (input: unknown): input is Request => typeof (input as Request | undefined)?.url === 'string';
 
+type Body = NonNullable<RequestInit['body']>;
+
+/** `fetch` reads these when it is called, so the caller may change them afterwards. */
+function copyOf(body: Body): Body {
+  if (body instanceof URLSearchParams) return new URLSearchParams(body);
+  if (body instanceof ArrayBuffer) return body.slice(0);
+  if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength).slice();
+  if (!(body instanceof FormData)) return body;
+  const form = new FormData();
+  for (const [name, value] of body) form.append(name, value);
+  return form;
+}
+
 /** A `fetch` with a lane for each origin. */
 export function createFetch(options: FetchOptions = {}): LimitedFetch {
   check.checkOptions('createFetch', options, { ...CLIENT_RULES, fetch: check.callback });
@@ -35,6 +48,7 @@ export function createFetch(options: FetchOptions = {}): LimitedFetch {
     const url = new URL(href);
     // The caller may reuse its objects while this request waits.
     const init: RequestInit = { ...given, ...(given?.headers && { headers: new Headers(given.headers) }) };
+    init.body &&= copyOf(init.body);
     const { method = request?.method ?? 'GET', headers = request?.headers, signal = request?.signal } = init;
     const isSafe = client.isSafe(method) || (headers as Headers | undefined)?.has('idempotency-key') === true;
     const isRepeatable = isSafe && canResend(init.body ?? request?.body);

@@ -20,12 +20,22 @@ function hasIdempotencyKey({ headers }: Dispatcher.DispatchOptions): boolean {
 /** A `Pool` or a `Client` has one origin, and need not name it. */
 const originOf = ({ origin }: Dispatcher.DispatchOptions): string => (origin ? new URL(origin).origin : 'default');
 
+/** undici reads the options when it is called, so the caller may change its objects afterwards. */
+function copyOf(request: Dispatcher.DispatchOptions): Dispatcher.DispatchOptions {
+  const { headers, query } = request;
+  const copy = { ...request, ...(query && { query: { ...query } }) };
+  if (Array.isArray(headers)) copy.headers = [...headers];
+  else if (headers) copy.headers = Symbol.iterator in headers ? ([...headers].flat() as string[]) : { ...headers };
+  return copy;
+}
+
 /** An interceptor for undici 7 or later, with a lane for each origin. */
 export function limitRequests(options: LimitRequestsOptions = {}): RequestLimiter {
   check.checkOptions('limitRequests', options, CLIENT_RULES);
   const client = new Client('requests', options);
 
-  const interceptor: Dispatcher.DispatcherComposeInterceptor = (dispatch) => (request, handler) => {
+  const interceptor: Dispatcher.DispatcherComposeInterceptor = (dispatch) => (given, handler) => {
+    const request = copyOf(given);
     const origin = originOf(request);
     const isSafe = request.idempotent ?? (client.isSafe(request.method) || hasIdempotencyKey(request));
     const send = (inner: Dispatcher.DispatchHandler): boolean => dispatch(request, inner);

@@ -197,6 +197,22 @@ describe('createFetch alone', () => {
     expect(texts).toEqual(['GET /1 1 ', 'GET /2 2 ', 'POST / 3 text', 'POST /4 3 text']);
   });
 
+  test('sends a body as it was at the call, though the caller reuses it', async () => {
+    const base = await echo();
+    const fetch = createFetch({ concurrency: 1 });
+    const [params, form, bytes] = [new URLSearchParams(), new FormData(), new Uint8Array(3)];
+    const answers = ['1', '2'].flatMap((n) => {
+      params.set('n', n);
+      form.set('n', new File([`file ${n}`], 'name.txt'));
+      bytes.fill(n.charCodeAt(0));
+      return [params, form, bytes.subarray(1), bytes.buffer].map((body) => fetch(base, { method: 'POST', body }));
+    });
+    bytes.fill(0);
+    const texts = await Promise.all(answers.map(async (answer) => (await answer).text()));
+    const sent = (n) => [`n=${n}$`, `name.txt[^]*file ${n}`, ` ${n}{2}$`, ` ${n}{3}$`];
+    expect(texts).toEqual(['1', '2'].flatMap(sent).map((pattern) => expect.stringMatching(pattern)));
+  });
+
   test('sends a body again, but not the body of a Request', async () => {
     const bodies = [];
     const url = await serve(
@@ -247,4 +263,19 @@ describe('limitRequests alone', () => {
     await pool.close();
     expect(await (await fetch(url, { dispatcher: agentWith(limit) })).text()).toBe('/ ');
   });
+});
+
+test.each([
+  ['an object', {}, (headers, n) => (headers.n = n)],
+  ['a list', ['n', ''], (headers, n) => (headers[1] = n)],
+  ['a map', new Map(), (headers, n) => headers.set('n', n)],
+])('limitRequests sends the query and the headers of %s as they were at the call', async (_, headers, set) => {
+  const url = await serve((incoming, response) => response.end(`${incoming.url} ${incoming.headers.n}`));
+  const dispatcher = agentWith(limitRequests({ concurrency: 1 }));
+  const query = {};
+  const answers = ['1', '2', '3'].map((n) => {
+    set(headers, (query.q = n));
+    return request(url, { dispatcher, headers, query }).then(({ body }) => body.text());
+  });
+  expect(await Promise.all(answers)).toEqual(['/?q=1 1', '/?q=2 2', '/?q=3 3']);
 });
