@@ -62,6 +62,16 @@ describe('keys', () => {
     expect(keyed.keySnapshot('slower').inFlight).toBeLessThanOrEqual(limit < 50 ? 10 : 5);
   });
 
+  test.each(['fixed', 'enforce'])('200 keys that hang with no timeout leave room for another when %s', async (mode) => {
+    const { keyed, clock } = setUp({ mode, law: mode === 'fixed' ? undefined : stillLaw });
+    times(200, (key) => times(20, () => void keyed.run(key, never)));
+    await clock.advance(5000);
+    let done = 0;
+    times(161, () => void keyed.run('well', () => clock.sleep(100)).then(() => done++));
+    await clock.advance(1150);
+    expect(done).toBe(161);
+  });
+
   test('more keys than slots take turns', async () => {
     const { keyed, clock } = setUp({ maxTotal: 1 });
     const order = [];

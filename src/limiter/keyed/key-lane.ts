@@ -11,7 +11,7 @@ import type { LawFactory, Learned } from '../../control/law.ts';
 import { Dispatcher, type DispatcherHost } from '../dispatcher.ts';
 import type { CallPolicy } from '../options.ts';
 import type { SavedGuard } from '../outage-guard.ts';
-import { type KeyLine, TotalGate } from './total-gate.ts';
+import { type KeyLine, type Parent, TotalGate } from './total-gate.ts';
 
 /** All that is kept of a key that has been idle for a while. */
 export interface SavedKey extends Knowledge {
@@ -25,7 +25,7 @@ export interface SavedKey extends Knowledge {
 
 /** What a keyed limiter lends each of its keys. */
 export interface KeyOwner {
-  readonly lane: Lane;
+  readonly lane: Parent;
   readonly line: KeyLine;
   readonly keyHost: LaneHost;
   readonly keySettings: LaneSettings;

@@ -16,6 +16,8 @@ import type { KeyTable } from './key-table.ts';
 import { KeysMemory } from './keys-memory.ts';
 
 const MOST_TROUBLED = 10;
+/** The part of the default total that keys may fill with calls before they have ended one. */
+const UNPROVEN_PART = 0.75;
 
 /** The parent has no downstream of its own to learn. */
 const holdStill: LawFactory = () => ({ record: () => undefined });
@@ -59,6 +61,13 @@ export class ParentLane extends Lane {
 
   get trustedSlots(): number | undefined {
     return this.keyConcurrency && Math.max(DEFAULT_CONCURRENCY, this.keyConcurrency);
+  }
+
+  /** With no timeout, keys that hang would soon hold every slot. A number that the user gave is used in full. */
+  isKeptFromUnproven(timeoutMs: number | undefined): boolean {
+    const { concurrency, pool } = this.settings;
+    if (this.keyConcurrency === undefined || pool !== undefined || timeoutMs !== undefined) return false;
+    return this.held >= Math.max(UNPROVEN_PART * concurrency, this.keyConcurrency);
   }
 
   override pulse(now: number): void {

@@ -1,5 +1,5 @@
 import type { Explanation } from '../../admission/events.ts';
-import type { Gate, GateOwner } from '../../admission/gates/gate.ts';
+import type { Gate } from '../../admission/gates/gate.ts';
 import type { Lane } from '../../admission/lane/lane.ts';
 import type { Slot } from '../../admission/lane/slot.ts';
 import { wakeLater } from '../../admission/wakes.ts';
@@ -43,12 +43,17 @@ export class KeyLine {
   }
 }
 
+export interface Parent extends Lane {
+  /** True while a key that has never ended a call may run only one. */
+  isKeptFromUnproven(timeoutMs: number | undefined): boolean;
+}
+
 /** Each task of a key holds a slot of the parent lane, which stands for `maxTotal`, the process and the pool. */
 export class TotalGate implements Gate {
   /** It is a key's only gate of this kind, and so its last: `take` follows whenever it admits. */
   readonly kind = 'shared';
-  readonly #lane: GateOwner;
-  readonly #parent: Lane;
+  readonly #lane: Lane;
+  readonly #parent: Parent;
   readonly #line: KeyLine;
   readonly #onQuiet: () => void;
   readonly #slots: Slot[] = [];
@@ -57,7 +62,7 @@ export class TotalGate implements Gate {
   #place: HeapNode<TotalGate> | undefined = undefined;
 
   /** `onQuiet` is called after a wake that leaves the key with no slot. */
-  constructor(lane: GateOwner, parent: Lane, line: KeyLine, onQuiet: () => void) {
+  constructor(lane: Lane, parent: Parent, line: KeyLine, onQuiet: () => void) {
     this.#lane = lane;
     this.#parent = parent;
     this.#line = line;
@@ -77,7 +82,13 @@ export class TotalGate implements Gate {
     return this.#line.size === 0 && held <= limit && gates.mayPassOn;
   }
 
+  get #waitsForFirstEnd(): boolean {
+    const { starts, timeoutMs } = this.#lane;
+    return starts > 0 && starts <= this.#slots.length && this.#parent.isKeptFromUnproven(timeoutMs);
+  }
+
   admits(_ticket: unknown, now: number): boolean {
+    if (this.#waitsForFirstEnd) return false;
     if (this.#line.size === 0) this.#turn ??= this.#parent.reserve(now);
     if (this.#turn === undefined) this.#place ??= this.#line.join(this, this.#slots.length);
     return this.#turn !== undefined;
@@ -119,7 +130,10 @@ export class TotalGate implements Gate {
   }
 
   explain(): Explanation {
-    return { boundBy: 'share', reason: 'The key waits for its turn among the other keys.', evidence: {} };
+    const reason = this.isInLine
+      ? 'The key waits for its turn among the other keys.'
+      : 'Slots are scarce, so the key gets no more until one of its calls has ended.';
+    return { boundBy: 'share', reason, evidence: {} };
   }
 
   #leaveLine(): void {
