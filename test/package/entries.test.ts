@@ -41,13 +41,12 @@ describe('the tarball', () => {
     await expect(tool('attw', tarball, '--profile', 'esm-only')).resolves.toContain('flyball');
   });
 
-  test('holds the build, the docs and the monitoring files, and nothing else', async () => {
+  test('holds the build, the docs, the examples and the monitoring files, and nothing else', async () => {
     const files = (await run(scratch, 'tar', '-tzf', tarball)).trim().split('\n');
     for (const file of ['LICENSE', 'monitoring/alerts.yml', 'monitoring/grafana.json'])
       expect(files).toContain(`package/${file}`);
-    expect(
-      files.filter((file) => !/^package\/(dist\/|docs\/|monitoring\/|(LICENSE|README\.md|package\.json)$)/.test(file)),
-    ).toEqual([]);
+    const expected = /^package\/((dist|docs|examples|monitoring)\/|(LICENSE|(README|CONTRIBUTING)\.md|package\.json)$)/;
+    expect(files.filter((file) => !expected.test(file))).toEqual([]);
   });
 });
 
