@@ -1,4 +1,4 @@
-// Stored data: every later release must read what this writes. docs/queues/kafka.md gives the format.
+// Stored data: every later release must read what this writes. docs/reference/kafka-metadata.md gives the format.
 import { createHash } from 'node:crypto';
 import type { Commit, PartitionId } from './log.ts';
 
