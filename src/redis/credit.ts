@@ -54,6 +54,7 @@ export class Credit implements Meter {
     this.quotas = quotas;
     const units = new Set(quotas.map(({ unit = CALLS }) => unit));
     for (const unit of this.#accounts.keys()) if (!units.has(unit)) this.#accounts.delete(unit);
+    if (this.shortOf !== undefined && !units.has(this.shortOf)) this.shortOf = undefined;
     for (const unit of units) {
       const perMs = Math.max(...this.#quotasIn(unit).map((quota) => quota.perMs));
       if (this.#accounts.has(unit)) this.#accounts.get(unit)?.widen(perMs);

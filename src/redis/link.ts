@@ -104,14 +104,20 @@ export class Link {
     this.#isUrgent = false;
     if (now <= this.freshUntil) this.freshUntil = now + TIMEOUT_MS + SLACK_MS;
     this.#setTimer(now + TIMEOUT_MS, now);
-    this.#owner.ask(now).then(
-      (reply) => this.#request === request && this.#hear(reply),
-      (error: unknown) => {
-        if (this.#request !== request) return;
-        this.#giveUp();
-        this.#fail(error, this.#clock.now());
-      },
-    );
+    void this.#exchange(request, now);
+  }
+
+  async #exchange(request: object, now: number): Promise<void> {
+    let isAnswered = false;
+    try {
+      const reply = await this.#owner.ask(now);
+      isAnswered = this.#request === request;
+      if (isAnswered) this.#hear(reply);
+    } catch (error) {
+      if (!isAnswered && this.#request !== request) return;
+      this.#giveUp();
+      this.#fail(error, this.#clock.now());
+    }
   }
 
   #giveUp(): void {

@@ -4,7 +4,7 @@ import { trial } from '../../bench/simulator/trial.ts';
 import { createKeyedLimiter, createLimiter } from '../../src/index.ts';
 import { redisStore, shareThrough } from '../../src/redis/index.ts';
 import { createWorker } from '../../src/worker/index.ts';
-import { dialledLaw, httpError, stillLaw } from '../support/world.ts';
+import { createWorld, dialledLaw, httpError, stillLaw } from '../support/world.ts';
 import { createFleet, fullestWindow, runChaos } from './fleet.ts';
 
 const shares = (members) => members.map(({ limiter }) => limiter.snapshot().shared.share);
@@ -100,6 +100,25 @@ describe('a shared cap', () => {
     expect([seen.peak, fullestWindow(seen.starts, 1000)]).toEqual([3, 10]);
     expect([codes(low), codes(high)]).toEqual([['FLYBALL_SHARED_DISAGREES'], ['FLYBALL_SHARED_DISAGREES']]);
     expect(high.warnings[0].message).toContain('3 at once, 10 calls in 1000 ms. This one gives 30 at once');
+  });
+
+  test('a quota that only one member gives ends when that member leaves', async () => {
+    const { time, join } = createFleet();
+    const strict = join({ quotas: [{ limit: 5, perMs: 60_000 }] });
+    await time.advance(50);
+    const other = join({}, { mode: 'enforce', law: stillLaw }).feed();
+    await time.advance(1000);
+    expect(other.started).toBe(5);
+    await strict.limiter.close();
+    await time.advance(1000);
+    expect(other.running).toBe(50);
+  });
+
+  test('an answer that makes no sense counts as an outage', async () => {
+    const { clock, limiter, warnings } = createWorld();
+    const done = limiter({ name: 'api', shared: shareThrough({ evalsha: async () => 'null' }) }).run(() => 'done');
+    await clock.advance(100);
+    expect([await done, codes({ warnings })]).toEqual(['done', ['FLYBALL_SHARED_UNREACHABLE']]);
   });
 
   test('an idle member leaves, keeps no timer, and joins again for its next call', async () => {

@@ -51,7 +51,8 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
     await killed.kill();
     const thaw = freeze(stopped);
     const lostAt = monotonic();
-    await until(() => [first, second].map(runningOf)).toEqual([6, 6]);
+    const hasAll = () => runningOf(first) === 6 && runningOf(second) === 6;
+    await stopped.waitUntil('the others have its share', hasAll);
     expect(monotonic() - lostAt).toBeLessThan(15_000);
     thaw();
     const alive = [first, second, stopped];
