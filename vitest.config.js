@@ -3,8 +3,8 @@ import { ENTRIES } from './test/support/compile.ts';
 
 // `npm run test:slow` runs these two lists, so that `npm test` takes under a minute.
 
-/** These start whole programs, or wait in real time. */
-const PROGRAMS = [
+const SLOW = [
+  // These start whole programs.
   'test/cli/run.test.ts',
   'test/conductor/programs.test.ts',
   'test/demo/process.test.ts',
@@ -12,17 +12,17 @@ const PROGRAMS = [
   'test/process/lifetime.test.ts',
   'test/release/*.test.ts',
   'test/store/store.test.ts',
+  // These run many tasks, or many lanes.
+  'test/admission/{reported-quotas,watchdog}.test.ts',
+  'test/conductor/{contract,faults}.test.ts',
+  'test/control/{knee-recovery,reported-failures}.test.ts',
+  'test/process/{cap,capacity,memory}.test.ts',
+  'test/shared/sharing.test.ts',
+  'test/stream/schedules.test.ts',
+  'test/worker/{pickup,sharing}.test.ts',
 ];
 
-/** These run for long on the injected clock. */
-const SIMULATIONS = [
-  'test/simulator*.test.ts',
-  'test/simulator/**/*.test.ts',
-  'test/admission/reported-quotas.test.ts',
-  'test/control/knee-recovery.test.ts',
-  'test/process/cap.test.ts',
-  'test/shared/sharing.test.ts',
-];
+const SIMULATOR = ['test/simulator*.test.ts', 'test/simulator/**/*.test.ts'];
 
 /** These need more than Node: see the test:servers and test:package scripts. */
 const ELSEWHERE = ['test/servers/**', 'test/package/**', '**/node_modules/**'];
@@ -36,9 +36,9 @@ export default defineConfig({
   },
   test: {
     projects: [
-      project('quick', ['test/**/*.test.{ts,js}'], [...PROGRAMS, ...SIMULATIONS, ...ELSEWHERE]),
-      project('programs', PROGRAMS),
-      project('simulations', SIMULATIONS),
+      project('quick', ['test/**/*.test.{ts,js}'], [...SLOW, ...SIMULATOR, ...ELSEWHERE]),
+      project('slow', SLOW),
+      project('simulator', SIMULATOR),
     ],
     // The default leaves a core free, which on two cores doubles the time.
     maxWorkers: '100%',

@@ -1,4 +1,4 @@
-// What must hold on every Conductor server. `npm test` runs it on the fake, and `test:servers` on real ones.
+// What must hold on every Conductor server. `test:slow` runs it on the fake, and `test:servers` on real ones.
 import { getTaskContext, NonRetryableException } from '@io-orkes/conductor-javascript';
 import { test } from 'vitest';
 import { completes, gate } from './stage.ts';
