@@ -1,29 +1,26 @@
-// Scores simulated fleets that share a limit, beside the same fleets with a limit each. Arguments pick scenarios.
+// Scores simulated fleets that share a limit.
+import { Argument, Command } from 'commander';
 import { flyball } from '../simulator/contenders.ts';
 import { sharing } from '../simulator/fleet/contender.ts';
 import { sizes, troubles } from '../simulator/fleet/scenarios.ts';
-import { type Contender, trial } from '../simulator/trial.ts';
+import { trial } from '../simulator/trial.ts';
 import { type Cell, printTable } from '../support/table.ts';
 
-const SEEDS = [1, 2];
-const CONTENDERS: Record<string, (seed: number) => Contender> = {
-  'Shared, Redis 1 ms away': (seed) => sharing(1, seed),
-  'Shared, Redis 20 ms away': (seed) => sharing(20, seed),
-  'A limit each': () => flyball('knee'),
-};
+const scenarios = { ...sizes, ...troubles };
+const command = new Command('npm run bench -- fleet')
+  .addArgument(new Argument('[names...]', 'scenarios to run; all by default').choices(Object.keys(scenarios)))
+  .option('--seed <n>', 'a seed repeats exactly', Number, 1)
+  .option('--round-trip <ms>', 'the mean time to Redis and back', Number, 2)
+  .option('--unshared', 'give each instance a limit of its own, to compare')
+  .parse();
+const { seed, roundTrip, unshared } = command.opts<{ seed: number; roundTrip: number; unshared?: boolean }>();
 
-const chosen = process.argv.slice(2);
 const rows: Cell[][] = [];
-for (const [name, scenario] of Object.entries({ ...sizes, ...troubles })) {
-  if (chosen.length > 0 && !chosen.includes(name)) continue;
-  const row = [name];
-  for (const contender of Object.values(CONTENDERS)) {
-    let sum = 0;
-    for (const seed of SEEDS) sum += (await trial(contender(seed), scenario, seed)).score;
-    row.push((sum / SEEDS.length).toFixed(2));
-  }
-  rows.push(row);
+for (const [name, scenario] of Object.entries(scenarios)) {
+  if (command.args.length > 0 && !command.args.includes(name)) continue;
+  const { score } = await trial(unshared ? flyball('knee') : sharing(roundTrip, seed), scenario, seed);
+  rows.push([name, score.toFixed(2)]);
 }
-printTable(['Scenario', ...Object.keys(CONTENDERS)], rows);
+printTable(['Scenario', 'Score'], rows);
 // The trials' calls still wait, and rejecting each of them would take long.
 process.exit();

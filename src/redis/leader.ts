@@ -1,7 +1,8 @@
 // One member at a time runs the law for the whole fleet, on the calls of all, as if they went through one lane.
 //
 // A law expects its advice to apply at once, but the fleet hears of it a few syncs later. So the law has a clock of its
-// own, which stands still until then, and it is never told of the calls that start meanwhile.
+// own, which stands still until then, and of the calls that start meanwhile it is told only of those that fill new
+// slots. A lane starts those at once, and without them the law's first readings would be of the quickest calls alone.
 import type { Advice, HeldBy, Law, LawSettings, Learned, Outcome } from '../control/law.ts';
 import { Heap } from '../support/heap.ts';
 import type { Batch, Ended, Started } from './call-log.ts';
@@ -62,6 +63,9 @@ export class Leader {
   /** How far the law's clock is behind Redis's, and the time on Redis's from which its advice applies. */
   #behindMs = 0;
   #appliesAt: number;
+  /** Until then, the slots that were there before or have been filled since. */
+  #filled = 0;
+  #surplus = 0;
   #pulsedAt: number;
   #ordinal = 0;
   #inFlight = 0;
@@ -172,7 +176,7 @@ export class Leader {
     this.#setInFlight(reporter, inFlight);
     const replacedSuccess = reporter.hasSucceeded;
     reporter.hasSucceeded = false;
-    if (at < this.#appliesAt) return;
+    if (!this.#isSeenByLaw(at)) return;
     const weight = Math.min(MOST_WEIGHT, stands);
     const call = {
       reporter,
@@ -185,6 +189,19 @@ export class Leader {
     this.#ordinal += weight;
     reporter.calls.set(serial, call);
     this.#running.add(call);
+  }
+
+  #isSeenByLaw(at: number): boolean {
+    if (at < this.#appliesAt) {
+      if (this.#inFlight <= this.#filled) return false;
+      this.#filled = this.#inFlight;
+      this.#surplus++;
+      return true;
+    }
+    // On the law's clock the new slots have only just been filled, so they cannot start further calls yet.
+    if (this.#surplus === 0 || this.#running.size < this.#inFlight) return true;
+    this.#surplus--;
+    return false;
   }
 
   #end(reporter: Reporter, [, serial, inFlight, latencyMs, outcome, retryAfterMs]: Ended): void {
@@ -262,6 +279,8 @@ export class Leader {
       return onFault(`it advised ${advice.limit} at once, ${perSecond} a second`);
     const before = this.advice.perSecond ?? Infinity;
     if (limit !== this.advice.limit || Math.max(perSecond / before, before / perSecond) > NOTABLE_PACE) {
+      this.#filled = Math.max(this.advice.limit, this.#inFlight);
+      this.#surplus = 0;
       this.#appliesAt = Math.max(this.#appliesAt, reachesAt);
       this.#behindMs = this.#appliesAt - this.#now;
     }
