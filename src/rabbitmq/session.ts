@@ -2,11 +2,16 @@ import { randomUUID } from 'node:crypto';
 import type { EventEmitter } from 'node:events';
 import type { Channel, ConsumeMessage } from 'amqplib';
 import type { Clock } from '../resources/clock.ts';
-import type { RabbitOptions } from './options.ts';
+import { MOST_PREFETCH, type RabbitOptions } from './options.ts';
 import { type Settlement, Settlements } from './settlements.ts';
 
 /** How long an added consumer waits for its slot to be reserved again, before it is retired. */
 const RETIRE_MS = 20;
+/**
+ * A broker closes the whole connection of a channel that passes its `consumer_max_per_channel`, and does not tell
+ * that number beforehand. There is one more consumer for a moment while the first is replaced.
+ */
+const MOST_CONSUMERS = 9;
 
 interface Consumer {
   readonly tag: string;
@@ -30,8 +35,8 @@ export interface SessionListener {
 }
 
 /**
- * The consumers of one channel. A consumer's prefetch cannot be changed, so the number in flight follows the number
- * of consumers: the first has a prefetch of its own, and each that is added has 1. A consumer is retired only while
+ * The consumers of one channel. A consumer's prefetch cannot be changed, so the number in flight follows the
+ * consumers that are added and retired, whose prefetches add up to the limit. A consumer is retired only while
  * it has no room, since a quorum queue redelivers whatever is on its way to one that is cancelled.
  */
 export class Session {
@@ -92,8 +97,8 @@ export class Session {
     return [...this.#unsettled].filter((other) => other.message.fields.deliveryTag <= message.fields.deliveryTag);
   }
 
-  /** Makes room for `wanted` messages, with no more than one consumer unless `mayAdd`. */
-  async open(wanted: number, firstPrefetch: number, mayAdd: boolean): Promise<void> {
+  /** Makes room for `wanted` messages. It adds consumers only if it is given the `limit` that they may add up to. */
+  async open(wanted: number, firstPrefetch: number, limit: number | undefined): Promise<void> {
     const opening: Promise<unknown>[] = [];
     if (this.#stopping) return;
     if (this.#first === undefined) opening.push(this.#consume((this.#first = this.#add(firstPrefetch))));
@@ -101,15 +106,20 @@ export class Session {
       if (this.#room >= wanted) break;
       if (this.#consumers.has(delivery.consumer)) this.#send(delivery, how);
     }
-    while (mayAdd && this.#room < wanted) opening.push(this.#consume(this.#add(1)));
+    if (limit !== undefined && this.#room < wanted) {
+      for (const consumer of this.#grow(wanted - this.#room, limit)) opening.push(this.#consume(consumer));
+    }
     await Promise.all(opening);
   }
 
-  /** Replaces a first consumer whose prefetch is above the limit, at a moment when that redelivers nothing. */
+  /** Retires a consumer while the standing prefetches add up to more than the limit, if that redelivers nothing. */
   shrink(limit: number): void {
-    const first = this.#first;
-    if (first === undefined || this.#stopping || first.prefetch <= Math.max(1, limit)) return;
-    if (first.unsettled < first.prefetch) return;
+    let standing = 0;
+    for (const consumer of this.#consumers) if (this.#isStanding(consumer)) standing += consumer.prefetch;
+    if (this.#stopping || standing <= Math.max(1, limit)) return;
+    const consumer = this.#smallestFull(({ prefetch }) => prefetch > 1);
+    if (consumer === undefined) return;
+    if (consumer !== this.#first) return void this.#cancel(consumer);
     // Where only one consumer is served, its replacement would run one message at a time for good. So try another first.
     if (!this.servesAdded) {
       if (!this.hasAdded) this.#consume(this.#add(1)).catch(() => {});
@@ -117,7 +127,7 @@ export class Session {
     }
     this.#first = this.#add(1);
     this.#consume(this.#first).catch(() => {});
-    void this.#cancel(first);
+    void this.#cancel(consumer);
   }
 
   /** Once for each delivery: a second settlement would close the channel. */
@@ -125,7 +135,7 @@ export class Session {
     if (!this.isOpen || !this.#unsettled.delete(delivery)) return;
     const { consumer } = delivery;
     const isGone = !this.#consumers.has(consumer) && !this.#retiring.has(consumer);
-    if (consumer === this.#first || isGone) return this.#send(delivery, how);
+    if (isGone || (this.#isStanding(consumer) && !this.#retiring.has(consumer))) return this.#send(delivery, how);
     this.#withheld.set(delivery, { how, since: this.#clock.now() });
     this.#cancelSweep ??= this.#clock.after(RETIRE_MS, () => this.#sweep(), true);
   }
@@ -144,6 +154,30 @@ export class Session {
     for (const [delivery, { how }] of this.#withheld) this.#send(delivery, how);
     this.#settlements.flush();
     if (this.isOpen) await this.#channel.close().catch(() => {});
+  }
+
+  /** Its settlements go out at once. Any other consumer stands for one slot, and lasts while that is reserved again. */
+  #isStanding(consumer: Consumer): boolean {
+    return consumer === this.#first || consumer.prefetch > 1;
+  }
+
+  #smallestFull(isFit: (consumer: Consumer) => boolean): Consumer | undefined {
+    const full = [...this.#consumers].filter((one) => one.unsettled >= one.prefetch && isFit(one));
+    return full.sort((a, b) => a.prefetch - b.prefetch)[0];
+  }
+
+  /** New consumers with room for `missing` more messages. */
+  #grow(missing: number, limit: number): Consumer[] {
+    const places = MOST_CONSUMERS - this.#consumers.size;
+    if (missing <= places) return Array.from({ length: missing }, () => this.#add(1));
+    if (places > 0) return [this.#add(Math.min(MOST_PREFETCH, missing))];
+    const old = this.#smallestFull((consumer) => consumer !== this.#first);
+    if (old === undefined) return [];
+    const unused = [...this.#consumers].reduce((left, { prefetch }) => left - prefetch, limit);
+    void this.#cancel(old);
+    // Slots come free one by one, so without doubling each would cost a replacement.
+    const step = Math.max(missing, Math.min(old.prefetch, unused));
+    return [this.#add(Math.min(MOST_PREFETCH, old.prefetch + step))];
   }
 
   #add(prefetch: number): Consumer {

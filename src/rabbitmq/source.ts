@@ -73,7 +73,8 @@ export class RabbitSource implements Source<Job> {
       this.#session ?? (await (this.#opening ??= this.#open().finally(() => (this.#opening = undefined))));
     if (this.#closing) return [];
     const jobs = this.#arrivals.wait(count, waitMs);
-    session.open(this.#arrivals.wanted, this.#firstPrefetch(), this.#mayAdd).catch((error: unknown) => {
+    const limit = this.#mayAdd ? this.#lane().limit : undefined;
+    session.open(this.#arrivals.wanted, this.#firstPrefetch(), limit).catch((error: unknown) => {
       this.#arrivals.endWaits(error);
     });
     return jobs;

@@ -11,7 +11,7 @@ import { never } from '../../support/world.ts';
 import { steerable } from '../../worker/support.ts';
 import { runExample } from '../support.ts';
 
-const MOST_CONSUMERS = 50;
+const MOST_CONSUMERS = 10;
 
 let server;
 let serial = 0;
@@ -93,6 +93,25 @@ describe.concurrent.for(['classic', 'quorum'])('on a %s queue', (type) => {
       context.expect(seen).toEqual(range(500));
     },
   );
+
+  test("a limit far above the broker's consumer_max_per_channel leaves a lent connection open", async (context) => {
+    const { expect } = context;
+    const { connection, channel } = await lend(context);
+    const queue = await queueOf(12_000, type);
+    const law = steerable(4);
+    const levels = [];
+    const handler = ({ fields }) => (levels.push(fields.redelivered || consumer.snapshot().inFlight), sleep(100));
+    const options = { mode: 'enforce', concurrency: 4, law: law.law, maxConcurrency: 200 };
+    const consumer = consume(context, queue, handler, options, connection);
+    for (const limit of [...range(20).map((step) => 5 + step), 200, 150, 160, 30, 90]) {
+      law.limit = limit;
+      const until = levels.length + 2 * limit;
+      await expect.poll(() => levels.length > until && Math.max(...levels.slice(-limit))).toBe(limit);
+    }
+    const unacked = async () => 12_000 - (await channel.checkQueue(queue)).messageCount - levels.length;
+    await expect.poll(unacked).toBeLessThanOrEqual(0);
+    expect([levels.includes(true), consumer.warnings]).toEqual([false, []]);
+  });
 
   test('a failing message does not spin', async (context) => {
     const times = [];
@@ -177,7 +196,12 @@ describe.concurrent('the consumer', () => {
     const law = steerable(20);
     const [channels, done] = [[], new Set()];
     const handler = ({ content }) => sleep(50).then(() => done.add(`${content}`));
-    const setup = (channel) => channels.push(channel);
+    // Consumers of its own leave the channel fewer places than flyball needs.
+    const other = await queueOf(0);
+    const setup = (channel) => {
+      channels.push(channel);
+      return Promise.all(range(MOST_CONSUMERS - 1).map(() => channel.consume(other, () => {})));
+    };
     const consumer = consume(context, queue, handler, { mode: 'enforce', concurrency: 20, law: law.law, setup });
     await context.expect.poll(() => done.size).toBeGreaterThan(0);
     law.limit = 2 * MOST_CONSUMERS;
