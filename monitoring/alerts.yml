@@ -1,4 +1,4 @@
-# Prometheus alert rules for flyball. docs/metrics.md explains the metrics.
+# Prometheus alert rules for flyball. docs/reference/metrics.md explains the metrics.
 groups:
   - name: flyball
     rules:

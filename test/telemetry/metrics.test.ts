@@ -210,7 +210,7 @@ test('a second registration in one registry is refused, until the first is remov
 });
 
 test('the manual lists every metric under both names', () => {
-  const manual = readFileSync(new URL('../../docs/metrics.md', import.meta.url), 'utf8');
+  const manual = readFileSync(new URL('../../docs/reference/metrics.md', import.meta.url), 'utf8');
   const listed = [...manual.matchAll(/^\| `(flyball_\w+)` +\| `(.+?)`/gm)].map(([, one, other]) => `${one} ${other}`);
   expect(new Set(listed)).toEqual(new Set(DEFINITIONS.map((one) => `${prometheusName(one)} ${one.name}`)));
 });

@@ -12,7 +12,7 @@ const observing = (advice) => ({ ...busy, mode: 'observe', advice: { reason: 'wh
 test('the dashboard and the manual explain every bound', () => {
   const bounds = /type BoundBy =(.*?);/s.exec(read('src/control/law.ts'))[1].match(/\w+/g);
   expect(new Set(Object.keys(BOUNDS))).toEqual(new Set(bounds));
-  for (const bound of bounds) expect(read('docs/operating.md')).toContain(`| \`${bound}\``);
+  for (const bound of bounds) expect(read('docs/guides/operating.md')).toContain(`| \`${bound}\``);
 });
 
 test.each(['quota', 'cpu', 'pool'])('an observing lane that would meet %s is told about that', (boundBy) => {
@@ -31,7 +31,7 @@ test.each([
 test('the dashboard and the manual explain every health', () => {
   const healths = /type Health =(.*?);/s.exec(read('src/admission/snapshot.ts'))[1].match(/\w+/g);
   expect(new Set(Object.keys(HEALTHS))).toEqual(new Set(healths));
-  for (const health of healths) expect(read('docs/operating.md')).toContain(`| \`${health}\``);
+  for (const health of healths) expect(read('docs/guides/operating.md')).toContain(`| \`${health}\``);
 });
 
 test.each(['fixed', 'observe', 'enforce'])(
