@@ -67,6 +67,8 @@ export class Leader {
   #filled = 0;
   #surplus = 0;
   #pulsedAt: number;
+  /** Members join one by one, so the first successes are the quickest calls, and would set the law's floor too low. */
+  #toPassOver: number;
   #ordinal = 0;
   #inFlight = 0;
   #wants = 0;
@@ -76,6 +78,7 @@ export class Leader {
   constructor(settings: LeaderSettings, reachesAt: number) {
     const { start, min, max, random, learned } = settings;
     this.#settings = settings;
+    this.#toPassOver = start;
     this.#now = this.#appliesAt = this.#pulsedAt = reachesAt;
     this.advice = { limit: start, reason: 'Starting from the given concurrency, or from what was learned before.' };
     const [wall, runningSince] = [(): number => this.#now, (time: number): number => this.#runningSince(time)];
@@ -218,7 +221,7 @@ export class Leader {
     const { reporter, ordinal: first, weight, inFlightAtStart, replacedSuccess } = call;
     const { latencyMs, outcome, retryAfterMs } = call.end!;
     this.#running.delete(call);
-    if (outcome === 'ignore') return;
+    if (outcome === 'ignore' || (outcome === 'success' && (this.#toPassOver -= weight) >= 0)) return;
     const [now, inFlight, limit, heldBy] = [
       this.#now,
       this.#inFlight + 1,
