@@ -1,4 +1,4 @@
-// Workflows of three tasks in sequence, started at a steady rate. Both clients run at once, on task types of their own.
+// Workflows of three tasks in sequence, started at a steady rate. All clients run at once, on task types of their own.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createLimiter } from 'flyball';
 import type { ConductorApi } from '../../servers/conductor-api.ts';
@@ -8,7 +8,8 @@ import { type Contender, launch, quantile } from './launch.ts';
 
 const STEPS_MS = [2000, 5000, 16_000];
 const PER_SECOND = 8;
-const SDK_CONCURRENCY = 10;
+/** A common guess, and a quarter more than the slowest step needs at this rate. */
+const SDK_CONCURRENCIES = [10, 160];
 const WARM_UP_WORKFLOWS = 200;
 
 interface Entrant {
@@ -19,11 +20,11 @@ interface Entrant {
   readonly readings: Reading[];
 }
 
-async function enter(api: ConductorApi, title: string, library: Plan['library']): Promise<Entrant> {
-  const workflow = `${library}_${Date.now()}`;
+async function enter(api: ConductorApi, title: string, library: Plan['library'], concurrency = 0): Promise<Entrant> {
+  const workflow = `${library}_${concurrency}_${Date.now()}`;
   const taskMs = Object.fromEntries(STEPS_MS.map((ms) => [`${workflow}_${ms}`, ms]));
   await api.define(workflow, Object.keys(taskMs));
-  const contender = await launch({ library, serverUrl: api.url, taskMs, concurrency: SDK_CONCURRENCY });
+  const contender = await launch({ library, serverUrl: api.url, taskMs, concurrency });
   return { title, workflow, contender, ids: [], readings: [] };
 }
 
@@ -74,7 +75,7 @@ export async function pipeline(api: ConductorApi, minutes: number): Promise<void
   await warmUp(api);
   const entrants = await Promise.all([
     enter(api, 'flyball, enforce', 'flyball'),
-    enter(api, `SDK, ${SDK_CONCURRENCY} per worker`, 'sdk'),
+    ...SDK_CONCURRENCIES.map((number) => enter(api, `SDK, ${number} per worker`, 'sdk', number)),
   ]);
   const total = minutes * 60 * PER_SECOND;
   const start = Date.now();

@@ -5,6 +5,7 @@ import { contenderNamed, LAWS } from './contenders.ts';
 import { everyday } from './everyday.ts';
 import { generated, mixtures } from './generate.ts';
 import { writePlots } from './plots.ts';
+import { range } from './range.ts';
 import { printReport } from './report.ts';
 import { type Scenarios, scenarios } from './scenarios.ts';
 import { printScores, printSummary, type Run, runSuite } from './suite.ts';
@@ -28,12 +29,6 @@ function score(text: string): number {
 function count(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number, such as 0.');
   return Number(text);
-}
-
-function range(text: string): [from: number, to: number] {
-  const [from = 0, to = from] = text.split('-').map(Number);
-  if (/^\d{1,5}(-\d{1,5})?$/.test(text) && from <= to) return [from, to];
-  throw new InvalidArgumentError('Give a number or a rising range, such as 1-200.');
 }
 
 function laws(text: string): string[] {

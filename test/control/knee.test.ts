@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { knee } from '../../src/control/knee/knee.ts';
-import { REASONS } from '../../src/control/knee/reasons.ts';
+import { OBSERVED, REASONS } from '../../src/control/knee/reasons.ts';
 import { nextProbe } from '../../src/control/knee/timetable.ts';
 import { seededRandom } from '../../src/control/random.ts';
 import { httpError } from '../support/world.ts';
@@ -263,6 +263,18 @@ describe('observe mode', () => {
 
   test('advises one step from the real limit, however long it watches', async () => {
     expect(await observe().run(120)).toMatchObject({ limit: 16, highest: 32, advice: { limit: 32 } });
+  });
+
+  test('advises a step down from a limit that was too high from the start', async () => {
+    const rig = observe({ concurrency: 64, latency: servers(8, 100) });
+    expect(await rig.run(30)).toMatchObject({ limit: 64, advice: { limit: 32, reason: OBSERVED.crowded } });
+  });
+
+  test('says so when it has only ever seen a full lane', () => {
+    const law = knee({ ...SETTINGS, observing: true });
+    const sample = { limit: 24, inFlight: 24, heldBy: 'limit', latencyMs: 100, outcome: 'success', retryAfterMs: 0 };
+    const advice = Array.from({ length: 200 }, (_, call) => law.record({ ...sample, now: 10 * call })).find(Boolean);
+    expect(advice).toMatchObject({ limit: 24, reason: OBSERVED.unknown });
   });
 
   test('advises a step down once latency rises', async () => {
