@@ -19,6 +19,8 @@ async function race(contenders: Contender[], source: Source, records: number, wo
 
 const ADAPTERS = [flyball({ concurrency: 16 }), flyball({ mode: 'enforce' })];
 const HEADER = ['Client', 'eachMessage, records/s', 'fixed 16', 'ratio', 'enforce', 'ratio'];
+/** One slot for each key, which is the best number for a handler that only waits. */
+const TUNED = flyball({ concurrency: 1000 });
 
 const row = (client: string, bare: number, rates: number[]): (string | number)[] => [
   client,
@@ -37,11 +39,15 @@ export async function speedUp(address: string, clients: readonly ClientName[]): 
   for (const client of clients) {
     const source = { client, address, topic };
     rows.push(
-      row(client, await throughput(eachMessage, source, records, work), await race(ADAPTERS, source, records, work)),
+      row(
+        client,
+        await throughput(eachMessage, source, records, work),
+        await race([...ADAPTERS, TUNED], source, records, work),
+      ),
     );
   }
   console.log('10,000 records of 1,000 keys in one partition; the handler waits 0 to 5 ms.\n');
-  printTable(HEADER, rows);
+  printTable([...HEADER, 'fixed 1,000', 'ratio'], rows);
 }
 
 export async function overhead(address: string, clients: readonly ClientName[]): Promise<void> {

@@ -6,12 +6,14 @@ import { aimd, gradient2, type Rule, vegas, windowed } from './netflix.ts';
 import { semaphore } from './semaphore.ts';
 import type { Contender } from './trial.ts';
 
+/** Scenarios have outages, and a trial ends by stopping time with calls still waiting. */
+const EXPECTED_WARNINGS = new Set(['FLYBALL_OUTAGE', 'FLYBALL_STALLED']);
+
 /** flyball through its public API, in a process that has CPU and memory to spare. */
 export function flyball(law: LaneOptions['law']): Contender {
   return ({ clock, start, max }) => {
     const controller = createController({ clock, sampler: () => ({ cpu: 0.1, heap: 0.1 }) });
-    // A trial ends by stopping time with calls still waiting, which is rightly reported as a stall.
-    controller.on('warning', ({ code, message }) => code === 'FLYBALL_STALLED' || console.warn(message));
+    controller.on('warning', ({ code, message }) => EXPECTED_WARNINGS.has(code) || console.warn(message));
     const limiter = createLimiter({ controller, law, mode: 'enforce', concurrency: start, maxConcurrency: max });
     return { run: (task) => limiter.run(task), limit: () => limiter.snapshot().limit };
   };

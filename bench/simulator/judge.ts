@@ -16,7 +16,7 @@ export interface JudgeOptions {
 }
 
 export interface Judged extends Result {
-  /** The score of the starting number, with the `harm` option. */
+  /** The score of the starting number, with the `harm` option and a score low enough for harm. */
   readonly unchanged: number | undefined;
   readonly harmed: boolean;
 }
@@ -51,7 +51,8 @@ export async function judge(
   const results = new Map<string, Judged>();
   for (const [name, scenario] of Object.entries(scenarios)) {
     const result = await trial(contender, scenario, seed, trace);
-    const before = harm ? await unchangedScore(scenario, seed) : undefined;
+    // No score is above 1, so a high one cannot be harmed. That saves simulating floods of refusals.
+    const before = harm && result.score < HARM ? await unchangedScore(scenario, seed) : undefined;
     results.set(name, { ...result, unchanged: before, harmed: result.score < HARM * (before ?? 0) });
   }
   const ranked = [...results].map(([name, result]) => ({ name, ...result })).sort((a, b) => a.score - b.score);

@@ -56,7 +56,7 @@ const command = new Command('npm run bench -- simulator')
   .option('--low <score>', 'fail if a fifth percentile is below this', score, 0)
   .option('--worst <score>', 'fail if any score is below this', score, 0)
   .option('--harmed <count>', 'fail if more scenarios than this score under 85% of the starting number', count)
-  .option('--report', 'print the tables of docs/benchmarks.md: three seeds and every yardstick')
+  .option('--report', 'print the tables of docs/benchmarks.md')
   .option('--plots', 'redraw docs/plots/')
   .parse();
 const options = command.opts<{
@@ -95,7 +95,7 @@ const chosen = options.only
 const trace: Trace = (second, limits, { ok, failed }) =>
   console.log(`${second}s limit ${limits.join()} ok ${ok} failed ${failed}`);
 
-if (options.report) await printReport(chosen);
+if (options.report) await printReport();
 if (options.plots) await writePlots(options.seed[0]!);
 if (!options.report && !options.plots) {
   if (options.trace) console.log(inspect(chosen, { depth: null, breakLength: 160 }));

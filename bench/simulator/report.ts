@@ -1,23 +1,33 @@
-// Every simulated figure of docs/benchmarks.md.
-import { LAWS } from './contenders.ts';
-import type { Scenarios } from './scenarios.ts';
-import { printScores, printSummary, type Run, runSuite } from './suite.ts';
+// The simulated figures of docs/benchmarks.md.
+import { type Cell, printTable } from '../support/table.ts';
+import { everyday } from './everyday.ts';
+import { generated, mixtures } from './generate.ts';
+import { type Scenarios, scenarios } from './scenarios.ts';
+import { type Run, runSuite } from './suite.ts';
 
-const SEEDS = [1, 2, 3];
-const FIXED_LIMITS = [16, 48, 56, 64, 100];
+const RIVALS = ['unchanged', 'aws-adaptive', 'netflix-vegas-windowed', 'gradient2'];
 
-const best = (runs: Run[]): Run => runs.reduce((a, b) => (b.mean > a.mean ? b : a));
+const figures = ({ mean, low, lowest, harmed, results }: Run): Cell[] => [
+  ...[mean, low, lowest].map((score) => score.toFixed(2)),
+  `${harmed?.length} of ${results.size}`,
+];
 
-export async function printReport(scenarios: Scenarios): Promise<void> {
-  const knee: Run[] = [];
-  for (const seed of SEEDS) knee.push(await runSuite('knee', scenarios, { seed }));
-  printSummary(knee);
+async function print(title: string, rows: [label: string, law: string, set: Scenarios][]): Promise<void> {
+  const cells: Cell[][] = [];
+  for (const [label, law, set] of rows) cells.push([label, ...figures(await runSuite(law, set, { harm: true }))]);
+  printTable([title, 'Mean', 'Fifth percentile', 'Lowest', 'Harmed'], cells);
+}
 
-  const others: Run[] = [];
-  const laws = [...LAWS.filter((law) => law !== 'knee'), ...FIXED_LIMITS.map((limit) => `fixed-${limit}`)];
-  for (const law of laws) others.push(await runSuite(law, scenarios));
-  printSummary(others);
-
-  const bestOf = (prefix: string): Run => best(others.filter(({ law }) => law.startsWith(prefix)));
-  printScores([knee[0]!, ...['gradient2', 'netflix-', 'fixed-'].map(bestOf)]);
+export async function printReport(): Promise<void> {
+  await print('Set', [
+    ['--random 5001-5200', 'knee', generated(5001, 5200)],
+    ['--mixtures 5001-5200', 'knee', mixtures(5001, 5200)],
+    ['--random 1-200', 'knee', generated(1, 200)],
+    ['--set everyday', 'knee', everyday],
+    ['--set standard', 'knee', scenarios],
+  ]);
+  await print(
+    'Law, on the everyday set',
+    RIVALS.map((law) => [law, law, everyday]),
+  );
 }

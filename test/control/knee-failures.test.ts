@@ -20,6 +20,11 @@ describe('failures that have nothing to do with load', () => {
     expect(enforced.bounds).not.toContain('quota');
   });
 
+  test('a run of nothing but bad input slows the lane for only a few latencies', async () => {
+    const rig = createBacklog({ latency: () => 10, error: () => new Error('bad input') });
+    expect((await rig.run(0.2)).failed).toBeGreaterThan(0.75 * 16 * 20);
+  });
+
   test('a light lane does not wait because of bad input', async () => {
     const error = (_load, _now, random) => random() < 0.3 && new Error('bad input');
     const rig = createRig({ latency: servers(50, 200), error });

@@ -93,7 +93,7 @@ function startSpell(refusals: Refusals, sample: Sample, isEarly: boolean): void 
 function cap({ restraint, alarm, spell, fill, failing }: Refusals, sample: Sample): void {
   const { now, latencyMs, limit } = sample;
   const others = inFlightAtStart(sample) - 1;
-  if (others === 0 && now - spell.since > Math.max(TUNING.outageTrialMs, restraint.latencyMs)) {
+  if (others === 0 && now - spell.since > TUNING.cycleLatencies * Math.max(latencyMs, restraint.latencyMs)) {
     restraint.state = 'clear';
     return learnAllFail(alarm);
   }
