@@ -10,7 +10,7 @@ import { MECHANISMS } from './mechanisms.ts';
 
 const names = Object.keys(MECHANISMS);
 const { random, only } = new Command('npm run bench -- ablation')
-  .addOption(new Option('--random <from-to>', 'the scenarios, by number').argParser(range).default([1, 400], '1-400'))
+  .addOption(new Option('--random <from-to>', 'the scenarios, by number').argParser(range).default([1, 300], '1-300'))
   .addOption(new Option('--only <names...>', 'just these mechanisms').choices(names).default(names, 'all'))
   .parse()
   .opts<{ random: [number, number]; only: string[] }>();

@@ -1,0 +1,28 @@
+// Guards the default law on samples that it was not tuned on. Seeds repeat exactly, so a failure is never chance.
+import { expect, test } from 'vitest';
+import { everyday } from '../../bench/simulator/everyday.ts';
+import { generated, mixtures } from '../../bench/simulator/generate.ts';
+import { quick } from '../../bench/simulator/quick.ts';
+import { runSuite } from '../../bench/simulator/suite.ts';
+
+const only = (scenarios, isWanted) =>
+  Object.fromEntries(Object.entries(scenarios).filter(([, each]) => isWanted(each)));
+const isFleet = ({ phases }) => phases[0].instances > 1;
+const fleets = only(quick(generated(7101, 7400)), isFleet);
+const apart = Object.fromEntries(Object.entries(fleets).map(([name, each]) => [name, { ...each, skewMs: 60_000 }]));
+
+test.each([
+  ['generated scenarios', quick(generated(7001, 7100)), { mean: 0.88, mostHarmed: 1 }],
+  ['mixtures', quick(mixtures(7001, 7050)), { mean: 0.92, mostHarmed: 0 }],
+  ['fleets', fleets, { mean: 0.85, mostHarmed: 1 }],
+  ['fleets with their clocks apart', apart, { mean: 0.85, mostHarmed: 2 }],
+  ['everyday scenarios', quick(everyday), { mean: 0.9, mostHarmed: 0 }],
+])(
+  'on %s it keeps its score, and harms no more',
+  { timeout: 600_000 },
+  async (_name, scenarios, { mean, mostHarmed }) => {
+    const run = await runSuite('knee', scenarios, { harm: true });
+    expect(run.mean).toBeGreaterThanOrEqual(mean);
+    expect(run.harmed.length, `harmed: ${run.harmed.join(', ')}`).toBeLessThanOrEqual(mostHarmed);
+  },
+);
