@@ -97,7 +97,9 @@ describe("import 'flyball'", () => {
 
   test('starts nothing: no timer, handle, process listener or global', async () => {
     // A synchronous load, so that whatever the hook sees is the package's doing and not the loader's.
+    // From Node 22 on, importing node:util opens Node's own stderr, so that is opened first.
     const program = `
+      void process.stderr;
       const state = () => [...Reflect.ownKeys(globalThis), ...process.eventNames().map((name) => String(name) + process.listenerCount(name))];
       const before = new Set(state());
       const started = [];
