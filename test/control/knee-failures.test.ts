@@ -88,6 +88,16 @@ describe('an outage', () => {
     expect((await rig.run(5)).perSecond).toBeGreaterThan(300);
   });
 
+  test.each([0, 5])('that began after %d s ends though a trial call hangs', async (seconds) => {
+    const rig = createBacklog({ latency: servers(16, 500) });
+    await rig.run(seconds);
+    rig.error = () => httpError(503);
+    expect((await rig.run(20)).boundBy).toBe('outage');
+    [rig.latency, rig.error] = [(load) => (load === 1 ? 1e9 : servers(16, 500)(load - 1)), () => undefined];
+    await rig.run(40);
+    expect((await rig.run(10)).perSecond).toBeGreaterThan(0.85 * 32);
+  });
+
   test('is not called a quota on the way out', async () => {
     const rig = createBacklog({ latency: servers(30, 100) });
     await rig.run(5);

@@ -49,6 +49,21 @@ describe('a law that is given what an earlier one learned', () => {
     expect((await rig.run(5)).perSecond).toBeGreaterThan(0.85 * 150);
   });
 
+  test.each([
+    [{ perSecond: 10 }, 429],
+    [{ perSecond: 10 }, 503],
+    [{ refusedAbove: 5 }, 429],
+    [{ refusedAbove: 5 }, 503],
+  ])('backs off from %j if its first calls get %d, and recovers', async (learned, status) => {
+    const law = resuming({ knee: 1, ...learned });
+    const rig = createBacklog({ law, latency: servers(16, 500), error: () => httpError(status) });
+    expect((await rig.run(10)).failed).toBeLessThan(50);
+    rig.error = () => undefined;
+    await rig.run(50);
+    expect((await rig.run(10)).perSecond).toBeGreaterThan(0.85 * 32);
+    expect(rig.warnings).toEqual([]);
+  });
+
   test('cuts at once if latency is far above what it was', async () => {
     const law = resuming({ knee: 1, atLimit: 40, typicalMs: 100 });
     const rig = createBacklog({ law, concurrency: 40, latency: () => 500 });

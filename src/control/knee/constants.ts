@@ -1,5 +1,5 @@
 /**
- * Every number of the law, with its unit and reason. A "log" is the natural logarithm of a ratio, so 0.1 is about 10%.
+ * The law's tuned numbers, with units and reasons. A "log" is the natural logarithm of a ratio, so 0.1 is about 10%.
  * It is not frozen, so that the ablation benchmark can switch a mechanism off.
  */
 export const TUNING = {

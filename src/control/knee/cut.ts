@@ -16,7 +16,8 @@ const isSpaced = ({ state }: Restraint): boolean => state === 'paced' || state =
 /** `isEarly`: the call was refused below the level that was refused before. */
 export function cut(refusals: Refusals, sample: Sample, isEarly: boolean): void {
   const { restraint } = refusals;
-  const isUnbroken = restraint.state !== 'clear' && refusals.acceptedSinceCut === 0;
+  // A restraint from an earlier run comes with no cut, and so with no spell to go on with.
+  const isUnbroken = restraint.state !== 'clear' && refusals.cutAt > -FOREVER && refusals.acceptedSinceCut === 0;
   // A plain failure may be bad input, so it never paces the lane or makes an outage.
   const isCap = sample.outcome === 'failure' || looksLikeCap(refusals, sample, isUnbroken);
   if (isUnbroken) refusals.spell.cuts++;

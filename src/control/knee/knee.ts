@@ -62,20 +62,18 @@ export function record(knee: Knee, sample: Sample, settings: LawSettings): Advic
   return undefined;
 }
 
+const hungAfterMs = ({ slowestMs }: Knee): number => Math.max(TUNING.hangMs, TUNING.hangFactor * slowestMs);
+
 export function pulse(knee: Knee, { now, oldestMs, heldBy }: Pulse, settings: LawSettings): Advice | undefined {
   const { search, refusals, slowestMs, endedAt = now } = knee;
   const silentMs = Math.min(oldestMs, now - endedAt);
-  if (
-    heldBy === 'limit' &&
-    refusals.successes > 0 &&
-    silentMs > Math.max(TUNING.hangMs, TUNING.hangFactor * slowestMs)
-  ) {
+  if (heldBy === 'limit' && refusals.successes > 0 && silentMs > hungAfterMs(knee)) {
     knee.endedAt = undefined;
     knee.search = openSearch(Math.max(settings.min, Math.ceil(search.centre / 2)), 'hung');
     knee.search.rest.usual = search.rest.usual;
     knee.search.tally = emptyTally(now);
     knee.search.evidence = { silentMs, slowestMs };
-    // A hung call may hold a cap's only slot, and then no success could ever lift the cap.
+    // A hung call may hold a cap's only slot, and the cap may take long to wear off.
     if (refusals.restraint.state === 'capped') refusals.restraint.state = 'clear';
   }
   return advise(knee, now, settings);
@@ -91,8 +89,10 @@ function advise(knee: Knee, now: number, { runningSince }: LawSettings): Advice 
     restraint,
     { limit, settled: Math.round(centre), reason: REASONS[reason], evidence },
     now,
-    // Calls from before an outage may run on for a long time, and must not keep its trial calls out.
-    restraint.state === 'blocked' && restraint.isOutage ? runningSince?.(refusals.spell.since) : 0,
+    // Neither calls from before an outage nor a trial call that hangs may keep the next trial out.
+    restraint.state === 'blocked' && restraint.isOutage
+      ? runningSince?.(Math.max(refusals.spell.since, now - hungAfterMs(knee)))
+      : 0,
   );
   // A pace grows all the time, and each change costs the lane a timer.
   const isSamePace = Math.abs((advice.perSecond ?? 0) - (told.perSecond ?? 0)) <= (told.perSecond ?? 0) / 100;

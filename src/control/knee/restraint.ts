@@ -11,8 +11,9 @@ export interface Restraint {
   state: 'clear' | 'capped' | 'paced' | 'blocked';
   /** What was refused: calls at once when `capped`, and otherwise calls a second. */
   level: number;
-  /** When the allowance starts to grow (at the first call, if it was resumed). Until then, a `blocked` lane sends trial calls `trialMs` apart. */
+  /** When the allowance starts to grow: at the first call, if it was resumed. */
   growsFrom: number;
+  /** The time between a `blocked` lane's trial calls. */
   trialMs: number;
   isOutage: boolean;
   /** A 429, or refusals that came back under a pace, have shown that there is a quota. */
