@@ -15,11 +15,11 @@ const SLOW = [
   // These run many tasks, or many lanes.
   'test/admission/{reported-quotas,watchdog}.test.ts',
   'test/conductor/{contract,faults}.test.ts',
-  'test/control/{knee-recovery,reported-failures}.test.ts',
+  'test/control/{knee,knee-failures,knee-recovery,reported-failures}.test.ts',
   'test/process/{cap,capacity,memory}.test.ts',
   'test/shared/sharing.test.ts',
   'test/stream/schedules.test.ts',
-  'test/worker/{pickup,sharing}.test.ts',
+  'test/worker/{invariants,pickup,sharing}.test.ts',
 ];
 
 const SIMULATOR = ['test/simulator*.test.ts', 'test/simulator/**/*.test.ts'];
