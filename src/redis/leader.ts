@@ -221,7 +221,9 @@ export class Leader {
     const { reporter, ordinal: first, weight, inFlightAtStart, replacedSuccess } = call;
     const { latencyMs, outcome, retryAfterMs } = call.end!;
     this.#running.delete(call);
-    if (outcome === 'ignore' || (outcome === 'success' && (this.#toPassOver -= weight) >= 0)) return;
+    // Only a success ends an outage, and its trial calls are too far apart to pass any over.
+    const mayPassOver = outcome === 'success' && this.advice.boundBy !== 'outage';
+    if (outcome === 'ignore' || (mayPassOver && (this.#toPassOver -= weight) >= 0)) return;
     const [now, inFlight, limit, heldBy] = [
       this.#now,
       this.#inFlight + 1,

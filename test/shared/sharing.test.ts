@@ -300,6 +300,18 @@ describe('under enforce', () => {
     expect(member.running).toBe(9);
   });
 
+  test('a fleet that starts during an outage leaves it with the first success', async () => {
+    const { time, seen, join } = createFleet();
+    const members = times(2, () => join({}, { mode: 'enforce', concurrency: 100 }));
+    const call = (member) =>
+      time.now() < 15_000 ? time.sleep(50).then(() => Promise.reject(httpError(503))) : member.call(1000);
+    for (const member of members) member.feed(60, () => member.limiter.run(() => call(member)));
+    await time.advance(15_000);
+    expect(members[0].limiter.snapshot().boundBy).toBe('outage');
+    await time.advance(10_000);
+    expect(seen.running).toBeGreaterThan(50);
+  });
+
   test('a law that throws stops nothing', async () => {
     const { time, join } = createFleet();
     const law = () => ({ record: () => JSON.parse('') });
