@@ -45,8 +45,12 @@ function read(path: string): Lanes {
   return parse(readFileSync(path, 'utf8'), path);
 }
 
+const modeOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.mode;
+
 /** A path given by mistake must not cost the user a file, so what is damaged is kept beside the new one. */
 function readToReplace(path: string): Lanes {
+  const mode = modeOf(path);
+  if (mode !== undefined && (mode & 0o222) === 0) throw new Error(`${path} is read-only.`);
   try {
     return read(path);
   } catch (error) {
@@ -59,11 +63,9 @@ function readToReplace(path: string): Lanes {
 /** A reader sees the old file or the new one, whole. */
 function replace(path: string, text: string): void {
   const draft = `${path}.${randomUUID()}.tmp`;
-  const mode = statSync(path, { throwIfNoEntry: false })?.mode;
-  if (mode !== undefined && (mode & 0o222) === 0) throw new Error(`${path} is read-only.`);
   mkdirSync(dirname(path), { recursive: true });
   try {
-    writeFileSync(draft, text, { mode });
+    writeFileSync(draft, text, { mode: modeOf(path) });
     renameSync(draft, path);
   } finally {
     rmSync(draft, { force: true });

@@ -106,6 +106,12 @@ describe('fileStore', () => {
     expect((await runOnce('api', fileStore(join(path, 'below')))).warnings).toHaveLength(1);
   });
 
+  test('leaves a read-only file where it is, though it is damaged', async () => {
+    writeFileSync(path, 'notes', { mode: 0o444 });
+    expect((await runOnce()).start).toBe(16);
+    expect([readdirSync(folder), readFileSync(path, 'utf8')]).toEqual([['state.json'], 'notes']);
+  });
+
   test('processes that save at once never show each other a damaged file', async () => {
     const outputs = await Promise.all(['a', 'b'].map((name) => node(here('fixtures/saver.js'), path, name)));
     expect(outputs.map(({ stderr }) => stderr)).toEqual(['', '']);
