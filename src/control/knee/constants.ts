@@ -8,6 +8,8 @@ export const TUNING = {
   fewestCalls: 8,
   /** Share of the calls in flight that must have been replaced, or only the fastest would be seen. */
   leastTurnover: 0.75,
+  /** The same for calls that all take equally long. The ones that a doubling added are then enough. */
+  alikeTurnover: 0.45,
   /** Log. A search step ends once latency is known this well. */
   precision: 0.07,
   /** Turnovers, and calls. A step that has had both ends however noisy it is, since waiting costs throughput too. */

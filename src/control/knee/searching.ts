@@ -17,7 +17,9 @@ import { fitAt, isSurprising, loadAt, type Search, searchDown, settle, startSear
 /** True once a step has been measured well enough. */
 export function hasEnoughCalls({ state, tally, noise, rest }: Search, now: number, inFlight: number): boolean {
   const { calls, sumMs } = tally;
-  if (calls < Math.max(TUNING.fewestCalls, TUNING.leastTurnover * inFlight)) return false;
+  const areAlike = state === 'searching' && Math.max(noise.spread, spreadOf(tally)) < TUNING.sameLoad ** 2;
+  const turnover = areAlike ? TUNING.alikeTurnover : TUNING.leastTurnover;
+  if (calls < Math.max(TUNING.fewestCalls, turnover * inFlight)) return false;
   const from = state === 'opening' ? rest.until : tally.from;
   if (now - from < Math.min(TUNING.shortestStepMs, (4 * sumMs) / calls)) return false;
   const isPrecise = Math.max(noise.spread / 2, spreadOf(tally)) / calls <= TUNING.precision ** 2;
