@@ -8,18 +8,20 @@ const SLOW = [
   'test/cli/run.test.ts',
   'test/conductor/programs.test.ts',
   'test/demo/process.test.ts',
+  'test/docs/examples.test.ts',
   'test/nestjs/application.test.ts',
   'test/process/lifetime.test.ts',
   'test/release/*.test.ts',
   'test/store/store.test.ts',
   // These run many tasks, or many lanes.
-  'test/admission/{reported-quotas,watchdog}.test.ts',
+  'test/admission/{invariants,reported-quotas,watchdog}.test.ts',
   'test/conductor/{contract,faults}.test.ts',
   'test/control/{knee,knee-failures,knee-recovery,reported-failures}.test.ts',
+  'test/limiter/{keyed,serving}.test.ts',
   'test/process/{cap,capacity,memory}.test.ts',
   'test/shared/sharing.test.ts',
-  'test/stream/schedules.test.ts',
-  'test/worker/{invariants,pickup,sharing}.test.ts',
+  'test/stream/{adapting,schedules}.test.ts',
+  'test/worker/{invariants,outage,pickup,sharing}.test.ts',
 ];
 
 const SIMULATOR = ['test/simulator*.test.ts', 'test/simulator/**/*.test.ts'];
