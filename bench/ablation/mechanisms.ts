@@ -13,6 +13,7 @@ export const MECHANISMS: Readonly<Record<string, Partial<typeof TUNING>>> = {
   'minority-caution': { minority: 0, majority: 0, queueing: Infinity, mostRise: Infinity },
   'floor-creep': { floorCreep: 0 },
   background: { mostFailures: 0.001, mostOverloads: 0.001, mostThrottled: 0.001, believedBackground: 0.001 },
+  futility: { futileBursts: Infinity },
   doubt: { doubt: 1 },
   'fair-regrowth': { hasten: 1, cycleSlots: 0 },
   'refusals-in-flight': { overlap: 0 },

@@ -32,6 +32,21 @@ describe('failures that have nothing to do with load', () => {
     expect((await rig.run(120)).meanWaitMs).toBeLessThan(10);
   });
 
+  test.each([
+    [0.8, 'bad input', new Error('bad input')],
+    [0.8, '503s', httpError(503)],
+    [0.6, '503s', httpError(503)],
+    [0.35, '429s', httpError(429)],
+  ])('a share of %d of %s, which no cut lessens, does not hold the lane down', async (share, _name, error) => {
+    const rig = createBacklog({ latency: servers(16, 200) });
+    await rig.run(10);
+    rig.error = (_load, _now, random) => random() < share && error;
+    await rig.run(40);
+    expect((await rig.run(20)).perSecond).toBeGreaterThan(0.8 * 80);
+    rig.error = () => undefined;
+    expect((await rig.run(10)).perSecond).toBeGreaterThan(0.85 * 80);
+  });
+
   test('a background that appears later is learned', async () => {
     const rig = createBacklog({ latency: servers(30, 100) });
     await rig.run(20);

@@ -4,6 +4,7 @@
 // starts: every call between two failures is taken as accepted. The test is a cumulative sum of log odds.
 import type { Sample } from '../law.ts';
 import { TUNING } from './constants.ts';
+import type { Futility } from './futility.ts';
 
 export type Failure = Exclude<Sample['outcome'], 'success'>;
 
@@ -29,13 +30,14 @@ export interface Alarm {
 const mostOf = (outcome: Failure): number =>
   ({ failure: TUNING.mostFailures, overload: TUNING.mostOverloads, throttled: TUNING.mostThrottled })[outcome];
 
+/** Half a failure is assumed, at a share well below the most. */
+const prior = (outcome: Failure): Background => ({
+  bursts: 0.5,
+  accepted: 1 / mostOf(outcome) ** 2,
+  most: mostOf(outcome),
+});
+
 export function quietAlarm(): Alarm {
-  // Half a failure is assumed, at a share well below the most.
-  const prior = (outcome: Failure): Background => ({
-    bursts: 0.5,
-    accepted: 1 / mostOf(outcome) ** 2,
-    most: mostOf(outcome),
-  });
   const background = { failure: prior('failure'), overload: prior('overload'), throttled: prior('throttled') };
   return { odds: 0, replacements: 0, ordinal: 0, late: 0, background };
 }
@@ -103,10 +105,11 @@ export function learnAccepted(alarm: Alarm, calls: number): void {
 /** For a burst of failures at such a load. One that comes after a deep cut shows that the background has risen. */
 export function learnBurst(alarm: Alarm, outcome: Failure, isCutDeep: boolean): void {
   const kind = alarm.background[outcome];
-  kind.bursts = TUNING.backgroundFade * kind.bursts + 1;
-  kind.accepted *= isCutDeep && kind.bursts < kind.most * kind.accepted ? TUNING.deepFade : TUNING.backgroundFade;
-  if (isCutDeep)
-    kind.most = Math.min(TUNING.mostFailures, TUNING.provenFactor * mostOf(outcome), kind.most * TUNING.trust);
+  const fade = kind.most > TUNING.mostFailures ? TUNING.provenFade : TUNING.backgroundFade;
+  kind.bursts = fade * kind.bursts + 1;
+  kind.accepted *= isCutDeep && kind.bursts < kind.most * kind.accepted ? TUNING.deepFade : fade;
+  const ceiling = Math.min(TUNING.mostFailures, TUNING.provenFactor * mostOf(outcome));
+  if (isCutDeep && kind.most < ceiling) kind.most = Math.min(ceiling, kind.most * TUNING.trust);
 }
 
 /** For plain failures that go on even one at a time. The next accepted calls undo it. */
@@ -115,8 +118,22 @@ export function learnAllFail(alarm: Alarm): void {
   alarm.odds = 0;
 }
 
+/** For failures that went on at this share however far the lane was cut. */
+export function learnProven(alarm: Alarm, outcome: Failure, { bursts, accepted }: Futility): void {
+  alarm.background[outcome] = {
+    bursts,
+    accepted,
+    most: Math.min(TUNING.mostProven, bursts / accepted + TUNING.excess / 2),
+  };
+  alarm.odds = 0;
+}
+
 /** For failures that came with load. A large background may have been the same thing, mistaken. */
 export function doubtBackground(alarm: Alarm, outcome: Failure): void {
   const kind = alarm.background[outcome];
   kind.most = Math.max(TUNING.believedBackground, TUNING.doubt * kind.most);
+}
+
+export function forgetBackground(alarm: Alarm, outcome: Failure): void {
+  alarm.background[outcome] = prior(outcome);
 }

@@ -145,6 +145,19 @@ export const TUNING = {
   deepCut: 0.4,
   /** Weight that the highest level keeps at each refusal that growth meets far below it: the quota has shrunk. */
   lowFade: 0.7,
+  /** Runs of failures for each accepted call, and runs beyond that. Cuts that leave so many may be futile. */
+  futileShare: 0.25,
+  futileBursts: 4,
+  /** Share of the level, and runs of failures since a rate was measured. They are so if the lane is cut this far. */
+  futileCut: 0.25,
+  futileRepeats: 2,
+  /** Successes, and a factor on the runs needed. Giving up cuts was a mistake if the alarm rings within so many. */
+  mistakeCalls: 50,
+  mistakeFactor: 3,
+  /** Share of calls. The most that is believed to be background after futile cuts. */
+  mostProven: 0.97,
+  /** Weight that such a background keeps at each failure. A small error in it would ring the alarm. */
+  provenFade: 0.995,
 
   // Restraint after refusals.
   /** Share. A cut goes this far below the level that was refused, and further for each cut in a row. */

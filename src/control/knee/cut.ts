@@ -87,6 +87,7 @@ function startSpell(refusals: Refusals, sample: Sample, isEarly: boolean): void 
   const perSecond = Math.max(SLOWEST_PACE, Math.min(sent, measured, FASTEST_PACE));
   if (measured < FOREVER)
     refusals.highestPerSecond = Math.max(refusals.highestPerSecond, Math.min(perSecond, refusals.spell.perSecond));
+  if (measured < FOREVER) refusals.futility.sinceMeasured = 0;
   refusals.span = span;
   refusals.spell = { since: now, perSecond, inFlight: isCrowded(refusals, sample, 1) ? inFlight : 0, cuts: 0 };
 }

@@ -2,12 +2,16 @@
 import type { Sample } from '../law.ts';
 import { firstSpan, type RateSpan } from './accepted-rate.ts';
 import { type Alarm, type Failure, quietAlarm } from './alarm.ts';
+import { type Futility, noFutility } from './futility.ts';
 import { FOREVER } from './reading.ts';
 import { noRestraint, type Restraint } from './restraint.ts';
 
 export interface Refusals {
   readonly restraint: Restraint;
   readonly alarm: Alarm;
+  futility: Futility;
+  /** The successes so far when cuts were given up, until the alarm next rings, and how often that proved wrong. */
+  readonly givenUp: { at: number | undefined; mistakes: number };
   span: RateSpan;
   /** When the last cut was made, and the calls accepted since. */
   cutAt: number;
@@ -44,6 +48,8 @@ export interface Spell {
 export const noRefusals = (): Refusals => ({
   restraint: noRestraint(),
   alarm: quietAlarm(),
+  futility: noFutility(),
+  givenUp: { at: undefined, mistakes: 0 },
   span: firstSpan(),
   cutAt: -FOREVER,
   acceptedSinceCut: 0,

@@ -5,16 +5,27 @@
 //            it rings again, with no call accepted since the cut                        -> blocked
 //   blocked  a trial call is accepted                                                   -> paced
 //   capped   plain failures go on even one at a time                                    -> clear
+//   any      successes and failures go on taking turns after deep cuts                  -> clear
 //   capped,  the allowance has outgrown the search's limit                              -> clear
 //   paced
 //
 // This file decides which failures are background. cut.ts makes the cuts, and restraint.ts lets them wear off.
 import type { Sample } from '../law.ts';
-import { doubtBackground, type Failure, gapBefore, learnAccepted, learnBurst, rings } from './alarm.ts';
+import {
+  doubtBackground,
+  type Failure,
+  forgetBackground,
+  gapBefore,
+  learnAccepted,
+  learnBurst,
+  learnProven,
+  rings,
+} from './alarm.ts';
 import { TUNING } from './constants.ts';
 import { block, cut, unblock } from './cut.ts';
+import { isFutile, noFutility } from './futility.ts';
 import { inFlightAtStart, isCrowded, type Refusals } from './refusal-state.ts';
-import { ageOf, allowance, cycleMs } from './restraint.ts';
+import { ageOf, cycleMs, perSecondOf } from './restraint.ts';
 
 /** Calls over which the means below are taken. */
 const MEAN_CALLS = 30;
@@ -45,6 +56,7 @@ export function failed(refusals: Refusals, sample: Sample): void {
   const startedAt = sample.now - sample.latencyMs;
   if (startedAt <= refusals.cutAt) return failedBeforeCut(refusals, sample);
 
+  if (givesUpCuts(refusals, sample, gap)) return;
   const load = loadAt(refusals, startedAt);
   // Failures that are about to ring the alarm must not teach it to expect them.
   const isCalm = alarm.odds < TUNING.alarmAt - TUNING.rearm || load === 'farBelow';
@@ -58,7 +70,30 @@ export function failed(refusals: Refusals, sample: Sample): void {
   if (gap > 0 || rang) refusals.burst = mayBeBackground(refusals, sample, load, gap, rang) ? outcome : undefined;
   if (rang && load === 'above') doubtBackground(alarm, outcome);
   if (rang && load === 'farBelow' && !isEarly) refusals.highestPerSecond *= TUNING.lowFade;
+  if (rang) resumeCuts(refusals, outcome);
   if (rang) cut(refusals, sample, isEarly);
+}
+
+function givesUpCuts(refusals: Refusals, { now, outcome, retryAfterMs }: Sample, gap: number): boolean {
+  const { restraint, alarm, futility } = refusals;
+  if (restraint.state === 'clear' || retryAfterMs > 0) {
+    refusals.futility = noFutility();
+    return false;
+  }
+  const isLeast = outcome === 'failure' && restraint.state === 'capped' && restraint.level === 1;
+  if (!isFutile(futility, gap, perSecondOf(restraint, now), isLeast, refusals.givenUp.mistakes)) return false;
+  learnProven(alarm, outcome as Failure, futility);
+  refusals.givenUp.at = refusals.successes;
+  restraint.state = 'clear';
+  return true;
+}
+
+/** Failures have risen since cuts were given up. If that was not long ago, load caused them after all. */
+function resumeCuts({ givenUp, alarm, successes }: Refusals, outcome: Failure): void {
+  if (givenUp.at === undefined) return;
+  givenUp.mistakes = successes - givenUp.at < TUNING.mistakeCalls ? givenUp.mistakes + 1 : 0;
+  givenUp.at = undefined;
+  if (givenUp.mistakes > 0) forgetBackground(alarm, outcome);
 }
 
 /** The last cut has answered for the calls that started before it, unless they show that everything is refused. */
@@ -80,10 +115,8 @@ function countFailing({ failing, restraint }: Refusals, { now, latencyMs }: Samp
 type Load = 'unrestrained' | 'farBelow' | 'below' | 'above';
 
 function loadAt({ restraint, highestPerSecond }: Refusals, now: number): Load {
-  const { state, latencyMs } = restraint;
-  if (state === 'clear') return 'unrestrained';
-  const perSecond = allowance(restraint, now) * (state === 'capped' ? 1000 / (latencyMs || TUNING.assumedMs) : 1);
-  if (perSecond < TUNING.deepCut * highestPerSecond) return 'farBelow';
+  if (restraint.state === 'clear') return 'unrestrained';
+  if (perSecondOf(restraint, now) < TUNING.deepCut * highestPerSecond) return 'farBelow';
   return ageOf(restraint, now) < 1 ? 'below' : 'above';
 }
 

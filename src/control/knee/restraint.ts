@@ -54,6 +54,10 @@ export const ageOf = (restraint: Restraint, now: number): number =>
 export const allowance = (restraint: Restraint, now: number): number =>
   restraint.level * (1 + TUNING.dip * (ageOf(restraint, now) - 1) ** 3);
 
+/** The allowance as a rate, for a cap too. */
+export const perSecondOf = (restraint: Restraint, now: number): number =>
+  allowance(restraint, now) * (restraint.state === 'capped' ? 1000 / (restraint.latencyMs || TUNING.assumedMs) : 1);
+
 /** The transitions that only take time. `limit` is the search's. */
 export function wearOff(restraint: Restraint, now: number, limit: number): void {
   if (restraint.growsFrom === FOREVER) restraint.growsFrom = now;
