@@ -9,7 +9,12 @@ export interface RedisStoreOptions {
 
 // The two clients spell their commands' options differently, and scripts alike.
 const get = defineScript("return redis.call('GET', KEYS[1]) or 'null'");
-const set = defineScript("redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) return ''");
+// During a rolling upgrade, a newer flyball may have saved since this lane loaded.
+const set = defineScript(`
+local _, old = pcall(cjson.decode, redis.call('GET', KEYS[1]) or 'null')
+local isNewer = type(old) == 'table' and type(old.version) == 'number' and old.version > cjson.decode(ARGV[1]).version
+if not isNewer then redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) end
+return ''`);
 
 /** Keeps what each lane learns in a key of its own. The replica that saved last is the one that the next starts from. */
 export function redisStore(redis: RedisClient, options: RedisStoreOptions = {}): Store {

@@ -117,6 +117,20 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
     await close();
   });
 
+  test('the store never overwrites an entry of a newer version', async () => {
+    const { client, close } = await connect(ioredis);
+    const store = redisStore(client, { prefix: 'upgrade' });
+    for (const [version, limit] of [
+      [1, 5],
+      [1, 6],
+      [2, 7],
+      [1, 8],
+    ])
+      await store.save(new Map([['api', { version, limit }]]));
+    expect(await store.load('api')).toEqual({ version: 2, limit: 7 });
+    await close();
+  });
+
   if (kind === 'one Redis')
     test('a flush and a frozen Redis break no cap, and versioned keys are all that is left', async () => {
       const { seen, start, runningOf, startsOf } = await createStage(ioredis);
