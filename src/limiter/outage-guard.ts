@@ -79,7 +79,7 @@ export class OutageGuard {
 
   #describe(now: number): string {
     const { name, outage } = this.#lane;
-    return `${outage?.describe(name, now)}. Calls fail at once until a trial call succeeds.`;
+    return `${outage?.describe(name, now).replace(/\.$/, '')}. Calls fail at once until a trial call succeeds.`;
   }
 
   get #dueAt(): number {
