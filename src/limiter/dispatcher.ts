@@ -7,6 +7,7 @@ import type { Result, Verdict } from '../admission/outcomes/classify.ts';
 import { type Rank, WaitQueue } from '../admission/queue/wait-queue.ts';
 import { type Cost, checkCost } from '../admission/quotas.ts';
 import { onBeforeExit } from '../resources/before-exit.ts';
+import { systemClock } from '../resources/clock.ts';
 import { FlyballError } from '../support/errors.ts';
 import { Timetable } from '../support/timetable.ts';
 import { within } from '../support/within.ts';
@@ -323,7 +324,8 @@ export class Dispatcher implements Feeder, CallOwner {
   /** The event loop has run dry, so nothing is left that could start these calls. */
   #rejectDeadlocked(): void {
     const { lane } = this;
-    if (this.#queue.size === 0 || lane.gates.isPaused) return;
+    // An injected clock may have timers that the event loop knows nothing of.
+    if (this.#queue.size === 0 || lane.gates.isPaused || lane.clock !== systemClock) return;
     this.#rejectWaiting(new FlyballError('FLYBALL_STALLED', lane.watchdog.warnOfStall(lane.clock.now())));
     // What the program does next may deadlock too, and Node tells of that only after another turn of the loop.
     lane.clock.after(0, () => {});

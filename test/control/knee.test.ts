@@ -33,6 +33,12 @@ describe('finding the knee', () => {
     expect(meanMs).toBeLessThan(1.7 * 10 * count);
   });
 
+  test('of a service whose calls all take equally long', async () => {
+    const rig = createBacklog({ latency: servers(20, 1000), jitter: 0 });
+    await rig.run(10);
+    expect((await rig.run(60)).highest).toBeLessThan(45);
+  });
+
   test('of a database, whose latency rises from the first connection', async () => {
     const rig = createBacklog({ latency: (load) => 10 * (1 + load / 2) });
     const { perSecond, meanMs } = await rig.run(60);

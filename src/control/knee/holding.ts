@@ -46,8 +46,10 @@ export function watch(search: Search, reading: Reading, now: number, settings: L
 }
 
 /** Calls that have become far more alike are other work, which may have another knee at the same latency. */
-function isOtherWork({ noise, last }: Search, { calls, spread }: Reading): boolean {
+function isOtherWork({ noise, last, rest }: Search, { calls, spread }: Reading): boolean {
+  // Until the first probe, the known spread is that of a search, whose steps add to it.
   return (
+    rest.weighedAt !== undefined &&
     calls >= TUNING.enoughCalls &&
     Math.min(noise.spread, last?.spread ?? 0) > TUNING.flat ** 2 + TUNING.otherSpread * spread
   );

@@ -46,7 +46,7 @@ function advance(search: Search, sample: Sample, adjustment: Adjustment, setting
     leaveFlood(search, takeReading(search), now);
     return true;
   }
-  if (!isReady(search, sample, inFlight)) return false;
+  if (!isReady(search, sample, inFlight, settings)) return false;
 
   const reading = takeReading(search);
   if (state === 'opening') leaveOpening(search, reading, now, settings);
@@ -56,14 +56,16 @@ function advance(search: Search, sample: Sample, adjustment: Adjustment, setting
   return true;
 }
 
-function isReady(search: Search, { now, heldBy }: Sample, inFlight: number): boolean {
+function isReady(search: Search, { now, heldBy }: Sample, inFlight: number, settings: LawSettings): boolean {
   const { state, tally, rest, explored } = search;
-  if (state !== 'holding') return hasEnoughCalls(search, now, inFlight);
+  if (state !== 'holding') return hasEnoughCalls(search, now, inFlight, settings);
   // A reading of a few calls tends to end on a straggler, so it is taken only to keep a probe on time.
   const fewest = isProbeDue(search, now) ? 2 : TUNING.fewestCalls;
   if (now >= rest.until) return tally.calls >= Math.max(fewest, rest.usual === undefined ? inFlight : 0);
   // A search that ran out of work goes on as soon as work waits again.
-  return !explored && heldBy === 'limit' && tally.full >= inFlight / 2 && hasEnoughCalls(search, now, inFlight);
+  return (
+    !explored && heldBy === 'limit' && tally.full >= inFlight / 2 && hasEnoughCalls(search, now, inFlight, settings)
+  );
 }
 
 function takeReading(search: Search): Reading {

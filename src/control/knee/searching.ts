@@ -15,15 +15,23 @@ import { FOREVER, leastCrowding, type Reading, spreadOf } from './reading.ts';
 import { fitAt, isSurprising, loadAt, type Search, searchDown, settle, startSearch, tryLimit } from './search-state.ts';
 
 /** True once a step has been measured well enough. */
-export function hasEnoughCalls({ state, tally, noise, rest }: Search, now: number, inFlight: number): boolean {
+export function hasEnoughCalls(search: Search, now: number, inFlight: number, settings: LawSettings): boolean {
+  const { state, tally, noise, rest } = search;
   const { calls, sumMs } = tally;
-  const areAlike = state === 'searching' && Math.max(noise.spread, spreadOf(tally)) < TUNING.sameLoad ** 2;
-  const turnover = areAlike ? TUNING.alikeTurnover : TUNING.leastTurnover;
-  if (calls < Math.max(TUNING.fewestCalls, turnover * inFlight)) return false;
+  if (calls < Math.max(TUNING.fewestCalls, TUNING.alikeTurnover * inFlight)) return false;
+  if (calls < TUNING.leastTurnover * inFlight && !isPlainlyFlat(search, settings)) return false;
   const from = state === 'opening' ? rest.until : tally.from;
   if (now - from < Math.min(TUNING.shortestStepMs, (4 * sumMs) / calls)) return false;
   const isPrecise = Math.max(noise.spread / 2, spreadOf(tally)) / calls <= TUNING.precision ** 2;
   return isPrecise || calls >= Math.max(TUNING.enoughCalls, TUNING.mostTurnovers * inFlight);
+}
+
+/** True if all the calls that a step added have ended, and each took as long as calls do with no crowding. */
+function isPlainlyFlat({ state, tally, noise, floor }: Search, { runningSince }: LawSettings): boolean {
+  if (state !== 'searching' || Math.max(noise.spread, spreadOf(tally)) > TUNING.sameLoad ** 2) return false;
+  if (floor === undefined || tally.y / tally.calls > floor.level + TUNING.sameLoad) return false;
+  // Added calls start a little after the step, and the one that is being recorded still counts as running.
+  return (runningSince?.(tally.from + TUNING.beatHead * floor.latencyMs) ?? 0) <= 1;
 }
 
 /** A lane's first calls start beside few others, and so show a flood without an experiment. */

@@ -11,6 +11,9 @@ import { LOOPBACK, npmPackages } from '../../../servers/support/index.ts';
 const PACKAGES = [
   '@anthropic-ai/sdk@1.25.0',
   '@aws-sdk/client-dynamodb@3.1189.0',
+  // These two are released daily, and a registry's mirror may have one before the other.
+  '@aws-sdk/core@3.982.2',
+  '@aws-sdk/xml-builder@3.972.45',
   '@azure/core-rest-pipeline@1.24.0',
   '@azure/cosmos@4.9.3',
   '@elastic/elasticsearch@9.4.3',

@@ -31,7 +31,14 @@ export async function consumeNumbers(address, total, options) {
     /** Waits until it has finished `count` more. */
     advances: (count) => {
       const target = Math.min(total, ledger.finished.size + count);
-      return expect.poll(() => ledger.finished.size, { timeout: 120_000 }).toBeGreaterThanOrEqual(target);
+      const explain = (error) => {
+        console.log(consumer.snapshot(), ledger.warnings);
+        throw error;
+      };
+      return expect
+        .poll(() => ledger.finished.size, { timeout: 120_000 })
+        .toBeGreaterThanOrEqual(target)
+        .catch(explain);
     },
     async endsInOrder(name) {
       ledger.workMs = 1;
