@@ -5,14 +5,16 @@ import { generated, mixtures } from './generate.ts';
 import { type Scenarios, scenarios } from './scenarios.ts';
 import { type Run, runSuite } from './suite.ts';
 
-const RIVALS = ['unchanged', 'aws-adaptive', 'netflix-vegas-windowed', 'gradient2'];
+const RIVALS = ['gradient2', 'netflix-vegas-windowed', 'netflix-gradient2-windowed', 'fixed-56'];
+
+type Row = [label: string, law: string, set: Scenarios];
 
 const figures = ({ mean, low, lowest, harmed, results }: Run): Cell[] => [
   ...[mean, low, lowest].map((score) => score.toFixed(2)),
   `${harmed?.length} of ${results.size}`,
 ];
 
-async function print(title: string, rows: [label: string, law: string, set: Scenarios][]): Promise<void> {
+async function print(title: string, rows: Row[]): Promise<void> {
   const cells: Cell[][] = [];
   for (const [label, law, set] of rows) cells.push([label, ...figures(await runSuite(law, set, { harm: true }))]);
   printTable([title, 'Mean', 'Fifth percentile', 'Lowest', 'Harmed'], cells);
@@ -26,8 +28,8 @@ export async function printReport(): Promise<void> {
     ['--set everyday', 'knee', everyday],
     ['--set standard', 'knee', scenarios],
   ]);
-  await print(
-    'Law, on the everyday set',
-    RIVALS.map((law) => [law, law, everyday]),
-  );
+  await print('Rival', [
+    ['aws-adaptive, everyday', 'aws-adaptive', everyday],
+    ...RIVALS.map((law): Row => [`${law}, standard`, law, scenarios]),
+  ]);
 }
