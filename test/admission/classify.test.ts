@@ -101,7 +101,8 @@ test.each([
 ])('Retry-After: %s', (header, retryAfterMs) => {
   for (const headers of [new Headers({ 'Retry-After': header }), { 'retry-after': header }]) {
     const error = errorWith({ response: { status: 429, headers } });
-    expect(judge.verdict({ ok: false, error })).toEqual({ outcome: 'throttled', retryAfterMs });
+    const askedMs = header === '86400' ? 86_400_000 : undefined;
+    expect(judge.verdict({ ok: false, error })).toEqual({ outcome: 'throttled', retryAfterMs, askedMs });
   }
 });
 

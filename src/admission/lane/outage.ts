@@ -1,5 +1,11 @@
 import { messageOf } from '../../support/errors.ts';
-import type { Result, Verdict } from '../outcomes/classify.ts';
+import type { FullVerdict, Result } from '../outcomes/classify.ts';
+
+/**
+ * A wait that is asked for is believed until the outage has lasted this many times as long, since a downstream that
+ * still refuses after such waits is down. Any wait is believed for the span of the commonest quota.
+ */
+const BELIEF = { waits: 2, leastMs: 60_000 };
 
 /** An unbroken run of `overload` and `throttled` outcomes, in any mode. A success or a plain failure ends it. */
 export class Outage {
@@ -10,7 +16,7 @@ export class Outage {
   /** What the last refused task threw, or the response that it returned. */
   lastError: unknown = undefined;
   warned = false;
-  /** Its length is counted from here: time for which the downstream asked to be left alone is a wait. */
+  /** Its length is counted from here: the end of the last wait that was believed. */
   #countedFrom: number;
 
   constructor(now: number) {
@@ -19,16 +25,12 @@ export class Outage {
     this.#countedFrom = now;
   }
 
-  add(result: Result, { retryAfterMs = 0 }: Verdict, now: number): void {
+  add(result: Result, { retryAfterMs = 0, askedMs = retryAfterMs }: FullVerdict, now: number): void {
     this.refusals++;
     this.lastAt = now;
     this.lastError = result.ok ? result.value : result.error;
-    if (retryAfterMs > 0) this.excuseUntil(now + retryAfterMs);
-  }
-
-  /** For a Retry-After, or a quota that is known to reset then. */
-  excuseUntil(time: number): void {
-    this.#countedFrom = Math.max(this.#countedFrom, time);
+    const isBelieved = askedMs > 0 && now - this.since < Math.max(BELIEF.leastMs, BELIEF.waits * askedMs);
+    if (isBelieved) this.#countedFrom = Math.max(this.#countedFrom, now + askedMs);
   }
 
   /**

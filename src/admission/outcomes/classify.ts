@@ -16,6 +16,8 @@ export interface Verdict {
 /** A verdict with what only headers tell. */
 export interface FullVerdict extends Verdict {
   readonly quotas?: readonly QuotaReport[] | undefined;
+  /** Set if `retryAfterMs` was cut to the longest that a lane waits. */
+  readonly askedMs?: number | undefined;
   /** The downstream said not to try again. */
   readonly final?: boolean | undefined;
 }

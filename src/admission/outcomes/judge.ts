@@ -27,7 +27,8 @@ export class Judge {
     const verdict = own === undefined ? usual : usual.quotas ? { ...own, quotas: usual.quotas } : own;
     const { retryAfterMs } = verdict;
     if (retryAfterMs === undefined) return verdict;
-    return { ...verdict, retryAfterMs: Math.min(Math.max(0, retryAfterMs || 0), LONGEST_WAIT_MS) };
+    if (retryAfterMs > LONGEST_WAIT_MS) return { ...verdict, retryAfterMs: LONGEST_WAIT_MS, askedMs: retryAfterMs };
+    return { ...verdict, retryAfterMs: Math.max(0, retryAfterMs || 0) };
   }
 
   #ask(result: Result): Verdict | undefined {
