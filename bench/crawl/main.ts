@@ -3,6 +3,7 @@ import { type Cell, printTable } from '../support/table.ts';
 import { SimulatedClock } from '../worker/clock.ts';
 import { type Crawler, flyball, pQueues } from './crawlers.ts';
 import { closed, type Host, queueing, rationing, refusing, silent } from './hosts.ts';
+import { compareOnHungHosts } from './hung.ts';
 
 const LIVE_HOSTS = 38;
 const DEAD_HOSTS = 2;
@@ -66,3 +67,5 @@ for (const [title, web] of Object.entries(WEBS)) {
   for (const [name, crawler] of Object.entries(CRAWLERS)) rows.push([name, ...(await crawl(web, crawler))]);
   printTable([title, 'pages in 30 s', 'live hosts done, s', 'all done, s', 'pages lost', 'refused'], rows);
 }
+
+await compareOnHungHosts();

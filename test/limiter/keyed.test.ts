@@ -72,6 +72,45 @@ describe('keys', () => {
     expect(done).toBe(161);
   });
 
+  test.each([
+    [300, {}],
+    [300, { timeoutMs: 60_000 }],
+    [600, { maxTotal: 2000 }],
+    [100, { maxTotal: 500 }],
+  ])('%i keys that hang leave room for another with %o', async (hung, options) => {
+    const { keyed, clock, codeOf } = setUp(options);
+    times(hung, (key) => times(20, () => void codeOf(key, never)));
+    let done = 0;
+    times(161, () => void keyed.run('well', () => clock.sleep(100)).then(() => done++));
+    await clock.advance(1150);
+    expect(done).toBe(161);
+  });
+
+  test('keys that answer single calls and then hang leave room for another', async () => {
+    const { keyed } = setUp();
+    for (let key = 0; key < 100; key++) await keyed.run(key, () => {});
+    times(100, (key) => times(20, () => void keyed.run(key, never)));
+    expect(keyed.keySnapshot(99)).toMatchObject({ inFlight: 2, boundBy: 'share' });
+    expect(keyed.snapshot().inFlight).toBeLessThan(700);
+  });
+
+  test('a timeout is no answer', async () => {
+    const { keyed, clock, codeOf } = setUp({ maxTotal: 200 });
+    times(7, (key) => times(16, () => void keyed.run(key, never)));
+    times(50, () => void codeOf('late', () => clock.sleep(1000).then(() => Promise.reject(httpError(504)))));
+    await clock.advance(5500);
+    expect(keyed.keySnapshot('late').inFlight).toBe(1);
+  });
+
+  test('a key whose first call hangs goes on once slots are no longer scarce', async () => {
+    const { keyed, clock } = setUp({ maxTotal: 200 });
+    times(7, (key) => times(16, () => void keyed.run(key, () => clock.sleep(100))));
+    void keyed.run('well', never);
+    const second = keyed.run('well', () => clock.now());
+    await clock.advance(200);
+    expect(await Promise.race([second, 'stuck'])).toBe(100);
+  });
+
   test('more keys than slots take turns', async () => {
     const { keyed, clock } = setUp({ maxTotal: 1 });
     const order = [];
@@ -105,6 +144,41 @@ describe('keys', () => {
     await clock.advance(200);
     expect([await trial, await other]).toEqual(['back', 'FLYBALL_OUTAGE']);
     expect(keyed.keySnapshot('dead').outageMs).toBeUndefined();
+  });
+
+  describe.each(['fixed', 'enforce'])('a key that refuses with Retry-After when %s', (mode) => {
+    /** `waitAt` gives the seconds that the host asks for at a time, or nothing once it serves. */
+    async function crawl(status, waitAt, seconds) {
+      const { keyed, clock, codeOf } = setUp({ mode, retry: { attempts: Infinity } });
+      const page = () => {
+        const wait = waitAt(clock.time / 1000);
+        return wait > 0 ? { status, headers: { 'retry-after': String(Math.ceil(wait)) } } : 'page';
+      };
+      const ends = new Set();
+      times(100, () => void codeOf('host', page).then((end) => ends.add(end.status ? 'refused' : end)));
+      await clock.advance(1000 * seconds);
+      return { busy: keyed.snapshot().keys.busy, ends: [...ends].filter((end) => end !== 'refused') };
+    }
+
+    test.each([
+      [429, 1, 120],
+      [503, 1, 120],
+      [503, 30, 150],
+      [429, 120, 500],
+      [503, 3600, 15_000],
+    ])('is given up on if it answers %i and asks for %i s for ever', async (status, wait, seconds) => {
+      expect(await crawl(status, () => wait, seconds)).toEqual({ busy: 0, ends: ['FLYBALL_OUTAGE'] });
+    });
+
+    test.each([
+      ['a quota for an hour', (time) => 3600 - time, 3800],
+      ['a wait of six hours, tried every hour', (time) => 21_600 - time, 21_800],
+      ['a quota for a minute that asks for a second at a time', (time) => time < 60 && 1, 200],
+      ['two windows that others use up', (time) => time < 180 && 60 - (time % 60), 400],
+      ['one quota behind another', (time) => (time < 1 ? 1 : time < 60 ? 60 - time : 3600 - time), 3800],
+    ])('is waited for through %s', async (_name, waitAt, seconds) => {
+      expect(await crawl(429, waitAt, seconds)).toEqual({ busy: 0, ends: ['page'] });
+    });
   });
 
   test("a call runs in its caller's context", async () => {

@@ -56,7 +56,8 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     this.lane = hub.openCustomLane(kind, options, this, derive, (name, membership) => {
       return new ParentLane(name, membership, this, hub, this.#keys);
     });
-    if (maxTotal === undefined) this.lane.keyConcurrency = this.keySettings.concurrency;
+    this.lane.isTotalDefault = maxTotal === undefined;
+    this.lane.keyConcurrency = this.keySettings.concurrency;
     const { clock, random, governor } = hub;
     const reportAnomaly = (): void => this.lane.reportAnomaly();
     this.keyHost = { clock, random, governor, events: new KeyEvents(this.lane), reportAnomaly };
@@ -95,7 +96,8 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     const options = applyChanges(this.#keyOptions, changes);
     const settings = resolveLaneSettings(lane.name, options, (warning) => lane.events.warnSparingly(warning));
     lane.update(maxTotal === undefined ? {} : parentLimit(lane.mode, maxTotal));
-    lane.keyConcurrency &&= maxTotal === undefined ? settings.concurrency : undefined;
+    lane.isTotalDefault &&= maxTotal === undefined;
+    lane.keyConcurrency = settings.concurrency;
     this.#keyOptions = options;
     this.keySettings = settings;
     if (changes.concurrency !== undefined) {

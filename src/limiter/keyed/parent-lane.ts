@@ -16,8 +16,8 @@ import type { KeyTable } from './key-table.ts';
 import { KeysMemory } from './keys-memory.ts';
 
 const MOST_TROUBLED = 10;
-/** The part of the default total that keys may fill with calls before they have ended one. */
-const UNPROVEN_PART = 0.75;
+/** Slots are scarce once this part of the total is out, and at least as many as this number of keys start with. */
+const SCARCE = { part: 0.5, keys: 4 };
 
 /** The parent has no downstream of its own to learn. */
 const holdStill: LawFactory = () => ({ record: () => undefined });
@@ -44,8 +44,9 @@ function mostTroubled(keys: readonly KeyLane[]): KeyLane[] {
 
 /** The one lane that the controller sees of a keyed limiter. Its slots are held for the tasks of its keys. */
 export class ParentLane extends Lane {
-  /** Set while `maxTotal` is only a default, since nobody has then said that so many tasks fit in memory. */
-  keyConcurrency: number | undefined = undefined;
+  /** Nobody has then said that so many tasks fit in memory. */
+  isTotalDefault = true;
+  keyConcurrency = DEFAULT_CONCURRENCY;
   readonly #keys: KeyTable;
   readonly #memory: KeysMemory;
 
@@ -60,14 +61,11 @@ export class ParentLane extends Lane {
   }
 
   get trustedSlots(): number | undefined {
-    return this.keyConcurrency && Math.max(DEFAULT_CONCURRENCY, this.keyConcurrency);
+    return this.isTotalDefault ? Math.max(DEFAULT_CONCURRENCY, this.keyConcurrency) : undefined;
   }
 
-  /** With no timeout, keys that hang would soon hold every slot. A number that the user gave is used in full. */
-  isKeptFromUnproven(timeoutMs: number | undefined): boolean {
-    const { concurrency, pool } = this.settings;
-    if (this.keyConcurrency === undefined || pool !== undefined || timeoutMs !== undefined) return false;
-    return this.held >= Math.max(UNPROVEN_PART * concurrency, this.keyConcurrency);
+  get scarceFrom(): number {
+    return Math.max(SCARCE.part * this.settings.concurrency, SCARCE.keys * this.keyConcurrency);
   }
 
   override pulse(now: number): void {

@@ -2,8 +2,10 @@ import type { Explanation } from '../../admission/events.ts';
 import type { Gate } from '../../admission/gates/gate.ts';
 import type { Lane } from '../../admission/lane/lane.ts';
 import type { Slot } from '../../admission/lane/slot.ts';
+import type { Verdict } from '../../admission/outcomes/classify.ts';
 import { wakeLater } from '../../admission/wakes.ts';
 import { Heap, type HeapNode } from '../../support/heap.ts';
+import { LinkedList } from '../../support/linked-list.ts';
 
 /** More arrivals than one line ever sees between two turns of a key. */
 const ARRIVALS = 2 ** 32;
@@ -13,6 +15,8 @@ const ARRIVALS = 2 ** 32;
  * Plain turns would let a slow key collect all the slots, since it keeps each for longer.
  */
 export class KeyLine {
+  /** The keys that may have no more while slots are scarce. They join the line one by one when that ends. */
+  readonly aside = new LinkedList<TotalGate>();
   readonly #heap = new Heap<TotalGate>();
   #arrivals = 0;
 
@@ -34,8 +38,11 @@ export class KeyLine {
   }
 
   /** Hands out the slots that the parent has. */
-  serve(parent: Lane, now: number): void {
-    for (let first = this.#heap.top; first !== undefined; first = this.#heap.top) {
+  serve(parent: Parent, now: number): void {
+    for (;;) {
+      if (parent.held < parent.scarceFrom) this.aside.first?.joinLine();
+      const first = this.#heap.top;
+      if (first === undefined) return;
       const slot = parent.reserve(now);
       if (slot === undefined) return;
       first.item.takeTurn(slot);
@@ -44,14 +51,16 @@ export class KeyLine {
 }
 
 export interface Parent extends Lane {
-  /** True while a key that has never ended a call may run only one. */
-  isKeptFromUnproven(timeoutMs: number | undefined): boolean;
+  /** With this many slots out, the rest are kept for keys that answer. */
+  readonly scarceFrom: number;
 }
 
 /** Each task of a key holds a slot of the parent lane, which stands for `maxTotal`, the process and the pool. */
 export class TotalGate implements Gate {
   /** It is a key's only gate of this kind, and so its last: `take` follows whenever it admits. */
   readonly kind = 'shared';
+  previous: TotalGate | undefined = undefined;
+  next: TotalGate | undefined = undefined;
   readonly #lane: Lane;
   readonly #parent: Parent;
   readonly #line: KeyLine;
@@ -60,6 +69,8 @@ export class TotalGate implements Gate {
   /** Set aside for the key's next task. */
   #turn: Slot | undefined = undefined;
   #place: HeapNode<TotalGate> | undefined = undefined;
+  /** The most slots that the key may hold while they are scarce. A call that hangs never gives its slot back. */
+  #earned = 1;
 
   /** `onQuiet` is called after a wake that leaves the key with no slot. */
   constructor(lane: Lane, parent: Parent, line: KeyLine, onQuiet: () => void) {
@@ -79,22 +90,21 @@ export class TotalGate implements Gate {
 
   get mayPassOn(): boolean {
     const { gates, held, limit } = this.#parent;
-    return this.#line.size === 0 && held <= limit && gates.mayPassOn;
-  }
-
-  get #waitsForFirstEnd(): boolean {
-    const { starts, timeoutMs } = this.#lane;
-    return starts > 0 && starts <= this.#slots.length && this.#parent.isKeptFromUnproven(timeoutMs);
+    return this.#line.size === 0 && held <= limit && gates.mayPassOn && this.#mayHold(this.#slots.length);
   }
 
   admits(_ticket: unknown, now: number): boolean {
-    if (this.#waitsForFirstEnd) return false;
+    if (!this.#mayHold(this.#slots.length + 1)) {
+      if (!this.#line.aside.has(this)) this.#line.aside.push(this);
+      return false;
+    }
     if (this.#line.size === 0) this.#turn ??= this.#parent.reserve(now);
-    if (this.#turn === undefined) this.#place ??= this.#line.join(this, this.#slots.length);
+    if (this.#turn === undefined) this.joinLine();
     return this.#turn !== undefined;
   }
 
   take(): void {
+    this.#leaveAside();
     this.#slots.push(this.#turn!);
     this.#turn = undefined;
   }
@@ -104,11 +114,22 @@ export class TotalGate implements Gate {
     this.#parent.gates.process?.room?.enter(now);
   }
 
+  /** An answer vouches for the calls that the key has now, and for as many again. */
+  answered(_call: unknown, { outcome }: Verdict): void {
+    if (outcome === 'ignore') return;
+    this.#earned = outcome === 'overload' ? 1 : 2 * (this.#slots.length + this.#lane.feeder.waiting());
+  }
+
   giveBack(_ticket: unknown, _used: boolean, now: number): void {
     if (this.#place !== undefined) this.#line.advance(this.#place);
     // The key is woken before the parent, so that it is in line for the slot that it frees.
     wakeLater(this.#lane);
     this.#slots.pop()?.release(now);
+  }
+
+  joinLine(): void {
+    this.#leaveAside();
+    this.#place ??= this.#line.join(this, this.#slots.length);
   }
 
   takeTurn(slot: Slot): void {
@@ -132,11 +153,21 @@ export class TotalGate implements Gate {
   explain(): Explanation {
     const reason = this.isInLine
       ? 'The key waits for its turn among the other keys.'
-      : 'Slots are scarce, so the key gets no more until one of its calls has ended.';
+      : 'Slots are scarce, so the key gets no more until one of its calls is answered.';
     return { boundBy: 'share', reason, evidence: {} };
   }
 
+  #mayHold(slots: number): boolean {
+    const { held, scarceFrom } = this.#parent;
+    return slots <= this.#earned || held - (this.#turn === undefined ? 0 : 1) < scarceFrom;
+  }
+
+  #leaveAside(): void {
+    if (this.#line.aside.has(this)) this.#line.aside.remove(this);
+  }
+
   #leaveLine(): void {
+    this.#leaveAside();
     if (this.#place !== undefined) this.#line.leave(this.#place);
     this.#place = undefined;
   }
