@@ -105,7 +105,8 @@ export function configOf({ settings, plan, warnings }: CheckedFile, path: string
       ...giveWay(options, controller),
       ...controller,
       ...(store && { store }),
-      configureLane: (name, fromCode) => configureLane(name, options.configureLane?.(name, fromCode) ?? fromCode),
+      configureLane: (name, fromCode) =>
+        configureLane(name, check.atOnce('configureLane', options.configureLane?.(name, fromCode)) ?? fromCode),
     }),
     warnings: () => [
       ...warnings,

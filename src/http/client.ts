@@ -90,13 +90,7 @@ export class Client<Args extends unknown[]> {
   /** Settles as the last attempt does. */
   send(origin: string, args: Args, signal: AbortSignal | undefined, exchange: Exchange): Promise<unknown> {
     return new Promise((resolve) => {
-      const given = this.#perRequest?.(...args) ?? {};
-      check.checkValue(
-        "perRequest's result",
-        given,
-        check.rule('no promise', () => !(given instanceof Promise)),
-      );
-      const { key = origin, ...options } = given;
+      const { key = origin, ...options } = check.atOnce('perRequest', this.#perRequest?.(...args)) ?? {};
       check.checkOptions("perRequest's result", options, REQUEST_RULES);
       this.#keyed.withKey(toKey("perRequest's key", key), (dispatcher) => {
         dispatcher.submit(new ExchangeCall(dispatcher, exchange, resolve), { ...options, signal });

@@ -6,7 +6,7 @@ import type { Tenant } from '../admission/queue/line.ts';
 import { Call } from '../limiter/call.ts';
 import { type Limiter, limiterOf, openDispatcher } from '../limiter/limiter.ts';
 import { LIMITER_RULES } from '../limiter/options.ts';
-import type { FlyballError } from '../support/errors.ts';
+import { type FlyballError, messageOf } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
 import { LoopGate } from './loop-gate.ts';
 import { classifyEndings, type Ending } from './server-outcomes.ts';
@@ -104,12 +104,27 @@ export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request>
   const loop = new LoopGate(lane);
   lane.gates.add(loop);
 
+  /** A throw from here would take a plain node:http server down. */
+  function ask<Answer>(
+    name: string,
+    callback: ((request: Request) => Answer) | undefined,
+    request: Request,
+  ): Answer | undefined {
+    try {
+      return check.atOnce(name, callback?.(request));
+    } catch (error) {
+      const message = `The ${name} of "${lane.name}" failed and was passed over: ${messageOf(error)}`;
+      lane.events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane: lane.name, message });
+      return undefined;
+    }
+  }
+
   function guard(request: Request, response: ServerResponse | Reply, next: () => unknown): void {
-    if (skip?.(request)) return void next();
+    if (ask('skip', skip, request)) return void next();
     const raw = 'raw' in response ? response.raw : response;
     if (raw.destroyed) return;
     // It may come from a header, and a client's nonsense must not throw.
-    const priority = Number(priorityOf?.(request)) || 0;
+    const priority = Number(ask('priority', priorityOf, request)) || 0;
     const now = lane.clock.now();
     const lagMs = priority > 0 ? 0 : loop.lagMs(now);
     if (lagMs > (maxWaitMs || DEFAULT_MAX_WAIT_MS)) {
@@ -125,7 +140,11 @@ export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request>
       },
       now,
     );
-    dispatcher.submit(call, { priority, tenant: tenantOf?.(request), maxWaitMs: Math.max(0, maxWaitMs - lagMs) });
+    dispatcher.submit(call, {
+      priority,
+      tenant: ask('tenant', tenantOf, request),
+      maxWaitMs: Math.max(0, maxWaitMs - lagMs),
+    });
     if (call.line !== undefined) raw.once('close', () => call.line && dispatcher.abort(call, LEFT));
   }
   return Object.assign(guard, { limiter: limiterOf(dispatcher) });

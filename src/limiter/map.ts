@@ -230,7 +230,8 @@ export abstract class Mapping<Item, Value> {
     call.track();
     this.#calls.set(index, call);
     try {
-      dispatcher.submit(call, this.#cost ? { ...this.#runOptions, cost: this.#cost(item, index) } : this.#runOptions);
+      const cost = check.atOnce('cost', this.#cost?.(item, index));
+      dispatcher.submit(call, this.#cost ? { ...this.#runOptions, cost } : this.#runOptions);
     } catch (error) {
       call.settle({ ok: false, error });
     }

@@ -1,5 +1,6 @@
 import { Budget } from '../admission/budget.ts';
 import { FlyballError } from '../support/errors.ts';
+import { atOnce } from '../support/option-checks.ts';
 import type { Events } from '../admission/events.ts';
 import type { PoolApplicant, PoolSeat, PoolSnapshot } from '../admission/pool-link.ts';
 import type { CustomPool, PoolUsage } from './gauges.ts';
@@ -128,7 +129,7 @@ export class Ledger {
   /** A custom pool that throws must not break every snapshot; the monitor reports it. */
   #usage(): PoolUsage {
     try {
-      return this.#pool.usage();
+      return atOnce('usage', this.#pool.usage());
     } catch {
       return { inUse: 0, waiters: 0 };
     }
@@ -163,7 +164,11 @@ export class Ledger {
   }
 
   #watch({ clock, events }: PoolApplicant, watcher: Watcher): () => void {
-    const watched = { budget: this.budget, usage: () => this.#pool.usage(), snapshot: () => this.snapshot() };
+    const watched = {
+      budget: this.budget,
+      usage: () => atOnce('usage', this.#pool.usage()),
+      snapshot: () => this.snapshot(),
+    };
     const monitor = this.#monitors.get(events) ?? new Monitor(watched, clock, events);
     this.#monitors.set(events, monitor);
     monitor.add(watcher);

@@ -3,6 +3,7 @@ import type { Lane } from '../admission/lane/lane.ts';
 import type { Result } from '../admission/outcomes/classify.ts';
 import type { Clock } from '../resources/clock.ts';
 import { messageOf } from '../support/errors.ts';
+import { atOnce } from '../support/option-checks.ts';
 import type { Inbox, PollRequest, Source } from '../worker/index.ts';
 import { Arrivals } from './arrivals.ts';
 import type { Broker } from './broker.ts';
@@ -189,7 +190,7 @@ export class RabbitSource implements Source<Job> {
   #requeues({ delivery }: Job, error: unknown): boolean {
     const { requeue = true } = this.#options;
     try {
-      return typeof requeue === 'function' ? requeue(delivery.message, error) : requeue;
+      return typeof requeue === 'function' ? atOnce('requeue', requeue(delivery.message, error)) : requeue;
     } catch (thrown) {
       this.#warn(
         'FLYBALL_LISTENER_FAILED',

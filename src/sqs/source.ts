@@ -1,6 +1,7 @@
 import type { Message } from '@aws-sdk/client-sqs';
 import type { Result } from '../admission/outcomes/classify.ts';
 import type { Clock } from '../resources/clock.ts';
+import { atOnce } from '../support/option-checks.ts';
 import type { Inbox, PollRequest, Source } from '../worker/index.ts';
 import { Deletes } from './deletes.ts';
 import { HandlerTimeout, handlerError, isBarred, isRefusal, isStale, SQSError } from './errors.ts';
@@ -212,7 +213,8 @@ export class SqsSource implements Source<Job> {
     if (handleMessageBatch) announce('error', error, job.messages);
     else announce(thrown instanceof HandlerTimeout ? 'timeout_error' : 'processing_error', error, job.messages[0]!);
     try {
-      const seconds = typeof terminate === 'function' ? terminate(job.messages) : terminate;
+      const seconds =
+        typeof terminate === 'function' ? atOnce('terminateVisibilityTimeout', terminate(job.messages)) : terminate;
       // Those behind it go first, or the group would stay blocked by them.
       await this.#stopGroup(job);
       if (seconds !== false) await this.#queue.hideFor(seconds === true ? 0 : seconds, job.messages);

@@ -56,6 +56,13 @@ export function checkValue(name: string, value: unknown, { expected, accepts }: 
   if (!accepts(value)) throw badOption(`${name} must be ${expected}, but is ${show(value)}.`);
 }
 
+/** Passes on what a callback returned, unless that is a promise, which would be misread as true or as an empty object. */
+export function atOnce<Answer>(name: string, answer: Answer): Answer {
+  if (typeof (answer as { then?: unknown } | null | undefined)?.then !== 'function') return answer;
+  Promise.resolve(answer).catch(() => {});
+  throw badOption(`${name} must answer at once, but returned a promise. Make it a function that is not async.`);
+}
+
 /** Refuses unknown keys and bad values by name. `undefined` means left out, unless the key is `required`. */
 export function checkOptions<Options extends object>(
   owner: string,

@@ -12,8 +12,8 @@ import { registerPrometheusMetrics } from './prometheus.ts';
 export interface TelemetryOptions extends MetricsOptions {
   /** The prefix to answer under, such as `/flyball`. Leave it out where a router strips it, as Express does. */
   basePath?: string | undefined;
-  /** `/healthz` answers 503 while this returns false. Default: always healthy. */
-  healthy?: (() => boolean) | undefined;
+  /** `/healthz` answers 503 while this returns false, or a promise of it. Default: always healthy. */
+  healthy?: (() => boolean | PromiseLike<boolean>) | undefined;
 }
 
 /** A `node:http` request listener, and a Connect or Express middleware. */
@@ -79,7 +79,7 @@ export function createTelemetryHandler(options: TelemetryOptions = {}): Telemetr
 
   const routes = new Map<string, Route>([
     ['/metrics', async () => ({ type: registry.contentType, body: await registry.metrics() })],
-    ['/healthz', () => (healthy() ? text(200, 'ok') : text(503, 'unavailable'))],
+    ['/healthz', async () => ((await healthy()) ? text(200, 'ok') : text(503, 'unavailable'))],
     [
       '/assets/state.json',
       (query) => {

@@ -6,6 +6,7 @@ import type { Lane } from '../admission/lane/lane.ts';
 import { LinkedList } from '../support/linked-list.ts';
 import type { Slot } from '../admission/lane/slot.ts';
 import { type Cost, checkCost } from '../admission/quotas.ts';
+import { atOnce } from '../support/option-checks.ts';
 import { backoffMs } from '../control/backoff.ts';
 import { OutageGrace } from '../control/outage-grace.ts';
 import { keepLease } from './lease.ts';
@@ -187,7 +188,7 @@ export class Jobs<Job, Value> {
     const { quotas } = this.#lane.gates;
     if (this.#options.cost === undefined || (quotas === undefined && this.#lane.mode !== 'enforce')) return undefined;
     try {
-      const cost = checkCost("The cost function's result", this.#options.cost(job));
+      const cost = checkCost("The cost function's result", atOnce('cost', this.#options.cost(job)));
       const error = quotas?.errorFor(cost);
       return error === undefined ? { cost } : { error };
     } catch (error) {

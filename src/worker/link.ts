@@ -1,4 +1,5 @@
 import { type ErrorCode, messageOf } from '../support/errors.ts';
+import { atOnce } from '../support/option-checks.ts';
 import type { Lane } from '../admission/lane/lane.ts';
 import type { PollSettings } from './options.ts';
 import { request } from './request.ts';
@@ -34,7 +35,7 @@ export class Link<Job, Value> {
   /** Calls a method that answers at once. */
   ask<Answer>(method: keyof Source<Job>, call: () => Answer): Answer | undefined {
     try {
-      return call();
+      return atOnce(method, call());
     } catch (error) {
       this.methodFailed(method, error);
       return undefined;

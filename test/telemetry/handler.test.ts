@@ -39,6 +39,8 @@ test('health follows the healthy option, and survives its throwing', async () =>
   let healthy = () => false;
   const url = await listen(handlerFor({ healthy: () => healthy() }).handler);
   expect(await statusOf(`${url}/healthz`)).toBe(503);
+  healthy = async () => false;
+  expect(await statusOf(`${url}/healthz`)).toBe(503);
   healthy = () => {
     throw new Error('no database');
   };

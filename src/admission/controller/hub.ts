@@ -6,6 +6,7 @@ import type { Controller } from '../controller.ts';
 import { type ControllerOptions, checkControllerOptions } from './options.ts';
 import { drainAll } from './drain.ts';
 import { FlyballError } from '../../support/errors.ts';
+import { atOnce } from '../../support/option-checks.ts';
 import { type ControllerEvents, Events, type Listener } from '../events.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from '../feeder.ts';
 import { SafeSampler } from '../process/safe-sampler.ts';
@@ -83,7 +84,8 @@ export class Hub implements Controller, LaneHost {
     }
     const name = this.#freeName(kind, options.name);
     const own = pickLaneOptions(options);
-    const configure = (): LaneOptions => this.#configureLane?.(options.name ?? name, own) ?? own;
+    const configure = (): LaneOptions =>
+      atOnce('configureLane', this.#configureLane?.(options.name ?? name, own)) ?? own;
     const given = configure();
     const membership = new LaneMembership(name, derive(name, given), this);
     try {

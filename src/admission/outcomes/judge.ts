@@ -1,6 +1,7 @@
 import { LONGEST_WAIT_MS } from '../../control/reported-quota.ts';
 import type { Clock } from '../../resources/clock.ts';
 import { messageOf } from '../../support/errors.ts';
+import { atOnce } from '../../support/option-checks.ts';
 import { type Classify, type FullVerdict, type Result, toVerdict, VERDICTS, type Verdict } from './classify.ts';
 import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue } from './defaults.ts';
 import type { Timing } from './quota-headers.ts';
@@ -33,11 +34,7 @@ export class Judge {
 
   #ask(result: Result): Verdict | undefined {
     try {
-      const answer = this.#classify?.(result);
-      if (answer instanceof Promise) {
-        answer.catch(() => {});
-        throw new TypeError('it must answer at once, but returned a promise');
-      }
+      const answer = atOnce('classify', this.#classify?.(result));
       return answer === undefined ? undefined : toVerdict(answer);
     } catch (error) {
       this.#onFault(messageOf(error));

@@ -1,6 +1,7 @@
 import type { Reading } from '../../control/reading.ts';
 import type { SampleRequest, Sampler } from '../../resources/sampler.ts';
 import { messageOf } from '../../support/errors.ts';
+import { atOnce } from '../../support/option-checks.ts';
 import type { Events } from '../events.ts';
 
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value < Infinity;
@@ -18,7 +19,7 @@ export class SafeSampler {
 
   read(request: SampleRequest): Reading {
     try {
-      const reading = this.#sampler(request);
+      const reading = atOnce('sampler', this.#sampler(request));
       const { cpu, heap, memory = 0, processCpu = 0, heapUsed = 0 } = reading;
       if (![cpu, heap, memory, processCpu, heapUsed].every(isFraction)) {
         throw new TypeError(`it must return fractions, but gave cpu ${cpu}, heap ${heap} and memory ${memory}`);

@@ -70,7 +70,7 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   }
 
   protected accept(item: Item, index: number): void {
-    const key = toKey('map: the key', this.#keyOf(item, index));
+    const key = toKey('map: the key', check.atOnce('key', this.#keyOf(item, index)));
     let group = this.#groups.get(key);
     if (group === undefined) {
       group = { key, setAside: new LinkedList(), submitted: 0, limit: 1, previous: undefined, next: undefined };
