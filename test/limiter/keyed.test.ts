@@ -108,7 +108,7 @@ describe('keys', () => {
     void keyed.run('well', never);
     const second = keyed.run('well', () => clock.now());
     await clock.advance(200);
-    expect(await Promise.race([second, 'stuck'])).toBe(100);
+    expect(await Promise.race([second, Promise.resolve('stuck')])).toBe(100);
   });
 
   test('more keys than slots take turns', async () => {
