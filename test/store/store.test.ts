@@ -141,6 +141,19 @@ describe('a store that answers later', () => {
     await clock.advance(500);
     expect(await closed).toEqual({ running: 0, waiting: 0 });
   });
+
+  test.each([
+    ['load', 6000, '"api" starts cold'],
+    ['save', 11_000, 'was not saved'],
+    ['save', 0, 'was not saved'],
+  ])('a %s that never ends is warned of, with a close after %i ms', async (method, ms, words) => {
+    const { clock, controller, limiter, warnings } = createWorld({ store: { load() {}, save() {}, [method]: never } });
+    void limiter({ name: 'api', mode: 'enforce', law: dialledLaw({ limit: 40 }) }).run(() => {});
+    await clock.advance(ms);
+    expect([warnings.length, clock.keepingAlive]).toEqual([ms > 0 ? 1 : 0, 0]);
+    await Promise.all([controller.close(), clock.advance(500)]);
+    expect(warnings).toMatchObject([{ code: 'FLYBALL_STORE_FAILED', message: expect.stringContaining(words) }]);
+  });
 });
 
 test("a config file's state_file lies beside it", async () => {

@@ -2,7 +2,7 @@ import { onBeforeExit, onExit } from '../../resources/before-exit.ts';
 import type { Clock } from '../../resources/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { inNoContext } from '../../support/no-context.ts';
-import { within } from '../../support/within.ts';
+import { inBackground, within } from '../../support/within.ts';
 import type { Events } from '../events.ts';
 import { StoreGate } from '../gates/store-gate.ts';
 import type { Lane } from '../lane/lane.ts';
@@ -13,6 +13,9 @@ const SAVE_MS = 5000;
 const LEAST_GAP_MS = 100;
 /** How long a lane's first task, and a controller's close, wait for a store. */
 const PATIENCE_MS = 500;
+/** A load or a save that takes longer is warned of. */
+const SILENT_MS = 5000;
+const NOT_SAVED = 'What lanes have learned was not saved';
 
 /** Starts a controller's named lanes from its store, and saves them while they work and when they close. */
 export class Keeper {
@@ -46,11 +49,14 @@ export class Keeper {
       if (stored === undefined) this.#events.emit('notice', { code: 'FLYBALL_STARTS_COLD', lane: lane.name, message });
     };
     // Listeners are added after a controller is made, often after its first lane too.
-    const failed = (error: unknown): void => queueMicrotask(() => this.#warn(`"${name}" starts cold`, error));
+    const effect = `"${name}" starts cold`;
+    const failed = (error: unknown): void => queueMicrotask(() => this.#warn(effect, error));
     try {
       const stored = this.#store.load(name);
       if (!(stored instanceof Promise)) return arrived(stored);
-      gate.waitFor(stored.then(arrived, failed), PATIENCE_MS);
+      const loaded = stored.then(arrived, failed);
+      gate.waitFor(loaded, PATIENCE_MS);
+      void this.#expect(loaded, effect, SILENT_MS, inBackground(this.#clock));
     } catch (error) {
       failed(error);
     }
@@ -66,7 +72,7 @@ export class Keeper {
   async close(): Promise<void> {
     this.#save();
     this.#unschedule();
-    if (this.#saving) await within(this.#clock, PATIENCE_MS, this.#saving);
+    if (this.#saving) await this.#expect(this.#saving, NOT_SAVED, PATIENCE_MS, this.#clock);
   }
 
   #used(lane: Lane): void {
@@ -115,9 +121,14 @@ export class Keeper {
     if (states.size === 0) return;
     const write = async (): Promise<void> => this.#store.save(states);
     const saving = write()
-      .catch((error: unknown) => this.#warn('What lanes have learned was not saved', error))
+      .catch((error: unknown) => this.#warn(NOT_SAVED, error))
       .finally(() => this.#saving === saving && (this.#saving = undefined));
     this.#saving = saving;
+    void this.#expect(saving, NOT_SAVED, SILENT_MS, inBackground(this.#clock));
+  }
+
+  async #expect(answer: Promise<void>, effect: string, ms: number, clock: Pick<Clock, 'after'>): Promise<void> {
+    if (!(await within(clock, ms, answer))) this.#warn(effect, `the store gave no answer in ${ms} ms`);
   }
 
   #warn(effect: string, error: unknown): void {
