@@ -236,8 +236,9 @@ export class Jobs<Job, Value> {
   }
 
   #rest(claim: Claim<Job, Value>, result: Result<Value>, { retryAfterMs = 0 }: Verdict): void {
-    if (this.#draining) return this.#handBack(claim);
     const lane = this.#lane;
+    // It has had its run, so if the queue will not take it back, that run counts.
+    if (this.#draining) return this.#handBack(claim, () => this.#report(claim, result, lane.clock.now(), 1));
     const { slot } = claim;
     const rerun = (): void => {
       this.#endRest(claim);
@@ -308,18 +309,20 @@ export class Jobs<Job, Value> {
     this.#finish(claim);
   }
 
-  #handBack(claim: Claim<Job, Value>): void {
-    const returning = this.#tryHandBack(claim).finally(() => this.#returning.delete(returning));
+  /** If that fails, the job runs here, unless there is something to do `instead`. */
+  #handBack(claim: Claim<Job, Value>, instead?: () => void): void {
+    const returning = this.#tryHandBack(claim, instead).finally(() => this.#returning.delete(returning));
     this.#returning.add(returning);
   }
 
-  async #tryHandBack(claim: Claim<Job, Value>): Promise<void> {
+  async #tryHandBack(claim: Claim<Job, Value>, instead?: () => void): Promise<void> {
     const { source } = this.#link;
     const { name, events } = this.#lane;
     if (source.handBack && (await this.#link.attempt('handBack', () => source.handBack?.(claim.job)))) {
       return this.#finish(claim);
     }
     if (!this.#gaveUp) {
+      if (instead) return instead();
       this.#unstarted.push(claim);
       return this.#lane.wake();
     }

@@ -67,6 +67,17 @@ test('a close hands back the jobs that wait to run again', async () => {
   expect(queue.returned).toEqual([1, 2]);
 });
 
+test('a close in an outage ends, though the queue takes nothing back', async () => {
+  const world = setUp();
+  const handBack = () => world.clock.sleep(1).then(unavailable);
+  const queue = costly(world, { mayRerun: () => true, handBack }).add(3);
+  const worker = world.start(queue, { concurrency: 1, handler: () => world.clock.sleep(100).then(unavailable) });
+  await world.clock.advance(250);
+  const closed = worker.close({ timeoutMs: 5000 });
+  expect(await world.finish(closed)).toEqual({ running: 0, waiting: 0 });
+  expect([queue.reports.length, worker.snapshot().reserved]).toEqual([3, 0]);
+});
+
 test('a lost job is aborted if it runs, and otherwise never starts', async () => {
   const world = setUp();
   const queue = costly(world);
