@@ -106,6 +106,17 @@ test.each([
   }
 });
 
+test.each([
+  [{ ok: true, value: { status: 420, headers: { 'retry-after': '7' } } }, 'throttled', 7000],
+  [{ ok: false, error: errorWith({ cause: { status: 429, headers: { 'retry-after': '7' } } }) }, 'overload', 7000],
+  [{ ok: false, error: errorWith({ retryAfter: 7 }) }, 'throttled', 7000],
+  [{ ok: true, value: { headers: { 'retry-after': '7' } } }, { outcome: 'throttled', retryAfterMs: 5 }, 5],
+  [{ ok: true, value: { status: 429, headers: { 'retry-after': '7' } } }, 'success', undefined],
+])("a user's refusal keeps the answer's wait, unless it gives its own: %#", (result, answer, waitMs) => {
+  const own = new Judge(() => answer, clock, expect.unreachable);
+  expect(own.verdict(result).retryAfterMs).toBe(waitMs);
+});
+
 test("a user's classifier wins; no answer, a bad one or a throw leaves the default", () => {
   const faults = [];
   const own = new Judge(

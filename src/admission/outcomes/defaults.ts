@@ -1,7 +1,7 @@
 // The default classifier: reads a handler's result by the tables of error-shapes.ts and by its headers.
 import type { Outcome } from '../../control/law.ts';
 import { msUntilRoom, type QuotaReport } from '../../control/reported-quota.ts';
-import { type FullVerdict, VERDICTS } from './classify.ts';
+import { type FullVerdict, type Result, VERDICTS, type Verdict } from './classify.ts';
 import { ERROR_SHAPES, type Meaning, STATUSES, WAIT_FIELDS } from './error-shapes.ts';
 import { compile, type Fields, isObject, valueAt } from './pattern.ts';
 import { forbidsRetry, readQuotas, readRetryAfterMs, type Timing } from './quota-headers.ts';
@@ -84,4 +84,13 @@ export function classifyError(error: unknown, timing: () => Timing): FullVerdict
     verdict = { unrelated: UNRELATED, aborted: VERDICTS.ignore, abortedOrTimedOut: ABORTED_OR_TIMED_OUT }[meaning];
   }
   return withHeaders(verdict, header, timing);
+}
+
+/** Whatever the user makes of an answer, the quotas and the wait that it reports still hold. */
+export function completeVerdict(own: Verdict, result: Result, timing: () => Timing): FullVerdict {
+  const errors = result.ok ? [] : causesOf(result.error);
+  const header = result.ok ? headersOf(Object(result.value)) : errors.map(errorHeadersOf).find(Boolean);
+  const inFields = isRefusal(own.outcome) ? errors.map(waitInFields).find(Boolean) : undefined;
+  // Whether to try again is for the user's outcome to say.
+  return { ...withHeaders({ ...own, retryAfterMs: own.retryAfterMs ?? inFields }, header, timing), final: undefined };
 }

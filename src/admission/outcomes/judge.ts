@@ -3,7 +3,7 @@ import type { Clock } from '../../resources/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import { type Classify, type FullVerdict, type Result, toVerdict, VERDICTS, type Verdict } from './classify.ts';
-import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue } from './defaults.ts';
+import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue, completeVerdict } from './defaults.ts';
 import type { Timing } from './quota-headers.ts';
 import { RepeatedAborts } from './repeated-aborts.ts';
 
@@ -22,10 +22,7 @@ export class Judge {
 
   verdict(result: Result, latencyMs = 0): FullVerdict {
     if (this.#classify === undefined && result.ok && typeof result.value !== 'object') return VERDICTS.success;
-    const own = this.#ask(result);
-    const usual = this.#byDefault(result, latencyMs);
-    // Whatever the user makes of an answer, its quota headers still hold.
-    const verdict = own === undefined ? usual : usual.quotas ? { ...own, quotas: usual.quotas } : own;
+    const verdict = this.#read(result, this.#ask(result), latencyMs);
     const { retryAfterMs } = verdict;
     if (retryAfterMs === undefined) return verdict;
     if (retryAfterMs > LONGEST_WAIT_MS) return { ...verdict, retryAfterMs: LONGEST_WAIT_MS, askedMs: retryAfterMs };
@@ -42,9 +39,10 @@ export class Judge {
     }
   }
 
-  #byDefault(result: Result, latencyMs: number): FullVerdict {
+  #read(result: Result, own: Verdict | undefined, latencyMs: number): FullVerdict {
     const timing = (): Timing => ({ wall: this.#clock.wall(), latencyMs });
     try {
+      if (own !== undefined) return completeVerdict(own, result, timing);
       if (result.ok) return classifyValue(result.value, timing);
       const verdict = classifyError(result.error, timing);
       if (verdict !== ABORTED_OR_TIMED_OUT) return verdict;
@@ -52,7 +50,7 @@ export class Judge {
       return this.#aborts.isTimeout(latencyMs, this.#clock.now()) ? VERDICTS.overload : verdict;
     } catch {
       // The value has a getter that throws.
-      return result.ok ? VERDICTS.success : VERDICTS.failure;
+      return own ?? (result.ok ? VERDICTS.success : VERDICTS.failure);
     }
   }
 }
