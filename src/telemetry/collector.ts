@@ -34,14 +34,14 @@ const HEALTH_LABELS: Readonly<Record<Health, string>> = {
 
 const OVERFLOW = '_other';
 /** People make a limiter for each request, and those must not use up the labels. */
-const UNNAMED_LIMITER = /^limiter-\d+$/;
+const UNNAMED_LIMITER = /^(limiter|keyed|fetch|requests)-\d+$/;
 
 /** A label is never taken back: a backend keeps every series that it has seen, so reuse would bound nothing. */
 function labeller(most: number): (name: string) => string {
   const given = new Set<string>();
   return (name) => {
     if (given.has(name)) return name;
-    const label = UNNAMED_LIMITER.test(name) ? 'limiter' : name;
+    const label = UNNAMED_LIMITER.exec(name)?.[1] ?? name;
     if (given.size < most) given.add(label);
     return given.has(label) ? label : OVERFLOW;
   };

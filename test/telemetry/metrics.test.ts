@@ -3,6 +3,7 @@ import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { hubOf } from '../../src/admission/controller/create.ts';
+import { createKeyedLimiter } from '../../src/index.ts';
 import { OBSERVED, prometheusName, TIMED } from '../../src/telemetry/definitions.ts';
 import { registerOpenTelemetryMetrics } from '../../src/telemetry/opentelemetry.ts';
 import { registerPrometheusMetrics } from '../../src/telemetry/prometheus.ts';
@@ -156,6 +157,12 @@ describe.each([prometheus, openTelemetry])('$name', (register) => {
     expect(laneLabels(series)).toEqual(new Set(['limiter', 'tenant-0', 'tenant-1', '_other']));
     expect(series['flyball_tasks_total{lane="limiter",outcome="success"}']).toBe(50);
     expect(series['flyball_tasks_total{lane="_other",outcome="success"}']).toBe(96);
+  });
+
+  test('gives keyed limiters with no name one label', async () => {
+    const { controller, read } = setUp();
+    for (let index = 0; index < 3; index++) await createKeyedLimiter({ controller }).run('key', () => {});
+    expect(laneLabels(await read())).toEqual(new Set(['keyed']));
   });
 
   test('gives each of 305 lanes all its series', async () => {
