@@ -72,6 +72,8 @@ export interface KeySnapshot
   readonly key: string;
   /** How long it has met only refusals or overload; nothing if its last answer was neither. */
   readonly outageMs: number | undefined;
+  /** How long its oldest call has run, if it is as `stalled` as a lane would be. */
+  readonly stalledMs: number | undefined;
 }
 
 export interface KeysSnapshot {
@@ -79,7 +81,7 @@ export interface KeysSnapshot {
   readonly known: number;
   /** Keys with a call that is running, waiting or in a retry delay. */
   readonly busy: number;
-  /** Ten at most: first the keys in an outage, then those with the most calls held up. */
+  /** Ten at most: first the keys in an outage, then the stalled ones, then those with the most calls held up. */
   readonly troubled: readonly KeySnapshot[];
 }
 

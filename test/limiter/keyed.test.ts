@@ -92,6 +92,7 @@ describe('keys', () => {
     times(100, (key) => times(20, () => void keyed.run(key, never)));
     expect(keyed.keySnapshot(99)).toMatchObject({ inFlight: 2, boundBy: 'share' });
     expect(keyed.snapshot().inFlight).toBeLessThan(700);
+    expect(keyed.snapshot()).toMatchObject({ boundBy: 'ceiling', reason: expect.stringContaining('keys that answer') });
   });
 
   test('a timeout is no answer', async () => {
@@ -295,6 +296,17 @@ describe('the whole limiter', () => {
     expect(lane).toMatchObject({ inFlight: 30, outcomes: { success: 30 }, boundBy: 'downstream', serviceMs: 2000 });
     expect(lane.keys.troubled.map(({ key }) => key)).toEqual(times(10, (index) => String(29 - index)));
     expect(decisions.every((decision) => decision.lane === 'hosts')).toBe(true);
+  });
+
+  test('lists a key that hangs before one that is only busy', async () => {
+    const { keyed, clock } = setUp({ concurrency: 1 });
+    times(100, () => void keyed.run('busy', () => clock.sleep(1000)));
+    void keyed.run('hung', never);
+    await clock.advance(61_000);
+    expect(keyed.snapshot().keys.troubled).toMatchObject([
+      { key: 'hung', stalledMs: 61_000 },
+      { key: 'busy', stalledMs: undefined },
+    ]);
   });
 
   test("pulses a key's law while its calls hang", async () => {

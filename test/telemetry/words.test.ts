@@ -28,6 +28,10 @@ test.each([
   expect(adviceFor(observing(advice))).toContain(words);
 });
 
+test.each(['fixed', 'enforce'])('a %s keyed limiter at its total is told of maxTotal', (mode) => {
+  expect(wordsFor({ ...busy, mode, keys: { troubled: [] } }).action).toContain('maxTotal');
+});
+
 test('the dashboard and the manual explain every health', () => {
   const healths = /type Health =(.*?);/s.exec(read('src/admission/snapshot.ts'))[1].match(/\w+/g);
   expect(new Set(Object.keys(HEALTHS))).toEqual(new Set(healths));

@@ -13,15 +13,18 @@ const FIRST_STALLED_MS = 60_000;
 
 type Load = Pick<LaneSnapshot, 'boundBy' | 'inFlight' | 'waiting' | 'retrying' | 'oldestSlotAgeMs'>;
 
+/** True if tasks run, and none has finished for far longer than they take. */
+export function isStalled(stats: LaneStats, oldestMs: number, now: number): boolean {
+  const stalledMs = stats.finished === 0 ? FIRST_STALLED_MS : Math.max(STALLED_MS, stats.overdueMs);
+  return Math.min(now - stats.recent.lastAt, oldestMs) >= stalledMs;
+}
+
 /** The first that applies, so that a cause comes before its effects: a stalled or failing lane also sheds. */
 export function healthOf({ stats, feeder }: { stats: LaneStats; feeder: Feeder }, load: Load, now: number): Health {
   if (feeder.cannotPoll?.(now)) return 'cannotPoll';
+  if (isStalled(stats, load.oldestSlotAgeMs, now)) return 'stalled';
 
-  const quietMs = now - stats.recent.lastAt;
-  const stalledMs = stats.finished === 0 ? FIRST_STALLED_MS : Math.max(STALLED_MS, stats.overdueMs);
-  if (Math.min(quietMs, load.oldestSlotAgeMs) >= stalledMs) return 'stalled';
-
-  const isInUse = load.inFlight + load.waiting + load.retrying > 0 || quietMs < IDLE_MS;
+  const isInUse = load.inFlight + load.waiting + load.retrying > 0 || now - stats.recent.lastAt < IDLE_MS;
   if (load.boundBy === 'outage' || (isInUse && stats.recent.ratio(now) >= FAILING_RATIO)) return 'failing';
 
   if (now - stats.shedAt < SHEDDING_MS) return 'shedding';

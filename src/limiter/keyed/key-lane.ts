@@ -1,4 +1,5 @@
 import type { Feeder } from '../../admission/feeder.ts';
+import { isStalled } from '../../admission/lane/health.ts';
 import type { LaneHost, Membership } from '../../admission/lane/host.ts';
 import { Lane } from '../../admission/lane/lane.ts';
 import type { Knowledge } from '../../admission/lane/lessons.ts';
@@ -67,10 +68,11 @@ export class KeyLane implements DispatcherHost, Membership {
   }
 
   /** Greater for a key that an operator would rather hear of, and 0 for one that is well. */
-  get trouble(): number {
+  trouble(now: number): number {
     const { dispatcher } = this;
     const heldUp = dispatcher.waiting() + dispatcher.retrying();
-    return dispatcher.lane.outage === undefined ? heldUp : 2 ** 32 + heldUp;
+    const rank = dispatcher.lane.outage ? 2 : Number(this.#stalledMs(now) !== undefined);
+    return rank * 2 ** 32 + heldUp;
   }
 
   /** The key stays busy meanwhile, whatever else ends. */
@@ -98,8 +100,8 @@ export class KeyLane implements DispatcherHost, Membership {
     const { limit, advice, inFlight, waiting, retrying, serviceMs, ...rest } = lane.snapshot();
     const { boundBy, reason, evidence } = outageGuard?.explain(now) ?? rest;
     const outageMs = lane.outage && now - lane.outage.since;
-    const { key } = this;
-    return { key, limit, boundBy, reason, evidence, advice, inFlight, waiting, retrying, serviceMs, outageMs };
+    const figures = { inFlight, waiting, retrying, serviceMs, outageMs, stalledMs: this.#stalledMs(now) };
+    return { key: this.key, limit, boundBy, reason, evidence, advice, ...figures };
   }
 
   // Called by the dispatcher.
@@ -132,6 +134,12 @@ export class KeyLane implements DispatcherHost, Membership {
     this.#learned = undefined;
     return this.#owner.keySettings.law(learned === undefined ? settings : { ...settings, learned });
   };
+
+  #stalledMs(now: number): number | undefined {
+    const { lane } = this.dispatcher;
+    const oldestMs = lane.oldestMs(now);
+    return isStalled(lane.stats, oldestMs, now) ? oldestMs : undefined;
+  }
 
   /** An idle key keeps no timer. */
   #restIfIdle(): void {

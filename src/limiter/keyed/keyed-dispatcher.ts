@@ -28,6 +28,12 @@ const BY_KEYS: Explanation = {
   evidence: {},
 };
 
+const KEPT_BACK: Explanation = {
+  boundBy: 'ceiling',
+  reason: 'Half of maxTotal or more is in use, and the rest is kept for keys that answer.',
+  evidence: {},
+};
+
 /** Sends each call to the dispatcher of its key, and feeds the parent lane with the keys that wait for a turn. */
 export class KeyedDispatcher implements Feeder, KeyOwner {
   readonly fetches = false;
@@ -133,7 +139,7 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
   }
 
   explain(byLane: Explanation): Explanation {
-    if (this.line.size === 0) return BY_KEYS;
+    if (this.line.size === 0) return this.line.aside.size > 0 ? KEPT_BACK : BY_KEYS;
     if (byLane.boundBy !== 'ceiling') return byLane;
     const maxTotal = this.lane.limit;
     return { boundBy: 'ceiling', reason: `Keys take turns at the maxTotal of ${maxTotal}.`, evidence: { maxTotal } };

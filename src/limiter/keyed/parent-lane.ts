@@ -32,14 +32,15 @@ export function parentOptions({ mode, max, pool }: LaneSettings, maxTotal: numbe
   return { mode, pool, law: mode === 'fixed' ? undefined : holdStill, ...parentLimit(mode, limit) };
 }
 
-function mostTroubled(keys: readonly KeyLane[]): KeyLane[] {
-  const worst: KeyLane[] = [];
+function mostTroubled(keys: readonly KeyLane[], now: number): KeyLane[] {
+  const worst: { key: KeyLane; trouble: number }[] = [];
   for (const key of keys) {
-    if (key.trouble <= (worst[MOST_TROUBLED - 1]?.trouble ?? 0)) continue;
-    worst.splice(worst.findLastIndex(({ trouble }) => trouble >= key.trouble) + 1, 0, key);
+    const trouble = key.trouble(now);
+    if (trouble <= (worst[MOST_TROUBLED - 1]?.trouble ?? 0)) continue;
+    worst.splice(worst.findLastIndex((other) => other.trouble >= trouble) + 1, 0, { key, trouble });
     worst.splice(MOST_TROUBLED);
   }
-  return worst;
+  return worst.map(({ key }) => key);
 }
 
 /** The one lane that the controller sees of a keyed limiter. Its slots are held for the tasks of its keys. */
@@ -86,7 +87,7 @@ export class ParentLane extends Lane {
       sums.retrying += dispatcher.retrying();
       sums.oldestSlotAgeMs = Math.max(sums.oldestSlotAgeMs, dispatcher.lane.oldestMs(now));
     }
-    const troubled = mostTroubled([...busy, ...this.#keys.recent()]).map((key) => key.snapshot());
+    const troubled = mostTroubled([...busy, ...this.#keys.recent()], now).map((key) => key.snapshot());
     const figures = { ...super.snapshot(), ...sums, keys: { known: this.#keys.size, busy: busy.length, troubled } };
     return { ...figures, health: healthOf(this, figures, now) };
   }

@@ -65,6 +65,9 @@ function bounded(lane) {
   const isRefused = recent.refused > NOTABLE_REFUSALS * (recent.succeeded + recent.failed);
   if (isRefused && (lane.boundBy === 'ceiling' || isAtKeyLimits)) return refusing(lane);
   if (byShared(lane)) return { ...own, ...byShared(lane) };
+  if (lane.keys && lane.boundBy === 'ceiling') {
+    return { ...own, action: 'Raise maxTotal if the process can take more. If calls hang, set timeoutMs.' };
+  }
   if (isAtKeyLimits) {
     const fix = 'Raise concurrency if each key may take more, or set mode to enforce.';
     return { ...own, headline: 'Its keys are at their limits.', action: fix };

@@ -33,12 +33,15 @@ export function factsOf({ outcomes, shed, retrying, polls, residenceMs, oldestSl
 
 /** What a lane's health and its own limit do not tell, for its closed row. */
 export function noteOn({ keys, shared }) {
-  const troubled = keys?.troubled ?? [];
-  const down = troubled.filter(({ outageMs }) => outageMs !== undefined).length;
-  // The list of keys is cut short.
-  const keysDown = down > 0 && `${down === 10 ? 'at least ' : ''}${plural(down, 'key')} failing`;
+  const keysWith = (field, word) => {
+    const troubled = keys?.troubled ?? [];
+    const number = troubled.filter((key) => key[field] !== undefined).length;
+    // The list is cut short at ten, and has those of one kind together.
+    return number > 0 && `${troubled[9]?.[field] === undefined ? '' : 'at least '}${plural(number, 'key')} ${word}`;
+  };
+  const notes = [keysWith('outageMs', 'failing'), keysWith('stalledMs', 'stalled')];
   const share = shared?.limit !== undefined && `share: ${count(shared.share)} of ${count(shared.limit)}`;
-  return [keysDown, share, shared?.reachable === false && 'Redis does not answer'].filter(Boolean).join(' · ');
+  return [...notes, share, shared?.reachable === false && 'Redis does not answer'].filter(Boolean).join(' · ');
 }
 
 export function quotaMeter({ source, unit, limit, perMs, used }) {
@@ -47,9 +50,10 @@ export function quotaMeter({ source, unit, limit, perMs, used }) {
   return meter(`quota: ${label}`, `${count(used)} / ${count(limit)}`, used / limit);
 }
 
-export function keyEntry({ key, boundBy, inFlight, limit, waiting, retrying, outageMs }) {
+export function keyEntry({ key, boundBy, inFlight, limit, waiting, retrying, outageMs, stalledMs }) {
   const figures = `${count(inFlight)} / ${count(limit)} in flight, ${count(waiting + retrying)} waiting`;
-  const state = element('span', 'chip', outageMs === undefined ? boundBy : `failing for ${span(outageMs)}`);
-  if (outageMs !== undefined) state.dataset.tone = 'bad';
+  const [word, ms] = outageMs === undefined ? ['stalled', stalledMs] : ['failing', outageMs];
+  const state = element('span', 'chip', ms === undefined ? boundBy : `${word} for ${span(ms)}`);
+  if (ms !== undefined) state.dataset.tone = 'bad';
   return element('li', '', element('div', '', element('b', '', key), figures, state));
 }

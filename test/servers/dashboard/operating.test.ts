@@ -183,6 +183,17 @@ test("shows a keyed limiter's troubled keys, as text", async () => {
   await photograph('keys');
 });
 
+test('shows the keys that hang', async () => {
+  const { row, text, field } = await openWithPast(async ({ clock, controller }) => {
+    const hosts = createKeyedLimiter({ controller, name: 'hosts' });
+    keepBusy({ run: (call) => hosts.run('well', call) }, 1, () => clock.sleep(1000));
+    void hosts.run('silent', () => new Promise(() => {}));
+    await clock.advance(70_000);
+  });
+  await field('hosts', 'note').toBe('1 key stalled');
+  await text(row('hosts').locator('.keys li').first()).toMatch(/silent[^]*stalled for 70 s/);
+});
+
 test.each([320, 480, 600, 800, 1120])('no label runs into another at %i px', async (width) => {
   const viewport = { ...PHONE.viewport, width };
   const { page, names, photograph } = await openWithPast(lanesOfEveryHealth, { viewport, hash: '#lane=watches' });
