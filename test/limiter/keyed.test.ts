@@ -182,6 +182,27 @@ describe('keys', () => {
     });
   });
 
+  test('a key whose quota has too few points left for a call waits for the reset', async () => {
+    const { keyed, clock, codeOf } = setUp({ mode: 'enforce', retry: true });
+    const used = [0, 0, 0, 0];
+    const page = () => {
+      const minute = Math.floor(clock.time / 60_000);
+      const fits = used[minute] + 7 <= 200;
+      if (fits) used[minute] += 7;
+      const reset = String(Math.ceil(60 * (minute + 1) - clock.time / 1000));
+      const headers = {
+        'ratelimit-limit': '200',
+        'ratelimit-remaining': `${200 - used[minute]}`,
+        'ratelimit-reset': reset,
+      };
+      return clock.sleep(100).then(() => ({ status: fits ? 200 : 429, headers }));
+    };
+    const pages = Promise.all(times(80, () => codeOf('api', page)));
+    await clock.advance(200_000);
+    await keyed.idle();
+    expect((await pages).filter(({ status }) => status === 200)).toHaveLength(80);
+  });
+
   test("a call runs in its caller's context", async () => {
     const { keyed, clock } = setUp({ maxTotal: 1 });
     const store = new AsyncLocalStorage();

@@ -10,6 +10,9 @@ import { errorHeadersOf, errorStatusOf, type HeaderReader, headersOf, isResponse
 /** `fetch` and ORMs wrap the telling error; the bound also ends a cycle. */
 const DEEPEST_CAUSE = 4;
 
+/** A call may cost many points, so a refusal with less than this part left is put down to the quota. */
+const NEARLY_SPENT = 0.05;
+
 const UNRELATED: FullVerdict = { outcome: 'failure', unrelatedToLoad: true };
 /** An abort as far as one error can tell. The judge sees many, and may find that they are timeouts. */
 export const ABORTED_OR_TIMED_OUT: FullVerdict = { outcome: 'ignore' };
@@ -34,7 +37,10 @@ function withHeaders(verdict: FullVerdict, header: HeaderReader | undefined, tim
   if (!isRefusal(verdict.outcome)) return quotas ? { ...verdict, quotas } : verdict;
   const askedMs = verdict.retryAfterMs ?? readRetryAfterMs(header, when);
   const spent = quotas?.filter(({ remaining }) => remaining < 1) ?? [];
-  const waitMs = askedMs ?? Math.max(0, ...spent.map(msUntilRoom));
+  const isShort = ({ remaining, limit = 0, refills }: QuotaReport): boolean =>
+    verdict.outcome === 'throttled' && !refills && remaining < NEARLY_SPENT * limit;
+  const blamed = spent.length > 0 ? spent : (quotas?.filter(isShort) ?? []);
+  const waitMs = askedMs ?? Math.max(0, ...blamed.map(msUntilRoom));
   // A wait that is asked for comes before a reset, which may be when the whole quota is back.
   const sooner = (report: QuotaReport): QuotaReport =>
     askedMs && spent.includes(report) ? { ...report, resetInMs: Math.min(askedMs, report.resetInMs) } : report;
