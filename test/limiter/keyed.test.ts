@@ -475,11 +475,21 @@ describe('map', () => {
   });
 });
 
-test('under any schedule, bounds hold, each call settles once and nothing is left taken', async () => {
+// With the second, slots become scarce before they run out.
+test.each([
+  [
+    { min: 1, max: 4 },
+    { min: 1, max: 6 },
+  ],
+  [
+    { min: 2, max: 2 },
+    { min: 9, max: 12 },
+  ],
+])('under any schedule, bounds hold, each call settles once and nothing is left taken: %#', async (each, total) => {
   const options = fc.record({
     mode: fc.constantFrom('fixed', 'observe', 'enforce'),
-    concurrency: fc.integer({ min: 1, max: 4 }),
-    maxTotal: fc.integer({ min: 1, max: 6 }),
+    concurrency: fc.integer(each),
+    maxTotal: fc.integer(total),
     maxKeys: fc.constantFrom(1, 3, 100),
     rate: fc.constantFrom(undefined, 50),
     quotas: fc.constantFrom(undefined, [{ limit: 5, perMs: 300 }]),
@@ -507,7 +517,10 @@ test('under any schedule, bounds hold, each call settles once and nothing is lef
     fc.constantFrom(undefined, 3),
     async (given, schedule, maxCapacity) => {
       const law = given.mode === 'fixed' ? undefined : stillLaw;
-      const { keyed, clock, controller } = setUp({ ...given, law }, { maxCapacity, minCapacity: maxCapacity ?? 6 });
+      const { keyed, clock, controller } = setUp(
+        { ...given, law },
+        { maxCapacity, minCapacity: maxCapacity ?? total.max },
+      );
       const running = times(6, () => 0);
       const faults = [];
       let unsettled = 0;
