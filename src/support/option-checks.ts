@@ -63,18 +63,23 @@ export function atOnce<Answer>(name: string, answer: Answer): Answer {
   throw badOption(`${name} must answer at once, but returned a promise. Make it a function that is not async.`);
 }
 
+const NONE: readonly never[] = [];
+
 /** Refuses unknown keys and bad values by name. `undefined` means left out, unless the key is `required`. */
 export function checkOptions<Options extends object>(
   owner: string,
   options: Options,
   rules: Rules<NoInfer<Options>>,
-  required: readonly (keyof Options & string)[] = [],
+  required: readonly (keyof Options & string)[] = NONE,
 ): void {
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     throw badOption(`${owner} takes an object of options, but got ${show(options)}.`);
   }
   const known: Readonly<Record<string, Rule>> = rules;
-  for (const [key, value] of Object.entries(options)) {
+  // This runs for each call of a limiter, and `Object.entries` would cost a third of one.
+  for (const key in options) {
+    if (!Object.hasOwn(options, key)) continue;
+    const value = options[key];
     const found = Object.hasOwn(known, key) ? known[key] : undefined;
     if (!found) throw badOption(`${owner} has no option ${show(key)}. It takes: ${Object.keys(known).join(', ')}.`);
     if (value !== undefined && !found.accepts(value)) checkValue(`${owner}: ${key}`, value, found);

@@ -67,18 +67,19 @@ export class LaneGates {
     if (ticket.cost?.memoryBytes && this.memory) this.add(this.memory);
     const { all } = this;
     const waits = ticket.purpose !== 'standby';
-    for (const gate of all) {
-      if (gate.admits(ticket, now)) continue;
-      if (waits) this.shut = gate;
+    for (let i = 0; i < all.length; i++) {
+      if (all[i]!.admits(ticket, now)) continue;
+      if (waits) this.shut = all[i];
       return false;
     }
-    for (const gate of all) gate.take?.(ticket, now);
+    for (let i = 0; i < all.length; i++) all[i]!.take?.(ticket, now);
     if (waits) this.shut = undefined;
     return true;
   }
 
   get mayPassOn(): boolean {
-    for (const gate of this.all) if (gate.mayPassOn !== true) return false;
+    const { all } = this;
+    for (let i = 0; i < all.length; i++) if (all[i]!.mayPassOn !== true) return false;
     return true;
   }
 

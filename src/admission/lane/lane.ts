@@ -299,10 +299,10 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (explanation.boundBy !== this.#told.boundBy) this.#decide(explanation);
   }
 
-  // Called by slots.
+  // Called by slots. These run for every task, and `for…of` would make them too long for V8 to inline.
 
   started(slot: Slot, now: number): void {
-    for (const gate of slot.gates) gate.started?.(slot.ticket, now);
+    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.started?.(slot.ticket, now);
     if (slot.ticket === TICKETS.standby) slot.ticket = TICKETS.work;
     this.law?.starting(slot, now);
     slot.serial = ++this.starts;
@@ -315,7 +315,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
     const { outcome, retryAfterMs = 0 } = verdict;
     this.#countTask(outcome, now - slot.startedAt, now - slot.submittedAt, now);
-    for (const gate of slot.gates) gate.answered?.(slot, verdict, now);
+    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
     if (this.#enforcing) this.gates.hearQuotas(slot, verdict, now);
     if (outcome === 'ignore') return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
@@ -337,7 +337,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   released(slot: Slot, now: number): void {
     if (this.held > 0) this.held--;
     else this.reportAnomaly();
-    for (const gate of slot.gates) gate.giveBack?.(slot.ticket, slot.used, now);
+    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.giveBack?.(slot.ticket, slot.used, now);
     if (!this.feeder.fetches) slot.recycle();
     wake(this, now);
   }

@@ -27,7 +27,7 @@ export interface Watched {
 /** Notices a handler that never ends, a lane that makes no progress and an outage, and says so once for each episode. */
 export class Watchdog {
   /** When a task last started or ended, or callers began to wait. */
-  progressAt: number;
+  progressAt = Number.NaN;
   readonly #lane: Watched;
   #wedgedSince: number | undefined = undefined;
   #stalledSince: number | undefined = undefined;

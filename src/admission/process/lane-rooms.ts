@@ -62,7 +62,7 @@ export class LaneRoom {
   admits(now: number): boolean {
     // What a lane earned before it fell idle says little of its next tasks.
     if (now - this.#lookedAt > PROOF_MS) this.#earned = 0;
-    if (this.isFull && !this.#isInUse) this.#open(now);
+    if (!this.#isInUse && this.isFull) this.#open(now);
     return !this.isFull;
   }
 

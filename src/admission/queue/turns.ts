@@ -15,24 +15,38 @@ class Seat<Item extends Waiter<Item>> implements Linked<Seat<Item>> {
   }
 }
 
-/** The lines of one priority. */
+/** Calls of the highest priorities leave as fast as they come, so this many empty levels are kept for the next. */
+const MOST_EMPTY_LEVELS = 32;
+
+/** The lines of one priority. An empty one keeps its last seat. */
 class Level<Item extends Waiter<Item>> {
   size = 0;
   readonly priority: number;
   readonly seats = new Map<Tenant | undefined, Seat<Item>>();
   readonly rotation = new LinkedList<Seat<Item>>();
   readonly longest = new Heap<Line<Item>>();
-  readonly fromHighest: HeapNode<Level<Item>>;
-  readonly fromLowest: HeapNode<Level<Item>>;
+  /** Its places among the levels, while it is not empty. */
+  fromHighest: HeapNode<Level<Item>> | undefined = undefined;
+  fromLowest: HeapNode<Level<Item>> | undefined = undefined;
 
-  constructor(priority: number, highest: Heap<Level<Item>>, lowest: Heap<Level<Item>>) {
+  constructor(priority: number) {
     this.priority = priority;
-    this.fromHighest = highest.push(this, -priority);
-    this.fromLowest = lowest.push(this, priority);
+  }
+
+  seat(line: Line<Item>): void {
+    const seat = new Seat(line, this.longest);
+    this.seats.set(line.tenant, seat);
+    this.rotation.push(seat);
+  }
+
+  unseat(seat: Seat<Item>): void {
+    this.seats.delete(seat.line.tenant);
+    this.rotation.remove(seat);
+    this.longest.remove(seat.byLength);
   }
 }
 
-/** Says whose turn it is: the highest priority, and within it each tenant in rotation. It keeps no empty line. */
+/** Says whose turn it is: the highest priority, and within it each tenant in rotation. */
 export class Turns<Item extends Waiter<Item>> {
   readonly #levels = new Map<number, Level<Item>>();
   readonly #highest = new Heap<Level<Item>>();
@@ -55,38 +69,42 @@ export class Turns<Item extends Waiter<Item>> {
   leastAhead(priority: number, tenant: Tenant | undefined): number {
     const top = this.#highest.top?.item;
     const higher = top !== undefined && top.priority > priority ? top.size : 0;
-    const tenants = this.#levels.get(priority)?.seats.size ?? 0;
-    return higher + tenants + (this.find(priority, tenant)?.size ?? 1) - 1;
+    const level = this.#levels.get(priority);
+    if (!level?.size) return higher;
+    return higher + level.seats.size + (this.find(priority, tenant)?.size ?? 1) - 1;
   }
 
   /** The line has grown or shrunk by `change`. `served` sends it to the back of the rotation. */
   update(line: Line<Item>, change: number, served: boolean): void {
-    const level = this.#levels.get(line.priority) ?? this.#openLevel(line.priority);
+    const level = this.#levels.get(line.priority) ?? this.#addLevel(line.priority);
+    if (level.size === 0) this.#open(level, line);
     level.size += change;
+    if (level.size === 0) return this.#close(level);
     const seat = level.seats.get(line.tenant);
-    if (seat === undefined) {
-      const added = new Seat(line, level.longest);
-      level.seats.set(line.tenant, added);
-      level.rotation.push(added);
-    } else if (line.size > 0) {
-      level.longest.move(seat.byLength, -line.size);
-      if (!served) return;
-      level.rotation.remove(seat);
-      level.rotation.push(seat);
-    } else if (level.size > 0) {
-      level.seats.delete(line.tenant);
-      level.rotation.remove(seat);
-      level.longest.remove(seat.byLength);
-    } else {
-      this.#levels.delete(line.priority);
-      this.#highest.remove(level.fromHighest);
-      this.#lowest.remove(level.fromLowest);
-    }
+    if (seat === undefined) return level.seat(line);
+    if (line.size === 0) return level.unseat(seat);
+    level.longest.move(seat.byLength, -line.size);
+    if (!served) return;
+    level.rotation.remove(seat);
+    level.rotation.push(seat);
   }
 
-  #openLevel(priority: number): Level<Item> {
-    const level = new Level(priority, this.#highest, this.#lowest);
+  #addLevel(priority: number): Level<Item> {
+    const level = new Level<Item>(priority);
     this.#levels.set(priority, level);
     return level;
+  }
+
+  #open(level: Level<Item>, line: Line<Item>): void {
+    const kept = level.rotation.first;
+    if (kept !== undefined && kept.line !== line) level.unseat(kept);
+    level.fromHighest = this.#highest.push(level, -level.priority);
+    level.fromLowest = this.#lowest.push(level, level.priority);
+  }
+
+  #close(level: Level<Item>): void {
+    this.#highest.remove(level.fromHighest!);
+    this.#lowest.remove(level.fromLowest!);
+    if (this.#levels.size - this.#highest.size > MOST_EMPTY_LEVELS) this.#levels.delete(level.priority);
   }
 }
