@@ -1,11 +1,16 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Classify, Result } from '../admission/outcomes/classify.ts';
 import type { Slot } from '../admission/lane/slot.ts';
+import { FlyballError } from '../support/errors.ts';
 import type { Permits } from './permits.ts';
 
 /** The part of the SDK's activity `Context` that is read. */
 export interface ActivityContext {
-  readonly info: { readonly isLocal: boolean; readonly currentAttemptScheduledTimestampMs: number };
+  readonly info: {
+    readonly isLocal: boolean;
+    readonly currentAttemptScheduledTimestampMs: number;
+    readonly startToCloseTimeoutMs?: number;
+  };
   readonly cancellationSignal: AbortSignal;
 }
 
@@ -23,17 +28,23 @@ export const withTemporalRules =
     !result.ok && NO_OUTCOME.has(Object(result.error).name) ? 'ignore' : classify?.(result);
 
 function runInSlot(permits: Permits, context: ActivityContext, activity: () => Promise<unknown>): Promise<unknown> {
-  const { clock } = permits.lane;
+  const { clock, name } = permits.lane;
   const { info, cancellationSignal: signal } = context;
   return new Promise((resolve, reject) => {
+    // The server does not say when an activity times out, and by then its next attempt may run elsewhere.
+    const expiresAt = clock.now() + (info.startToCloseTimeoutMs || Infinity);
     const start = (slot: Slot | undefined): void => {
+      const now = clock.now();
+      if (now > expiresAt) {
+        reject(new FlyballError('FLYBALL_TIMEOUT', `An activity of "${name}" waited past its startToCloseTimeout.`));
+        return slot?.release();
+      }
       if (slot === undefined) return resolve(activity());
       const answer = (result: Result): void => {
         if (result.ok) resolve(result.value);
         else reject(result.error);
         slot.release();
       };
-      const now = clock.now();
       const queuedMs = Math.max(0, clock.wall() - info.currentAttemptScheduledTimestampMs) || 0;
       slot.run(activity, { answer }, now, now - queuedMs);
     };

@@ -39,8 +39,8 @@ export class Permits implements Feeder {
   readonly #used = new Set<Permit>();
   /** The SDK's reservations: one for each of its pollers at most. */
   readonly #asking = new Set<(permit: Permit) => void>();
-  /** Activities that came by an idle permit and found no slot: as few. */
-  readonly #arrived = new Set<(slot: Slot | undefined) => void>();
+  /** Activities that cannot start yet: as few. Each has no slot, or one that a shared limit does not let it use. */
+  readonly #arrived = new Map<(slot: Slot | undefined) => void, Slot | undefined>();
   #idle = 0;
   /** Permits in a row that were used before they idled. */
   #run = 0;
@@ -73,13 +73,15 @@ export class Permits implements Feeder {
 
   wake(now: number): void {
     this.#owner.changed();
-    for (const start of this.#arrived) {
+    for (const [start, held] of this.#arrived) {
+      if (held !== undefined && !this.#mayStart(now)) continue;
       // Its timeouts are running, so it does not wait for the law's limit.
-      const slot = this.lane.reserveToDrain(now);
-      if (slot === undefined) return;
+      const slot = held ?? this.lane.reserveToDrain(now);
+      if (slot === undefined) continue;
       this.#arrived.delete(start);
       start(slot);
     }
+    if (this.#arrived.size > 0) return;
     for (const grant of this.#asking) {
       const permit = this.#issue(now);
       if (permit === undefined) return;
@@ -135,12 +137,16 @@ export class Permits implements Feeder {
     const unclaimed = [...this.#unclaimed];
     const permit = unclaimed.find(({ isUsed }) => isUsed) ?? unclaimed[0];
     const slot = permit && this.#claim(permit);
-    if (slot !== undefined || this.#closed) start(slot);
+    if (this.#closed || (slot !== undefined && this.#mayStart(this.lane.clock.now()))) start(slot);
     else {
-      this.#arrived.add(start);
+      this.#arrived.set(start, slot);
       this.lane.wake();
     }
-    return () => this.#arrived.delete(start);
+    return () => {
+      if (!this.#arrived.delete(start)) return false;
+      slot?.release();
+      return true;
+    };
   }
 
   /** Grants no more. Permits that are out cannot be recalled. */
@@ -153,10 +159,17 @@ export class Permits implements Feeder {
     this.#stopped = true;
     this.#closed = true;
     for (const permit of this.#unclaimed) this.#claim(permit)?.release();
-    for (const start of this.#arrived) start(undefined);
-    this.#arrived.clear();
+    for (const [start, slot] of this.#arrived) {
+      this.#arrived.delete(start);
+      start(slot);
+    }
     this.#used.clear();
     this.lane.close();
+  }
+
+  /** A slot can be older than a fleet's pause, a smaller share or a lost lease. Each sync wakes the lane. */
+  #mayStart(now: number): boolean {
+    return this.lane.gates.shared?.mayStart(now) !== false;
   }
 
   #issue(now: number): Permit | undefined {

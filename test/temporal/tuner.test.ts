@@ -2,12 +2,16 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { expect, test } from 'vitest';
 import { createTemporalTuner } from '../../src/temporal/index.ts';
+import { createFleet } from '../shared/fleet.ts';
 import { createWorld, httpError, never } from '../support/world.ts';
 import { poolOf } from '../worker/support.ts';
 
 function setUp(options) {
   const world = createWorld();
-  const tuner = createTemporalTuner({ controller: world.controller, ...options });
+  return { ...world, ...playSdk(createTemporalTuner({ controller: world.controller, ...options })) };
+}
+
+function playSdk(tuner) {
   const supplier = tuner.workerOptions.tuner.activityTaskSlotSupplier;
   const reserve = (signal = new AbortController().signal) => supplier.reserveSlot({}, signal);
   async function execute(permit, activity, info = {}) {
@@ -15,7 +19,7 @@ function setUp(options) {
     const { inbound } = tuner.interceptor({ info, cancellationSignal: new AbortController().signal });
     return inbound.execute({}, activity).finally(() => supplier.releaseSlot({ permit }));
   }
-  return { ...world, tuner, supplier, reserve, execute };
+  return { tuner, supplier, reserve, execute };
 }
 
 test('permits stop at the limit, and an aborted reservation takes none', async () => {
@@ -56,6 +60,29 @@ test('idle polls leave a pool to other lanes, and their activities still keep to
   await Promise.all([other, ...both]);
   expect([started, pool.snapshot().reserved]).toEqual([[0, 1], 0]);
 });
+
+test.each([{}, { quotas: [{ limit: 1000, perMs: 1000 }] }])(
+  "an activity waits out another process's Retry-After, and does not run if it has timed out by then (%j)",
+  async (terms) => {
+    const { time, join } = createFleet();
+    const told = join(terms).limiter;
+    const { tuner, reserve, execute } = playSdk(join(terms, {}, createTemporalTuner).limiter);
+    await time.advance(1000);
+    const [permits] = await Promise.all([Promise.all([reserve(), reserve(), reserve()]), time.advance(100)]);
+    told.run(() => Promise.reject(httpError(429, { 'retry-after': '5' }))).catch(() => {});
+    await time.advance(300);
+    const started = [];
+    const ended = Promise.allSettled(
+      [60_000, 2000, 0].map((startToCloseTimeoutMs, index) =>
+        execute(permits[index], async () => started.push(index), { startToCloseTimeoutMs }),
+      ),
+    );
+    await time.advance(4500);
+    expect(started).toEqual([]);
+    await time.advance(600);
+    expect([started, (await ended)[1].reason.code, tuner.snapshot().reserved]).toEqual([[0, 2], 'FLYBALL_TIMEOUT', 0]);
+  },
+);
 
 test('a permit that the SDK forgets is reclaimed when the worker ends', async () => {
   const pool = poolOf(4);
