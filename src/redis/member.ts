@@ -205,11 +205,10 @@ export class Member implements SharedGate, LinkOwner {
     const peers = this.#reply?.members ?? 0;
     [this.#reply, this.#cap, this.#share] = [reply, reply.cap, reply.share];
     this.#counted = Math.max(this.#counted, reply.share);
-    if (reply.isRegrouping && !this.#holds) {
-      meter.goAlone(peers, now);
-      // Redis does not know yet how many there are.
-      this.#reply = { ...reply, members: Math.max(peers, reply.members) };
-    } else {
+    // Redis does not know yet how many there are.
+    if (reply.isRegrouping) this.#reply = { ...reply, members: Math.max(peers, reply.members) };
+    if (reply.isRegrouping && !this.#holds) meter.goAlone(peers, now);
+    else {
       this.#setQuotas(reply.quotas ?? [], now);
       meter.receive(reply);
     }
@@ -261,6 +260,7 @@ export class Member implements SharedGate, LinkOwner {
       enforces: this.#fleetLaw !== undefined,
       share: this.#share,
       held: (this.#counted = Math.max(this.#share, lane.held)),
+      least: this.#holds ? 0 : lane.settings.min,
       demand,
       most: this.#isClosed ? 0 : lane.bounds.usable,
       ...(this.#fleetLaw?.takeNews() ?? { limit: 0 }),

@@ -6,6 +6,8 @@ import type { Quota } from '../admission/quotas.ts';
 export const LEASE_MS = 10_000;
 /** One that is silent for this long no longer leads, and loses its place in the line for quotas. */
 export const SILENT_MS = 2000;
+/** A new state may stand in for one that was lost. The members of that one make themselves known within this long. */
+export const SETTLE_MS = 300;
 /** The slots that cannot be divided evenly go once round the fleet in this many intervals. */
 export const ROUND_INTERVALS = 64;
 /** A quota's window is counted in this many slices. */
@@ -60,6 +62,8 @@ export interface Request {
   /** The slots that it may start tasks in until the reply comes, and the greater of that and the slots in use. */
   readonly share: number;
   readonly held: number;
+  /** The slots that it takes without knowing whether the fleet has them: none, if it must never pass a limit. */
+  readonly least: number;
   /** The slots that it wants, and the most that it could use. */
   readonly demand: number;
   readonly most: number;

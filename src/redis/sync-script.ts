@@ -7,6 +7,7 @@ import {
   LEASE_MS,
   MOST_BATCHES,
   ROUND_INTERVALS,
+  SETTLE_MS,
   SILENT_MS,
   SLICES,
   UNLIMITED,
@@ -70,8 +71,9 @@ if request.born ~= 0 and request.born ~= state.born and not request.retells then
   save()
   return cjson.encode({ now = now, born = state.born, isLost = true })
 end
+local isYoung = now >= state.born and now < state.born + ${SETTLE_MS}
 if not me then
-  me = { id = request.id, serial = 0, isNew = now < state.regroupUntil and request.peers == 0 or nil }
+  me = { id = request.id, serial = 0, isNew = (isYoung or now < state.regroupUntil) and request.peers == 0 or nil }
   members[#members + 1] = me
 end
 if request.serial < me.serial then return redis.error_reply('ERR a later request came first') end
@@ -104,7 +106,7 @@ for _, member in ipairs(members) do
 end
 if returned >= state.expected then state.regroupUntil = 0 end
 local isRegrouping = now < state.regroupUntil or isAnyMissing
-if not isRegrouping then me.isNew = nil end
+if not isRegrouping and not isYoung then me.isNew = nil end
 local reply = {
   now = now, born = state.born, isBooked = isBooked, members = #members, cap = cap, disagree = kinds > 1,
   isRegrouping = isRegrouping, pauseMs = math.max(0, state.pauseUntil - now),
@@ -198,6 +200,7 @@ end
 local targets = cap < ${UNLIMITED} and divide(cap, demands, mosts) or mosts
 -- Unlike the cap, the learned limit takes nothing from one member because another is slow to give way.
 free = math.min(free, math.max(request.share, freeOfLearned))
+if isYoung and cap < ${UNLIMITED} then free = math.min(free, math.max(request.share, request.least)) end
 reply.share = math.max(0, math.min(isRegrouping and request.share or targets[mine], free))
 me.held = math.max(me.held, reply.share)
 
@@ -250,7 +253,7 @@ for id, ledger in pairs(state.ledgers) do
 end
 
 -- A task needs all its units. Two members that each held a part could wait for each other for ever.
-local asks, fits = {}, not isRegrouping and not isAnyAlone
+local asks, fits = {}, not isRegrouping and not isAnyAlone and not (isYoung and request.least == 0)
 for unit, claim in pairs(request.claims) do
   if rooms[unit] then
     asks[unit] = math.max(0, math.max(claim.need, math.min(claim.want, fair[unit])) - claim.keep)

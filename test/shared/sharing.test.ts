@@ -53,6 +53,40 @@ describe('a shared cap', () => {
     expect(shares([stays])).toEqual([12]);
   });
 
+  test.each([
+    ['hold', 0],
+    ['keep', 1],
+  ])('(%s) a member that joins just after a flush passes it by %i at most', async (whenUnreachable, excess) => {
+    const { time, redis, seen, join } = createFleet();
+    const add = () => join({ maxConcurrency: 12, whenUnreachable }).feed();
+    const members = times(2, add);
+    await time.advance(2080);
+    redis.flush();
+    members.push(add());
+    await time.advance(2000);
+    expect(seen.peak).toBeLessThanOrEqual(12 + excess);
+    expect(shares(members)).toEqual([4, 4, 4]);
+  });
+
+  test('holds through flushes at any moment, while members come and go', async () => {
+    for (let seed = 1; seed <= 20; seed++) {
+      const { time, random, redis, seen, join } = createFleet(seed);
+      const add = () => join({ maxConcurrency: 12, whenUnreachable: 'hold' }).feed(12);
+      const members = [add()];
+      const leave = (member) => ((member.isFeeding = false), member.limiter.close());
+      for (let round = 0; round < 3; round++) {
+        await time.advance(600);
+        for (const step of [() => members.push(add()), () => redis.flush(), () => members.push(add())]) {
+          step();
+          await time.advance(120 * random());
+        }
+        await time.advance(600);
+        void leave(members.shift());
+      }
+      expect([seed, seen.peak]).toEqual([seed, 12]);
+    }
+  });
+
   test('a paused member leaves all of it to the others', async () => {
     const { time, join } = createFleet();
     const [paused, other] = times(2, () => join({ maxConcurrency: 2 }).feed());
@@ -188,6 +222,17 @@ describe('shared quotas', () => {
     };
     expect(await rate(100, 10)).toBe(91);
     expect(await rate(100, 200)).toBeLessThanOrEqual(10);
+  });
+
+  test("under 'hold', a member that joins just after a flush gets none of what was used", async () => {
+    const { time, redis, seen, join } = createFleet();
+    const add = () => join({ quotas: [{ limit: 90, perMs: 20_000 }], whenUnreachable: 'hold' }).feed();
+    add();
+    await time.advance(2080);
+    redis.flush();
+    add();
+    await time.advance(2000);
+    expect(seen.starts.length).toBe(90);
   });
 
   test('what was used still counts after a flush', async () => {

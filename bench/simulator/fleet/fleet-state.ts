@@ -7,6 +7,7 @@ import {
   type Reply,
   type Request,
   ROUND_INTERVALS,
+  SETTLE_MS,
   SILENT_MS,
   SLICES,
   type Terms,
@@ -91,22 +92,28 @@ export class FleetState {
       seen: now,
       credit: {},
     };
+    const isYoung = now >= born && now < born + SETTLE_MS;
     if (me) Object.assign(me, fields);
-    else this.#members.push((me = { ...fields, isNew: now < this.#regroupUntil && request.peers === 0 }));
+    else this.#members.push((me = { ...fields, isNew: (isYoung || now < this.#regroupUntil) && request.peers === 0 }));
     if (request.pauseMs > 0) this.#pauseUntil = Math.max(this.#pauseUntil, now + request.pauseMs);
 
     const members = this.#members;
     const { cap, lowest, disagree } = this.#agree();
     if (members.filter(({ isNew }) => !isNew).length >= this.#expected) this.#regroupUntil = 0;
     const isRegrouping = now < this.#regroupUntil || members.some(({ isMissing }) => isMissing);
-    me.isNew &&= isRegrouping;
+    const bound = isYoung && cap < UNLIMITED ? Math.max(request.share, request.least) : Infinity;
+    me.isNew &&= isRegrouping || isYoung;
     const pauseMs = Math.max(0, this.#pauseUntil - now);
     const head = { now, born, isBooked, members: members.length, cap, disagree, isRegrouping, pauseMs };
     const reply = {
       ...head,
       ...this.#lead(me, request, isBooked ? calls : '', now),
-      ...this.#divideSlots(me, cap, request.share, isRegrouping, now),
-      ...this.#bookQuotas(me, request, lowest, { isBooked, isRegrouping, now }),
+      ...this.#divideSlots(me, cap, request.share, bound, isRegrouping, now),
+      ...this.#bookQuotas(me, request, lowest, {
+        isBooked,
+        isRegrouping: isRegrouping || (isYoung && request.least === 0),
+        now,
+      }),
     };
     if (!request.leaves) return reply;
     members.splice(members.indexOf(me), 1);
@@ -156,7 +163,14 @@ export class FleetState {
     return { ...advice, ...(batches[0] && { batches }), heardUntil: Math.min(now, ...busy.map(({ seen }) => seen)) };
   }
 
-  #divideSlots(me: Member, cap: number, before: number, isRegrouping: boolean, now: number): Partial<Reply> {
+  #divideSlots(
+    me: Member,
+    cap: number,
+    before: number,
+    bound: number,
+    isRegrouping: boolean,
+    now: number,
+  ): Partial<Reply> {
     const members = this.#members;
     const round = (now / (ROUND_INTERVALS * intervalOf(members.length))) % 1;
     let isContended = false;
@@ -179,7 +193,7 @@ export class FleetState {
     const target = targets[members.indexOf(me)]!;
     const free = cap - sum(members.map(({ held }) => held)) + me.held;
     const freeOfLearned = me.enforces && !isLight ? this.#limit! - sum(ofEnforcing('held')) + me.held : UNLIMITED;
-    const share = Math.max(0, Math.min(isRegrouping ? before : target, free, Math.max(before, freeOfLearned)));
+    const share = Math.max(0, Math.min(isRegrouping ? before : target, free, bound, Math.max(before, freeOfLearned)));
     me.held = Math.max(me.held, share);
     const inUse = sum(
       members.map((each, index) => (each.enforces && each !== me ? Math.min(each.demand, targets[index]!) : 0)),

@@ -100,12 +100,15 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
 
   test.each(RELEASES)('%s %s shares a limit and stores what was learned', async (library, version) => {
     const { client, close } = await connect({ ...ioredis, library, from: folders.get(version) });
-    const run = async (options) => {
+    const run = async (options, wait) => {
       const controller = createController({ store: redisStore(client, { prefix: version }) });
       const warnings = [];
       controller.on('warning', (warning) => warnings.push(warning));
       const limiter = createLimiter({ controller, name: 'api', mode: 'enforce', ...options });
-      const snapshot = await limiter.run(limiter.snapshot);
+      const snapshot = await limiter.run(async () => {
+        await wait?.(limiter);
+        return limiter.snapshot();
+      });
       await controller.close();
       expect(warnings).toEqual([]);
       return snapshot;
@@ -113,7 +116,9 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
     await run({ law: dialledLaw({ limit: 40 }) });
     expect((await run()).limit).toBe(40);
     const shared = shareThrough(client, { maxConcurrency: 7, prefix: version });
-    expect((await run({ shared })).shared).toEqual({ limit: 7, share: 7, members: 1, reachable: true });
+    // A new fleet settles before it gives out the whole cap.
+    const settled = (limiter) => until(() => limiter.snapshot().shared.share).toBe(7);
+    expect((await run({ shared }, settled)).shared).toEqual({ limit: 7, share: 7, members: 1, reachable: true });
     await close();
   });
 
