@@ -7,11 +7,6 @@ import { type Settlement, Settlements } from './settlements.ts';
 
 /** How long an added consumer waits for its slot to be reserved again, before it is retired. */
 const RETIRE_MS = 20;
-/**
- * A broker closes the whole connection of a channel that passes its `consumer_max_per_channel`, and does not tell
- * that number beforehand. There is one more consumer for a moment while the first is replaced.
- */
-const MOST_CONSUMERS = 9;
 
 interface Consumer {
   readonly tag: string;
@@ -27,6 +22,8 @@ export interface Delivery {
 }
 
 export interface SessionListener {
+  /** How many consumers it may keep. There is one more for a moment while the first is replaced. */
+  readonly mostConsumers: number;
   delivered(delivery: Delivery): void;
   /** The broker has cancelled a consumer. */
   cancelled(): void;
@@ -168,7 +165,7 @@ export class Session {
 
   /** New consumers with room for `missing` more messages. */
   #grow(missing: number, limit: number): Consumer[] {
-    const places = MOST_CONSUMERS - this.#consumers.size;
+    const places = this.#listener.mostConsumers - this.#consumers.size;
     if (missing <= places) return Array.from({ length: missing }, () => this.#add(1));
     if (places > 0) return [this.#add(Math.min(MOST_PREFETCH, missing))];
     const old = this.#smallestFull((consumer) => consumer !== this.#first);

@@ -11,8 +11,9 @@ import { Job } from './job.ts';
 import { MOST_PREFETCH, type RabbitOptions, REQUEUE_DELAY_MS } from './options.ts';
 import { type Delivery, Session } from './session.ts';
 
-/** The code with which a broker closes a connection whose channel has passed `consumer_max_per_channel`. */
+/** A broker tells its `consumer_max_per_channel` only once a channel passes it, by closing the connection with this code. */
 const NOT_ALLOWED = 530;
+const ASSUMED_MAX_PER_CHANNEL = 10;
 /** Readings in a row at which added consumers got nothing from a queue with a backlog, before that is worth a warning. */
 const STARVED_READINGS = 3;
 
@@ -34,8 +35,7 @@ export class RabbitSource implements Source<Job> {
   #spare: Promise<Channel> | undefined = undefined;
   /** Unknown until the first message. Each consumer of a stream would get every message. */
   #isStream: boolean | undefined = undefined;
-  /** True once the broker has refused an added consumer. */
-  #isCapped = false;
+  #mostConsumers = ASSUMED_MAX_PER_CHANNEL - 1;
   #firstLimit: number | undefined = undefined;
   #starved = 0;
   #closing = false;
@@ -62,7 +62,7 @@ export class RabbitSource implements Source<Job> {
   }
 
   get #mayAdd(): boolean {
-    return !this.#isSingle && !this.#isCapped && this.#isStream === false;
+    return !this.#isSingle && this.#mostConsumers > 1 && this.#isStream === false;
   }
 
   attachInbox(inbox: Inbox<Job>): void {
@@ -151,15 +151,13 @@ export class RabbitSource implements Source<Job> {
   async #open(): Promise<Session> {
     const channel = await this.#broker.openChannel();
     const session: Session = new Session(channel, this.#queue, this.#options, this.#clock, {
+      mostConsumers: this.#mostConsumers,
       delivered: (delivery) => this.#delivered(delivery),
       cancelled: () => this.#inbox?.pollIn(0),
       ended: (lost, cause) => {
         if (this.#session !== session) return;
         this.#session = undefined;
-        if (session.hasAdded && Object(cause).code === NOT_ALLOWED) {
-          this.#isCapped = true;
-          this.#warnOfOne('is on a broker that limits the consumers of a channel');
-        }
+        if (session.hasAdded && Object(cause).code === NOT_ALLOWED) this.#useFewerConsumers(cause);
         this.#arrivals.endWaits(cause);
         this.#inbox?.lose(
           lost.flatMap(({ message }) => Job.of(message) ?? []),
@@ -175,6 +173,13 @@ export class RabbitSource implements Source<Job> {
       throw error;
     }
     return (this.#session = session);
+  }
+
+  #useFewerConsumers(refusal: unknown): void {
+    const maxPerChannel = Number(/maximum \((\d+)\)/.exec(messageOf(refusal))?.[1] ?? 1);
+    // If it kept within that bound already, `setup` has started consumers too, and there is no telling how many.
+    this.#mostConsumers = maxPerChannel > this.#mostConsumers ? 1 : maxPerChannel - 1;
+    if (!this.#mayAdd) this.#warnOfOne('is on a broker that limits the consumers of a channel');
   }
 
   #delivered(delivery: Delivery): void {
