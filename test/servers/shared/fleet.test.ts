@@ -1,5 +1,6 @@
+import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startRedisCluster } from '../../../servers/redis-cluster.ts';
 import { startRedis } from '../../../servers/redis.ts';
 import { freeze, npmPackage } from '../../../servers/support/index.ts';
@@ -160,6 +161,32 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
       expect([seen.peak, key, others]).toEqual([10, expect.stringMatching(/^flyball:v1:\{%7Bapi%7D \d+\}:fleet$/), []]);
       expect(await admin.pttl(key)).toBeGreaterThan(0);
       admin.disconnect();
+    });
+
+  if (kind === 'one Redis')
+    test("two BullMQ workers keep a cap and each other's Retry-After, and one takes over at the other's close", async () => {
+      const { seen, start, runningOf } = await createStage(ioredis);
+      const queue = new Queue('jobs', { connection: server.connection });
+      onTestFinished(() => queue.close());
+      await queue.addBulk(Array.from({ length: 5000 }, () => ({ name: 'call', opts: { attempts: 2 } })));
+      const [stays, closes] = await Promise.all(
+        ['fixed', 'observe'].map((mode) =>
+          start({ maxConcurrency: 6 }, { program: 'bull-member.ts', queue: 'jobs', lane: { mode } }),
+        ),
+      );
+      await until(() => [stays, closes].map(runningOf)).toEqual([3, 3]);
+
+      seen.retryAfter = '1';
+      await moreCalls(seen, 60);
+      const duringPause = seen.starts.filter(({ at }) => at > seen.refusedAt + 500 && at < seen.refusedAt + 950);
+      expect(duringPause).toEqual([]);
+
+      await closes.stop();
+      await until(() => runningOf(stays)).toBe(6);
+      await queue.drain();
+      await until(() => queue.getJobCountByTypes('waiting', 'active', 'delayed', 'failed')).toBe(0);
+      expect(await queue.getCompletedCount()).toBe(seen.starts.length - 1);
+      expect([seen.peak, stays.log(), closes.log().trim()]).toEqual([6, '', 'closed {"running":0,"waiting":0}']);
     });
 
   test('under enforce, three processes find one limit near what the downstream can take', async () => {

@@ -4,7 +4,6 @@ import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
 import { LOOPBACK, startChild } from '../../../servers/support/index.ts';
 
-const MEMBER = fileURLToPath(new URL('member.ts', import.meta.url));
 let lanes = 0;
 
 export const monotonic = () => Number(process.hrtime.bigint() / 1000n) / 1000;
@@ -55,9 +54,13 @@ export async function createStage(redis, { ms = 50, servers = Infinity } = {}) {
     seen,
     runningOf: ({ pid }) => [...seen.running].filter((call) => call.pid === pid).length,
     startsOf: ({ pid }) => seen.starts.filter((call) => call.pid === pid),
-    start: async (terms, { lane, ...more } = {}) => {
+    start: async (terms, { lane, program = 'member.ts', ...more } = {}) => {
       const settings = JSON.stringify({ redis, terms, url, lane: { name, ...lane }, ...more });
-      const child = await startChild(process.execPath, ['--import=tsx', MEMBER, settings]);
+      const child = await startChild(process.execPath, [
+        '--import=tsx',
+        fileURLToPath(new URL(program, import.meta.url)),
+        settings,
+      ]);
       children.push(child);
       await child.waitUntil('it has made a call', () => seen.starts.some(({ pid }) => pid === child.pid));
       return child;
