@@ -1,4 +1,6 @@
+import type { Clock } from '../resources/clock.ts';
 import { type LogRecord, type LogSink, nameOf, type PartitionId } from '../stream/log.ts';
+import { type Flow, StallWatch } from './confluent-stalls.ts';
 import type { ConfluentConsumer, ConfluentError, ConfluentMessage, Position } from './confluent-types.ts';
 import { areAllPaused, type Patience } from './patience.ts';
 
@@ -44,10 +46,12 @@ function toRecord({ topic, partition, offset, key, value, timestamp, headers }: 
   return { topic, partition, offset, key, value, timestamp, headers: headers ? joinHeaders(headers) : NO_HEADERS };
 }
 
-interface Flow {
-  readonly id: PartitionId;
-  paused: boolean;
-  pausedInClient: boolean;
+export interface PollerParts {
+  readonly sink: LogSink;
+  readonly patience: Patience;
+  readonly clock: Clock;
+  readonly config: Record<string, unknown>;
+  readonly onStall: (id: PartitionId) => void;
 }
 
 /**
@@ -55,10 +59,13 @@ interface Flow {
  * thread, so assignments and pauses change only between two of them: otherwise its records could belong to either side.
  */
 export class Poller {
+  /** While the group waits for us, librdkafka fetches nothing. */
+  isRebalancing = false;
   readonly #consumer: ConfluentConsumer;
   readonly #sink: LogSink;
   readonly #patience: Patience;
   readonly #flows = new Map<string, Flow>();
+  readonly #stalls: StallWatch;
   readonly #ends: Position[] = [];
   /** Defined while a poll is under way. */
   #afterPoll: (() => void)[] | undefined = undefined;
@@ -66,7 +73,8 @@ export class Poller {
   #count = 1;
   #mayHaveLostError = false;
 
-  constructor(consumer: ConfluentConsumer, sink: LogSink, patience: Patience, config: Record<string, unknown>) {
+  constructor(consumer: ConfluentConsumer, { sink, patience, clock, config, onStall }: PollerParts) {
+    this.#stalls = new StallWatch(consumer, this.#flows, clock, onStall);
     this.#mostPerPoll = reportsOnlyOnce(config) ? 1 : MOST_PER_POLL;
     this.#consumer = consumer;
     this.#sink = sink;
@@ -84,6 +92,7 @@ export class Poller {
       const asked = resting ? 1 : this.#count;
       const { error, count } = await this.#poll(asked);
       this.#checkForLostError(count, asked);
+      if (!this.#patience.closed) this.#stalls.polled(count < asked && !this.isRebalancing);
       if (error) report(this.#sink, error);
       if (error || (count > 0 && areAllPaused(this.#flows))) await this.#patience.rest(REST_MS);
     }
@@ -103,20 +112,24 @@ export class Poller {
     });
   }
 
-  add(ids: readonly PartitionId[]): void {
-    for (const id of ids) this.#flows.set(nameOf(id), { id, paused: false, pausedInClient: false });
+  /** Between polls only. A pause outlasts its assignment, so whatever may be left of one is lifted. */
+  add(starts: readonly (PartitionId & Partial<Position>)[]): void {
+    for (const { topic, partition, offset: position = -1 } of starts) {
+      const id = { topic, partition };
+      this.#consumer.resume([id]);
+      this.#flows.set(nameOf(id), { id, paused: false, pausedInClient: false, position, state: 'heard' });
+    }
   }
 
-  /** Between polls only. A pause would outlast the assignment, so it is lifted. */
   remove(ids: readonly PartitionId[]): void {
-    for (const id of ids) this.setPaused(id, false);
-    this.#applyPauses();
     for (const id of ids) this.#flows.delete(nameOf(id));
   }
 
   setPaused(id: PartitionId, paused: boolean): void {
     const flow = this.#flows.get(nameOf(id));
-    if (flow) flow.paused = paused;
+    if (flow === undefined || flow.paused === paused) return;
+    flow.paused = paused;
+    flow.state = 'heard';
     if (!paused) this.#patience.interrupt();
   }
 
@@ -147,6 +160,11 @@ export class Poller {
     });
   }
 
+  #heard(id: PartitionId, position: number): void {
+    const flow = this.#flows.get(nameOf(id));
+    if (flow) [flow.position, flow.state] = [position, 'heard'];
+  }
+
   #deliver(messages: readonly ConfluentMessage[]): void {
     let run: LogRecord[] = [];
     let bytes = 0;
@@ -155,11 +173,15 @@ export class Poller {
       run.push(toRecord(message));
       bytes += message.size;
       if (next?.partition === message.partition && next.topic === message.topic) return;
+      this.#heard(message, message.offset + 1);
       this.#sink.deliver(message, run);
       run = [];
     });
     // The end of a partition lies past its trailing transaction markers.
-    for (const end of this.#ends.splice(0)) this.#sink.deliver(end, [], end.offset);
+    for (const end of this.#ends.splice(0)) {
+      this.#heard(end, end.offset);
+      this.#sink.deliver(end, [], end.offset);
+    }
     if (messages.length > 0)
       this.#count = Math.min(this.#mostPerPoll, Math.ceil((POLL_BYTES * messages.length) / bytes));
   }

@@ -27,6 +27,7 @@ export interface ConfluentConsumer {
   setDefaultConsumeTimeout(ms: number): void;
   setDefaultIsTimeoutOnlyForFirstMessage(only: boolean): void;
   subscribe(topics: readonly string[]): void;
+  unsubscribe(): void;
   consume(count: number, done: Callback<ConfluentMessage[] | undefined>): void;
   commit(commits: readonly Commit[]): void;
   committed(
@@ -34,11 +35,18 @@ export interface ConfluentConsumer {
     timeoutMs: number,
     done: Callback<(Error | (PartitionId & Partial<Commit>))[]>,
   ): void;
+  queryWatermarkOffsets(
+    topic: string,
+    partition: number,
+    timeoutMs: number,
+    done: Callback<{ highOffset: number } | undefined>,
+  ): void;
   rebalanceProtocol(): string;
   assignmentLost(): boolean;
-  assign(ids: readonly PartitionId[]): void;
+  /** Without an offset, the client reads the partition's commit. */
+  assign(starts: readonly (PartitionId | Position)[]): void;
   unassign(): void;
-  incrementalAssign(ids: readonly PartitionId[]): void;
+  incrementalAssign(starts: readonly (PartitionId | Position)[]): void;
   incrementalUnassign(ids: readonly PartitionId[]): void;
   pause(ids: readonly PartitionId[]): void;
   resume(ids: readonly PartitionId[]): void;

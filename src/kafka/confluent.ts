@@ -91,10 +91,17 @@ export class ConfluentClient implements LogClient {
         this.#onRebalance(code === ASSIGN_PARTITIONS, ids),
       offset_commit_cb: (error: ConfluentError | undefined, positions: Position[]) => this.#onCommit(error, positions),
     };
+    const parts = {
+      sink,
+      patience: this.#patience,
+      clock: this.#clock,
+      config: subscription.config,
+      onStall: (id: PartitionId) => this.#rejoin(id),
+    };
     this.#create = () => {
       const consumer = new Consumer(config);
       consumer.on('event.error', (error) => this.#patience.closed || report(sink, error));
-      return [consumer, new Poller(consumer, sink, this.#patience, subscription.config)];
+      return [consumer, new Poller(consumer, parts)];
     };
     [this.#consumer, this.#poller] = this.#create();
   }
@@ -165,6 +172,19 @@ export class ConfluentClient implements LogClient {
     }
   }
 
+  /** A new assignment starts each partition's fetching afresh, whatever had stopped it. */
+  #rejoin(stalled: PartitionId): void {
+    this.#sink.trouble(
+      new Error(`${nameOf(stalled)} has records that it does not fetch, so it joins the group again.`),
+    );
+    try {
+      this.#consumer.unsubscribe();
+      this.#consumer.subscribe(this.#topics);
+    } catch (error) {
+      this.#sink.fail(error);
+    }
+  }
+
   #onCommit(error: ConfluentError | undefined, positions: readonly Position[]): void {
     if (error && isFatal(error)) this.#sink.fail(error);
     const signature = signatureOf(positions);
@@ -180,17 +200,22 @@ export class ConfluentClient implements LogClient {
         // A disconnect waits for this answer, while the consumer can no longer commit or name its protocol.
         if (this.#disconnecting) return this.#unassign(ids);
         this.#incremental = this.#consumer.rebalanceProtocol() === 'COOPERATIVE';
+        this.#poller.isRebalancing = true;
         return assigned ? this.#assign(ids) : this.#revoke(ids);
       })
-      .catch((error: unknown) => this.#sink.fail(error));
+      .catch((error: unknown) => this.#sink.fail(error))
+      .finally(() => (this.#poller.isRebalancing = false));
   }
 
   async #assign(ids: readonly PartitionId[]): Promise<void> {
     this.#probeId ??= ids[0];
     const assignments = ids.length === 0 ? [] : await this.#patience.persist(() => this.#readCommits(ids));
+    // Left to read the commits itself, librdkafka would not try again after a failure.
+    const starts =
+      assignments?.map(({ topic, partition, offset }) => ({ topic, partition, ...(offset >= 0 && { offset }) })) ?? ids;
     await this.#poller.betweenPolls(() => {
-      this.#consumer[this.#incremental ? 'incrementalAssign' : 'assign'](ids);
-      this.#poller.add(ids);
+      this.#poller.add(starts);
+      this.#consumer[this.#incremental ? 'incrementalAssign' : 'assign'](starts);
       if (assignments) this.#sink.assign(assignments);
     });
   }

@@ -81,7 +81,7 @@ export class KafkaJsClient implements LogClient {
 
   setPaused(id: PartitionId, paused: boolean): void {
     const flow = this.#flows.get(nameOf(id));
-    if (flow === undefined) return;
+    if (flow === undefined || flow.paused === paused) return;
     flow.paused = paused;
     if (!paused || this.#holding === 0) this.#apply(flow);
     if (!paused) this.#patience.interrupt();

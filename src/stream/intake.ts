@@ -90,7 +90,6 @@ export class Intake {
       if (hasEnough)
         this.#untilReview = Math.min(this.#untilReview, Math.max(leastStep, partition.records * REVIEW_STEP));
       this.#coasting ||= hasEnough && !this.full.has(partition);
-      if (paused === partition.paused) continue;
       partition.paused = paused;
       this.#client.setPaused(partition.id, paused);
     }

@@ -37,7 +37,7 @@ export interface LogClient {
   start(): void;
   /** Settles as the broker answers. */
   commit(commits: readonly Commit[]): Promise<void>;
-  /** Must not throw. A newly assigned partition is not paused. */
+  /** Must not throw. It is told again and again, changed or not, so that no order of events can leave a pause behind. */
   setPaused(partition: PartitionId, paused: boolean): void;
   /** Leaves the group. */
   close(): Promise<void>;

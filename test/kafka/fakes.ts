@@ -48,7 +48,7 @@ export function fakeKafkaJs() {
 
 export function fakeConfluent() {
   const id = { topic: 't', partition: 0 };
-  const fake = { calls: [], commits: [], readFailures: 0 };
+  const fake = { calls: [], commits: [], readFailures: 0, stored: 0, end: 0, paused: false, isAway: false };
   fake.rebalance = (assigned) => fake.config.rebalance_cb({ code: assigned ? -175 : -174 }, [id]);
   fake.polled = (offsets) =>
     fake.endPoll(
@@ -64,6 +64,7 @@ export function fakeConfluent() {
       done(null);
     }
     disconnect(done) {
+      fake.calls.push('disconnect');
       done(null);
     }
     consume(_, done) {
@@ -73,8 +74,20 @@ export function fakeConfluent() {
       fake.commits.push(commits);
     }
     committed(_, __, done) {
-      done(null, [fake.readFailures-- > 0 ? new Error('unstable') : { ...id, offset: 0 }]);
+      if (fake.isAway) done({ code: -185 });
+      else done(null, [fake.readFailures-- > 0 ? new Error('unstable') : { ...id, offset: fake.stored }]);
     }
+    queryWatermarkOffsets(_topic, _partition, _ms, done) {
+      if (fake.isAway) done({ code: -185 });
+      else done(null, { highOffset: fake.end });
+    }
+    assign(starts) {
+      fake.starts = starts;
+      fake.calls.push('assign');
+    }
+    // As in librdkafka, a pause outlasts its assignment.
+    pause = () => (fake.paused = true);
+    resume = () => (fake.paused = false);
     isConnected = () => true;
     rebalanceProtocol = () => 'EAGER';
     assignmentLost = () => false;
@@ -82,7 +95,7 @@ export function fakeConfluent() {
     setDefaultIsTimeoutOnlyForFirstMessage() {}
     subscribe() {}
   };
-  for (const name of ['assign', 'unassign', 'incrementalAssign', 'pause', 'resume']) {
+  for (const name of ['unassign', 'incrementalAssign', 'unsubscribe']) {
     fake.Consumer.prototype[name] = () => fake.calls.push(name);
   }
   return fake;

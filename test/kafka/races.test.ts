@@ -125,15 +125,63 @@ describe('confluent', () => {
   test('a pause does not outlast its assignment', async () => {
     const { fake, poll, clock } = await assigned({ handler: never, maxBufferedRecords: 2, revokeTimeoutMs: 0 });
     await poll([0, 1, 2]);
-    for (let offset = 3; !fake.calls.includes('pause') && offset < 30; offset++) {
+    for (let offset = 3; !fake.paused && offset < 30; offset++) {
       await clock.advance(300);
       await poll([offset]);
     }
     await clock.advance(300);
+    expect(fake.paused).toBe(true);
     fake.rebalance(false);
     await clock.advance(10);
     await poll();
-    expect(fake.calls).toEqual(['assign', 'pause', 'resume', 'unassign']);
+    fake.rebalance(true);
+    await poll();
+    expect([fake.calls, fake.paused]).toEqual([['assign', 'unassign', 'assign'], false]);
+  });
+
+  test('an assignment that follows no revocation leaves nothing paused', async () => {
+    const { fake, poll } = await assigned();
+    fake.rebalance(true);
+    await poll();
+    await poll();
+    expect([fake.calls, fake.paused]).toEqual([['assign', 'assign'], false]);
+  });
+
+  test.each([
+    [7, { offset: 7 }],
+    [undefined, {}],
+  ])('the client is told where to start (commit %s)', async (stored, start) => {
+    const { fake } = await assigned({}, Object.assign(fakeConfluent(), { stored }));
+    expect(fake.starts).toEqual([{ topic: 't', partition: 0, ...start }]);
+  });
+
+  describe('a partition that brings nothing', () => {
+    /** The seconds at which the consumer left the group. */
+    async function rejoins(broker, options) {
+      const { fake, poll, clock, codes } = await assigned(options);
+      await poll([0, 1, 2]);
+      Object.assign(fake, broker);
+      const times = [];
+      for (let second = 0; second < 100; second++) {
+        await clock.advance(1000);
+        await poll();
+        if (fake.calls.splice(0).includes('unsubscribe')) times.push(second);
+      }
+      return { times, codes: codes() };
+    }
+
+    test('is fetched afresh if the broker has more, with growing patience', async () => {
+      const { times, codes } = await rejoins({ end: 4 });
+      expect([times, codes.includes('FLYBALL_CLIENT_ERROR')]).toEqual([[29, 69], true]);
+    });
+
+    test.each([
+      ['it is at its end', { end: 3 }],
+      ['the broker is away', { end: 4, isAway: true }],
+      ['it is paused', { end: 4 }, { handler: never, maxBufferedRecords: 2 }],
+    ])('is left alone if %s', async (_, broker, options) => {
+      expect((await rejoins(broker, options)).times).toEqual([]);
+    });
   });
 
   test('partitions are taken only once their commits have been read', async () => {

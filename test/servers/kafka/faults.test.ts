@@ -6,6 +6,7 @@ import { createTopic, produce, startKafka } from '../../../servers/kafka.ts';
 import { CLIENTS, clientOptions } from '../../../servers/kafka-clients.ts';
 import { createController } from '../../../src/index.ts';
 import { consumeKafka } from '../../../src/kafka/index.ts';
+import { systemClock } from '../../../src/resources/clock.ts';
 import { httpError } from '../../support/world.ts';
 import { startProgram } from '../support.ts';
 import { consumeNumbers } from './ledger.ts';
@@ -52,6 +53,38 @@ test('what finished while the broker was frozen does not run again', async () =>
   await sleep(10_000, broker.freeze()).then((thaw) => thaw());
   await Promise.all(ledgers.map((ledger, index) => ledger.endsInOrder(CLIENTS[index])));
 });
+
+test.each([{}, { 'partition.assignment.strategy': 'cooperative-sticky' }, { 'group.protocol': 'consumer' }])(
+  "a partition that Confluent's client has stopped fetching is read again (%j)",
+  async (config) => {
+    const topic = await topicOf(numbered(10));
+    const options = await clientOptions('confluent', broker.address, { config });
+    const natives = [];
+    let [skippedMs, handled] = [0, 0];
+    class Watched extends options.client {
+      constructor(settings) {
+        super(settings);
+        natives.push(this);
+      }
+    }
+    const controller = createController({ clock: { ...systemClock, now: () => systemClock.now() + skippedMs } });
+    const warnings = [];
+    controller.on('warning', ({ message }) => warnings.push(message));
+    const own = { client: Watched, controller, groupId: topic, topics: [topic], handler: () => handled++ };
+    const consumer = consumeKafka({ ...options, ...own });
+    onTestFinished(() => consumer.close({ timeoutMs: 0 }));
+    await expect.poll(() => handled).toBe(10);
+    // This leaves the client as a resume that it has dropped does.
+    natives.at(-1).pause([{ topic, partition: 0 }]);
+    await produce(broker.address, topic, numbered(10));
+    // A warning from the join would otherwise hide this one, which has the same code.
+    skippedMs += 60_000;
+    await expect
+      .poll(() => ((skippedMs += 2000), warnings.join()), { interval: 50 })
+      .toContain('joins the group again');
+    await expect.poll(() => handled).toBe(20);
+  },
+);
 
 test.each(CLIENTS)('%s dead-letters a poison record, and none for an outage', async (client) => {
   const topic = await topicOf(numbered(200));
