@@ -98,6 +98,12 @@ export class Poller {
     }
   }
 
+  /** After `run` has ended: lets the client call back with what it has to tell. */
+  async serve(): Promise<void> {
+    this.#applyPauses();
+    await this.#poll(MOST_PER_POLL);
+  }
+
   betweenPolls(step: () => void): Promise<void> {
     return new Promise((resolve, reject) => {
       const run = (): void => {

@@ -135,11 +135,16 @@ export class ConfluentClient implements LogClient {
     this.close().catch(() => {});
   }
 
-  /** A disconnect waits without end for a coordinator that is away, on a thread that even `process.exit()` waits for. */
+  /**
+   * A disconnect waits until each commit is answered or given up, on a thread that even `process.exit()` waits for.
+   * With the coordinator away that can be without end, so the wait is made here.
+   */
   async #disconnect(): Promise<void> {
     if (!this.#consumer.isConnected()) return;
-    while (await this.#isCoordinatorAway()) {
+    while (this.#unconfirmed.length > 0 && (await this.#isCoordinatorAway())) {
+      await this.#poller.serve();
       await new Promise<void>((resolve) => this.#clock.after(PROBE_PAUSE_MS, resolve, true));
+      await this.#rebalancing;
     }
     this.#disconnecting = true;
     await new Promise((resolve) => this.#consumer.disconnect(resolve));

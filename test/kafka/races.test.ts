@@ -184,6 +184,20 @@ describe('confluent', () => {
     });
   });
 
+  test('with the broker away, a closed client disconnects once its last commit has timed out', async () => {
+    const { fake, poll, clock, consumer } = await assigned();
+    await poll([0]);
+    fake.isAway = true;
+    const pass = async (seconds) => {
+      for (let second = 0; second < seconds; second++) await clock.advance(1000).then(() => poll());
+    };
+    await Promise.all([consumer.close({ timeoutMs: 0 }), pass(20)]);
+    expect(fake.calls).not.toContain('disconnect');
+    fake.config.offset_commit_cb(new Error('timed out'), fake.commits[0]);
+    await pass(5);
+    expect(fake.calls).toContain('disconnect');
+  });
+
   test('partitions are taken only once their commits have been read', async () => {
     const { fake, poll, clock } = await assigned({}, Object.assign(fakeConfluent(), { readFailures: 1 }));
     expect(fake.calls).toEqual([]);

@@ -124,7 +124,7 @@ describe("an error that follows a record in one of Confluent's polls", () => {
 
 describe('a close keeps to its time, and nothing keeps the process alive after it', () => {
   async function closeDuring(trouble) {
-    // Confluent's addon holds the process until it has disconnected, which takes a broker. An exit must still work.
+    // Confluent's addon holds the process while a commit is unanswered. An exit must still work.
     const exits = (client) => client === 'confluent' && trouble !== undefined;
     const topic = await topicOf(numbered(5000));
     const settings = (client) => ({
@@ -145,5 +145,13 @@ describe('a close keeps to its time, and nothing keeps the process alive after i
 
   test('with the broker well', () => closeDuring());
   test('with the broker frozen', () => closeDuring(() => sleep(1000, onTestFinished(broker.freeze()))));
-  test('with the broker dead', () => closeDuring(() => broker.kill().then(() => sleep(3000))));
+  test("with the broker dead, when Confluent's client needs no exit if it has nothing to commit", async () => {
+    const settings = { address: broker.address, topic: await topicOf(numbered(10)), records: 10 };
+    const idler = await startProgram(new URL('idler.ts', import.meta.url), settings);
+    await closeDuring(async () => {
+      await broker.kill();
+      await sleep(3000);
+      await idler.close();
+    });
+  });
 });
