@@ -23,6 +23,8 @@ interface Poll {
   kind: 'batch' | 'refill' | 'standby' | 'glance' | 'slotless' | 'first';
   slots: Slot[];
   count: number;
+  /** How many of those replace jobs that have ended. */
+  replaces: number;
   readonly waitMs: number;
   sentAt: number;
   cancel?: () => void;
@@ -51,6 +53,9 @@ export class Poller<Job, Value> implements Idler {
   #refills = 0;
   /** Slots to poll with whatever the demand: one for each job that has ended, if the source holds jobs back. */
   #owed = 0;
+  /** The queue's depth as last reported, and when a poll last came back empty though that was over the limit. */
+  #depth = 0;
+  #heldBackAt = -Infinity;
   /** True if the source has asked for a poll. */
   #prompted = false;
   #cancelPrompt: (() => void) | undefined = undefined;
@@ -131,6 +136,7 @@ export class Poller<Job, Value> implements Idler {
   sampled(depth: number): void {
     const now = this.#lane.clock.now();
     const watched = [...this.#polls].some(({ kind }) => kind === 'standby');
+    this.#depth = depth;
     this.#demand.sampled(depth, watched, now);
     if (this.wantsSlot(now)) this.#lane.wake(now);
   }
@@ -150,9 +156,12 @@ export class Poller<Job, Value> implements Idler {
       const kind = this.#prompted || this.#isDue(now) ? 'batch' : 'refill';
       if (this.#forming?.kind !== kind) this.#forming = this.#open(kind, link.settings.pollWaitMs);
       this.#add(this.#forming, slot);
+      if (this.#owed > 0) {
+        this.#owed--;
+        this.#forming.replaces++;
+      }
       if (this.#forming.count === link.source.maxBatch) this.#forming = undefined;
       this.#prompted = false;
-      if (this.#owed > 0) this.#owed--;
     } while (this.wantsSlot(now));
   }
 
@@ -191,7 +200,7 @@ export class Poller<Job, Value> implements Idler {
   }
 
   #open(kind: Poll['kind'], waitMs: number): Poll {
-    const poll: Poll = { kind, slots: [], count: 0, waitMs, sentAt: Infinity };
+    const poll: Poll = { kind, slots: [], count: 0, replaces: 0, waitMs, sentAt: Infinity };
     this.#polls.add(poll);
     if (kind === 'refill') this.#refills++;
     void Promise.resolve().then(() => this.#send(poll));
@@ -240,8 +249,15 @@ export class Poller<Job, Value> implements Idler {
       const message = `A poll of "${name}" for ${count} brought ${batch.length} jobs. The surplus runs next or is handed back.`;
       link.warn('FLYBALL_SURPLUS', message);
     }
-    if (poll.kind !== 'refill') this.#demand.polled(poll, batch.length, now);
+    if (batch.length === 0 && this.#depth > this.#lane.limit) this.#heldBackAt = now;
+    if (this.#showsDepth(poll, batch.length)) this.#demand.polled(poll, batch.length, now);
     this.#end(poll, jobs.accept(batch, poll.slots.splice(0)));
+  }
+
+  /** A queue at its cap fills a poll that only replaces jobs. That must not undo what an empty one has shown meanwhile. */
+  #showsDepth({ kind, count, replaces, sentAt }: Poll, brought: number): boolean {
+    const onlyReplaced = replaces === count && brought === count;
+    return kind !== 'refill' && !(onlyReplaced && sentAt <= this.#heldBackAt && !this.#demand.backlogged);
   }
 
   #free(poll: Poll, slots: readonly Slot[]): void {

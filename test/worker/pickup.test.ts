@@ -29,6 +29,42 @@ describe('a queue that holds jobs back', () => {
       expect(inner.out).toBeGreaterThan(17);
     },
   );
+
+  it.each([5, 8, 15])('gets few empty polls, though it takes %i ms to answer and its jobs are short', async (ms) => {
+    const { clock, start } = setUp();
+    let [free, reports] = [6, 0];
+    // As in BullMQ, the poll that follows a job's end takes that job's place.
+    async function poll({ count }) {
+      const jobs = Array.from({ length: Math.min(count, free) }, (_, index) => ({ id: reports + index }));
+      free -= jobs.length;
+      await clock.sleep(ms);
+      return jobs;
+    }
+    async function report() {
+      free++;
+      reports++;
+    }
+    const source = { holdsBack: true, maxBatch: 8, poll, report, backlog: async () => 1000 };
+    const polling = { gatherMs: 0, pollIntervalMs: 5, pollers: 128, standbyWaitMs: 0 };
+    const worker = start(source, { ...polling, concurrency: 30, handler: ({ id }) => clock.sleep(1 + (id % 5)) });
+    await clock.advance(1000);
+    expect(reports).toBeGreaterThan((0.9 * 6 * 1000) / (ms + 3));
+    expect(worker.snapshot().polls.empty).toBeLessThan(30);
+  });
+
+  it.each([1, 4])(
+    'is seen to have a backlog, though a job ends during each of its polls (%i pollers)',
+    async (pollers) => {
+      const { clock, start, queue } = setUp();
+      const source = queue({ holdsBack: true }, 40);
+      start(source, { pollers, gatherMs: 0, pollIntervalMs: 10, concurrency: 30, handler: () => clock.sleep(2) });
+      for (let arrival = 0; arrival < 100; arrival++)
+        await clock.advance(10 + ((arrival * 7) % 41)).then(() => source.add());
+      source.add(500);
+      await clock.advance(2000);
+      expect(source.jobs.length).toBe(0);
+    },
+  );
 });
 
 describe('an inbox', () => {
