@@ -36,7 +36,7 @@ export function createFetch(options: FetchOptions = {}): LimitedFetch {
   check.checkOptions('createFetch', options, { ...CLIENT_RULES, fetch: check.callback });
   // Taken now, so that the result may itself become the global one.
   const { fetch: send = globalThis.fetch } = options;
-  const client = new Client('fetch', options);
+  const client = new Client('unnamed-fetch', options);
 
   const limitedFetch: Fetch = async (input, given) => {
     // Its fields are getters, which a copy would lose.

@@ -32,7 +32,7 @@ function copyOf(request: Dispatcher.DispatchOptions): Dispatcher.DispatchOptions
 /** An interceptor for undici 7 or later, with a lane for each origin. */
 export function limitRequests(options: LimitRequestsOptions = {}): RequestLimiter {
   check.checkOptions('limitRequests', options, CLIENT_RULES);
-  const client = new Client('requests', options);
+  const client = new Client('unnamed-requests', options);
 
   const interceptor: Dispatcher.DispatcherComposeInterceptor = (dispatch) => (given, handler) => {
     const request = copyOf(given);

@@ -34,7 +34,7 @@ const HEALTH_LABELS: Readonly<Record<Health, string>> = {
 
 const OVERFLOW = '_other';
 /** People make a limiter for each request, and those must not use up the labels. */
-const UNNAMED_LIMITER = /^(limiter|keyed|fetch|requests)-\d+$/;
+const UNNAMED_LIMITER = /^(limiter|unnamed-(?:keyed|fetch|requests))-\d+$/;
 
 /** A label is never taken back: a backend keeps every series that it has seen, so reuse would bound nothing. */
 function labeller(most: number): (name: string) => string {

@@ -162,7 +162,14 @@ describe.each([prometheus, openTelemetry])('$name', (register) => {
   test('gives keyed limiters with no name one label', async () => {
     const { controller, read } = setUp();
     for (let index = 0; index < 3; index++) await createKeyedLimiter({ controller }).run('key', () => {});
-    expect(laneLabels(await read())).toEqual(new Set(['keyed']));
+    expect(laneLabels(await read())).toEqual(new Set(['unnamed-keyed']));
+  });
+
+  test('keeps the label of a lane that the user has numbered', async () => {
+    const { limiter, read } = setUp();
+    const names = ['fetch-1', 'fetch-2', 'requests-1', 'keyed-1'];
+    for (const name of names) await limiter({ name }).run(() => {});
+    expect(laneLabels(await read())).toEqual(new Set(names));
   });
 
   test('gives each of 305 lanes all its series', async () => {

@@ -38,7 +38,7 @@ const NO_OPTIONS: RunOptions = {};
 /** A limiter for each key, such as a host, under one total. */
 export function createKeyedLimiter(options: KeyedLimiterOptions = {}): KeyedLimiter {
   check.checkOptions('createKeyedLimiter', options, KEYED_RULES);
-  return keyedLimiterOf(new KeyedDispatcher('keyed', options));
+  return keyedLimiterOf(new KeyedDispatcher('unnamed-keyed', options));
 }
 
 export function keyedLimiterOf(keyed: KeyedDispatcher): KeyedLimiter {
