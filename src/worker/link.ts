@@ -42,6 +42,11 @@ export class Link<Job, Value> {
     }
   }
 
+  /** Calls a method that gives no answer. It may be async, and is not waited for. */
+  tell(method: keyof Source<Job>, call: () => unknown): void {
+    new Promise((resolve) => resolve(call())).catch((error: unknown) => this.methodFailed(method, error));
+  }
+
   isFinal(error: unknown): boolean {
     return this.ask('isFinal', () => this.source.isFinal?.(error)) === true;
   }

@@ -67,7 +67,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
       pollIn: (ms) => this.#poller.pollIn(ms),
       lose: (jobs, cause) => this.#jobs.lose(jobs, cause),
     };
-    link.ask('attachInbox', () => source.attachInbox?.(inbox));
+    link.tell('attachInbox', () => source.attachInbox?.(inbox));
     if (!settings.paused) this.resume();
   }
 
@@ -169,7 +169,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     const needed = Promise.all([returned, source.cutOff && freed]);
     await Promise.race([Promise.all([needed, freed]), timedOut]);
     await within(lane.clock, GRACE_MS, needed);
-    link.ask('cutOff', () => source.cutOff?.());
+    link.tell('cutOff', () => source.cutOff?.());
   }
 }
 

@@ -56,6 +56,14 @@ test.each([
   expect(warnings).toContainEqual(expect.objectContaining(naming(name)));
 });
 
+test.each(['attachInbox', 'cutOff'])("a source's %s may be async, and warns only if it fails", async (name) => {
+  const { queue, start, finish, warnings } = setUp();
+  await finish(start(queue({ [name]: async () => {} })).close());
+  expect(warnings).toEqual([]);
+  await finish(start(queue({ [name]: late })).close());
+  expect(warnings).toMatchObject([{ code: 'FLYBALL_SOURCE_FAILED', message: expect.stringContaining('too late') }]);
+});
+
 test.each(['priority', 'tenant', 'skip'])("shedLoad's %s gives a warning, and the guard still guards", async (name) => {
   const { controller, warnings } = createWorld();
   const guard = shedLoad({ controller, [name]: late });
