@@ -95,6 +95,18 @@ describe('keys', () => {
     expect(keyed.snapshot()).toMatchObject({ boundBy: 'ceiling', reason: expect.stringContaining('keys that answer') });
   });
 
+  test.each([
+    [8, 16],
+    [400, 2],
+  ])('%i keys that have answered bursts of %i use all of maxTotal for the next', async (keys, concurrency) => {
+    const { keyed, clock } = setUp({ concurrency, maxTotal: keys * concurrency });
+    const burst = () => times(keys, (key) => times(concurrency, () => void keyed.run(key, () => clock.sleep(1000))));
+    burst();
+    await clock.advance(5000);
+    burst();
+    expect(keyed.snapshot()).toMatchObject({ inFlight: keys * concurrency, waiting: 0 });
+  });
+
   test('a timeout is no answer', async () => {
     const { keyed, clock, codeOf } = setUp({ maxTotal: 200 });
     times(7, (key) => times(16, () => void keyed.run(key, never)));

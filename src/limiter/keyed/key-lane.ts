@@ -20,6 +20,8 @@ export interface SavedKey extends Knowledge {
   lesson?: Lesson | undefined;
   /** Reported quotas count calls by their serial numbers. */
   readonly starts: number;
+  /** The slots that it may hold while they are scarce. */
+  readonly earned?: number;
   readonly outage: Outage | undefined;
   readonly guard: SavedGuard | undefined;
 }
@@ -45,6 +47,7 @@ export class KeyLane implements DispatcherHost, Membership {
   /** Calls that have not settled, or are being submitted. */
   #calls = 0;
   #learned: Learned | undefined;
+  #total!: TotalGate;
 
   constructor(key: string, owner: KeyOwner, saved: SavedKey | undefined) {
     this.key = key;
@@ -63,6 +66,7 @@ export class KeyLane implements DispatcherHost, Membership {
     const { lane, outageGuard } = this.dispatcher;
     lane.starts = saved.starts;
     lane.outage = saved.outage;
+    if (saved.earned) this.#total.earned = saved.earned;
     if (saved.gates) lane.gates.restore(saved.gates);
     if (saved.guard) outageGuard?.restore(saved.guard);
   }
@@ -91,7 +95,8 @@ export class KeyLane implements DispatcherHost, Membership {
     const { lane, outageGuard } = this.dispatcher;
     const outage = lane.outage?.shrink();
     const { usedAt, limit, learned, gates } = knowledgeOf(lane);
-    return { usedAt, limit, learned, gates, starts: lane.starts, outage, guard: outage && outageGuard?.save() };
+    const guard = outage && outageGuard?.save();
+    return { usedAt, limit, learned, gates, starts: lane.starts, earned: this.#total.earned, outage, guard };
   }
 
   snapshot(): KeySnapshot {
@@ -109,7 +114,8 @@ export class KeyLane implements DispatcherHost, Membership {
   openLane(feeder: Feeder): Lane {
     const { lane: parent, line, keyHost } = this.#owner;
     const lane = new Lane(`${parent.name} ${this.key}`, this, feeder, keyHost, parent);
-    lane.gates.add(new TotalGate(lane, parent, line, () => this.#restIfIdle()));
+    this.#total = new TotalGate(lane, parent, line, () => this.#restIfIdle());
+    lane.gates.add(this.#total);
     return lane;
   }
 

@@ -61,6 +61,8 @@ export class TotalGate implements Gate {
   readonly kind = 'shared';
   previous: TotalGate | undefined = undefined;
   next: TotalGate | undefined = undefined;
+  /** The most slots that the key may hold while they are scarce. A call that hangs never gives its slot back. */
+  earned = 1;
   readonly #lane: Lane;
   readonly #parent: Parent;
   readonly #line: KeyLine;
@@ -69,8 +71,6 @@ export class TotalGate implements Gate {
   /** Set aside for the key's next task. */
   #turn: Slot | undefined = undefined;
   #place: HeapNode<TotalGate> | undefined = undefined;
-  /** The most slots that the key may hold while they are scarce. A call that hangs never gives its slot back. */
-  #earned = 1;
 
   /** `onQuiet` is called after a wake that leaves the key with no slot. */
   constructor(lane: Lane, parent: Parent, line: KeyLine, onQuiet: () => void) {
@@ -114,10 +114,11 @@ export class TotalGate implements Gate {
     this.#parent.gates.process?.room?.enter(now);
   }
 
-  /** An answer vouches for the calls that the key has now, and for as many again. */
+  /** An answer vouches for the calls that the key has now, and for as many again. A burst's last must not undo its first. */
   answered(_call: unknown, { outcome }: Verdict): void {
     if (outcome === 'ignore') return;
-    this.#earned = outcome === 'overload' ? 1 : 2 * (this.#slots.length + this.#lane.feeder.waiting());
+    const calls = this.#slots.length + this.#lane.feeder.waiting();
+    this.earned = outcome === 'overload' ? 1 : Math.max(this.earned, 2 * calls);
   }
 
   giveBack(_ticket: unknown, _used: boolean, now: number): void {
@@ -159,7 +160,7 @@ export class TotalGate implements Gate {
 
   #mayHold(slots: number): boolean {
     const { held, scarceFrom } = this.#parent;
-    return slots <= this.#earned || held - (this.#turn === undefined ? 0 : 1) < scarceFrom;
+    return slots <= this.earned || held - (this.#turn === undefined ? 0 : 1) < scarceFrom;
   }
 
   #leaveAside(): void {
