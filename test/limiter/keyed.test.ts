@@ -192,6 +192,28 @@ describe('keys', () => {
     ])('is waited for through %s', async (_name, waitAt, seconds) => {
       expect(await crawl(429, waitAt, seconds)).toEqual({ busy: 0, ends: ['page'] });
     });
+
+    const afterServing = (waitAt) => {
+      let calls = 0;
+      return (time) => ++calls > 20 && waitAt(time);
+    };
+
+    test.each([
+      [120, 10],
+      [300, 60],
+      [900, 60],
+    ])('is waited for if it has served, and its quota for %i s always asks for %i s', async (span, wait) => {
+      const waitAt = afterServing((time) => time < span && wait);
+      expect(await crawl(429, waitAt, span + 300)).toEqual({ busy: 0, ends: ['page'] });
+    });
+
+    test.each([
+      [429, 1100],
+      [503, 200],
+    ])('is given up on if it has served, and then answers %i for %i s', async (status, seconds) => {
+      const waitAt = afterServing(() => 60);
+      expect(await crawl(status, waitAt, seconds)).toEqual({ busy: 0, ends: ['page', 'FLYBALL_OUTAGE'] });
+    });
   });
 
   test('a key whose quota has too few points left for a call waits for the reset', async () => {

@@ -320,7 +320,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (outcome === 'ignore') return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
     else {
-      (this.outage ??= new Outage(now)).add(result, verdict, now);
+      (this.outage ??= new Outage(now, this.stats.outcomes.success > 0)).add(result, verdict, now);
       this.watchdog.checkOutage(now);
     }
     const isAdvised = !verdict.unrelatedToLoad && this.law?.record(slot, outcome, retryAfterMs, now);

@@ -4,8 +4,9 @@ import type { FullVerdict, Result } from '../outcomes/classify.ts';
 /**
  * A wait that is asked for is believed until the outage has lasted this many times as long, since a downstream that
  * still refuses after such waits is down. Any wait is believed for the span of the commonest quota.
+ * A downstream that has served and now throttles more likely has a quota, and many name one wait whatever is left of it.
  */
-const BELIEF = { waits: 2, leastMs: 60_000 };
+const BELIEF = { waits: 2, leastMs: 60_000, leastForQuotaMs: 15 * 60_000 };
 
 /** An unbroken run of `overload` and `throttled` outcomes, in any mode. A success or a plain failure ends it. */
 export class Outage {
@@ -18,18 +19,21 @@ export class Outage {
   warned = false;
   /** Its length is counted from here: the end of the last wait that was believed. */
   #countedFrom: number;
+  readonly #hasServed: boolean;
 
-  constructor(now: number) {
+  constructor(now: number, hasServed: boolean) {
+    this.#hasServed = hasServed;
     this.since = now;
     this.lastAt = now;
     this.#countedFrom = now;
   }
 
-  add(result: Result, { retryAfterMs = 0, askedMs = retryAfterMs }: FullVerdict, now: number): void {
+  add(result: Result, { outcome, retryAfterMs = 0, askedMs = retryAfterMs }: FullVerdict, now: number): void {
     this.refusals++;
     this.lastAt = now;
     this.lastError = result.ok ? result.value : result.error;
-    const isBelieved = askedMs > 0 && now - this.since < Math.max(BELIEF.leastMs, BELIEF.waits * askedMs);
+    const leastMs = this.#hasServed && outcome === 'throttled' ? BELIEF.leastForQuotaMs : BELIEF.leastMs;
+    const isBelieved = askedMs > 0 && now - this.since < Math.max(leastMs, BELIEF.waits * askedMs);
     if (isBelieved) this.#countedFrom = Math.max(this.#countedFrom, now + askedMs);
   }
 
