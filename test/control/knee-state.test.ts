@@ -85,5 +85,8 @@ test('probes are routine decisions, and a cut for refusals is not', async () => 
   const probes = (await rig.run(10)).decisions.filter(({ reason }) => reason.startsWith('Probing'));
   expect(new Set(probes.map(({ routine }) => routine))).toEqual(new Set([true]));
   rig.error = (load) => load > 10 && httpError(503);
-  expect((await rig.run(1)).decisions.some(({ routine, to }) => !routine && to <= 10)).toBe(true);
+  // A cap this far below the limit may at first look like a quota, so the first cut may be a pace.
+  const cuts = (await rig.run(2)).decisions.filter(({ evidence }) => evidence.refusedAbove ?? evidence.perSecond);
+  expect(cuts[0].routine).toBe(false);
+  expect(cuts.find(({ to }) => to <= 10).routine).toBe(false);
 });

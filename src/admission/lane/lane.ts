@@ -74,7 +74,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   /** Nothing once it is closed. */
   #membership: Membership | undefined;
   #memory: LaneMemory | undefined = undefined;
-  #told: { limit: number; settled: number; boundBy?: BoundBy; reason?: string };
+  #told: { limit: number; settled: number; isPaced: boolean; boundBy?: BoundBy; reason?: string };
 
   constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, parent?: Lane) {
     const { settings } = membership;
@@ -102,7 +102,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.bounds = new Limit(this, this.law, shares);
     if (shares && !parent) this.bounds.share = shares.openShare(feeder.fetches);
     this.limit = this.#enforcing ? this.bounds.adaptive : this.bounds.fixed;
-    this.#told = { limit: this.limit, settled: this.limit };
+    this.#told = { limit: this.limit, settled: this.limit, isPaced: false };
 
     this.cap = this.#enforcing ? governor.cap : undefined;
     this.capGate = parent?.capGate ?? (this.cap && new CapGate(this, this.cap));
@@ -388,8 +388,10 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     const [from, to] = [this.limit, this.bounds.adaptive];
     if (this.#enforcing) this.limit = to;
     const settled = Math.min(this.bounds.settled, this.bounds.share);
-    const routine = settled === this.#told.settled && explanation.boundBy === this.#told.boundBy;
-    this.#told = { limit: to, settled, boundBy: explanation.boundBy, reason: explanation.reason };
+    const isPaced = this.law?.advice.perSecond !== undefined;
+    const told = this.#told;
+    const routine = settled === told.settled && isPaced === told.isPaced && explanation.boundBy === told.boundBy;
+    this.#told = { limit: to, settled, isPaced, boundBy: explanation.boundBy, reason: explanation.reason };
     const at = this.clock.wall();
     this.events.emit('decision', { lane: this.name, from, to, ...explanation, applied: this.#enforcing, routine, at });
   }
