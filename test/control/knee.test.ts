@@ -75,6 +75,18 @@ describe('finding the knee', () => {
     expect((await rig.run(2.5)).limit).toBeGreaterThan(100);
   });
 
+  test('again within seconds when calls become slower, but have far more room', async () => {
+    const rig = createBacklog({ latency: (load) => 1 + load });
+    await rig.run(20);
+    rig.latency = servers(400, 150);
+    expect((await rig.run(6)).limit).toBeGreaterThan(200);
+  });
+
+  test('and saying so, after a cut from a start that was too high', async () => {
+    const { decisions } = await createBacklog({ latency: servers(8, 100), concurrency: 100 }).run(10);
+    expect(decisions.map(({ reason }) => reason)).not.toContain(REASONS.noKnee);
+  });
+
   test('and saying why, with figures', async () => {
     const { decisions } = await createBacklog({ latency: servers(40, 100) }).run(5);
     expect(decisions).toContainEqual(

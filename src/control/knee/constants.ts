@@ -42,14 +42,14 @@ export const TUNING = {
   sameLoad: 0.06,
   /** Standard errors. A comparison further off than this may be a hiccup, and counts for less. */
   outlier: 2,
-  /** Log. How far from the present limit the knee is expected to be, before any evidence. */
-  priorWidth: 1.2,
+  /** Log. How far from the user's number the knee is expected to be, before any evidence. */
+  priorWidth: 0.8,
   /** Logs. No real curve is just like a model: the error in any comparison, and for each log of load and of thrashing. */
   misfit: 0.015,
   misfitPerLoad: 0.06,
   misfitPerThrash: 0.3,
   /** Log. A search's readings are taken while the queue still settles. */
-  searchMisfit: 0.05,
+  searchMisfit: 0.1,
   /** Factor on a comparison's variance, since each reading is used in two. */
   reuse: 1.4,
   /** Log of odds. A probe this unlike the earlier ones shows that the downstream has changed. */
@@ -60,12 +60,11 @@ export const TUNING = {
   stride: 2,
   /** Log, and standard errors on top. Latency this close to its floor has not risen. */
   flat: 0.08,
-  flatErrors: 1.5,
-  /** Chances. That the knee is higher still, for a search to go on up; that it is lower, to go on down. */
-  goOnUp: 0.5,
+  flatErrors: 0.7,
+  /** Standard errors on top of `flat`. Latency further than this from what a search foretold is others' doing. */
+  foretoldErrors: 1.5,
+  /** Chance that the knee is lower still, for a search to go on down. */
   goOnDown: 0.3,
-  /** Crowding. A rise with less than this may be other instances' doing, so the step that met it is taken back. */
-  minority: 0.4,
   /** Crowding among the first calls, and standard errors on top while few have ended, that shows too high a start. */
   floodedCrowding: 0.15,
   floodedErrors: 4,
@@ -95,12 +94,10 @@ export const TUNING = {
   widestSwing: 0.4,
   /** Log. The least cut past the knee, so that a flood ends in a few probes. */
   leastCut: 0.35,
-  /** Factors. The most that one probe may raise the limit, with and without a `minority` of the crowding. */
+  /** Factors, and crowding. The most that one probe may raise the limit, with and without that much of its own. */
   mostGrowth: 1.5,
   minorGrowth: 1.25,
-  /** Factor on the last cut, and crowding. While the downstream stays this full, cuts grow. */
-  momentum: 2,
-  momentumCrowding: 0.9,
+  minority: 0.4,
   /** Chance that the knee is above a probe, and crowding. With both, a lane that is in control takes a whole stride. */
   roomChance: 0.8,
   roomCrowding: 0.15,
@@ -108,13 +105,17 @@ export const TUNING = {
   // Sharing the downstream.
   /** Crowding. With this much, latency follows our own steps: we are alone, or the fleet is in step. */
   inControl: 0.75,
+  /** Probes that must show it, since one may do so by chance. */
+  controlProbes: 2,
   /** Crowding, and a log. With less than the first, growth may raise latency by the second if no others have shown. */
   majority: 0.5,
   mostRise: 0.55,
   /** Crowding. Where others have shown, more than this is a queue, so growth would only take from them. */
   queueing: 0.3,
-  /** Share of the way that the floor follows latency at each probe that is in control. */
-  floorCreep: 0.1,
+  /** Log. Latency that drifts more than this from one reading to the next may be moved by others. */
+  restless: 0.04,
+  /** Log. The most that one probe gives back to others. */
+  giveBack: 0.3,
 
   // Noticing refusals.
   /** Logs of the odds at which the alarm rings: as a rule, past a level that was refused, and with no work waiting. */

@@ -25,14 +25,23 @@ export interface Fit {
   /** The move that is as likely to be too far as not far enough. */
   readonly median: number;
   readonly crowding: number;
+  /** How much latency would rise at another load. Both are logs. */
+  riseTo(load: number): number;
   /** The chance that a load, as a log, is too low to be good; and that it is too high. */
   tooLow(load: number): number;
   tooHigh(load: number): number;
 }
 
+/** A log as a number of table entries, kept within the tables. */
+const entries = (log: number): number => Math.max(REACH - MIDDLE, Math.min(MIDDLE - REACH, Math.round(log / STEP)));
+
 /** The likely candidates, and the log of the chance of these comparisons under all candidates together. */
-function weigh(known: readonly Comparison[], load: number, skew: number): { likely: Candidate[]; support: number } {
-  const entries = (log: number): number => Math.max(REACH - MIDDLE, Math.min(MIDDLE - REACH, Math.round(log / STEP)));
+function weigh(
+  known: readonly Comparison[],
+  load: number,
+  skew: number,
+  expected = load,
+): { likely: Candidate[]; support: number } {
   const rows = known.map(({ low, high, rise, variance }) => {
     const [from, to, width] = [entries(low - load), entries(high - load), high - low];
     const { misfit, misfitPerLoad, misfitPerThrash } = TUNING;
@@ -52,7 +61,7 @@ function weigh(known: readonly Comparison[], load: number, skew: number): { like
     const { rise, evened, goodFrom } = curve;
     const prior = Math.log((curve.chance * STEP) / priorWidth);
     for (let at = MIDDLE - REACH; at <= MIDDLE + REACH; at += 2) {
-      let odds = prior - (Math.abs(at - goodFrom) * STEP) / priorWidth;
+      let odds = prior - Math.abs((at - goodFrom) * STEP + expected - load) / priorWidth;
       for (let i = rows.length - 1; i >= 0 && odds > top - NEGLIGIBLE; i--) {
         const row = rows[i]!;
         const [from, to] = [at + row.from, at + row.to];
@@ -80,9 +89,9 @@ export function hasChanged(
   return support(old) + support(recent) - support([...old, ...recent]) > TUNING.changeOdds;
 }
 
-/** `load` is the present load, and `skew` is mean over geometric mean latency, both as logs. */
-export function fit(known: readonly Comparison[], load: number, skew: number): Fit {
-  const { likely } = weigh(known, load, skew);
+/** Takes logs: of the present load, of mean over geometric mean latency, and of where the knee was `expected`. */
+export function fit(known: readonly Comparison[], load: number, skew: number, expected: number): Fit {
+  const { likely } = weigh(known, load, skew, expected);
   const mean = (of: (curve: Curve, at: number) => number): number =>
     likely.reduce((sum, { curve, at, chance }) => sum + chance * of(curve, at), 0);
 
@@ -100,6 +109,11 @@ export function fit(known: readonly Comparison[], load: number, skew: number): F
     best: (worth.indexOf(most) - MOST_DOWN) * STEP,
     median: moveFor(median),
     crowding: mean(({ rise }, at) => (rise[at + SPAN]! - rise[at - SPAN]!) / (2 * SPAN * STEP)),
+    riseTo: (other) =>
+      mean(({ rise, evened }, at) => {
+        const to = at + entries(other - load);
+        return rise[to]! - rise[at]! + skew * (evened[to]! - evened[at]!);
+      }),
     tooLow: (other) => mean(({ goodFrom }, at) => Number(at + (other - load) / STEP < goodFrom)),
     tooHigh: (other) => mean(({ goodTo }, at) => Number(at + (other - load) / STEP > goodTo)),
   };

@@ -11,6 +11,7 @@ import { weighProbe } from './move.ts';
 import { emptyTally, type Reading } from './reading.ts';
 import {
   fitAt,
+  forget,
   hold,
   isSurprising,
   NO_PROBE_TIME,
@@ -35,6 +36,7 @@ export function watch(search: Search, reading: Reading, now: number, settings: L
       return wasSurprised ? startAfresh(search, reading, off, now, settings) : lookAgain(search, reading, now);
     if (isOtherWork(search, reading)) return startAfresh(search, reading, 0, now, settings);
     if (!search.explored && reading.full) return resumeSearch(search, reading, now);
+    checkSearch(search, reading);
     follow(search, reading);
   }
   const isDue = isProbeDue(search, now);
@@ -58,6 +60,16 @@ function isOtherWork({ noise, last, rest }: Search, { calls, spread }: Reading):
 function lookAgain(search: Search, reading: Reading, now: number): void {
   search.rest.until = now + TUNING.latenciesPerBeat * Math.min(search.latencyMs, reading.latencyMs);
   search.tally = emptyTally();
+}
+
+/** Other instances may have been searching too. If so, latency is not as our own steps foretold, and they prove nothing. */
+function checkSearch(search: Search, { level, variance }: Reading): void {
+  const { rest, noise } = search;
+  // The first reading after a search is taken while the queue still settles.
+  if (rest.foretold === undefined || rest.usual === undefined) return;
+  const error = Math.sqrt(rest.foretold.variance + variance + noise.drift);
+  if (Math.abs(level - rest.foretold.level) > TUNING.flat + TUNING.foretoldErrors * error) forget(search);
+  rest.foretold = undefined;
 }
 
 /** Keeps up with slow changes in latency. */
@@ -87,12 +99,16 @@ function resumeSearch(search: Search, reading: Reading, now: number): void {
 }
 
 function startAfresh(search: Search, reading: Reading, off: number, now: number, { wall }: LawSettings): void {
+  const { floor = reading } = search;
   const keptUp = search.floor?.keptUp;
-  search.known = [];
+  forget(search);
   search.latencyMs = reading.latencyMs;
+  // Latency that falls, but not to its floor, still has a queue in it. Others have made room, and we must not take it.
+  if (off < 0 && reading.level > floor.level + 2 * TUNING.flat)
+    return settle(search, search.centre, 'atKnee', now, wall());
+  search.expected = search.centre;
   search.floor = reading;
   search.explored = false;
-  search.shared = true;
   search.evidence = { latencyMs: reading.latencyMs, timesUsual: Math.exp(off) };
   if (off > 0 && reading.backlogged && !keptUp) searchDown(search, reading, off, now);
   else if (reading.full) startSearch(search, reading, TUNING.stride, off < 0 ? 'fell' : 'waiting', now);

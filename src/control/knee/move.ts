@@ -3,7 +3,7 @@ import { compare, remember } from './comparisons.ts';
 import { TUNING } from './constants.ts';
 import { type Fit, hasChanged } from './fit.ts';
 import { type Reading, read } from './reading.ts';
-import { fitAt, loadAt, type Probe, type Search } from './search-state.ts';
+import { fitAt, forget, isInControl, loadAt, type Probe, type Search } from './search-state.ts';
 import { judgeSharing, type Sharing } from './sharing.ts';
 
 export function weighProbe(search: Search, probe: Probe, after: Reading): void {
@@ -17,7 +17,7 @@ export function weighProbe(search: Search, probe: Probe, after: Reading): void {
   const load = loadAt(after, from);
   const found = fitAt(search, load);
   const hasRoom =
-    search.inControl && found.tooLow(high.load) > TUNING.roomChance && found.crowding < TUNING.roomCrowding;
+    isInControl(search) && found.tooLow(high.load) > TUNING.roomChance && found.crowding < TUNING.roomCrowding;
 
   const sharing = judgeSharing(search, after, found.crowding);
   search.evidence = {
@@ -26,7 +26,9 @@ export function weighProbe(search: Search, probe: Probe, after: Reading): void {
     timesLowest: Math.exp(sharing.rise),
     own: sharing.own,
   };
-  let move = hasRoom ? Math.log(TUNING.stride) : chooseMove(found, load, sharing, rest.moved);
+  let move = hasRoom ? Math.log(TUNING.stride) : chooseMove(found, load, sharing);
+  const givesBack = sharing.giveBack > 0 && from > search.expected;
+  if (givesBack) move = Math.min(move, Math.max(-sharing.giveBack, Math.log(search.expected / from)));
   if (!probe.mayGrow || !after.full) move = Math.min(0, move);
   rest.moved = move;
   rest.weighedAt = after;
@@ -34,7 +36,7 @@ export function weighProbe(search: Search, probe: Probe, after: Reading): void {
 
   const expectedRise = move * Math.min(1, found.crowding);
   search.centre = from * Math.exp(move);
-  search.reason = move < 0 ? 'shrank' : hasRoom ? 'room' : 'grew';
+  search.reason = givesBack ? 'gaveBack' : move < 0 ? 'shrank' : hasRoom ? 'room' : 'grew';
   search.latencyMs *= Math.exp(expectedRise);
   rest.usual = (rest.usual ?? after.level) + expectedRise;
 }
@@ -49,19 +51,15 @@ function learn(search: Search, before: Reading, low: Reading, high: Reading): vo
     const crowding = Math.max(-0.5, Math.min(1.5, step.rise / (step.high - step.low)));
     rest.crowding = (crowding + (rest.crowding ?? crowding)) / 2;
   }
-  if (hasChanged(search.known, recent, before.load, Math.log(noise.skew))) {
-    search.known = [];
-    search.shared = true;
-  }
+  if (hasChanged(search.known, recent, before.load, Math.log(noise.skew))) forget(search);
   remember(search.known, recent);
 }
 
 /** As a log. */
-function chooseMove(found: Fit, load: number, { own, mayGrow }: Sharing, lastMove: number): number {
+function chooseMove(found: Fit, load: number, { own, mayGrow }: Sharing): number {
   // Past the knee a probe cannot see how far off it is, so a cut goes as far as is likely, not as far as is sure.
   const wanted = found.tooHigh(load) > 0.5 ? Math.min(found.best, found.median, -TUNING.leastCut) : found.best;
   if (wanted >= 0)
     return mayGrow ? Math.min(wanted, Math.log(own > TUNING.minority ? TUNING.mostGrowth : TUNING.minorGrowth)) : 0;
-  const momentum = found.crowding > TUNING.momentumCrowding ? TUNING.momentum * lastMove : 0;
-  return Math.max(-Math.log(TUNING.stride), Math.min(wanted, momentum));
+  return Math.max(-Math.log(TUNING.stride), wanted);
 }

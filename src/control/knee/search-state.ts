@@ -12,6 +12,8 @@ export interface Search {
   /** The limit that it believes in, and the one that it advises now. They differ during a probe. */
   centre: number;
   limit: number;
+  /** The user's number, or the limit before latency changed. With no evidence, the knee is taken to be near it. */
+  expected: number;
   reason: Reason;
   evidence: Evidence;
   /** The calls of the reading under way, and the reading before. */
@@ -27,8 +29,8 @@ export interface Search {
   explored: boolean;
   /** Something suggests that others load the downstream too. */
   shared: boolean;
-  /** At the last probe that met crowding, latency followed our own steps: we are alone, or the fleet is in step. */
-  inControl: boolean;
+  /** Probes at which latency followed our own steps. */
+  controlled: number;
   range: Range;
   rest: Rest;
 }
@@ -56,6 +58,8 @@ export interface Rest {
   until: number;
   next: ProbeTime;
   probe: Probe | undefined;
+  /** The level of latency that the search's comparisons predict, until it has been checked. */
+  foretold: Pick<Reading, 'level' | 'variance'> | undefined;
   /** The usual level of latency, and whether the last reading was far from it. */
   usual: number | undefined;
   surprised: boolean;
@@ -81,6 +85,7 @@ const freshRest = (): Rest => ({
   until: 0,
   next: NO_PROBE_TIME,
   probe: undefined,
+  foretold: undefined,
   usual: undefined,
   surprised: false,
   crowding: undefined,
@@ -93,6 +98,7 @@ export function openSearch(limit: number, reason: Reason): Search {
     state: 'opening',
     centre: limit,
     limit,
+    expected: limit,
     reason,
     evidence: {},
     tally: emptyTally(),
@@ -103,7 +109,7 @@ export function openSearch(limit: number, reason: Reason): Search {
     floor: undefined,
     explored: false,
     shared: false,
-    inControl: false,
+    controlled: 0,
     range: { lowest: limit, highest: limit, bound: FOREVER },
     rest: freshRest(),
   };
@@ -161,6 +167,15 @@ export function hold(search: Search, now: number, wall: number): void {
   rest.until = now + (leftMs < 1.5 * beatMs ? leftMs : beatMs);
 }
 
+/** True once it is known that we are alone, or that the fleet is in step. */
+export const isInControl = ({ controlled }: Search): boolean => controlled >= TUNING.controlProbes;
+
+/** Latency has moved in a way that our own steps do not explain. */
+export function forget(search: Search): void {
+  search.known = [];
+  search.shared = true;
+}
+
 /** True if a change in level is more than noise, and enough to act on. */
 export function isSurprising({ noise }: Search, { variance }: Reading, off: number): boolean {
   const error = Math.sqrt(TUNING.reuse * variance + 2 * noise.drift);
@@ -170,4 +185,5 @@ export function isSurprising({ noise }: Search, { variance }: Reading, off: numb
 /** The log of the load that a limit would give, if it were filled as in this reading. */
 export const loadAt = ({ fill }: Reading, limit: number): number => Math.log(fill * limit);
 
-export const fitAt = ({ known, noise }: Search, load: number): Fit => fit(known, load, Math.log(noise.skew));
+export const fitAt = ({ known, noise, expected }: Search, load: number): Fit =>
+  fit(known, load, Math.log(noise.skew), Math.log(expected));

@@ -2,7 +2,7 @@
 //
 //   opening    the first calls were far faster than the next   -> searching, downward
 //              latency is far above what it was known to be    -> searching, downward
-//              latency is as it was known to be                -> holding
+//              latency is as it was known to be                -> holding, at the limit that it was known for
 //              work waits                                      -> searching, upward
 //              otherwise                                       -> holding
 //   searching  latency is still flat, and work waits           -> searching, a step higher
@@ -12,7 +12,17 @@ import type { LawSettings, Sample } from '../law.ts';
 import { compare, remember } from './comparisons.ts';
 import { TUNING } from './constants.ts';
 import { FOREVER, leastCrowding, type Reading, spreadOf } from './reading.ts';
-import { fitAt, isSurprising, loadAt, type Search, searchDown, settle, startSearch, tryLimit } from './search-state.ts';
+import {
+  fitAt,
+  isInControl,
+  isSurprising,
+  loadAt,
+  type Search,
+  searchDown,
+  settle,
+  startSearch,
+  tryLimit,
+} from './search-state.ts';
 
 /** True once a step has been measured well enough. */
 export function hasEnoughCalls(search: Search, now: number, inFlight: number, settings: LawSettings): boolean {
@@ -59,8 +69,8 @@ export function leaveOpening(search: Search, reading: Reading, now: number, { ma
   const isAsKnown = usual !== undefined && !isSurprising(search, reading, off);
   if (!isAsKnown && reading.full && search.limit < max)
     return startSearch(search, reading, TUNING.stride, 'waiting', now);
-  if (isAsKnown) [search.floor, search.explored, search.inControl] = [reading, true, true];
-  settle(search, search.centre, isAsKnown ? 'atKnee' : 'noKnee', now, wall());
+  if (isAsKnown) [search.floor, search.explored, search.controlled] = [reading, true, TUNING.controlProbes];
+  settle(search, isAsKnown ? search.expected : search.centre, isAsKnown ? 'atKnee' : 'noKnee', now, wall());
 }
 
 export function takeStep(search: Search, reading: Reading, now: number, { min, max, wall }: LawSettings): void {
@@ -73,17 +83,18 @@ export function takeStep(search: Search, reading: Reading, now: number, { min, m
   remember(search.known, step);
   const around = Math.min(highest, 3 * limit);
   const found = fitAt(search, loadAt(reading, around));
+  const crowding = step[0] ? step[0].rise / (step[0].high - step[0].low) : 0;
   search.evidence = {
     lowInFlight: Math.min(last.fill * last.limit, reading.fill * limit),
     highInFlight: Math.max(last.fill * last.limit, reading.fill * limit),
     latencyMs: reading.latencyMs,
-    crowding: step[0] ? step[0].rise / (step[0].high - step[0].low) : 0,
+    crowding,
   };
 
   const isFlat =
     level < floor.level + TUNING.flat + TUNING.flatErrors * Math.sqrt(variance + floor.variance + noise.drift);
   if (level + Math.sqrt(variance) < floor.level + Math.sqrt(floor.variance)) search.floor = reading;
-  if (isFlat && highest < Math.min(range.bound, max) && found.tooLow(loadAt(reading, highest)) > TUNING.goOnUp) {
+  if (isFlat && highest < Math.min(range.bound, max)) {
     if (reading.full) return tryLimit(search, highest * TUNING.stride, 'paid', now);
     search.explored = false;
     return settle(search, Math.max(search.centre, highest), 'noKnee', now, wall());
@@ -98,14 +109,18 @@ export function takeStep(search: Search, reading: Reading, now: number, { min, m
     return tryLimit(search, lowest / TUNING.stride, 'crowded', now);
   }
 
-  const othersMayHaveGrown = limit > highestBefore && !isFlat && found.crowding < TUNING.minority;
-  const centre = Math.min(range.bound, othersMayHaveGrown ? highestBefore : highest, around * Math.exp(found.best));
+  const centre = Math.min(range.bound, highest, around * Math.exp(found.best));
+  // Latency rose, but not for our load. A lane that is in control can trust that, and looks for room above.
+  const isBackAtStart = range.bound < FOREVER && centre >= Math.min(range.bound, highest);
+  if (isBackAtStart && crowding < TUNING.roomCrowding && isInControl(search)) search.explored = false;
   if (!reading.full && centre >= highest && range.bound < FOREVER)
     return settle(search, range.bound, 'noKnee', now, wall());
   // Past a knee, growth that seems to pay is taken from others.
   if (found.crowding > TUNING.inControl) search.shared = true;
-  // Others may not have stepped down with us, so the comparisons could hide a flood from the probes that follow.
-  if (limit === lowest && found.crowding < TUNING.inControl) search.known = [];
   search.latencyMs = Math.max(floor.latencyMs, reading.latencyMs * Math.min(1, centre / limit));
-  settle(search, centre, isFlat ? 'noKnee' : 'atKnee', now, wall());
+  settle(search, centre, isFlat && limit === highest ? 'noKnee' : 'atKnee', now, wall());
+  search.rest.foretold = {
+    level: level + found.riseTo(loadAt(reading, centre)) - found.riseTo(reading.load),
+    variance,
+  };
 }

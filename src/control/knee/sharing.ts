@@ -5,12 +5,14 @@
 // explain is the doing of others.
 import { TUNING } from './constants.ts';
 import { earlyBias, type Reading } from './reading.ts';
-import type { Search } from './search-state.ts';
+import { isInControl, type Search } from './search-state.ts';
 
 export interface Sharing {
   /** The crowding that our own steps cause. */
   readonly own: number;
   readonly mayGrow: boolean;
+  /** A cut, as a log, for a queue that is mostly others'. What we gained may have been taken from them. */
+  readonly giveBack: number;
   /** Latency over its floor, as a log. */
   readonly rise: number;
 }
@@ -30,18 +32,21 @@ export function judgeSharing(search: Search, reading: Reading, fitted: number): 
   const addedShare = Math.max(0, 1 - Math.exp(floor.load - reading.load));
   const byOthers = rise + Math.log(1 - Math.min(0.9, own) * addedShare);
 
-  if (Math.min(own, fitted) > TUNING.inControl) {
-    search.inControl = true;
-    search.floor = { ...floor, level: floor.level + TUNING.floorCreep * Math.max(0, byOthers) };
-  }
+  const leastOwn = Math.min(own, fitted);
+  if (leastOwn > TUNING.inControl && !isInControl(search)) search.controlled++;
   if (rise < -tolerance) search.floor = reading;
-  if (Math.max(byOthers, -rise) > 1.5 * tolerance) search.shared = true;
+  // Others that probe out of step move latency while our own limit stands still.
+  const isRestless = noise.drift > TUNING.restless ** 2;
+  if (isRestless || Math.max(byOthers, -rise) > 1.5 * tolerance) search.shared = true;
 
-  const isMinor = own < (search.shared && !search.inControl ? TUNING.inControl : TUNING.majority);
-  const takesFromOthers = byOthers > tolerance || (isMinor && (search.shared || rise > TUNING.mostRise));
+  const isOutOfStep = search.shared && !isInControl(search);
+  const isMinor = own < (isOutOfStep ? TUNING.inControl : TUNING.majority);
+  const takesFromOthers = byOthers > tolerance || (isMinor && (isOutOfStep || rise > TUNING.mostRise));
+  const isPartOfQueue = rise > tolerance && leastOwn > TUNING.roomCrowding && own < TUNING.majority;
   return {
     own,
     rise,
     mayGrow: (rise <= tolerance && !(search.shared && isMinor && own > TUNING.queueing)) || !takesFromOthers,
+    giveBack: isRestless && isOutOfStep && isPartOfQueue ? Math.min(TUNING.giveBack, rise - tolerance) : 0,
   };
 }
