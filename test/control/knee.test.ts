@@ -253,6 +253,17 @@ describe('failures', () => {
     await rig.run(60);
     expect((await rig.run(20)).perSecond).toBeGreaterThan(0.85 * 300);
   });
+
+  test('the limit recovers from a second hang that follows the first at once', async () => {
+    const rig = createBacklog({ latency: servers(30, 100) });
+    await rig.run(5);
+    let calls = 0;
+    rig.latency = () => (calls++ === 0 ? 7000 : 60_000);
+    expect((await rig.run(55)).limit).toBeLessThan(12);
+    rig.latency = servers(30, 100);
+    const { decisions } = await rig.run(30);
+    expect(decisions.find(({ reason }) => reason === REASONS.atKnee).to).toBeGreaterThan(25);
+  });
 });
 
 describe('the wall clock', () => {

@@ -42,7 +42,7 @@ export const TUNING = {
   sameLoad: 0.06,
   /** Standard errors. A comparison further off than this may be a hiccup, and counts for less. */
   outlier: 2,
-  /** Log. How far from the user's number the knee is expected to be, before any evidence. */
+  /** Log. How far from the starting limit the knee is expected to be, before any evidence. */
   priorWidth: 0.8,
   /** Logs. No real curve is just like a model: the error in any comparison, and for each log of load and of thrashing. */
   misfit: 0.015,

@@ -1,6 +1,6 @@
 // The search's other three states, which watch latency and probe around the limit.
 //
-//   holding      latency is far from the usual, twice in a row     -> searching
+//   holding      latency is far from the usual, twice in a row     -> searching, unless others may have made room
 //                work waits, and no search has gone up from here   -> searching, upward
 //                a probe is due, and there is a backlog            -> probingDown
 //   probingDown  one beat has passed                               -> probingUp
@@ -13,6 +13,7 @@ import {
   fitAt,
   forget,
   hold,
+  isInControl,
   isSurprising,
   NO_PROBE_TIME,
   type Search,
@@ -103,8 +104,8 @@ function startAfresh(search: Search, reading: Reading, off: number, now: number,
   const keptUp = search.floor?.keptUp;
   forget(search);
   search.latencyMs = reading.latencyMs;
-  // Latency that falls, but not to its floor, still has a queue in it. Others have made room, and we must not take it.
-  if (off < 0 && reading.level > floor.level + 2 * TUNING.flat)
+  // Latency that falls, but not to its floor, still has a queue in it. Others may have made room, and we must not take it.
+  if (off < 0 && !isInControl(search) && reading.level > floor.level + 2 * TUNING.flat)
     return settle(search, search.centre, 'atKnee', now, wall());
   search.expected = search.centre;
   search.floor = reading;
@@ -118,7 +119,7 @@ function startAfresh(search: Search, reading: Reading, off: number, now: number,
 function startProbe(search: Search, before: Reading, now: number, { max, wall }: LawSettings): void {
   const { rest, centre } = search;
   const mayGrow = before.full && centre < max;
-  if (!mayGrow && fitAt(search, before.load).tooHigh(before.load) < TUNING.goOnDown / 3) {
+  if (!mayGrow && fitAt(search, before, before.load).tooHigh(before.load) < TUNING.goOnDown / 3) {
     rest.next = NO_PROBE_TIME;
     return hold(search, now, wall());
   }

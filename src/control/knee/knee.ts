@@ -70,7 +70,9 @@ export function pulse(knee: Knee, { now, oldestMs, heldBy }: Pulse, settings: La
   if (heldBy === 'limit' && refusals.successes > 0 && silentMs > hungAfterMs(knee)) {
     knee.endedAt = undefined;
     knee.search = openSearch(Math.max(settings.min, Math.ceil(search.centre / 2)), 'hung');
-    knee.search.expected = search.centre;
+    // The limit to return to is one that had settled, not a trial step or an earlier hang's half.
+    knee.search.expected = search.state === 'opening' || search.state === 'searching' ? search.expected : search.centre;
+    knee.search.controlled = search.controlled;
     knee.search.rest.usual = search.rest.usual;
     knee.search.tally = emptyTally(now);
     knee.search.evidence = { silentMs, slowestMs };

@@ -3,21 +3,22 @@ import { compare, remember } from './comparisons.ts';
 import { TUNING } from './constants.ts';
 import { type Fit, hasChanged } from './fit.ts';
 import { type Reading, read } from './reading.ts';
-import { fitAt, forget, isInControl, loadAt, type Probe, type Search } from './search-state.ts';
+import { fitAt, forget, loadAt, type Probe, type Search } from './search-state.ts';
 import { judgeSharing, type Sharing } from './sharing.ts';
 
 export function weighProbe(search: Search, probe: Probe, after: Reading): void {
   const { rest, noise } = search;
   rest.probe = undefined;
+  rest.foretold = undefined;
   if (probe.low.calls < 2 || probe.high.calls < 2) return;
   const high = read(probe.high, noise.spread, false);
   learn(search, probe.before, read(probe.low, noise.spread, false), high);
 
   const from = probe.mayGrow ? search.centre : Math.min(search.centre, after.limit);
   const load = loadAt(after, from);
-  const found = fitAt(search, load);
+  const found = fitAt(search, after, load);
   const hasRoom =
-    isInControl(search) && found.tooLow(high.load) > TUNING.roomChance && found.crowding < TUNING.roomCrowding;
+    search.controlled > 0 && found.tooLow(high.load) > TUNING.roomChance && found.crowding < TUNING.roomCrowding;
 
   const sharing = judgeSharing(search, after, found.crowding);
   search.evidence = {

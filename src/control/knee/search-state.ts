@@ -12,7 +12,7 @@ export interface Search {
   /** The limit that it believes in, and the one that it advises now. They differ during a probe. */
   centre: number;
   limit: number;
-  /** The user's number, or the limit before latency changed. With no evidence, the knee is taken to be near it. */
+  /** The starting limit, or the limit before latency last changed. With no evidence, the knee is taken to be near it. */
   expected: number;
   reason: Reason;
   evidence: Evidence;
@@ -185,5 +185,6 @@ export function isSurprising({ noise }: Search, { variance }: Reading, off: numb
 /** The log of the load that a limit would give, if it were filled as in this reading. */
 export const loadAt = ({ fill }: Reading, limit: number): number => Math.log(fill * limit);
 
-export const fitAt = ({ known, noise, expected }: Search, load: number): Fit =>
-  fit(known, load, Math.log(noise.skew), Math.log(expected));
+/** Where something other than the limit sets the load, the expected limit says nothing of the knee. */
+export const fitAt = ({ known, noise, expected }: Search, reading: Reading, load: number): Fit =>
+  fit(known, load, Math.log(noise.skew), reading.full ? loadAt(reading, expected) : load);

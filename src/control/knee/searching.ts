@@ -69,7 +69,8 @@ export function leaveOpening(search: Search, reading: Reading, now: number, { ma
   const isAsKnown = usual !== undefined && !isSurprising(search, reading, off);
   if (!isAsKnown && reading.full && search.limit < max)
     return startSearch(search, reading, TUNING.stride, 'waiting', now);
-  if (isAsKnown) [search.floor, search.explored, search.controlled] = [reading, true, TUNING.controlProbes];
+  // That is as good as one probe in control, and no better, since a whole fleet may have restarted.
+  if (isAsKnown) [search.floor, search.explored, search.controlled] = [reading, true, Math.max(1, search.controlled)];
   settle(search, isAsKnown ? search.expected : search.centre, isAsKnown ? 'atKnee' : 'noKnee', now, wall());
 }
 
@@ -82,7 +83,7 @@ export function takeStep(search: Search, reading: Reading, now: number, { min, m
   const step = compare(last, reading, noise.drift + TUNING.searchMisfit ** 2);
   remember(search.known, step);
   const around = Math.min(highest, 3 * limit);
-  const found = fitAt(search, loadAt(reading, around));
+  const found = fitAt(search, reading, loadAt(reading, around));
   const crowding = step[0] ? step[0].rise / (step[0].high - step[0].low) : 0;
   search.evidence = {
     lowInFlight: Math.min(last.fill * last.limit, reading.fill * limit),
@@ -111,7 +112,7 @@ export function takeStep(search: Search, reading: Reading, now: number, { min, m
 
   const centre = Math.min(range.bound, highest, around * Math.exp(found.best));
   // Latency rose, but not for our load. A lane that is in control can trust that, and looks for room above.
-  const isBackAtStart = range.bound < FOREVER && centre >= Math.min(range.bound, highest);
+  const isBackAtStart = range.bound < max && centre >= Math.min(range.bound, highest);
   if (isBackAtStart && crowding < TUNING.roomCrowding && isInControl(search)) search.explored = false;
   if (!reading.full && centre >= highest && range.bound < FOREVER)
     return settle(search, range.bound, 'noKnee', now, wall());
@@ -120,7 +121,7 @@ export function takeStep(search: Search, reading: Reading, now: number, { min, m
   search.latencyMs = Math.max(floor.latencyMs, reading.latencyMs * Math.min(1, centre / limit));
   settle(search, centre, isFlat && limit === highest ? 'noKnee' : 'atKnee', now, wall());
   search.rest.foretold = {
-    level: level + found.riseTo(loadAt(reading, centre)) - found.riseTo(reading.load),
+    level: level + found.riseTo(loadAt(reading, Math.max(min, Math.round(centre)))) - found.riseTo(reading.load),
     variance,
   };
 }
