@@ -11,7 +11,6 @@ export const MECHANISMS: Readonly<Record<string, Partial<typeof TUNING>>> = {
   'search-check': { foretoldErrors: Infinity },
   'room-to-spare': { roomCrowding: -Infinity },
   'minority-caution': { minority: 0, majority: 0, queueing: Infinity, mostRise: Infinity },
-  'giving-back': { restless: Infinity },
   background: { mostFailures: 0.001, mostOverloads: 0.001, mostThrottled: 0.001, believedBackground: 0.001 },
   futility: { futileBursts: Infinity },
   doubt: { doubt: 1 },

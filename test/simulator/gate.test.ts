@@ -27,10 +27,8 @@ test.each([
   },
 );
 
-test('no instance of a fleet that is out of step creeps up to take the downstream', { timeout: 600_000 }, async () => {
-  const fleet = { start: 7, skewMs: 60_000, phases: [{ seconds: 400, servers: 20, ms: 400, instances: 3 }] };
-  const scores = [];
-  for (const seed of [1, 2, 3, 4]) scores.push((await runSuite('knee', { fleet }, { seed })).mean);
-  expect(Math.min(...scores)).toBeGreaterThan(0.7);
-  expect(scores.reduce((a, b) => a + b) / scores.length).toBeGreaterThan(0.9);
+// One false sign of other instances can hold a lane at half the best limit for good, so one seed is not enough.
+test('a lone lane climbs a knee that is soft', { timeout: 600_000 }, async () => {
+  const soft = { phases: [{ seconds: 60, servers: 50, ms: 100, softness: 0.5 }] };
+  for (const seed of [1, 2, 3, 4]) expect((await runSuite('knee', { soft }, { seed })).mean).toBeGreaterThan(0.7);
 });

@@ -43,7 +43,7 @@ export const TUNING = {
   /** Standard errors. A comparison further off than this may be a hiccup, and counts for less. */
   outlier: 2,
   /** Log. How far from the starting limit the knee is expected to be, before any evidence. */
-  priorWidth: 0.8,
+  priorWidth: 1,
   /** Logs. No real curve is just like a model: the error in any comparison, and for each log of load and of thrashing. */
   misfit: 0.015,
   misfitPerLoad: 0.06,
@@ -112,10 +112,6 @@ export const TUNING = {
   mostRise: 0.55,
   /** Crowding. Where others have shown, more than this is a queue, so growth would only take from them. */
   queueing: 0.3,
-  /** Log. Latency that drifts more than this from one reading to the next may be moved by others. */
-  restless: 0.04,
-  /** Log. The most that one probe gives back to others. */
-  giveBack: 0.3,
 
   // Noticing refusals.
   /** Logs of the odds at which the alarm rings: as a rule, past a level that was refused, and with no work waiting. */

@@ -69,7 +69,7 @@ function checkSearch(search: Search, { level, variance }: Reading): void {
   // The first reading after a search is taken while the queue still settles.
   if (rest.foretold === undefined || rest.usual === undefined) return;
   const error = Math.sqrt(rest.foretold.variance + variance + noise.drift);
-  if (Math.abs(level - rest.foretold.level) > TUNING.flat + TUNING.foretoldErrors * error) forget(search);
+  if (Math.abs(level - rest.foretold.level) > TUNING.flat + TUNING.foretoldErrors * error) search.known = [];
   rest.foretold = undefined;
 }
 

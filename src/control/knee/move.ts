@@ -28,8 +28,6 @@ export function weighProbe(search: Search, probe: Probe, after: Reading): void {
     own: sharing.own,
   };
   let move = hasRoom ? Math.log(TUNING.stride) : chooseMove(found, load, sharing);
-  const givesBack = sharing.giveBack > 0 && from > search.expected;
-  if (givesBack) move = Math.min(move, Math.max(-sharing.giveBack, Math.log(search.expected / from)));
   if (!probe.mayGrow || !after.full) move = Math.min(0, move);
   rest.moved = move;
   rest.weighedAt = after;
@@ -37,7 +35,7 @@ export function weighProbe(search: Search, probe: Probe, after: Reading): void {
 
   const expectedRise = move * Math.min(1, found.crowding);
   search.centre = from * Math.exp(move);
-  search.reason = givesBack ? 'gaveBack' : move < 0 ? 'shrank' : hasRoom ? 'room' : 'grew';
+  search.reason = move < 0 ? 'shrank' : hasRoom ? 'room' : 'grew';
   search.latencyMs *= Math.exp(expectedRise);
   rest.usual = (rest.usual ?? after.level) + expectedRise;
 }

@@ -11,7 +11,6 @@ export const REASONS = {
   probeUp: 'Probing a higher limit.',
   grew: 'Probes showed that more concurrency gives more throughput.',
   shrank: 'Probes showed that less concurrency loses next to no throughput.',
-  gaveBack: 'Latency is up and most of the load is not ours, so some of the growth is given back.',
   room: 'Probes found room to spare, so a higher limit is being tried.',
   rose: 'Latency rose, so a lower limit is being tried.',
   fell: 'Latency fell, so a higher limit is being tried.',

@@ -11,8 +11,6 @@ export interface Sharing {
   /** The crowding that our own steps cause. */
   readonly own: number;
   readonly mayGrow: boolean;
-  /** A cut, as a log, for a queue that is mostly others'. What we gained may have been taken from them. */
-  readonly giveBack: number;
   /** Latency over its floor, as a log. */
   readonly rise: number;
 }
@@ -32,21 +30,16 @@ export function judgeSharing(search: Search, reading: Reading, fitted: number): 
   const addedShare = Math.max(0, 1 - Math.exp(floor.load - reading.load));
   const byOthers = rise + Math.log(1 - Math.min(0.9, own) * addedShare);
 
-  const leastOwn = Math.min(own, fitted);
-  if (leastOwn > TUNING.inControl && !isInControl(search)) search.controlled++;
+  if (Math.min(own, fitted) > TUNING.inControl && !isInControl(search)) search.controlled++;
   if (rise < -tolerance) search.floor = reading;
-  // Others that probe out of step move latency while our own limit stands still.
-  const isRestless = noise.drift > TUNING.restless ** 2;
-  if (isRestless || Math.max(byOthers, -rise) > 1.5 * tolerance) search.shared = true;
+  if (Math.max(byOthers, -rise) > 1.5 * tolerance) search.shared = true;
 
   const isOutOfStep = search.shared && !isInControl(search);
   const isMinor = own < (isOutOfStep ? TUNING.inControl : TUNING.majority);
   const takesFromOthers = byOthers > tolerance || (isMinor && (isOutOfStep || rise > TUNING.mostRise));
-  const isPartOfQueue = rise > tolerance && leastOwn > TUNING.roomCrowding && own < TUNING.majority;
   return {
     own,
     rise,
     mayGrow: (rise <= tolerance && !(search.shared && isMinor && own > TUNING.queueing)) || !takesFromOthers,
-    giveBack: isRestless && isOutOfStep && isPartOfQueue ? Math.min(TUNING.giveBack, rise - tolerance) : 0,
   };
 }
