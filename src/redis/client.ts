@@ -34,16 +34,36 @@ export function keyOf(prefix: string | undefined, lane: string, part: string): s
 
 export type Script = (client: RedisClient, keys: string[], values: string[]) => Promise<string>;
 
+/** It looks for a script's key in the wrong argument, and so would send the script to a random node. */
+interface NodeRedis4Cluster {
+  sendCommand(firstKey: string | undefined, isReadonly: boolean, command: string[]): Promise<unknown>;
+}
+
+const isNodeRedis4Cluster = (client: object): client is NodeRedis4Cluster =>
+  'masters' in client && 'commandsExecutor' in client;
+
+function send(
+  client: RedisClient,
+  command: 'eval' | 'evalsha',
+  script: string,
+  keys: string[],
+  values: string[],
+): Promise<unknown> {
+  if ('evalsha' in client) return client[command](script, keys.length, ...keys, ...values);
+  if (isNodeRedis4Cluster(client))
+    return client.sendCommand(keys[0], false, [command, script, `${keys.length}`, ...keys, ...values]);
+  return client[command === 'eval' ? command : 'evalSha'](script, { keys, arguments: values });
+}
+
 /** The script must return a string. It is sent whole to a server that does not know it, as after a restart. */
 export function defineScript(source: string): Script {
   const sha = createHash('sha1').update(source).digest('hex');
   return async (client, keys, values) => {
-    const [flat, named] = [[keys.length, ...keys, ...values] as const, { keys, arguments: values }];
     try {
-      return String(await ('evalsha' in client ? client.evalsha(sha, ...flat) : client.evalSha(sha, named)));
+      return String(await send(client, 'evalsha', sha, keys, values));
     } catch (error) {
       if (!messageOf(error).includes('NOSCRIPT')) throw error;
-      return String(await ('evalsha' in client ? client.eval(source, ...flat) : client.eval(source, named)));
+      return String(await send(client, 'eval', source, keys, values));
     }
   };
 }

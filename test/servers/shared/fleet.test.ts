@@ -123,6 +123,19 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
     await close();
   });
 
+  if (kind !== 'one Redis')
+    test.each(RELEASES)('%s %s sends each script straight to the node that has its key', async (library, version) => {
+      const admins = server.nodes.map((node) => new Redis(node));
+      const { client, close } = await connect({ ...ioredis, library, from: folders.get(version) });
+      onTestFinished(() => Promise.all([close(), ...admins.map((admin) => admin.quit())]));
+      await Promise.all(admins.flatMap((admin) => [admin.config('RESETSTAT'), admin.script('FLUSH')]));
+      const store = redisStore(client, { prefix: `routed-${version}` });
+      const lanes = Array.from({ length: 30 }, (_, limit) => [`lane ${limit}`, { version: 1, limit }]);
+      await store.save(new Map(lanes));
+      expect(await Promise.all(lanes.map(async ([lane]) => [lane, await store.load(lane)]))).toEqual(lanes);
+      for (const admin of admins) expect(await admin.info('errorstats')).not.toContain('MOVED');
+    });
+
   test('the store never overwrites an entry of a newer version', async () => {
     const { client, close } = await connect(ioredis);
     const store = redisStore(client, { prefix: 'upgrade' });
