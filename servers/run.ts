@@ -1,8 +1,10 @@
 // `npm run test:servers -- NAME...` runs the suites in test/servers/ against real servers.
 import { spawnSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { Argument, Command } from 'commander';
+import type { JsonTestResults } from 'vitest/node';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const known = readdirSync(`${root}test/servers`, { withFileTypes: true })
@@ -16,15 +18,33 @@ const command = new Command('npm run test:servers --')
   .parse();
 const { file, test } = command.opts<{ file?: string; test?: string }>();
 
+const reports = mkdtempSync(`${tmpdir()}/flyball-reports-`);
+
 function passes(name: string): boolean {
   const args = ['node_modules/vitest/vitest.mjs', 'run', '--config', 'servers/vitest.config.ts'];
+  args.push('--reporter=verbose', '--reporter=json', `--outputFile.json=${reports}/${name}.json`);
   if (file) args.push(file);
   if (test) args.push('--testNamePattern', test);
   const env = { ...process.env, SERVER_SUITE: name };
   return spawnSync(process.execPath, args, { cwd: root, env, stdio: 'inherit' }).status === 0;
 }
 
+/** The whole run's output is long, so what failed is said again at its end. */
+function repeatFailures(name: string): void {
+  const report = `${reports}/${name}.json`;
+  if (!existsSync(report)) return;
+  for (const { message, assertionResults } of (JSON.parse(readFileSync(report, 'utf8')) as JsonTestResults)
+    .testResults) {
+    if (message) console.error(`${name}: ${message.slice(0, 400)}`);
+    for (const { status, fullName, failureMessages } of assertionResults) {
+      if (status === 'failed') console.error(`${name}: ${fullName}\n  ${failureMessages?.[0]?.slice(0, 400)}`);
+    }
+  }
+}
+
 const failed = (command.args.length > 0 ? command.args : known).filter((name) => !passes(name));
+failed.forEach(repeatFailures);
+rmSync(reports, { recursive: true });
 if (failed.length > 0) {
   console.error(`Failed: ${failed.join(', ')}`);
   process.exitCode = 1;

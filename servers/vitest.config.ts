@@ -10,7 +10,6 @@ export default defineConfig({
     include: [`${suite}/**/*.test.{ts,js}`],
     globalSetup: existsSync(setup) ? [setup] : [],
     fileParallelism: false,
-    reporters: ['verbose'],
     // Guards against hangs. A hook may have to install its server first.
     testTimeout: 240_000,
     hookTimeout: 600_000,
