@@ -9,7 +9,9 @@ import type { WorkloadName } from './workloads.ts';
 const FIXED: Record<WorkloadName, readonly number[]> = {
   heap: [85, 95, 105, 1000],
   'late-heap': [100, 120, 1000],
+  stalled: [100, 110, 120, 1000],
   buffers: [90, 100, 110, 1000],
+  'stalled-buffers': [100, 110, 120, 1000],
   tail: [150, 200, 1000],
   beside: [45, 52, 1000],
   after: [45, 52, 1000],

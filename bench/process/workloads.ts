@@ -42,6 +42,20 @@ async function inChild(): Promise<void> {
 
 const costly = (): Promise<number> => sleep(30).then(() => hold(inPieces(4), 270));
 
+const around = (ms: number): Promise<void> => sleep(ms * (0.5 + Math.random()));
+let stall: Promise<void> | undefined;
+let writes = 0;
+
+/** Reads, and then holds what it read while it writes. Late in the run, all writes stall for a second. */
+async function readThenWrite(read: () => { length: number }): Promise<number> {
+  await around(150);
+  const held = read();
+  if (++writes === 2000) stall = sleep(1000);
+  await around(150);
+  await stall;
+  return held.length;
+}
+
 let threads: Piscina | undefined;
 /** Long enough for garbage to reach the old generation. */
 const ring = Array.from<unknown>({ length: 40 });
@@ -50,7 +64,13 @@ let turn = 0;
 export const workloads = {
   heap: { tasks: 2500, task: () => hold(onHeap(2 * MB), 300) },
   'late-heap': { tasks: 2500, task: () => sleep(150).then(() => hold(onHeap(2 * MB), 150)) },
+  stalled: { tasks: 2500, task: () => readThenWrite(() => onHeap(2 * MB)) },
   buffers: { tasks: 2500, memoryLimitBytes: 384 * MB, task: () => hold(Buffer.alloc(2 * MB, 1), 300) },
+  'stalled-buffers': {
+    tasks: 2500,
+    memoryLimitBytes: 384 * MB,
+    task: () => readThenWrite(() => Buffer.alloc(2 * MB, 1)),
+  },
   tail: {
     tasks: 4000,
     task: () => sleep(30).then(() => hold(Math.random() < 0.02 ? inPieces(20) : onHeap(50_000), 270)),

@@ -1,16 +1,7 @@
+import { MemoryOverlap } from './memory-overlap.ts';
 import { MemoryTail } from './memory-tail.ts';
-import type { Unevenness } from './reading.ts';
+import type { Occupancy, Unevenness } from './reading.ts';
 import { RecentMax } from './recent-max.ts';
-
-/** How many tasks a level of memory was measured with. */
-export interface Occupancy {
-  readonly now: number;
-  /** The most slots in use since the last look. */
-  readonly peak: number;
-  /** Slots in use for a whole task's length, and so known to have allocated what they will. */
-  readonly settled: number;
-  readonly taskMs: number;
-}
 
 interface Point {
   readonly level: number;
@@ -33,6 +24,7 @@ const quieter = (old: Point | undefined, point: Point): Point => (old && old.tas
  * - growth assumes the worst, that all of the level is the tasks', so that no large step can cross the target;
  * - the cost of a task, measured against the quietest recent moment, foresees a crossing;
  * - where tasks differ much in size, room is left for a run of large ones;
+ * - where tasks hold memory for a part of their length, room is left for all to hold it at once;
  * - past the target, slots are cut in proportion, unless fewer tasks prove not to help.
  */
 export class MemoryRoom {
@@ -43,6 +35,7 @@ export class MemoryRoom {
   readonly #recentBounds: RecentMax;
   readonly #recentlySafe = new RecentMax(PROOF_MS);
   readonly #tail = new MemoryTail();
+  readonly #overlap = new MemoryOverlap(PROOF_MS);
   /** The greatest first limit of any lane. */
   #allowed = 1;
   #cutStands = false;
@@ -70,7 +63,8 @@ export class MemoryRoom {
   }
 
   get slots(): number {
-    return Math.max(1, Math.floor(Math.min(this.#earned, this.#foreseen, Math.max(this.#allowed, this.#besideTail))));
+    const atRarePeaks = Math.max(this.#allowed, Math.min(this.#besideTail, this.#overlap.slots));
+    return Math.max(1, Math.floor(Math.min(this.#earned, this.#foreseen, atRarePeaks)));
   }
 
   /** Memory that is not the tasks' may pass the target by itself; they still get half of what is left. */
@@ -120,6 +114,12 @@ export class MemoryRoom {
   leaveRoomFor(unevenness: Unevenness | undefined): void {
     const room = 2 * this.#pause - this.#target - this.#base;
     this.#besideTail = unevenness ? this.#tail.slotsIn(room, unevenness) : Infinity;
+  }
+
+  /** Without `held`, all that is above the base may be the tasks'. */
+  leaveRoomForOverlap(occupancy: Occupancy, ended: number, level: number, allocated: number, held?: number): void {
+    held ??= Math.max(0, level - this.#base);
+    this.#overlap.observe(this.#goal, { level, held, allocated }, occupancy, ended);
   }
 
   #grow(level: number, { now, settled }: Occupancy, mostTimes = Infinity): void {

@@ -11,6 +11,8 @@ export interface Load {
   readonly peak: number;
   /** The most that tasks of any lane had reserved since the last look. */
   readonly declaredBytes: number;
+  /** Tasks that ended since the last look. Only a lane counts them: in a whole process, cheap tasks would hide costly ones. */
+  readonly ended?: number;
 }
 
 /** The slots that both the heap and resident memory have room for: in the whole process, or in one lane. */
@@ -41,7 +43,7 @@ export class MemorySlots {
   }
 
   /** `taskMs` is how long a task takes to allocate what it will: about its length. */
-  look(reading: Reading, { now, busy, peak, declaredBytes }: Load, taskMs: number): void {
+  look(reading: Reading, { now, busy, peak, declaredBytes, ended }: Load, taskMs: number): void {
     const { heap, heapUsed, memory = 0, heapLimitBytes = Infinity, memoryLimitBytes = Infinity } = reading;
     const occupancy = { now, peak, taskMs, settled: -this.#recentBusy.add(now, -busy, taskMs) };
     if (!reading.heapIsOld) this.#heap.observe(heap, occupancy, declaredBytes / heapLimitBytes);
@@ -49,5 +51,9 @@ export class MemorySlots {
     this.#resident.observe(memory, occupancy, declaredBytes / memoryLimitBytes);
     this.#heap.leaveRoomFor(reading.heapUnevenness);
     this.#resident.leaveRoomFor(reading.memoryUnevenness);
+    if (ended === undefined) return;
+    const { heapPromoted = 0, buffersAllocated = 0, buffersHeld = 0 } = reading;
+    this.#heap.leaveRoomForOverlap(occupancy, ended, heap, heapPromoted);
+    this.#resident.leaveRoomForOverlap(occupancy, ended, memory, buffersAllocated, buffersHeld);
   }
 }

@@ -21,10 +21,25 @@ export interface Reading {
   readonly heapUsed?: number | undefined;
   /** True if no collection has confirmed `heap` since the last reading. */
   readonly heapIsOld?: boolean | undefined;
+  /** What reached the old generation since the last reading. Given this, room is kept for all tasks to peak together. */
+  readonly heapPromoted?: number | undefined;
+  /** The same for Buffers, over the memory limit: those allocated since the last reading, and those that are live. */
+  readonly buffersAllocated?: number | undefined;
+  readonly buffersHeld?: number | undefined;
   /** Given these, room is kept for a run of large tasks. */
   readonly heapUnevenness?: Unevenness | undefined;
   readonly memoryUnevenness?: Unevenness | undefined;
   /** The two limits themselves. A task's `memoryBytes` is reserved against those that are given. */
   readonly heapLimitBytes?: number | undefined;
   readonly memoryLimitBytes?: number | undefined;
+}
+
+/** How many tasks a level of memory was measured with. */
+export interface Occupancy {
+  readonly now: number;
+  /** The most slots in use since the last look. */
+  readonly peak: number;
+  /** Slots in use for a whole task's length, and so known to have allocated what they will. */
+  readonly settled: number;
+  readonly taskMs: number;
 }

@@ -23,6 +23,8 @@ export interface HeapBytes {
   readonly used: number;
   /** True if a major collection has run since the last reading. */
   readonly fresh: boolean;
+  /** What has reached the old generation since the last reading, or was left to a major collection. */
+  readonly promoted: number;
 }
 
 /** The profiler costs a fraction of a millisecond per collection, which only a heap this full is worth. */
@@ -53,12 +55,14 @@ export class LiveHeap {
   /** With `refresh`, an old figure is replaced by forcing a collection: once work stops, V8 may not run one for minutes. */
   read(refresh: boolean): HeapBytes {
     const now = performance.now();
-    let collected = this.#lastCollection();
+    const since = this.#sinceLastReading();
+    let { collected } = since;
     if (collected !== undefined) {
       this.#mayForceAt = Math.max(this.#mayForceAt, now + STALE_MS);
     } else if (refresh && now >= this.#mayForceAt) {
       forceCollection();
       collected = v8.getHeapStatistics().used_heap_size;
+      this.#oldBytes = oldGenerationBytes();
       this.#mayForceAt = now + Math.max(STALE_MS, (performance.now() - now) / FORCED_DUTY);
     }
 
@@ -69,7 +73,7 @@ export class LiveHeap {
     }
     // Before any collection, what is used is the only figure there is.
     this.#live = Math.min(used, collected ?? this.#live ?? used);
-    return { live: this.#live, used, fresh: collected !== undefined };
+    return { live: this.#live, used, fresh: collected !== undefined, promoted: since.promoted };
   }
 
   /** The profiler's record grows until it is read, so it must not run unattended. */
@@ -78,12 +82,20 @@ export class LiveHeap {
     this.#profiler = undefined;
   }
 
-  #lastCollection(): number | undefined {
+  #sinceLastReading(): { collected: number | undefined; promoted: number } {
     const [before, oldBytes] = [this.#oldBytes, oldGenerationBytes()];
     this.#oldBytes = oldBytes;
-    if (this.#profiler === undefined) return oldBytes < FALL * before ? oldBytes : undefined;
+    if (this.#profiler === undefined) {
+      return { collected: oldBytes < FALL * before ? oldBytes : undefined, promoted: Math.max(0, oldBytes - before) };
+    }
     const { statistics } = this.#profiler.stop();
     this.#profiler = undefined;
-    return statistics.findLast(({ gcType }) => gcType === 'MarkSweepCompact')?.afterGC.heapStatistics.usedHeapSize;
+    const majors = statistics.filter(({ gcType }) => gcType === 'MarkSweepCompact');
+    const freed = majors.reduce(
+      (sum, { beforeGC, afterGC }) => sum + beforeGC.heapStatistics.usedHeapSize - afterGC.heapStatistics.usedHeapSize,
+      0,
+    );
+    const promoted = Math.max(0, oldBytes - before + freed);
+    return { collected: majors.at(-1)?.afterGC.heapStatistics.usedHeapSize, promoted };
   }
 }

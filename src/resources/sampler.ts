@@ -30,6 +30,8 @@ export interface Sampler {
 const TREE_DUTY = 0.01;
 /** Tasks are weighed only once the heap, or Buffers, have been seen to fill this part of their limit. */
 const WEIGHED_FROM = 0.1;
+/** V8 collects once Buffers have grown by this much, so any more than this are taken to be live. */
+const BUFFER_GARBAGE_BYTES = 64 * 2 ** 20;
 
 function cpuTimes(children: TreeUsage): CpuTimes {
   const { user, system } = process.cpuUsage();
@@ -98,9 +100,9 @@ export function createSampler(givenLimitBytes?: number): Sampler {
     const { cpu, heap, steps, heapLimitBytes, memoryLimitBytes } = instruments;
     const children = instruments.children();
     cpu.update(cpuTimes(children));
-    const { live, used, fresh } = heap.read(refresh);
-    isWorthWeighing ||=
-      Math.max(live / heapLimitBytes, getHeapStatistics().external_memory / memoryLimitBytes) >= WEIGHED_FROM;
+    const { live, used, fresh, promoted } = heap.read(refresh);
+    const buffers = getHeapStatistics().external_memory;
+    isWorthWeighing ||= Math.max(live / heapLimitBytes, buffers / memoryLimitBytes) >= WEIGHED_FROM;
     if (weigh && isWorthWeighing) steps.run();
     else steps.stop();
     const residentBytes = instruments.workingSetBytes() || process.memoryUsage.rss() + children.residentBytes;
@@ -110,7 +112,10 @@ export function createSampler(givenLimitBytes?: number): Sampler {
       heap: live / heapLimitBytes,
       heapUsed: used / heapLimitBytes,
       heapIsOld: !fresh,
+      heapPromoted: promoted / heapLimitBytes,
       memory: residentBytes / memoryLimitBytes,
+      buffersAllocated: steps.takeBufferBytes() / memoryLimitBytes,
+      buffersHeld: Math.max(0, buffers - BUFFER_GARBAGE_BYTES) / memoryLimitBytes,
       heapUnevenness: steps.heap.unevenness,
       memoryUnevenness: steps.resident.unevenness,
       heapLimitBytes,

@@ -18,6 +18,7 @@ export class StepMeter {
   #left = 0;
   #heapBytes = 0;
   #allBytes = 0;
+  #bufferBytes = 0;
 
   constructor(heapLimit: number, memoryLimit: number) {
     this.#heapLimit = heapLimit;
@@ -37,6 +38,13 @@ export class StepMeter {
     this.#left = 0;
   }
 
+  /** The bytes of the Buffers that were allocated since the last call. */
+  takeBufferBytes(): number {
+    const bytes = this.#bufferBytes;
+    this.#bufferBytes = 0;
+    return bytes;
+  }
+
   /** Many handlers may start within one callback. */
   taskStarts(): void {
     if (this.#left === 0) return;
@@ -51,6 +59,7 @@ export class StepMeter {
     if (--this.#left === 0) this.stop();
     const [heapBytes, allBytes] = [this.#heapBytes, this.#allBytes];
     this.#measure();
+    this.#bufferBytes += Math.max(0, this.#allBytes - this.#heapBytes - (allBytes - heapBytes));
     this.heap.addStep((this.#heapBytes - heapBytes) / this.#heapLimit);
     this.resident.addStep((this.#allBytes - allBytes) / this.#memoryLimit);
   }

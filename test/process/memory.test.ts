@@ -22,6 +22,69 @@ describe('what is learned', () => {
     },
   );
 
+  describe.each([
+    [0.5, 0.85],
+    [0.25, 0.95],
+  ])('tasks that hold 2 MB for %f of their length', (part, fullest) => {
+    test.each([1, 2, 3])('fit when a stall leaves them all holding it (seed %i)', async (seed) => {
+      const { clock, limiter, heap, hold } = createHeapWorld();
+      const random = seededRandom(seed);
+      let stallMs = 0;
+      const flow = feed(limiter(greedy), 600, () => {
+        const ms = 300 * (0.5 + random());
+        return hold(2 * MB, (1 - part) * ms, ms + stallMs);
+      });
+      await clock.advance(6000);
+      expect(flow.done / (6000 / 300)).toBeGreaterThan(70);
+      stallMs = 1000;
+      await clock.advance(2000);
+      expect(heap.peak).toBeLessThan(fullest * heap.limit);
+    });
+  });
+
+  test('Buffers that are held for half of each task fit when a stall leaves them all held', async () => {
+    const [random, size] = [seededRandom(1), 0.005];
+    let [held, allocated, most, stallMs] = [0, 0, 0, 0];
+    function sampler() {
+      const reading = { cpu: 0.1, heap: 0.1, memory: 0.2 + held, buffersHeld: held, buffersAllocated: allocated };
+      allocated = 0;
+      return reading;
+    }
+    const { clock, limiter } = createWorld({ sampler });
+    feed(limiter(greedy), 600, async () => {
+      await clock.sleep(150 * (0.5 + random()));
+      allocated += size;
+      most = Math.max(most, (held += size));
+      await clock.sleep(150 * (0.5 + random()) + stallMs);
+      held -= size;
+    });
+    await clock.advance(6000);
+    stallMs = 1000;
+    await clock.advance(2000);
+    expect(0.2 + most).toBeGreaterThan(0.75);
+    expect(0.2 + most).toBeLessThan(0.925);
+  });
+
+  test.each(['heapPromoted', 'buffersAllocated'])('garbage that shows as %s is given no room', async (figure) => {
+    const world = createWorld();
+    world.reading[figure] = 0.5;
+    const lane = world.limiter(greedy);
+    feed(lane, 1000, () => world.clock.sleep(100));
+    await world.clock.advance(2000);
+    expect(lane.snapshot().inFlight).toBe(1000);
+  });
+
+  test("a lane of slow, cheap tasks loses no slot to another lane's memory", async () => {
+    const { clock, limiter, heap, hold } = createHeapWorld();
+    const cheap = limiter(greedy);
+    feed(cheap, 300, () => clock.sleep(2000));
+    await clock.advance(10_000);
+    feed(limiter(greedy), 60, () => hold(2 * MB));
+    await clock.advance(10_000);
+    expect(heap.peak).toBe((15 + 60 * 2) * MB);
+    expect(cheap.snapshot().inFlight).toBe(300);
+  });
+
   test('uneven garbage is given no room', async () => {
     const world = createWorld();
     world.reading.heapUnevenness = { mean: 0.002, variance: 0.0002, largeStep: 0.1 };

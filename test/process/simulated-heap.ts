@@ -11,6 +11,7 @@ export function createHeapWorld(options = {}) {
 
   const steps = new StepTally();
   let isWeighing = false;
+  let promoted = 0;
 
   function collect() {
     [used, collected, isFresh] = [heap.live, heap.live, true];
@@ -22,8 +23,9 @@ export function createHeapWorld(options = {}) {
     isWeighing = weigh;
     if (refresh && world.clock.now() >= mayForceAt) collect();
     const reading = { cpu: 0.1, heap: collected / LIMIT, heapUsed: used / LIMIT, heapIsOld: !isFresh };
-    isFresh = false;
-    return { ...reading, heapUnevenness: steps.unevenness, heapLimitBytes: LIMIT };
+    const heapPromoted = promoted / LIMIT;
+    [isFresh, promoted] = [false, 0];
+    return { ...reading, heapPromoted, heapUnevenness: steps.unevenness, heapLimitBytes: LIMIT };
   }
   sampler.taskStarts = () => isWeighing && steps.addTask();
 
@@ -33,6 +35,7 @@ export function createHeapWorld(options = {}) {
   async function hold(bytes, delayMs = 30, ms = 300) {
     await world.clock.sleep(delayMs);
     heap.peak = Math.max(heap.peak, (heap.live += bytes));
+    promoted += bytes;
     if (isWeighing) steps.addStep(bytes / LIMIT);
     if ((used += bytes) >= collectAt) collect();
     await world.clock.sleep(ms - delayMs);

@@ -30,6 +30,8 @@ export class LaneRoom {
   #earned = 0;
   #isInUse = false;
   #peak = 0;
+  /** Tasks that have run at any time since the last look. */
+  #ran = 0;
   #lookedAt = -Infinity;
 
   constructor(lane: Occupant, rooms: LaneRooms) {
@@ -70,6 +72,7 @@ export class LaneRoom {
   enter(now: number): void {
     if (!this.#isInUse) this.#open(now);
     if (this.#lane.inFlight >= this.#peak) this.#peak = this.#lane.inFlight + 1;
+    this.#ran++;
     this.#rooms.sampler.taskStarts();
   }
 
@@ -78,10 +81,12 @@ export class LaneRoom {
     const { inFlight: busy, serviceMs } = this.#lane;
     const [memory, wasFull] = [this.#memory, this.isFull];
     memory?.allow(this.#trusted);
-    memory?.look(reading, { now, busy, peak: this.#peak, declaredBytes }, serviceMs || UNKNOWN_TASK_MS);
+    const ended = Math.max(0, this.#ran - busy);
+    memory?.look(reading, { now, busy, peak: this.#peak, declaredBytes, ended }, serviceMs || UNKNOWN_TASK_MS);
     this.#earned = memory?.slots ?? 0;
     this.#isInUse = this.#peak > 0;
     this.#peak = busy;
+    this.#ran = busy;
     this.#lookedAt = now;
     if (wasFull && !this.isFull) wakeLater(this.#lane);
     return this.#isInUse;
@@ -90,7 +95,7 @@ export class LaneRoom {
   /** The lane had nothing running, so the memory in use is not its own. */
   #open(now: number): void {
     if (now - this.#lookedAt > PROOF_MS) this.#memory = new MemorySlots(this.#rooms.settings, this.#memory);
-    this.look({ ...this.#rooms.reading, heapIsOld: false }, now, 0);
+    this.look({ ...this.#rooms.reading, heapIsOld: false, heapPromoted: 0, buffersAllocated: 0 }, now, 0);
     this.#isInUse = true;
     this.#rooms.add(this);
   }

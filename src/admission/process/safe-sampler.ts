@@ -21,7 +21,8 @@ export class SafeSampler {
     try {
       const reading = atOnce('sampler', this.#sampler(request));
       const { cpu, heap, memory = 0, processCpu = 0, heapUsed = 0 } = reading;
-      if (![cpu, heap, memory, processCpu, heapUsed].every(isFraction)) {
+      const { heapPromoted = 0, buffersAllocated = 0, buffersHeld = 0 } = reading;
+      if (![cpu, heap, memory, processCpu, heapUsed, heapPromoted, buffersAllocated, buffersHeld].every(isFraction)) {
         throw new TypeError(`it must return fractions, but gave cpu ${cpu}, heap ${heap} and memory ${memory}`);
       }
       this.last = reading;

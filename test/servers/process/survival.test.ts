@@ -12,7 +12,9 @@ function run(workload, limit) {
 test.each([
   ['heap', 'SIGABRT'],
   ['late-heap', 'SIGABRT'],
+  ['stalled', 'SIGABRT'],
   ['buffers', 'SIGKILL'],
+  ['stalled-buffers', 'SIGKILL'],
   ['tail', 'SIGABRT'],
   ['beside', 'SIGABRT'],
   ['declared', 'SIGABRT'],
