@@ -1,3 +1,4 @@
+import { AllocationTrial } from './allocation-trial.ts';
 import type { Occupancy } from './reading.ts';
 import { RecentMax } from './recent-max.ts';
 
@@ -7,10 +8,10 @@ const ROUNDS = 10;
 const LEAST_PART = 1 / 3;
 
 /** The whole process's memory at one look, in fractions of one limit. */
-export interface Holdings {
+export interface MemoryUse {
   readonly level: number;
-  /** The part of the level that tasks may be holding. */
-  readonly held: number;
+  /** The part of the level that is live, and of the kind that `allocated` counts. */
+  readonly live: number;
   /** What was allocated since the last look, less any that is known to have been garbage at once. */
   readonly allocated: number;
 }
@@ -21,7 +22,11 @@ export interface Holdings {
  */
 export class MemoryOverlap {
   readonly #spanMs: number;
-  readonly #recent: Record<'level' | 'held' | 'peak' | 'settled', RecentMax>;
+  readonly #recent: Record<'level' | 'live' | 'peak' | 'settled', RecentMax>;
+  readonly #trial = new AllocationTrial();
+  /** What is live but not the lane's: the least ever seen, or what a trial has shown. */
+  #least = Infinity;
+  #shown = 0;
   // Fading sums.
   #allocated = 0;
   #ended = 0;
@@ -30,27 +35,36 @@ export class MemoryOverlap {
   constructor(spanMs: number) {
     this.#spanMs = spanMs;
     const recent = (): RecentMax => new RecentMax(spanMs);
-    this.#recent = { level: recent(), held: recent(), peak: recent(), settled: recent() };
+    this.#recent = { level: recent(), live: recent(), peak: recent(), settled: recent() };
   }
 
   get slots(): number {
-    return this.#slots;
+    return this.#trial.slots ?? this.#slots;
   }
 
-  /** `ended` counts the lane's tasks since the last look. */
-  observe(goal: number, holdings: Holdings, occupancy: Occupancy, ended: number): void {
+  /** `ended` counts the lane's tasks since the last look. It is never held below `fewestSlots`. */
+  observe(goal: number, use: MemoryUse, occupancy: Occupancy, ended: number, fewestSlots: number): void {
     const [recent, { now }, spanMs] = [this.#recent, occupancy, this.#spanMs];
-    const level = recent.level.add(now, holdings.level, spanMs);
-    const held = recent.held.add(now, holdings.held, spanMs);
+    const level = recent.level.add(now, use.level, spanMs);
+    const live = recent.live.add(now, use.live, spanMs);
     const peak = recent.peak.add(now, occupancy.peak, spanMs);
     const settled = recent.settled.add(now, Math.max(1, occupancy.settled), spanMs);
     const fade = Math.exp(-ended / (ROUNDS * settled));
-    this.#allocated = fade * this.#allocated + holdings.allocated;
+    this.#allocated = fade * this.#allocated + use.allocated;
     this.#ended = fade * this.#ended + ended;
 
-    const cost = Math.min(this.#allocated / Math.max(1, this.#ended), held / settled / LEAST_PART);
-    const fit = cost > 0 ? Math.max(0, goal - level + held) / cost : Infinity;
-    // Few tasks are weighed badly, so a step goes half of the way. No slot is taken back: the memory may be another lane's.
-    this.#slots = Math.max(peak, Math.sqrt(settled * fit));
+    if (occupancy.peak >= Math.max(1, Math.floor(this.#slots))) this.#trial.request(now);
+    const allocator = this.#trial.observe(occupancy.peak, use.allocated, ended, fewestSlots);
+    if (allocator === 'other work') this.#shown = live;
+    this.#least = Math.min(this.#least, use.live);
+    this.#shown = Math.min(this.#shown, live);
+    const own = live - Math.max(this.#least, this.#shown);
+
+    const cost = Math.min(this.#allocated / Math.max(1, this.#ended), own / settled / LEAST_PART);
+    const fit = cost > 0 ? Math.max(0, goal - level + own) / cost : Infinity;
+    // Few tasks are weighed badly, so a step goes only as far as the geometric mean.
+    const earned = Math.min(fit, Math.sqrt(settled * fit));
+    // No slot in use is taken back while the memory may be other work's.
+    this.#slots = allocator === 'lane' ? earned : Math.max(earned, Math.min(this.#slots, peak));
   }
 }

@@ -1,4 +1,4 @@
-import { MemoryOverlap } from './memory-overlap.ts';
+import { MemoryOverlap, type MemoryUse } from './memory-overlap.ts';
 import { MemoryTail } from './memory-tail.ts';
 import type { Occupancy, Unevenness } from './reading.ts';
 import { RecentMax } from './recent-max.ts';
@@ -116,10 +116,8 @@ export class MemoryRoom {
     this.#besideTail = unevenness ? this.#tail.slotsIn(room, unevenness) : Infinity;
   }
 
-  /** Without `held`, all that is above the base may be the tasks'. */
-  leaveRoomForOverlap(occupancy: Occupancy, ended: number, level: number, allocated: number, held?: number): void {
-    held ??= Math.max(0, level - this.#base);
-    this.#overlap.observe(this.#goal, { level, held, allocated }, occupancy, ended);
+  leaveRoomForOverlap(use: MemoryUse, occupancy: Occupancy, ended: number): void {
+    this.#overlap.observe(this.#goal, use, occupancy, ended, this.#allowed);
   }
 
   #grow(level: number, { now, settled }: Occupancy, mostTimes = Infinity): void {

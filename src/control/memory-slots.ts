@@ -52,8 +52,12 @@ export class MemorySlots {
     this.#heap.leaveRoomFor(reading.heapUnevenness);
     this.#resident.leaveRoomFor(reading.memoryUnevenness);
     if (ended === undefined) return;
-    const { heapPromoted = 0, buffersAllocated = 0, buffersHeld = 0 } = reading;
-    this.#heap.leaveRoomForOverlap(occupancy, ended, heap, heapPromoted);
-    this.#resident.leaveRoomForOverlap(occupancy, ended, memory, buffersAllocated, buffersHeld);
+    const { heapPromoted = 0, buffersAllocated = 0, buffersLive = 0 } = reading;
+    this.#heap.leaveRoomForOverlap({ level: heap, live: heap, allocated: heapPromoted }, occupancy, ended);
+    this.#resident.leaveRoomForOverlap(
+      { level: memory, live: buffersLive, allocated: buffersAllocated },
+      occupancy,
+      ended,
+    );
   }
 }

@@ -23,9 +23,10 @@ export interface Reading {
   readonly heapIsOld?: boolean | undefined;
   /** What reached the old generation since the last reading. Given this, room is kept for all tasks to peak together. */
   readonly heapPromoted?: number | undefined;
-  /** The same for Buffers, over the memory limit: those allocated since the last reading, and those that are live. */
+  /** Buffers allocated since the last reading, over the memory limit. Given this and the next, they get such room too. */
   readonly buffersAllocated?: number | undefined;
-  readonly buffersHeld?: number | undefined;
+  /** Buffers that are live, over the memory limit. */
+  readonly buffersLive?: number | undefined;
   /** Given these, room is kept for a run of large tasks. */
   readonly heapUnevenness?: Unevenness | undefined;
   readonly memoryUnevenness?: Unevenness | undefined;

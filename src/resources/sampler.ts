@@ -115,7 +115,7 @@ export function createSampler(givenLimitBytes?: number): Sampler {
       heapPromoted: promoted / heapLimitBytes,
       memory: residentBytes / memoryLimitBytes,
       buffersAllocated: steps.takeBufferBytes() / memoryLimitBytes,
-      buffersHeld: Math.max(0, buffers - BUFFER_GARBAGE_BYTES) / memoryLimitBytes,
+      buffersLive: Math.max(0, buffers - BUFFER_GARBAGE_BYTES) / memoryLimitBytes,
       heapUnevenness: steps.heap.unevenness,
       memoryUnevenness: steps.resident.unevenness,
       heapLimitBytes,

@@ -42,11 +42,17 @@ describe('what is learned', () => {
     });
   });
 
-  test('Buffers that are held for half of each task fit when a stall leaves them all held', async () => {
+  test.each([0, 0.15])('Buffers held for half of each task fit in a stall, beside %f that stay', async (staying) => {
     const [random, size] = [seededRandom(1), 0.005];
     let [held, allocated, most, stallMs] = [0, 0, 0, 0];
     function sampler() {
-      const reading = { cpu: 0.1, heap: 0.1, memory: 0.2 + held, buffersHeld: held, buffersAllocated: allocated };
+      const reading = {
+        cpu: 0.1,
+        heap: 0.1,
+        memory: 0.2 + held,
+        buffersLive: staying + held,
+        buffersAllocated: allocated,
+      };
       allocated = 0;
       return reading;
     }
@@ -83,6 +89,44 @@ describe('what is learned', () => {
     await clock.advance(10_000);
     expect(heap.peak).toBe((15 + 60 * 2) * MB);
     expect(cheap.snapshot().inFlight).toBe(300);
+  });
+
+  test('a lane that grew on cheap tasks gives slots back once they hold memory for half of their length', async () => {
+    const { clock, limiter, heap, hold } = createHeapWorld();
+    const random = seededRandom(1);
+    let [bytes, stallMs] = [0, 0];
+    feed(limiter(greedy), 150, () => {
+      const ms = 300 * (0.5 + random());
+      return hold(bytes, ms / 2, ms + stallMs);
+    });
+    await clock.advance(3000);
+    bytes = 2 * MB;
+    await clock.advance(20_000);
+    stallMs = 1000;
+    await clock.advance(2000);
+    expect(heap.peak).toBeLessThan(0.95 * heap.limit);
+  });
+
+  test.each(['fixed', 'enforce'])('a lane of slow, cheap tasks grows beside a %s one that allocates', async (mode) => {
+    const { clock, limiter, hold } = createHeapWorld();
+    const random = seededRandom(1);
+    const cheap = limiter(greedy);
+    feed(cheap, 100, () => clock.sleep(2000 * (0.5 + random())));
+    feed(limiter({ mode, concurrency: 35 }), 35, () => hold(2 * MB, 1, 300 * (0.5 + random())));
+    await clock.advance(70_000);
+    expect(cheap.snapshot().inFlight).toBe(100);
+  });
+
+  test('what a sampler said was allocated is not counted again while it throws', async () => {
+    const readings = [
+      { cpu: 0.1, heap: 0.05 },
+      { cpu: 0.1, heap: 0.3, heapPromoted: 0.02 },
+    ];
+    const { clock, limiter } = createWorld({ sampler: () => readings.shift() });
+    const lane = limiter(greedy);
+    feed(lane, 200, () => clock.sleep(1000));
+    await clock.advance(10_000);
+    expect(lane.snapshot().inFlight).toBe(200);
   });
 
   test('uneven garbage is given no room', async () => {

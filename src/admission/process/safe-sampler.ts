@@ -4,6 +4,17 @@ import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import type { Events } from '../events.ts';
 
+const FRACTIONS = [
+  'cpu',
+  'heap',
+  'memory',
+  'processCpu',
+  'heapUsed',
+  'heapPromoted',
+  'buffersAllocated',
+  'buffersLive',
+] as const;
+
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value < Infinity;
 
 /** Wraps a sampler, so that one which throws or talks nonsense leaves the last good reading standing. */
@@ -20,15 +31,14 @@ export class SafeSampler {
   read(request: SampleRequest): Reading {
     try {
       const reading = atOnce('sampler', this.#sampler(request));
-      const { cpu, heap, memory = 0, processCpu = 0, heapUsed = 0 } = reading;
-      const { heapPromoted = 0, buffersAllocated = 0, buffersHeld = 0 } = reading;
-      if (![cpu, heap, memory, processCpu, heapUsed, heapPromoted, buffersAllocated, buffersHeld].every(isFraction)) {
-        throw new TypeError(`it must return fractions, but gave cpu ${cpu}, heap ${heap} and memory ${memory}`);
-      }
+      const wrong = FRACTIONS.find((key) => !isFraction(reading[key] ?? (key === 'cpu' || key === 'heap' ? NaN : 0)));
+      if (wrong) throw new TypeError(`it must return fractions, but gave ${wrong} ${reading[wrong]}`);
       this.last = reading;
     } catch (error) {
       const message = `The sampler failed, so its last reading stands: ${messageOf(error)}`;
       this.#events.warnSparingly({ code: 'FLYBALL_SAMPLER_FAILED', message });
+      // What it says was allocated has been counted.
+      this.last &&= { ...this.last, heapPromoted: 0, buffersAllocated: 0 };
     }
     return this.last ?? { cpu: 0, heap: 0 };
   }
