@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { messageOf } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
+import { connected, isConnecting } from './connection.ts';
 
 interface IoRedis {
   evalsha(sha: string, keyCount: number, ...keysAndArguments: string[]): Promise<unknown>;
@@ -59,6 +60,8 @@ function send(
 export function defineScript(source: string): Script {
   const sha = createHash('sha1').update(source).digest('hex');
   return async (client, keys, values) => {
+    // With no wait otherwise, so that a lane's last command is ahead of whatever closes the client.
+    if (isConnecting(client, keys[0]!)) await connected(client, keys[0]!);
     try {
       return String(await send(client, 'evalsha', sha, keys, values));
     } catch (error) {

@@ -5,6 +5,8 @@ import { startRedisCluster } from '../../../servers/redis-cluster.ts';
 import { startRedis } from '../../../servers/redis.ts';
 import { freeze, npmPackage } from '../../../servers/support/index.ts';
 import { createController, createLimiter } from '../../../src/index.ts';
+import { keyOf } from '../../../src/redis/client.ts';
+import { slotOf } from '../../../src/redis/connection.ts';
 import { redisStore, shareThrough } from '../../../src/redis/index.ts';
 import { fullestWindow } from '../../shared/fleet.ts';
 import { dialledLaw } from '../../support/world.ts';
@@ -135,6 +137,35 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
       expect(await Promise.all(lanes.map(async ([lane]) => [lane, await store.load(lane)]))).toEqual(lanes);
       for (const admin of admins) expect(await admin.info('errorstats')).not.toContain('MOVED');
     });
+
+  if (kind !== 'one Redis')
+    test.each(['api', '{api} 1', 'naïve 東京'])('the node for lane "%s" is the one that Redis names', async (lane) => {
+      const [admin, key] = [new Redis(server.nodes[0]), keyOf(undefined, lane, 'fleet')];
+      onTestFinished(() => admin.quit());
+      expect(slotOf(key)).toBe(await admin.cluster('KEYSLOT', key));
+    });
+
+  test('a client can be closed while Redis is away, after a lane and a store have used it', async () => {
+    // node-redis 4 cannot, whatever has used it.
+    const releases = [['ioredis'], ...RELEASES.filter(([, version]) => !version.startsWith('4.'))];
+    const users = await Promise.all(
+      releases.map(async ([library, version]) => {
+        const { client, close } = await connect({ ...ioredis, library, from: folders.get(version) });
+        const controller = createController({ store: redisStore(client, { prefix: 'away' }) });
+        controller.on('warning', () => {});
+        const name = `${library} ${version}`;
+        const limiter = createLimiter({ controller, name, mode: 'enforce', shared: shareThrough(client) });
+        await limiter.run(() => {});
+        return { name, limiter, stop: () => controller.close().then(close) };
+      }),
+    );
+    await server.restart(async () => {
+      await until(() => users.some(({ limiter }) => limiter.snapshot().shared.reachable)).toBe(false);
+      const open = new Set(users.map(({ name }) => name));
+      for (const { name, stop } of users) void stop().then(() => open.delete(name));
+      await expect.poll(() => [...open], { timeout: 5000 }).toEqual([]);
+    });
+  });
 
   test('the store never overwrites an entry of a newer version', async () => {
     const { client, close } = await connect(ioredis);
