@@ -6,6 +6,8 @@ import { RecentMax } from './recent-max.ts';
 const ROUNDS = 10;
 /** Tasks are taken to hold their memory for at least this part of their length. What comes and goes faster is garbage. */
 const LEAST_PART = 1 / 3;
+/** The most of the limit that a stall may fill because of a trial. */
+const FULLEST = 0.95;
 
 /** The whole process's memory at one look, in fractions of one limit. */
 export interface MemoryUse {
@@ -53,18 +55,26 @@ export class MemoryOverlap {
     this.#allocated = fade * this.#allocated + use.allocated;
     this.#ended = fade * this.#ended + ended;
 
-    if (occupancy.peak >= Math.max(1, Math.floor(this.#slots))) this.#trial.request(now);
-    const allocator = this.#trial.observe(occupancy.peak, use.allocated, ended, fewestSlots);
-    if (allocator === 'other work') this.#shown = live;
     this.#least = Math.min(this.#least, use.live);
     this.#shown = Math.min(this.#shown, live);
     const own = live - Math.max(this.#least, this.#shown);
 
-    const cost = Math.min(this.#allocated / Math.max(1, this.#ended), own / settled / LEAST_PART);
+    const perTask = this.#allocated / Math.max(1, this.#ended);
+    const cost = Math.min(perTask, own / settled / LEAST_PART);
     const fit = cost > 0 ? Math.max(0, goal - level + own) / cost : Infinity;
+    // A step up must not overflow in a stall that the present tasks would survive.
+    const mostTasks = (fullest: number): number => (fullest - level + own) / perTask;
+    const mostSlots = mostTasks(1) < settled ? Infinity : mostTasks(FULLEST);
+
+    const tasks = occupancy.peak;
+    if (tasks >= Math.max(1, Math.floor(this.#slots))) this.#trial.request(now, tasks);
+    const look = { now, tasks, ended, allocated: use.allocated, live: use.live - this.#least };
+    const owner = this.#trial.observe(look, fewestSlots, mostSlots);
+    if (owner !== undefined) this.#shown = owner === 'other work' ? live : 0;
+
     // Few tasks are weighed badly, so a step goes only as far as the geometric mean.
     const earned = Math.min(fit, Math.sqrt(settled * fit));
     // No slot in use is taken back while the memory may be other work's.
-    this.#slots = allocator === 'lane' ? earned : Math.max(earned, Math.min(this.#slots, peak));
+    this.#slots = owner === 'lane' ? earned : Math.max(earned, Math.min(this.#slots, peak));
   }
 }
