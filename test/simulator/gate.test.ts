@@ -32,3 +32,9 @@ test('a lone lane climbs a knee that is soft', { timeout: 600_000 }, async () =>
   const soft = { phases: [{ seconds: 60, servers: 50, ms: 100, softness: 0.5 }] };
   for (const seed of [1, 2, 3, 4]) expect((await runSuite('knee', { soft }, { seed })).mean).toBeGreaterThan(0.7);
 });
+
+// A known fault (docs/laws.md, "Limits"): seed 1 scores 0.35. Remove `fails` once the law meets this.
+test.fails('no instance of an out-of-step fleet creeps up to take the downstream', { timeout: 600_000 }, async () => {
+  const fleet = { start: 7, skewMs: 60_000, phases: [{ seconds: 400, servers: 20, ms: 400, instances: 3 }] };
+  for (const seed of [1, 2, 3, 4]) expect((await runSuite('knee', { fleet }, { seed })).mean).toBeGreaterThan(0.75);
+});
