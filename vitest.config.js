@@ -14,9 +14,9 @@ const SLOW = [
   'test/release/*.test.ts',
   'test/store/store.test.ts',
   // These run many tasks, or many lanes.
-  'test/admission/{invariants,reported-quotas,watchdog}.test.ts',
+  'test/core/{invariants,reported-quotas,watchdog}.test.ts',
   'test/conductor/{contract,faults}.test.ts',
-  'test/control/{knee,knee-failures,knee-recovery,reported-failures}.test.ts',
+  'test/laws/{knee,knee-failures,knee-recovery,reported-failures}.test.ts',
   'test/limiter/{keyed,serving}.test.ts',
   'test/process/{cap,capacity,memory,overlap}.test.ts',
   'test/shared/sharing.test.ts',

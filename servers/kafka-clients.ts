@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import type { KafkaOptions } from '../src/kafka/index.ts';
+import type { KafkaOptions } from '../src/queues/kafka/index.ts';
 import { kafkaJs } from './kafka.ts';
 import { installConfluent } from './kafka-confluent.ts';
 import type { Certificate } from './support/index.ts';

@@ -1,6 +1,6 @@
 // Switches off each mechanism of the default law in turn, and shows what that costs on generated scenarios.
 import { Command, Option } from 'commander';
-import { TUNING } from '../../src/control/knee/constants.ts';
+import { TUNING } from '../../src/laws/knee/constants.ts';
 import { generated } from '../simulator/generate.ts';
 import { quick } from '../simulator/quick.ts';
 import { range } from '../simulator/range.ts';

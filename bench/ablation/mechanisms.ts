@@ -1,4 +1,4 @@
-import type { TUNING } from '../../src/control/knee/constants.ts';
+import type { TUNING } from '../../src/laws/knee/constants.ts';
 
 /** The parts of the default law that can be switched off, and the constants that do it. */
 export const MECHANISMS: Readonly<Record<string, Partial<typeof TUNING>>> = {

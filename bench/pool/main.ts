@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { type Postgres, startPostgres } from '../../servers/postgres.ts';
 import { createController, createLimiter } from '../../src/index.ts';
-import { linkPool } from '../../src/pool/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
 import { type Cell, printTable } from '../support/table.ts';
 
 const POOL_SIZE = 50;

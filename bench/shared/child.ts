@@ -8,7 +8,9 @@ import type { Mode } from '../../src/index.ts';
 // These come from the build, since the TypeScript loader slows closures down.
 const built = (path: string): string => new URL(`../../dist/${path}`, import.meta.url).href;
 const { createLimiter }: typeof import('../../src/index.ts') = await import(built('index.js'));
-const { shareThrough }: typeof import('../../src/redis/index.ts') = await import(built('redis/index.js'));
+const { shareThrough }: typeof import('../../src/integrations/redis/index.ts') = await import(
+  built('integrations/redis/index.js')
+);
 
 export interface Job {
   readonly contender: Mode | 'bottleneck';

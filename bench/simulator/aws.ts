@@ -1,6 +1,6 @@
 // The rate limiter of the AWS SDK's `adaptive` retry mode: its real code, on the simulated clock.
 import { DefaultRateLimiter } from '@smithy/core/retry';
-import type { Clock } from '../../src/resources/clock.ts';
+import type { Clock } from '../../src/support/clock.ts';
 import { semaphore } from './semaphore.ts';
 import type { Contender } from './trial.ts';
 

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { seededRandom } from '../../src/control/random.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { createController, createLimiter, type LaneOptions } from '../../src/index.ts';
 import { awsAdaptive } from './aws.ts';
 import { aimd, gradient2, type Rule, vegas, windowed } from './netflix.ts';

@@ -1,6 +1,6 @@
 // Yardsticks: the three laws of Netflix's concurrency-limits, written here from their formulas. This is not Netflix's
 // code. Each has its default constants, but the scenario's start and ceiling, and a floor of 1.
-import { Baseline, gradientOf, isUsed, nextLimit } from '../../src/control/gradient2/rule.ts';
+import { Baseline, gradientOf, isUsed, nextLimit } from '../../src/laws/gradient2/rule.ts';
 
 export interface Call {
   readonly endedAt: number;

@@ -1,5 +1,5 @@
 // Runs one contender through one scenario. The same seed gives the same run on any machine.
-import type { Clock } from '../../src/resources/clock.ts';
+import type { Clock } from '../../src/support/clock.ts';
 import { Downstream } from './downstream.ts';
 import { createRandom } from './random.ts';
 import { phasesOf, type Scenario } from './scenarios.ts';

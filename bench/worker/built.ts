@@ -1,8 +1,8 @@
-import type { Feeder } from '../../src/admission/feeder.ts';
+import type { Feeder } from '../../src/core/feeder.ts';
 
 // These are not exported by the package. They come from the build, since the TypeScript loader slows closures down.
-export const { createController, hubOf }: typeof import('../../src/admission/controller/create.ts') = await import(
-  new URL('../../dist/admission/controller/create.js', import.meta.url).href
+export const { createController, hubOf }: typeof import('../../src/core/controller/create.ts') = await import(
+  new URL('../../dist/core/controller/create.js', import.meta.url).href
 );
 
 export const sampler = (): { cpu: number; heap: number } => ({ cpu: 0.1, heap: 0.1 });

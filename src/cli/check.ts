@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { messageOf } from '../support/errors.ts';
-import { checkFile } from '../config/config.ts';
-import { describeFile } from '../config/describe.ts';
+import { checkFile } from '../integrations/config/config.ts';
+import { describeFile } from '../integrations/config/describe.ts';
 
 export function checkCommand(): Command {
   return new Command('check')

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { InvalidArgumentError } from 'commander';
 import { FlyballError, messageOf } from '../support/errors.ts';
-import type { TelemetryOptions } from '../telemetry/index.ts';
+import type { TelemetryOptions } from '../integrations/telemetry/index.ts';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -38,7 +38,7 @@ function listenFailure(error: NodeJS.ErrnoException, host: string, port: number)
 
 /** Serves metrics, health and the dashboard. The server alone does not keep the process alive. */
 export async function serve({ port, host = LOOPBACK, ...options }: ServeOptions): Promise<Served> {
-  const { createTelemetryHandler } = await import('../telemetry/index.ts');
+  const { createTelemetryHandler } = await import('../integrations/telemetry/index.ts');
   const handler = createTelemetryHandler(options);
   const server = createServer(handler).on('connection', (socket) => socket.unref());
   try {

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { LONGEST_TIMER_MS } from '../resources/clock.ts';
+import { LONGEST_TIMER_MS } from './clock.ts';
 import { FlyballError } from './errors.ts';
 
 export interface Rule {

@@ -1,4 +1,4 @@
-import type { Clock } from '../resources/clock.ts';
+import type { Clock } from './clock.ts';
 import { Heap, type HeapNode } from './heap.ts';
 
 /** Any number of items that each fall due at a time, on one timer. The timer keeps the process alive. */

@@ -1,4 +1,4 @@
-import type { Clock } from '../resources/clock.ts';
+import type { Clock } from './clock.ts';
 
 /** Waits for a promise, but no longer than `timeoutMs`; says whether it came in time. */
 export async function within(

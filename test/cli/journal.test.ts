@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
-import { Events } from '../../src/admission/events.ts';
+import { Events } from '../../src/core/events.ts';
 import { keepJournal } from '../../src/cli/run/journal.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 

@@ -5,8 +5,8 @@ import { expect, test } from 'vitest';
 import { ControllerGroup } from '../../src/cli/run/group.ts';
 import { LiveConfig } from '../../src/cli/run/live-config.ts';
 import { createKeyedLimiter } from '../../src/index.ts';
-import { linkPool } from '../../src/pool/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { fileOf } from '../config/support.ts';
 import { lawAdvising, rig } from '../telemetry/support.ts';
 

@@ -3,8 +3,8 @@ import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ConductorApi } from '../../servers/conductor-api.ts';
 import { startChild } from '../../servers/support/index.ts';
-import { bridgeSdk } from '../../src/conductor/sdk.ts';
-import { systemClock } from '../../src/resources/clock.ts';
+import { bridgeSdk } from '../../src/queues/conductor/sdk.ts';
+import { systemClock } from '../../src/support/clock.ts';
 import { FakeServer } from './fake-server.ts';
 
 test.for(['by-import.mjs', 'by-require.cjs'])(

@@ -2,8 +2,8 @@ import { makeCertificate } from '../../servers/support/index.ts';
 import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { resolveConnection } from '../../src/conductor/connection.ts';
-import { planWorker } from '../../src/conductor/workers.ts';
+import { resolveConnection } from '../../src/queues/conductor/connection.ts';
+import { planWorker } from '../../src/queues/conductor/workers.ts';
 import { fakeStage, gate } from './stage.ts';
 
 const { certPath, keyPath } = await makeCertificate();

@@ -2,7 +2,7 @@ import { subscribe } from 'node:diagnostics_channel';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as sdk from '@io-orkes/conductor-javascript';
 import { ConductorApi } from '../../servers/conductor-api.ts';
-import { runConductorWorkers } from '../../src/conductor/index.ts';
+import { runConductorWorkers } from '../../src/queues/conductor/index.ts';
 import { createController } from '../../src/index.ts';
 import { settle, VirtualClock } from '../support/virtual-clock.ts';
 import { FakeServer } from './fake-server.ts';

@@ -3,8 +3,8 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { makeCertificate } from '../../servers/support/index.ts';
-import { ConductorClient } from '../../src/conductor/client.ts';
-import { resolveConnection } from '../../src/conductor/connection.ts';
+import { ConductorClient } from '../../src/queues/conductor/client.ts';
+import { resolveConnection } from '../../src/queues/conductor/connection.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { FakeServer } from './fake-server.ts';
 

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { resolveLaneSettings } from '../../src/admission/lane/options.ts';
-import { applyConfig, loadConfig } from '../../src/config/index.ts';
-import { overlay } from '../../src/config/overlay.ts';
+import { resolveLaneSettings } from '../../src/core/lane/options.ts';
+import { applyConfig, loadConfig } from '../../src/integrations/config/index.ts';
+import { overlay } from '../../src/integrations/config/overlay.ts';
 import { createController, createLimiter } from '../../src/index.ts';
-import { linkPool } from '../../src/pool/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
 import { FakePool, setUp } from '../pool/support.ts';
 import { fileOf, MINIMAL } from './support.ts';
 

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { checkFile } from '../../src/config/config.ts';
-import { loadConfig } from '../../src/config/index.ts';
+import { checkFile } from '../../src/integrations/config/config.ts';
+import { loadConfig } from '../../src/integrations/config/index.ts';
 import { thrownBy } from '../pool/support.ts';
 import { fileOf, fixture, MINIMAL } from './support.ts';
 

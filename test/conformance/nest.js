@@ -1,6 +1,6 @@
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { AdapterWorker, FLYBALL_CONTROLLER, FlyballModule } from '../../src/nestjs/index.ts';
+import { AdapterWorker, FLYBALL_CONTROLLER, FlyballModule } from '../../src/integrations/nestjs/index.ts';
 
 /** Runs `handle` as a provider's method. The close is the application's, and gives the modes that its lanes had. */
 export async function startInNest(options, start, handle) {

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { gzipSync } from 'node:zlib';
 import { Agent, interceptors, Pool, request, fetch as undiciFetch } from 'undici';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createFetch, limitRequests } from '../../src/http/index.ts';
+import { createFetch, limitRequests } from '../../src/integrations/http/index.ts';
 import { createWorld, stillLaw } from '../support/world.ts';
 import { deadUrl, serve, textOf } from './support.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { shedLoad } from '../../src/http/index.ts';
+import { shedLoad } from '../../src/integrations/http/index.ts';
 import { createWorld, stillLaw } from '../support/world.ts';
 import { serve } from './support.ts';
 

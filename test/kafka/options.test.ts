@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { consumeKafka } from '../../src/kafka/index.ts';
+import { consumeKafka } from '../../src/queues/kafka/index.ts';
 import { createWorld } from '../support/world.ts';
 import { fakeConfluent, fakeKafkaJs } from './fakes.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { consumeKafka } from '../../src/kafka/index.ts';
+import { consumeKafka } from '../../src/queues/kafka/index.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { createWorld, never } from '../support/world.ts';
 import { fakeConfluent, fakeKafkaJs } from './fakes.ts';

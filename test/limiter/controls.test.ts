@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
-import { linkPool } from '../../src/pool/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { createWorld, dialledLaw, feed, httpError, never, stillLaw } from '../support/world.ts';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { charge, createLedger, msUntilFits } from '../../src/control/quota-ledger.ts';
+import { charge, createLedger, msUntilFits } from '../../src/core/quotas/quota-ledger.ts';
 import { mostInSpan, tokens } from '../support/quotas.ts';
 import { createWorld, feed, httpError } from '../support/world.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { seededRandom } from '../../src/control/random.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { createWorld, httpError, never, stillLaw } from '../support/world.ts';
 

@@ -12,8 +12,8 @@ import {
   FLYBALL_CONTROLLER,
   FlyballModule,
   QueueWorker,
-} from '../../src/nestjs/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+} from '../../src/integrations/nestjs/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { fakeStage } from '../conductor/stage.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 

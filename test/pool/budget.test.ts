@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { linkPool } from '../../src/pool/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { FakePool, setUp, times } from './support.ts';
 
 test('whatever the lanes, every task finishes, none waits in the pool, and the margin stays free', async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { linkPool } from '../../src/pool/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
 import { FakePool, setUp, times } from './support.ts';
 
 test('snapshots and the heartbeat show use and waiters, once for a pool however many lanes it has', async () => {

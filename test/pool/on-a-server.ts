@@ -1,8 +1,8 @@
 // What every driver must show against its real server. Run by test/servers/postgres and test/servers/mysql.
 import { expect, onTestFinished, test } from 'vitest';
 import { createController, createLimiter } from '../../src/index.ts';
-import { gaugeOf } from '../../src/pool/gauges.ts';
-import { linkPool } from '../../src/pool/index.ts';
+import { gaugeOf } from '../../src/integrations/pool/gauges.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
 import { times } from './support.ts';
 
 const SIZE = 50;

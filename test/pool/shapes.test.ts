@@ -2,7 +2,7 @@ import knex from 'knex';
 import mysql from 'mysql2';
 import pg from 'pg';
 import { expect, test } from 'vitest';
-import { checkServerLimit, linkPool } from '../../src/pool/index.ts';
+import { checkServerLimit, linkPool } from '../../src/integrations/pool/index.ts';
 import { FakePool, thrownBy } from './support.ts';
 
 // None of these pools connects until it is asked to.

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { autoPoolSize, linkPool } from '../../src/pool/index.ts';
+import { autoPoolSize, linkPool } from '../../src/integrations/pool/index.ts';
 import { FakePool, setUp, thrownBy } from './support.ts';
 
 const link = (size, options) => linkPool(new FakePool(size), options);

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { expect, test } from 'vitest';
-import { createWorker } from '../../src/worker/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { createWorld, feed, stillLaw } from '../support/world.ts';
 
 function capped(maxCapacity) {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { divideCapacity } from '../../src/control/shares.ts';
+import { divideCapacity } from '../../src/capacity/shares.ts';
 import { createWorld, dialledLaw, feed, stillLaw } from '../support/world.ts';
 
 /** A lane whose law wants far more than it starts with, under an endless backlog. */

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { seededRandom } from '../../src/control/random.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { createKeyedLimiter } from '../../src/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { createWorld, dialledLaw, feed, stillLaw } from '../support/world.ts';
 import { createHeapWorld, MB } from './simulated-heap.ts';
 

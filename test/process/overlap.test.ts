@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { AllocationTrial } from '../../src/control/allocation-trial.ts';
-import { seededRandom } from '../../src/control/random.ts';
+import { AllocationTrial } from '../../src/capacity/allocation-trial.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { createWorld, dialledLaw, feed } from '../support/world.ts';
 import { createHeapWorld, MB } from './simulated-heap.ts';
 

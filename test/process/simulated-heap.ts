@@ -1,4 +1,4 @@
-import { StepTally } from '../../src/control/step-tally.ts';
+import { StepTally } from '../../src/capacity/step-tally.ts';
 import { createWorld } from '../support/world.ts';
 
 export const MB = 2 ** 20;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Settlements } from '../../src/rabbitmq/settlements.ts';
+import { Settlements } from '../../src/queues/rabbitmq/settlements.ts';
 
 const messageOf = (deliveryTag) => ({ fields: { deliveryTag } });
 

@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { OBSERVED, prometheusName, TIMED } from '../../src/telemetry/definitions.ts';
+import { OBSERVED, prometheusName, TIMED } from '../../src/integrations/telemetry/definitions.ts';
 import { compile, ROOT } from '../support/compile.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { functions, token, useCore } from './program-0.1.0.ts';

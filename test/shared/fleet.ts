@@ -1,7 +1,7 @@
 import { RedisStandIn } from '../../bench/simulator/fleet/stand-in.ts';
-import { seededRandom } from '../../src/control/random.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { createController, createLimiter } from '../../src/index.ts';
-import { shareThrough } from '../../src/redis/index.ts';
+import { shareThrough } from '../../src/integrations/redis/index.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 
 /** The most that any span of `perMs` holds, of `[time, amount]` pairs in order. */

@@ -2,8 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { sharing } from '../../bench/simulator/fleet/contender.ts';
 import { trial } from '../../bench/simulator/trial.ts';
 import { createKeyedLimiter, createLimiter } from '../../src/index.ts';
-import { redisStore, shareThrough } from '../../src/redis/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { redisStore, shareThrough } from '../../src/integrations/redis/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { createWorld, dialledLaw, httpError, stillLaw } from '../support/world.ts';
 import { createFleet, fullestWindow, runChaos } from './fleet.ts';
 

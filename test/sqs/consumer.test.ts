@@ -1,6 +1,6 @@
 // A mock of SQS on a virtual clock, for what ElasticMQ does differently from AWS and for what takes hours.
 import { expect, test } from 'vitest';
-import { createSqsConsumer } from '../../src/sqs/index.ts';
+import { createSqsConsumer } from '../../src/queues/sqs/index.ts';
 import { createWorld, never } from '../support/world.ts';
 
 const queueUrl = 'https://sqs.invalid/1/orders';

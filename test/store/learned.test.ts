@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { runInTurn, runJob } from '../../bench/warm-start/jobs.ts';
 import { createKeyedLimiter } from '../../src/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { createWorld, dialledLaw, httpError, never } from '../support/world.ts';
 
 const DAY_MS = 86_400_000;

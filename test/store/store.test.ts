@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { loadConfig } from '../../src/config/index.ts';
+import { loadConfig } from '../../src/integrations/config/index.ts';
 import { createKeyedLimiter } from '../../src/index.ts';
-import { fileStore } from '../../src/store/index.ts';
+import { fileStore } from '../../src/integrations/store/index.ts';
 import { createWorld, dialledLaw, feed, never } from '../support/world.ts';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));

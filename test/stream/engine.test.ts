@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { decodeMetadata, encodeMetadata } from '../../src/stream/metadata.ts';
+import { decodeMetadata, encodeMetadata } from '../../src/feeders/stream/metadata.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { httpError, never } from '../support/world.ts';
 import { createRig, idOf, keyed, range, recordAt } from './support.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { decodeMetadata, encodeMetadata, longestMetadata } from '../../src/stream/metadata.ts';
+import { decodeMetadata, encodeMetadata, longestMetadata } from '../../src/feeders/stream/metadata.ts';
 
 const id = { topic: 'orders', partition: 3 };
 const decode = (offset, metadata) => decodeMetadata({ ...id, offset, metadata });

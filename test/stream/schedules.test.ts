@@ -1,8 +1,8 @@
 // A group of engines on a made-up log, under seeded random schedules. Each rule is checked at the moment it could break.
 import { expect, test } from 'vitest';
-import { seededRandom } from '../../src/control/random.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { createController } from '../../src/index.ts';
-import { decodeMetadata } from '../../src/stream/metadata.ts';
+import { decodeMetadata } from '../../src/feeders/stream/metadata.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 import { idOf, openEngine, range, recordAt } from './support.ts';
 

@@ -1,5 +1,5 @@
-import { Engine } from '../../src/stream/engine.ts';
-import { resolveStreamSettings } from '../../src/stream/options.ts';
+import { Engine } from '../../src/feeders/stream/engine.ts';
+import { resolveStreamSettings } from '../../src/feeders/stream/options.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { createWorld } from '../support/world.ts';
 

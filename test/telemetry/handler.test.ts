@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { parsePort, serve } from '../../src/cli/serve.ts';
-import { createTelemetryHandler } from '../../src/telemetry/index.ts';
+import { createTelemetryHandler } from '../../src/integrations/telemetry/index.ts';
 import { listen, rig, seriesOf } from './support.ts';
 
 function handlerFor(options = {}) {

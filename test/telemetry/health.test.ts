@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { createKeyedLimiter } from '../../src/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { createWorld, feed, httpError, never } from '../support/world.ts';
 
 const healthOf = (lane) => lane.snapshot().health;

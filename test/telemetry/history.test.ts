@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { seededRandom } from '../../src/control/random.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { createController, createLimiter } from '../../src/index.ts';
-import { History } from '../../src/telemetry/history/history.ts';
+import { History } from '../../src/integrations/telemetry/history/history.ts';
 import { keepBusy, lawAdvising, rig } from './support.ts';
 
 function setUp() {

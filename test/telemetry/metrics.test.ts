@@ -2,11 +2,11 @@ import { readFileSync } from 'node:fs';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { hubOf } from '../../src/admission/controller/create.ts';
+import { hubOf } from '../../src/core/controller/create.ts';
 import { createKeyedLimiter } from '../../src/index.ts';
-import { OBSERVED, prometheusName, TIMED } from '../../src/telemetry/definitions.ts';
-import { registerOpenTelemetryMetrics } from '../../src/telemetry/opentelemetry.ts';
-import { registerPrometheusMetrics } from '../../src/telemetry/prometheus.ts';
+import { OBSERVED, prometheusName, TIMED } from '../../src/integrations/telemetry/definitions.ts';
+import { registerOpenTelemetryMetrics } from '../../src/integrations/telemetry/opentelemetry.ts';
+import { registerPrometheusMetrics } from '../../src/integrations/telemetry/prometheus.ts';
 import { openEveryKindOfLane, rig, seriesOf } from './support.ts';
 
 const DEFINITIONS = [...OBSERVED, ...TIMED];

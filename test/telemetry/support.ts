@@ -3,8 +3,8 @@ import { createServer } from 'node:http';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { createController, createLimiter } from '../../src/index.ts';
-import { linkPool } from '../../src/pool/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 
 /** A controller on virtual time, with a calm process. */

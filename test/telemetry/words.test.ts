@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { adviceFor, wordsFor } from '../../src/telemetry/dashboard/advice.js';
-import { BOUNDS } from '../../src/telemetry/dashboard/bounds.js';
-import { HEALTHS } from '../../src/telemetry/dashboard/health.js';
+import { adviceFor, wordsFor } from '../../src/integrations/telemetry/dashboard/advice.js';
+import { BOUNDS } from '../../src/integrations/telemetry/dashboard/bounds.js';
+import { HEALTHS } from '../../src/integrations/telemetry/dashboard/health.js';
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
 const recent = { spanMs: 10_000, succeeded: 80, failed: 0, refused: 0, shed: 0 };
@@ -10,7 +10,7 @@ const busy = { mode: 'fixed', health: 'heldBack', limit: 8, boundBy: 'ceiling', 
 const observing = (advice) => ({ ...busy, mode: 'observe', advice: { reason: 'why', ...advice } });
 
 test('the dashboard and the manual explain every bound', () => {
-  const bounds = /type BoundBy =(.*?);/s.exec(read('src/control/law.ts'))[1].match(/\w+/g);
+  const bounds = /type BoundBy =(.*?);/s.exec(read('src/laws/law.ts'))[1].match(/\w+/g);
   expect(new Set(Object.keys(BOUNDS))).toEqual(new Set(bounds));
   for (const bound of bounds) expect(read('docs/guides/operating.md')).toContain(`| \`${bound}\``);
 });
@@ -33,7 +33,7 @@ test.each(['fixed', 'enforce'])('a %s keyed limiter at its total is told of maxT
 });
 
 test('the dashboard and the manual explain every health', () => {
-  const healths = /type Health =(.*?);/s.exec(read('src/admission/snapshot.ts'))[1].match(/\w+/g);
+  const healths = /type Health =(.*?);/s.exec(read('src/core/snapshot.ts'))[1].match(/\w+/g);
   expect(new Set(Object.keys(HEALTHS))).toEqual(new Set(healths));
   for (const health of healths) expect(read('docs/guides/operating.md')).toContain(`| \`${health}\``);
 });

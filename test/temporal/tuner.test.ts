@@ -1,7 +1,7 @@
 // The test plays the SDK's part, on a virtual clock.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { expect, test } from 'vitest';
-import { createTemporalTuner } from '../../src/temporal/index.ts';
+import { createTemporalTuner } from '../../src/queues/temporal/index.ts';
 import { createFleet } from '../shared/fleet.ts';
 import { createWorld, httpError, never } from '../support/world.ts';
 import { poolOf } from '../worker/support.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { seededRandom } from '../../src/control/random.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { never, poolOf, setUp, steerable } from './support.ts';
 
 const queueShape = fc.record({

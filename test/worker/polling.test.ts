@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { seededRandom } from '../../src/control/random.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { gaps, setUp } from './support.ts';
 
 describe('polling', () => {

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
-import { createWorker } from '../../src/worker/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { gaps, never, setUp } from './support.ts';
 
 describe('a source that misbehaves', () => {
@@ -101,7 +101,7 @@ describe('a source that misbehaves', () => {
 
 describe('in a real process', () => {
   const run = async (program) => {
-    const entry = new URL('../../src/worker/index.ts', import.meta.url).href;
+    const entry = new URL('../../src/feeders/worker/index.ts', import.meta.url).href;
     const code = `import { createWorker } from '${entry}'; ${program}`;
     return (await promisify(execFile)(process.execPath, ['--import=tsx', '--input-type=module', '-e', code])).stdout;
   };

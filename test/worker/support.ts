@@ -1,5 +1,5 @@
-import { linkPool } from '../../src/pool/index.ts';
-import { createWorker } from '../../src/worker/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
+import { createWorker } from '../../src/feeders/worker/index.ts';
 import { createWorld } from '../support/world.ts';
 
 export { never } from '../support/world.ts';

@@ -1,5 +1,5 @@
 import { createController, createLimiter } from '../../../src/index.ts';
-import { shareThrough } from '../../../src/redis/index.ts';
+import { shareThrough } from '../../../src/integrations/redis/index.ts';
 import { createRandom } from '../random.ts';
 import type { Contender } from '../trial.ts';
 import { RedisStandIn } from './stand-in.ts';

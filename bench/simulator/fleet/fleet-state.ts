@@ -1,4 +1,4 @@
-// What Redis does for a fleet: src/redis/sync-script.ts in TypeScript, so that it can run on simulated time.
+// What Redis does for a fleet: src/integrations/redis/sync-script.ts in TypeScript, so that it can run on simulated time.
 // test/servers/shared/stand-in.test.ts gives both the same requests, and expects the same replies.
 import type { Quota } from '../../../src/index.ts';
 import {
@@ -12,7 +12,7 @@ import {
   SLICES,
   type Terms,
   UNLIMITED,
-} from '../../../src/redis/protocol.ts';
+} from '../../../src/integrations/redis/protocol.ts';
 
 type Amounts = Record<string, number>;
 

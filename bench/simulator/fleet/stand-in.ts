@@ -1,6 +1,6 @@
-import type { RedisClient } from '../../../src/redis/index.ts';
-import type { Request } from '../../../src/redis/protocol.ts';
-import type { Clock } from '../../../src/resources/clock.ts';
+import type { RedisClient } from '../../../src/integrations/redis/index.ts';
+import type { Request } from '../../../src/integrations/redis/protocol.ts';
+import type { Clock } from '../../../src/support/clock.ts';
 import { FleetState } from './fleet-state.ts';
 
 /** A stand-in for Redis on simulated time, behind a network with latency. */

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { systemClock } from '../../resources/clock.ts';
+import { systemClock } from '../../support/clock.ts';
 import { ENTRANTS } from './plan.ts';
 import { Service } from './service.ts';
 

@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { LONGEST_TIMER_MS } from '../../resources/clock.ts';
+import { LONGEST_TIMER_MS } from '../../support/clock.ts';
 import { LOOPBACK, parsePort } from '../serve.ts';
 import { otherCopyFor } from './load.ts';
 import type { RunFlags } from './run.ts';

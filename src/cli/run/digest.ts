@@ -1,4 +1,4 @@
-import type { Clock } from '../../resources/clock.ts';
+import type { Clock } from '../../support/clock.ts';
 
 const PERIOD_MS = 10_000;
 const LINES_PER_PERIOD = 20;

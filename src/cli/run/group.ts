@@ -1,11 +1,11 @@
-import type { Controller } from '../../admission/controller.ts';
-import { hubOf } from '../../admission/controller/create.ts';
-import { drainAll } from '../../admission/controller/drain.ts';
-import { type ControllerEvents, Events, type Listener, type Notice } from '../../admission/events.ts';
-import type { CloseOptions, CloseReport } from '../../admission/feeder.ts';
-import type { ConfiguredLane, Hub } from '../../admission/controller/hub.ts';
-import type { ControllerSnapshot } from '../../admission/snapshot.ts';
-import { systemClock } from '../../resources/clock.ts';
+import type { Controller } from '../../core/controller.ts';
+import { hubOf } from '../../core/controller/create.ts';
+import { drainAll } from '../../core/controller/drain.ts';
+import { type ControllerEvents, Events, type Listener, type Notice } from '../../core/events.ts';
+import type { CloseOptions, CloseReport } from '../../core/feeder.ts';
+import type { ConfiguredLane, Hub } from '../../core/controller/hub.ts';
+import type { ControllerSnapshot } from '../../core/snapshot.ts';
+import { systemClock } from '../../support/clock.ts';
 
 /** All the controllers that a module creates, seen and closed as one. */
 export class ControllerGroup implements Controller {

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import type { Controller } from '../../admission/controller.ts';
-import type { Decision, Notice } from '../../admission/events.ts';
-import type { Clock } from '../../resources/clock.ts';
+import type { Controller } from '../../core/controller.ts';
+import type { Decision, Notice } from '../../core/events.ts';
+import type { Clock } from '../../support/clock.ts';
 import { Digest } from './digest.ts';
 
 /** Even the limit that a law believes in wanders. A move within this factor of the last one logged is no news. */

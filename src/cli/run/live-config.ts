@@ -2,12 +2,12 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isatty } from 'node:tty';
 import type { Logger } from 'pino';
-import type { ControllerOptions } from '../../admission/controller/options.ts';
-import type { Notice } from '../../admission/events.ts';
-import { checkFile, type Config, configOf } from '../../config/config.ts';
-import { badConfig } from '../../config/ini-file.ts';
-import { needingRestart, reconfigure } from '../../config/reconfigure.ts';
-import type { Settings } from '../../config/settings.ts';
+import type { ControllerOptions } from '../../core/controller/options.ts';
+import type { Notice } from '../../core/events.ts';
+import { checkFile, type Config, configOf } from '../../integrations/config/config.ts';
+import { badConfig } from '../../integrations/config/ini-file.ts';
+import { needingRestart, reconfigure } from '../../integrations/config/reconfigure.ts';
+import type { Settings } from '../../integrations/config/settings.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { ControllerGroup } from './group.ts';
 

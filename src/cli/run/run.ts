@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
-import type { ControllerOptions } from '../../admission/controller/options.ts';
-import { superviseControllers } from '../../admission/controller/create.ts';
+import type { ControllerOptions } from '../../core/controller/options.ts';
+import { superviseControllers } from '../../core/controller/create.ts';
 import { messageOf } from '../../support/errors.ts';
-import type { Notice } from '../../admission/events.ts';
-import type { LaneSnapshot } from '../../admission/snapshot.ts';
-import { systemClock } from '../../resources/clock.ts';
-import { fileStore, type Store } from '../../store/index.ts';
+import type { Notice } from '../../core/events.ts';
+import type { LaneSnapshot } from '../../core/snapshot.ts';
+import { systemClock } from '../../support/clock.ts';
+import { fileStore, type Store } from '../../integrations/store/index.ts';
 import { serve } from '../serve.ts';
 import { ControllerGroup } from './group.ts';
 import { keepJournal } from './journal.ts';

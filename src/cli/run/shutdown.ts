@@ -1,9 +1,9 @@
 import { constants } from 'node:os';
 import type { Logger } from 'pino';
-import type { Controller } from '../../admission/controller.ts';
+import type { Controller } from '../../core/controller.ts';
 import { within } from '../../support/within.ts';
 import { FlyballError } from '../../support/errors.ts';
-import { systemClock } from '../../resources/clock.ts';
+import { systemClock } from '../../support/clock.ts';
 import { causeOf } from './load.ts';
 
 /** After the drain, the module's own output and handlers get this long; its open sockets would last for ever. */

@@ -1,4 +1,4 @@
-import { createBullWorker } from '../../../src/bullmq/index.ts';
+import { createBullWorker } from '../../../src/queues/bullmq/index.ts';
 
 export function startWorker({ queue, ...options }, handle, lane) {
   return createBullWorker(queue, ({ data }) => handle(data.id), { ...options, ...lane }).on('error', () => {});

@@ -1,7 +1,7 @@
 // A worker for closing.test.ts.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { createBullWorker } from '../../../src/bullmq/index.ts';
+import { createBullWorker } from '../../../src/queues/bullmq/index.ts';
 import { closeOnSignal } from '../closing.ts';
 
 const { queue, work, ...options } = JSON.parse(process.argv[2]);

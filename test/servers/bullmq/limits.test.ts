@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as bullmq from 'bullmq';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { startPostgres } from '../../../servers/postgres.ts';
-import { createBullWorker } from '../../../src/bullmq/index.ts';
+import { createBullWorker } from '../../../src/queues/bullmq/index.ts';
 import { httpError } from '../../support/world.ts';
 import { useRedis } from './support.ts';
 

@@ -1,7 +1,7 @@
 import { Queue } from 'bullmq';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { startRedis } from '../../../servers/redis.ts';
-import { createBullWorker } from '../../../src/bullmq/index.ts';
+import { createBullWorker } from '../../../src/queues/bullmq/index.ts';
 import { createController } from '../../../src/index.ts';
 
 /** Starts Redis for a file. The function returned gives a test its own queue and controller. */

@@ -5,7 +5,7 @@ import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { Judge } from '../../../src/admission/outcomes/judge.ts';
+import { Judge } from '../../../src/core/outcomes/judge.ts';
 import { LOOPBACK, npmPackages } from '../../../servers/support/index.ts';
 
 const PACKAGES = [

@@ -1,4 +1,4 @@
-import { runConductorWorkers } from '../../../src/conductor/index.ts';
+import { runConductorWorkers } from '../../../src/queues/conductor/index.ts';
 
 export function startWorker({ serverUrl, taskDefName }, handle, lane) {
   const execute = ({ inputData }) => handle(inputData.value);

@@ -1,6 +1,6 @@
 // Workers for contract.test.ts: one that is busy, and one that waits in a long poll.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { runConductorWorkers } from '../../../src/conductor/index.ts';
+import { runConductorWorkers } from '../../../src/queues/conductor/index.ts';
 import { closeOnSignal } from '../closing.ts';
 
 const { taskDefName, ...options } = JSON.parse(process.argv[2]);

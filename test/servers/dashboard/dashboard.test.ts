@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createWorker } from '../../../src/worker/index.ts';
+import { createWorker } from '../../../src/feeders/worker/index.ts';
 import { lawAdvising, openEveryKindOfLane } from '../../telemetry/support.ts';
 import { manyLanes, overflow, PHONE, useBrowser } from './support.ts';
 

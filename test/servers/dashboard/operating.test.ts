@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { createKeyedLimiter } from '../../../src/index.ts';
-import { createWorker } from '../../../src/worker/index.ts';
+import { createWorker } from '../../../src/feeders/worker/index.ts';
 import { keepBusy, refusal } from '../../telemetry/support.ts';
 import { manyLanes, overflow, PHONE, useBrowser } from './support.ts';
 

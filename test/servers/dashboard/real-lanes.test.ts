@@ -6,11 +6,11 @@ import { expect, onTestFinished, test } from 'vitest';
 import { createTopic, kafkaJs, produce, startKafka } from '../../../servers/kafka.ts';
 import { startPostgres } from '../../../servers/postgres.ts';
 import { startRedis } from '../../../servers/redis.ts';
-import { createBullWorker } from '../../../src/bullmq/index.ts';
+import { createBullWorker } from '../../../src/queues/bullmq/index.ts';
 import { createController, createLimiter } from '../../../src/index.ts';
-import { consumeKafka } from '../../../src/kafka/index.ts';
-import { linkPool } from '../../../src/pool/index.ts';
-import { shareThrough } from '../../../src/redis/index.ts';
+import { consumeKafka } from '../../../src/queues/kafka/index.ts';
+import { linkPool } from '../../../src/integrations/pool/index.ts';
+import { shareThrough } from '../../../src/integrations/redis/index.ts';
 import { keepBusy } from '../../telemetry/support.ts';
 import { useBrowser } from './support.ts';
 

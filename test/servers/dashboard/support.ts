@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { startChromium } from '../../../servers/chromium.ts';
 import { cacheFolder } from '../../../servers/support/index.ts';
-import { History } from '../../../src/telemetry/history/history.ts';
-import { createTelemetryHandler } from '../../../src/telemetry/index.ts';
+import { History } from '../../../src/integrations/telemetry/history/history.ts';
+import { createTelemetryHandler } from '../../../src/integrations/telemetry/index.ts';
 import { listen, rig } from '../../telemetry/support.ts';
 
 export const PHONE = { viewport: { width: 320, height: 740 } };

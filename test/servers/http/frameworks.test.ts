@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { httpModules, load } from '../../../servers/http-packages.ts';
-import { shedLoad } from '../../../src/http/index.ts';
+import { shedLoad } from '../../../src/integrations/http/index.ts';
 import { serve } from '../../http/support.ts';
 import { compile } from '../../support/compile.ts';
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { load } from '../../../servers/http-packages.ts';
-import { createFetch } from '../../../src/http/index.ts';
+import { createFetch } from '../../../src/integrations/http/index.ts';
 import { serve, textOf } from '../../http/support.ts';
 
 const [{ default: OpenAI }, { default: Anthropic }, { Octokit }] = await Promise.all(

@@ -1,7 +1,7 @@
 // A consumer for faults.test.ts.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clientOptions } from '../../../servers/kafka-clients.ts';
-import { consumeKafka } from '../../../src/kafka/index.ts';
+import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 import { closeOnSignal } from '../closing.ts';
 
 const { client, address, topic, groupId, exits } = JSON.parse(process.argv[2]);

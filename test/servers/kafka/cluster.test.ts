@@ -3,7 +3,7 @@ import { SASL_USER, startCluster } from '../../../servers/kafka.ts';
 import { CLIENTS, clientOptions } from '../../../servers/kafka-clients.ts';
 import { makeCertificate } from '../../../servers/support/index.ts';
 import { createController } from '../../../src/index.ts';
-import { consumeKafka } from '../../../src/kafka/index.ts';
+import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 import { consumeNumbers } from './ledger.ts';
 
 let brokers;

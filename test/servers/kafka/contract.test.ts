@@ -3,7 +3,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { createProducer, createTopic, produce, startKafka, withAdmin } from '../../../servers/kafka.ts';
 import { clientOptions, loadConfluent } from '../../../servers/kafka-clients.ts';
 import { createController } from '../../../src/index.ts';
-import { consumeKafka } from '../../../src/kafka/index.ts';
+import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 
 let broker;
 let controllers = [];

@@ -5,8 +5,8 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { createTopic, produce, startKafka } from '../../../servers/kafka.ts';
 import { CLIENTS, clientOptions } from '../../../servers/kafka-clients.ts';
 import { createController } from '../../../src/index.ts';
-import { consumeKafka } from '../../../src/kafka/index.ts';
-import { systemClock } from '../../../src/resources/clock.ts';
+import { consumeKafka } from '../../../src/queues/kafka/index.ts';
+import { systemClock } from '../../../src/support/clock.ts';
 import { httpError } from '../../support/world.ts';
 import { startProgram } from '../support.ts';
 import { consumeNumbers } from './ledger.ts';

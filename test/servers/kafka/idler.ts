@@ -1,6 +1,6 @@
 // A consumer for faults.test.ts, which is ready once the broker has confirmed all its records.
 import { clientOptions } from '../../../servers/kafka-clients.ts';
-import { consumeKafka } from '../../../src/kafka/index.ts';
+import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 import { closeOnSignal } from '../closing.ts';
 
 const { address, topic, records } = JSON.parse(process.argv[2]);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { createTopic, produce } from '../../../servers/kafka.ts';
 import { createController } from '../../../src/index.ts';
-import { consumeKafka } from '../../../src/kafka/index.ts';
+import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 
 const KEYS = 1000;
 

@@ -2,7 +2,7 @@
 import { openSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clientOptions } from '../../../servers/kafka-clients.ts';
-import { consumeKafka } from '../../../src/kafka/index.ts';
+import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 
 const [client, address, topic, journalPath] = process.argv.slice(2);
 const journal = openSync(journalPath, 'a');

@@ -1,5 +1,5 @@
 import { startBoss } from '../../../servers/pg-boss.ts';
-import { workPgBoss } from '../../../src/pg-boss/index.ts';
+import { workPgBoss } from '../../../src/queues/pg-boss/index.ts';
 
 export async function startWorker({ version, connection, queue }, handle, lane) {
   const boss = await startBoss(version, { ...connection, supervise: false });

@@ -5,8 +5,8 @@ import { LATEST_PG_BOSS, schemaOf, startBoss } from '../../../servers/pg-boss.ts
 import { startPostgres } from '../../../servers/postgres.ts';
 import { npmPackages } from '../../../servers/support/index.ts';
 import { createController } from '../../../src/index.ts';
-import { workPgBoss } from '../../../src/pg-boss/index.ts';
-import { linkPool } from '../../../src/pool/index.ts';
+import { workPgBoss } from '../../../src/queues/pg-boss/index.ts';
+import { linkPool } from '../../../src/integrations/pool/index.ts';
 import { range } from '../../conformance/suite.ts';
 import { httpError, never } from '../../support/world.ts';
 import { runExample } from '../support.ts';

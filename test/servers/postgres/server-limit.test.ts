@@ -2,7 +2,7 @@ import knex from 'knex';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startPostgres } from '../../../servers/postgres.ts';
-import { checkServerLimit } from '../../../src/pool/index.ts';
+import { checkServerLimit } from '../../../src/integrations/pool/index.ts';
 
 let server;
 beforeAll(async () => {

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { debianPackage, tempFolder } from '../../../servers/support/index.ts';
-import { createTelemetryHandler } from '../../../src/telemetry/index.ts';
+import { createTelemetryHandler } from '../../../src/integrations/telemetry/index.ts';
 import { listen, openEveryKindOfLane, rig } from '../../telemetry/support.ts';
 
 const rules = readFileSync(new URL('../../../monitoring/alerts.yml', import.meta.url), 'utf8');

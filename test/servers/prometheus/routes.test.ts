@@ -4,8 +4,8 @@ import { PrometheusExporter } from '@opentelemetry/exporter-prometheus';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
 import { expect, onTestFinished, test } from 'vitest';
 import { debianPackage, freePort, LOOPBACK, startChild, tempFolder } from '../../../servers/support/index.ts';
-import { createTelemetryHandler } from '../../../src/telemetry/index.ts';
-import { registerOpenTelemetryMetrics } from '../../../src/telemetry/opentelemetry.ts';
+import { createTelemetryHandler } from '../../../src/integrations/telemetry/index.ts';
+import { registerOpenTelemetryMetrics } from '../../../src/integrations/telemetry/opentelemetry.ts';
 import { listen, openEveryKindOfLane, rig } from '../../telemetry/support.ts';
 
 const shipped = (name) => readFileSync(new URL(`../../../monitoring/${name}`, import.meta.url), 'utf8');

@@ -1,4 +1,4 @@
-import { consumeRabbit } from '../../../src/rabbitmq/index.ts';
+import { consumeRabbit } from '../../../src/queues/rabbitmq/index.ts';
 
 export function startWorker({ url, queue, once }, handle, lane) {
   // A classic queue counts no deliveries, so two attempts are all that can be told apart.

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, test } from 'vitest';
 import { startRabbit } from '../../../servers/rabbitmq.ts';
 import { npmPackage } from '../../../servers/support/index.ts';
 import { createController } from '../../../src/index.ts';
-import { consumeRabbit } from '../../../src/rabbitmq/index.ts';
+import { consumeRabbit } from '../../../src/queues/rabbitmq/index.ts';
 import { range } from '../../conformance/suite.ts';
 import { never } from '../../support/world.ts';
 import { steerable } from '../../worker/support.ts';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, test } from 'vitest';
 import { startRabbit } from '../../../servers/rabbitmq.ts';
 import { createController } from '../../../src/index.ts';
-import { consumeRabbit } from '../../../src/rabbitmq/index.ts';
+import { consumeRabbit } from '../../../src/queues/rabbitmq/index.ts';
 import { range } from '../../conformance/suite.ts';
 
 let server;

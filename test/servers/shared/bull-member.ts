@@ -1,8 +1,8 @@
 // One process of a fleet that takes its work from a BullMQ queue.
 import { Redis } from 'ioredis';
-import { createBullWorker } from '../../../src/bullmq/index.ts';
+import { createBullWorker } from '../../../src/queues/bullmq/index.ts';
 import { defaultController } from '../../../src/index.ts';
-import { shareThrough } from '../../../src/redis/index.ts';
+import { shareThrough } from '../../../src/integrations/redis/index.ts';
 import { closeOnSignal } from '../closing.ts';
 import { callerOf } from './caller.ts';
 

@@ -1,6 +1,6 @@
 // One process of a fleet: it calls the downstream as fast as its lane allows, and prints its warnings.
 import { createLimiter, defaultController } from '../../../src/index.ts';
-import { shareThrough } from '../../../src/redis/index.ts';
+import { shareThrough } from '../../../src/integrations/redis/index.ts';
 import { callerOf } from './caller.ts';
 import { connect } from './connect.ts';
 

@@ -2,7 +2,7 @@
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startRedis } from '../../../servers/redis.ts';
-import { SYNC_SOURCE } from '../../../src/redis/sync-script.ts';
+import { SYNC_SOURCE } from '../../../src/integrations/redis/sync-script.ts';
 import { createFleet, runChaos } from '../../shared/fleet.ts';
 import { httpError } from '../../support/world.ts';
 

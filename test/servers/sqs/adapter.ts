@@ -1,5 +1,5 @@
 import { sqsClient } from '../../../servers/sqs.ts';
-import { createSqsConsumer } from '../../../src/sqs/index.ts';
+import { createSqsConsumer } from '../../../src/queues/sqs/index.ts';
 
 export function startWorker({ endpoint, ...options }, handle, lane) {
   const handleMessage = (message) => handle(Number(message.Body)).then(() => message);

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, test } from 'vitest';
 import { startSqs } from '../../../servers/sqs.ts';
 import { npmPackage, runSuiteWith } from '../../../servers/support/index.ts';
 import { createController } from '../../../src/index.ts';
-import { createSqsConsumer } from '../../../src/sqs/index.ts';
+import { createSqsConsumer } from '../../../src/queues/sqs/index.ts';
 import { range } from '../../conformance/suite.ts';
 import { runExample } from '../support.ts';
 

@@ -1,5 +1,5 @@
 import { loadTemporal } from '../../../servers/temporal.ts';
-import { createTemporalTuner } from '../../../src/temporal/index.ts';
+import { createTemporalTuner } from '../../../src/queues/temporal/index.ts';
 
 export async function startWorker({ folder, address, taskQueue }, handle, lane) {
   const { NativeConnection, Worker } = loadTemporal(folder, 'worker');

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { installTemporal, loadTemporal, startTemporal } from '../../../servers/temporal.ts';
 import { createController } from '../../../src/index.ts';
-import { createTemporalTuner } from '../../../src/temporal/index.ts';
+import { createTemporalTuner } from '../../../src/queues/temporal/index.ts';
 import { range } from '../../conformance/suite.ts';
 import { compile } from '../../support/compile.ts';
 import { httpError } from '../../support/world.ts';

@@ -1,9 +1,0 @@
-import { gradient2 } from '../../control/gradient2/gradient2.ts';
-import { knee } from '../../control/knee/knee.ts';
-import type { LawFactory } from '../../control/law.ts';
-
-export type LawName = 'knee' | 'gradient2';
-
-export const LAWS: Readonly<Record<LawName, LawFactory>> = { knee, gradient2 };
-
-export const isLawName = (value: unknown): value is LawName => typeof value === 'string' && Object.hasOwn(LAWS, value);

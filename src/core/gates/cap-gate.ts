@@ -1,0 +1,78 @@
+import type { Explanation } from '../events.ts';
+import type { CapacityCap, CappedTask, CapWaiter } from '../../capacity/capacity-cap.ts';
+import { BudgetGate } from './budget-gate.ts';
+import type { Gate, GateOwner, Ticket } from './gate.ts';
+
+/** Holds all `enforce` lanes together to `maxCapacity`, which a limiter's first slot would otherwise pass. */
+export class CapGate extends BudgetGate implements CapWaiter {
+  innerCalls = 0;
+  keepsSlot = false;
+  readonly #cap: CapacityCap;
+
+  constructor(lane: GateOwner, cap: CapacityCap) {
+    super(lane, cap.budget, 1);
+    this.#cap = cap;
+  }
+
+  get kind(): Gate['kind'] {
+    return 'process';
+  }
+
+  /** A limiter has taken a call. Returns the task that made it, if one did. */
+  beginCall(): CappedTask | undefined {
+    const caller = this.#cap.beginInnerCall();
+    if (caller === undefined) return undefined;
+    this.innerCalls++;
+    if (this.isInLine) this.#cap.addWaiter(this);
+    return caller;
+  }
+
+  /** An inner call has had to wait, which may have left no task working. */
+  wakeIfStalled(): void {
+    this.#cap.wakeIfStalled();
+    this.lane.wake();
+  }
+
+  endCall(caller: CappedTask): void {
+    this.innerCalls--;
+    this.#cap.endInnerCall(caller);
+  }
+
+  override admits(ticket: Ticket, now: number): boolean {
+    if (super.admits(ticket, now)) return true;
+    if (!this.lane.feeder.fetches) this.#cap.addWaiter(this);
+    return false;
+  }
+
+  /** A lane that has passed the cap gives up its place, or the turn meant for an inner call would be lost on it. */
+  override take(ticket: Ticket): void {
+    super.take(ticket);
+    if (this.isInLine) this.withdraw();
+  }
+
+  override giveBack(ticket: Ticket): void {
+    this.#cap.favourInnerCall();
+    super.giveBack(ticket);
+    this.#cap.wakeIfStalled();
+  }
+
+  override takeTurn(): void {
+    this.#cap.removeWaiter(this);
+    super.takeTurn();
+  }
+
+  override withdraw(): void {
+    this.#cap.removeWaiter(this);
+    super.withdraw();
+  }
+
+  explain(): Explanation {
+    const capacity = this.budget.size;
+    return { boundBy: 'share', reason: `The process is at its maxCapacity, ${capacity}.`, evidence: { capacity } };
+  }
+
+  protected override mayOverdraw({ purpose }: Ticket): boolean {
+    if (purpose === 'drain' || (this.keepsSlot && this.lane.held === 0)) return true;
+    return this.innerCalls > 0 && this.#cap.isStalled;
+  }
+}

@@ -1,0 +1,54 @@
+// How a lane takes part in a limit that other processes share. `flyball/redis` implements it.
+import type { HeldBy, LawFactory } from '../../laws/law.ts';
+import type { Events, Explanation } from '../events.ts';
+import type { Mode } from '../../support/mode.ts';
+import type { Cost, Quota } from '../quotas/quotas.ts';
+import type { SharedSnapshot } from '../snapshot.ts';
+import type { Gate, GateOwner } from './gate.ts';
+
+/** Hears what tasks use of quotas. */
+export interface Meter {
+  charge(cost: Cost | undefined, now: number): void;
+  correct(before: Cost | undefined, after: Cost, chargedAt: number): void;
+}
+
+export interface SharedGate extends Gate {
+  /** Under `enforce` it stands in for the lane's own law, and advises the lane's part of what the fleet has learned. */
+  readonly law: LawFactory;
+  /** The limit that the fleet believes in. */
+  readonly settled: number;
+  readonly meter: Meter;
+  /** The lane is ready for it. A key's lane does not call this, and joins when its first task comes. */
+  open(): void;
+  /** False if even a slot that was reserved earlier must not be used now. */
+  mayStart(now: number): boolean;
+  /** Why the share is no greater. */
+  explainShare(): Explanation;
+  snapshot(): SharedSnapshot;
+  close(): void;
+}
+
+/** The lane, as a shared limit sees it. */
+export interface SharingLane extends GateOwner {
+  readonly mode: Mode;
+  readonly settings: { readonly min: number; readonly concurrency: number; readonly law: LawFactory };
+  readonly events: Events;
+  readonly random: () => number;
+  readonly inFlight: number;
+  readonly starts: number;
+  readonly bounds: { readonly usable: number };
+  readonly gates: {
+    readonly shut: Gate | undefined;
+    readonly isPaused: boolean;
+    shareQuotas(quotas: readonly Quota[], meter: Meter): void;
+  };
+  readonly law: { pulse(now: number): boolean } | undefined;
+  heldBy(now: number): HeldBy;
+  follow(): void;
+  reportFault(part: 'law', message: string): void;
+}
+
+/** From `shareThrough`. */
+export interface SharedLimit {
+  join(lane: SharingLane, name: string): SharedGate;
+}

@@ -1,0 +1,21 @@
+import type { Clock } from '../../support/clock.ts';
+import type { Events } from '../events.ts';
+import type { Governor } from '../../capacity/governor.ts';
+import type { LaneChanges, LaneSettings } from './options.ts';
+
+/** What a controller lends each of its lanes. */
+export interface LaneHost {
+  readonly clock: Clock;
+  readonly events: Events;
+  readonly random: () => number;
+  readonly governor: Governor;
+  reportAnomaly(lane: string): void;
+}
+
+/** A lane's place in its controller and its pool. */
+export interface Membership {
+  readonly settings: LaneSettings;
+  /** Throws, and changes nothing, if the lane could not have been created so. */
+  update(changes: LaneChanges): LaneSettings;
+  leave(): void;
+}

@@ -1,0 +1,171 @@
+import type { HeldBy } from '../../laws/law.ts';
+import type { ReportedQuota } from '../quotas/reported-quota.ts';
+import type { Explanation } from '../events.ts';
+import type { Gate, Ticket } from '../gates/gate.ts';
+import { GATE_KINDS } from '../gates/gate.ts';
+import type { MemoryGate } from '../gates/memory-gate.ts';
+import type { ProcessGate } from '../gates/process-gate.ts';
+import { PaceGate, type SavedPace } from '../gates/pace-gate.ts';
+import { type Account, QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
+import { type CountedCall, type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
+import type { Meter, SharedGate } from '../gates/shared-gate.ts';
+import type { FullVerdict, Verdict } from '../outcomes/classify.ts';
+import { NO_QUOTAS, type Quota } from '../quotas/quotas.ts';
+
+const rank = ({ kind }: Gate): number => GATE_KINDS.indexOf(kind);
+
+export const NO_GATES: readonly Gate[] = [];
+
+/** What the gates that open with time must still honour. Plain data, with times on this process's clock. */
+export interface SavedGates {
+  readonly pace: SavedPace | undefined;
+  readonly used: readonly Account[] | undefined;
+  readonly reported: readonly (readonly [name: string, quota: ReportedQuota])[] | undefined;
+}
+
+/** The gates of one lane, and which of them is shut. */
+export class LaneGates {
+  /** In the order in which they are asked. It is replaced, never changed, so a slot keeps the list that it took from. */
+  all = NO_GATES;
+  /** The gate that last refused a slot; nothing if the limit did, or if a slot was given since. */
+  shut: Gate | undefined = undefined;
+  /** Made when a quota is first declared, and when an answer first reports one. */
+  quotas: QuotaGate | undefined = undefined;
+  reportedQuotas: ReportedQuotaGate | undefined = undefined;
+  process: ProcessGate | undefined = undefined;
+  /** It joins the others when a task first gives its `memoryBytes`. */
+  memory: MemoryGate | undefined = undefined;
+  shared: SharedGate | undefined = undefined;
+  #ownQuotas = NO_QUOTAS;
+  #sharedQuotas = NO_QUOTAS;
+  readonly #lane: QuotaOwner & CountingOwner;
+  /** Made when something first spaces starts. */
+  #pace: PaceGate | undefined = undefined;
+
+  constructor(lane: QuotaOwner & CountingOwner) {
+    this.#lane = lane;
+  }
+
+  get isPaused(): boolean {
+    return this.all.some((gate) => gate.isPaused);
+  }
+
+  /** It applies to the slots reserved from now on. */
+  add(gate: Gate): void {
+    if (!this.all.includes(gate)) this.all = [...this.all, gate].toSorted((a, b) => rank(a) - rank(b));
+  }
+
+  remove(gate: Gate): void {
+    this.all = this.all.filter((other) => other !== gate);
+    if (this.shut === gate) this.shut = undefined;
+    gate.withdraw?.();
+    this.#lane.wake();
+  }
+
+  /** Takes from every gate, or from none. */
+  tryTake(ticket: Ticket, now: number): boolean {
+    if (ticket.cost?.memoryBytes && this.memory) this.add(this.memory);
+    const { all } = this;
+    const waits = ticket.purpose !== 'standby';
+    for (let i = 0; i < all.length; i++) {
+      if (all[i]!.admits(ticket, now)) continue;
+      if (waits) this.shut = all[i];
+      return false;
+    }
+    for (let i = 0; i < all.length; i++) all[i]!.take?.(ticket, now);
+    if (waits) this.shut = undefined;
+    return true;
+  }
+
+  get mayPassOn(): boolean {
+    const { all } = this;
+    for (let i = 0; i < all.length; i++) if (all[i]!.mayPassOn !== true) return false;
+    return true;
+  }
+
+  /** More of the process's slots are no use to a lane that has not earned them, or that waits on something else. */
+  usableSlots(held: number): number {
+    const { shut } = this;
+    const waitsForSlots = shut === undefined || (shut.kind === 'process' && shut !== this.memory);
+    return Math.min(waitsForSlots ? Infinity : held + 1, this.process?.room?.slots ?? Infinity);
+  }
+
+  afterWake(): void {
+    let inLaterLine = false;
+    for (let index = this.all.length - 1; index >= 0; index--) {
+      const gate = this.all[index];
+      gate?.afterWake?.(inLaterLine);
+      inLaterLine ||= gate?.isInLine === true;
+    }
+  }
+
+  withdraw(): void {
+    for (const gate of this.all) gate.withdraw?.();
+    this.shut = undefined;
+  }
+
+  setRates(declared: number, advised: number): void {
+    if (this.#pace !== undefined || Math.min(declared, advised) < Infinity)
+      this.#paceGate().setRates(declared, advised);
+  }
+
+  setQuotas(own: readonly Quota[], used?: readonly Account[]): void {
+    this.#ownQuotas = own;
+    const quotas = [...own, ...this.#sharedQuotas];
+    if (quotas.length > 0) this.add((this.quotas ??= new QuotaGate(this.#lane)));
+    this.quotas?.setQuotas(quotas, used);
+  }
+
+  /** What the fleet must keep, so must each lane. That way a cost is checked, charged and corrected in one place. */
+  shareQuotas(quotas: readonly Quota[], meter: Meter): void {
+    this.#sharedQuotas = quotas;
+    this.setQuotas(this.#ownQuotas);
+    if (this.quotas) this.quotas.meter = meter;
+  }
+
+  /** Follows the quotas in an answer's headers. */
+  hearQuotas(call: CountedCall, verdict: FullVerdict, now: number): void {
+    if (verdict.quotas !== undefined) this.#reportedGate();
+    this.reportedQuotas?.hear(call, verdict, now);
+  }
+
+  /** Starts nothing until the verdict's Retry-After has passed. */
+  honour(verdict: Verdict, now: number): void {
+    this.#paceGate().honour(verdict, now);
+  }
+
+  /** Slots that are out are not saved. */
+  save(now: number): SavedGates | undefined {
+    const [pace, used] = [this.#pace?.save(now), this.quotas?.save(now)];
+    const reported = this.reportedQuotas && [...this.reportedQuotas.quotas];
+    return (pace ?? used ?? reported) && { pace, used, reported };
+  }
+
+  restore({ pace, used, reported = [] }: SavedGates): void {
+    if (pace !== undefined) this.#paceGate().restore(pace);
+    if (used !== undefined) this.setQuotas(this.#ownQuotas, used);
+    for (const [name, quota] of reported) this.#reportedGate().quotas.set(name, quota);
+  }
+
+  leastWaitMs(ahead: number, now: number): number {
+    return this.all.reduce((most, gate) => Math.max(most, gate.leastWaitMs?.(ahead, now) ?? 0), 0);
+  }
+
+  heldBy(now: number): HeldBy | undefined {
+    return this.shut && (this.shut.heldBy?.(now) ?? 'other');
+  }
+
+  explain(now: number): Explanation | undefined {
+    return this.shut?.explain(now) ?? this.#pace?.explainHold(now);
+  }
+
+  #reportedGate(): ReportedQuotaGate {
+    if (this.reportedQuotas === undefined) this.add((this.reportedQuotas = new ReportedQuotaGate(this.#lane)));
+    return this.reportedQuotas;
+  }
+
+  #paceGate(): PaceGate {
+    if (this.#pace === undefined) this.add((this.#pace = new PaceGate(this.#lane)));
+    return this.#pace;
+  }
+}

@@ -1,0 +1,87 @@
+import type { Explanation } from '../events.ts';
+import { explainPool, poolSlots } from '../gates/pool-gate.ts';
+import type { SharedGate } from '../gates/shared-gate.ts';
+import type { ProcessShares } from '../../capacity/process-shares.ts';
+import type { LawRunner } from './law-runner.ts';
+import type { LaneSettings } from './options.ts';
+
+interface Bounded {
+  readonly settings: LaneSettings;
+  readonly gates: { readonly shared: SharedGate | undefined };
+}
+
+/** A lane's limit is the least of four bounds (law, share, pool, ceiling). This says which, and explains it. */
+export class Limit {
+  /** The process share. */
+  share = Infinity;
+  readonly #lane: Bounded;
+  readonly #law: LawRunner | undefined;
+  readonly #shares: ProcessShares | undefined;
+
+  constructor(lane: Bounded, law: LawRunner | undefined, shares: ProcessShares | undefined) {
+    this.#lane = lane;
+    this.#law = law;
+    this.#shares = shares;
+  }
+
+  /** The limit if the process had room for anything. */
+  get wanted(): number {
+    return Math.min(this.#law?.target ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+  }
+
+  /** The same, with the law's probes and back-offs left out. */
+  get settled(): number {
+    return Math.min(this.#law?.settled ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+  }
+
+  /** What `enforce` applies and `observe` advises. */
+  get adaptive(): number {
+    return Math.min(this.wanted, this.share);
+  }
+
+  /** What `fixed` and `observe` apply. */
+  get fixed(): number {
+    return Math.min(this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+  }
+
+  /** The most slots of a shared limit that it has a use for. One beyond the process share lets that grow. */
+  get usable(): number {
+    const { mode, max, pool } = this.#lane.settings;
+    return mode === 'enforce' ? Math.min(max, poolSlots(pool), this.share + 1) : this.fixed;
+  }
+
+  /** For fetched work in a drain: the law's target is lifted; memory, pool and ceiling hold. */
+  get lifted(): number {
+    const { max, pool } = this.#lane.settings;
+    const capacity = this.#shares?.capacity;
+    return capacity?.paused ? 0 : Math.min(max, poolSlots(pool), capacity?.memorySlots ?? Infinity);
+  }
+
+  explainFullMemory(): Explanation | undefined {
+    return this.#shares?.capacity.isFull ? this.#shares.explain(this.share) : undefined;
+  }
+
+  explainAdaptive(): Explanation {
+    if (!this.#law || !this.#shares) return this.explainFixed();
+    if (this.share < this.wanted) return this.#shares.explain(this.share);
+    const { max, pool } = this.#lane.settings;
+    const { target, advice } = this.#law;
+    const { boundBy = 'downstream', reason, evidence = {} } = advice;
+    if (boundBy === 'outage' || boundBy === 'quota') return { boundBy, reason, evidence };
+    if (pool && poolSlots(pool) <= target) return explainPool(pool);
+    const { shared } = this.#lane.gates;
+    if (target < max && shared && this.#lane.settings.mode === 'enforce') return shared.explainShare();
+    if (target < max) return { boundBy, reason, evidence };
+    return {
+      boundBy: 'ceiling',
+      reason: `The limit has reached maxConcurrency, ${target}.`,
+      evidence: { ...evidence, maxConcurrency: target },
+    };
+  }
+
+  explainFixed(): Explanation {
+    const { concurrency, pool } = this.#lane.settings;
+    if (pool && poolSlots(pool) <= concurrency) return explainPool(pool);
+    return { boundBy: 'ceiling', reason: `The limit is fixed at ${concurrency}.`, evidence: { concurrency } };
+  }
+}

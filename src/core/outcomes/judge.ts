@@ -1,0 +1,56 @@
+import { LONGEST_WAIT_MS } from '../quotas/reported-quota.ts';
+import type { Clock } from '../../support/clock.ts';
+import { messageOf } from '../../support/errors.ts';
+import { atOnce } from '../../support/option-checks.ts';
+import { type Classify, type FullVerdict, type Result, toVerdict, VERDICTS, type Verdict } from './classify.ts';
+import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue, completeVerdict } from './defaults.ts';
+import type { Timing } from './quota-headers.ts';
+import { RepeatedAborts } from './repeated-aborts.ts';
+
+/** Joins a user's classifier to the default one, and never throws. */
+export class Judge {
+  readonly #classify: Classify | undefined;
+  readonly #clock: Clock;
+  readonly #onFault: (message: string) => void;
+  #aborts: RepeatedAborts | undefined = undefined;
+
+  constructor(classify: Classify | undefined, clock: Clock, onFault: (message: string) => void) {
+    this.#classify = classify;
+    this.#clock = clock;
+    this.#onFault = onFault;
+  }
+
+  verdict(result: Result, latencyMs = 0): FullVerdict {
+    if (this.#classify === undefined && result.ok && typeof result.value !== 'object') return VERDICTS.success;
+    const verdict = this.#read(result, this.#ask(result), latencyMs);
+    const { retryAfterMs } = verdict;
+    if (retryAfterMs === undefined) return verdict;
+    if (retryAfterMs > LONGEST_WAIT_MS) return { ...verdict, retryAfterMs: LONGEST_WAIT_MS, askedMs: retryAfterMs };
+    return { ...verdict, retryAfterMs: Math.max(0, retryAfterMs || 0) };
+  }
+
+  #ask(result: Result): Verdict | undefined {
+    try {
+      const answer = atOnce('classify', this.#classify?.(result));
+      return answer === undefined ? undefined : toVerdict(answer);
+    } catch (error) {
+      this.#onFault(messageOf(error));
+      return undefined;
+    }
+  }
+
+  #read(result: Result, own: Verdict | undefined, latencyMs: number): FullVerdict {
+    const timing = (): Timing => ({ wall: this.#clock.wall(), latencyMs });
+    try {
+      if (own !== undefined) return completeVerdict(own, result, timing);
+      if (result.ok) return classifyValue(result.value, timing);
+      const verdict = classifyError(result.error, timing);
+      if (verdict !== ABORTED_OR_TIMED_OUT) return verdict;
+      this.#aborts ??= new RepeatedAborts();
+      return this.#aborts.isTimeout(latencyMs, this.#clock.now()) ? VERDICTS.overload : verdict;
+    } catch {
+      // The value has a getter that throws.
+      return own ?? (result.ok ? VERDICTS.success : VERDICTS.failure);
+    }
+  }
+}

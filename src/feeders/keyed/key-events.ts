@@ -1,0 +1,20 @@
+import { Events, type Notice } from '../../core/events.ts';
+import type { Lane } from '../../core/lane/lane.ts';
+
+/** The events of a limiter's keys. Only warnings get out, sparingly and in the parent's name, since keys are many. */
+export class KeyEvents extends Events {
+  readonly #parent: Lane;
+
+  constructor(parent: Lane) {
+    super(() => parent.clock.now());
+    this.#parent = parent;
+  }
+
+  override warn(warning: Notice): void {
+    this.warnSparingly(warning);
+  }
+
+  override warnSparingly(warning: Notice): void {
+    this.#parent.events.warnSparingly({ ...warning, lane: this.#parent.name });
+  }
+}

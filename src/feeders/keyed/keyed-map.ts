@@ -1,0 +1,134 @@
+import * as check from '../../support/option-checks.ts';
+import { type Linked, LinkedList } from '../../support/linked-list.ts';
+import {
+  AHEAD,
+  type AllMapOptions,
+  checkMapArguments,
+  MAP_RULES,
+  type MapOptions,
+  type Mapper,
+  Mapping,
+} from '../limiter/map.ts';
+import { lengthOf } from '../limiter/progress.ts';
+import type { KeyedDispatcher } from './keyed-dispatcher.ts';
+import { type Key, toKey } from './options.ts';
+
+export interface KeyedMapOptions<Item> extends MapOptions<Item> {
+  key: (item: Item, index: number) => Key;
+  /** Default true, or false with `settle`. In order, a slow key holds back the results that follow its own. */
+  ordered?: boolean | undefined;
+  /** The most items taken from the input and not yet yielded. Default 10,000, or all of an array that is not `ordered`. */
+  maxBuffered?: number | undefined;
+}
+
+type AllOptions<Item> = AllMapOptions & Pick<KeyedMapOptions<Item>, 'key'>;
+
+const DEFAULT_MAX_BUFFERED = 10_000;
+
+interface Entry<Item> extends Linked<Entry<Item>> {
+  readonly item: Item;
+  readonly index: number;
+}
+
+/** The unfinished items of one key. */
+interface Group<Item> extends Linked<Group<Item>> {
+  readonly key: string;
+  readonly setAside: LinkedList<Entry<Item>>;
+  submitted: number;
+  /** The key's limit, as last seen. */
+  limit: number;
+}
+
+/** Reads past the items of a key that has enough to do, so that input sorted by key keeps every key at work. */
+class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
+  readonly #keyed: KeyedDispatcher;
+  readonly #keyOf: AllOptions<Item>['key'];
+  readonly #mostBuffered: number;
+  /** Bounded by `hasRoom`. */
+  readonly #groups = new Map<string, Group<Item>>();
+  /** Those with an item set aside, and room for it. */
+  readonly #ready = new LinkedList<Group<Item>>();
+
+  constructor(
+    keyed: KeyedDispatcher,
+    items: Iterable<Item> | AsyncIterable<Item>,
+    mapper: Mapper<Item, Value>,
+    options: AllOptions<Item>,
+  ) {
+    super(keyed, items, mapper, { ...options, ordered: options.ordered ?? !options.settle });
+    this.#keyed = keyed;
+    this.#keyOf = options.key;
+    // An array's items are in memory already, and out of order no result waits for another.
+    const isFree = !this.ordered && lengthOf(items) !== undefined;
+    this.#mostBuffered = this.maxBuffered ?? (isFree ? Infinity : DEFAULT_MAX_BUFFERED);
+  }
+
+  /** More keys are of no use while as many wait for a turn as there are slots. */
+  protected hasRoom(calls: number, buffered: number): boolean {
+    const { line, lane } = this.#keyed;
+    return buffered < this.#mostBuffered && !this.#isReaderBehind && (line.size < lane.limit || calls < lane.limit);
+  }
+
+  protected accept(item: Item, index: number): void {
+    const key = toKey('map: the key', check.atOnce('key', this.#keyOf(item, index)));
+    let group = this.#groups.get(key);
+    if (group === undefined) {
+      group = { key, setAside: new LinkedList(), submitted: 0, limit: 1, previous: undefined, next: undefined };
+      this.#groups.set(key, group);
+    }
+    group.setAside.push({ item, index, previous: undefined, next: undefined });
+    this.#review(group);
+    this.submitSetAside();
+    if (group.setAside.size > 0) this.countUnstarted();
+  }
+
+  protected override submitSetAside(): void {
+    while (this.#ready.first !== undefined && !this.isResting && !this.#isReaderBehind) {
+      const group = this.#ready.first;
+      const entry = group.setAside.first!;
+      this.#ready.remove(group);
+      // Then neither are the key's later items.
+      if (entry.index > this.lastWanted) continue;
+      group.setAside.remove(entry);
+      this.#submitEntry(group, entry);
+      this.#review(group);
+    }
+  }
+
+  get #isReaderBehind(): boolean {
+    return this.unread >= AHEAD * this.#keyed.lane.limit;
+  }
+
+  #submitEntry(group: Group<Item>, { item, index }: Entry<Item>): void {
+    try {
+      this.#keyed.withKey(group.key, (dispatcher) => {
+        group.submitted++;
+        group.limit = dispatcher.lane.limit;
+        this.submit(dispatcher, item, index, () => {
+          group.submitted--;
+          group.limit = dispatcher.lane.limit;
+          this.#review(group);
+        });
+      });
+    } catch (error) {
+      this.fail(item, index, error);
+    }
+  }
+
+  #review(group: Group<Item>): void {
+    const { setAside, submitted, limit } = group;
+    if (setAside.size === 0 && submitted === 0) this.#groups.delete(group.key);
+    else if (setAside.size > 0 && submitted < AHEAD * limit && !this.#ready.has(group)) this.#ready.push(group);
+  }
+}
+
+export function keyedMap<Item, Value>(
+  keyed: KeyedDispatcher,
+  items: Iterable<Item> | AsyncIterable<Item>,
+  mapper: Mapper<Item, Value>,
+  options: AllOptions<Item>,
+): AsyncGenerator<unknown, void, undefined> {
+  checkMapArguments(items, mapper);
+  check.checkOptions('map', options, { ...MAP_RULES, key: check.callback }, ['key']);
+  return new KeyedMapping(keyed, items, mapper, options).results(options.signal);
+}

@@ -1,0 +1,181 @@
+import type { Explanation } from '../../core/events.ts';
+import type { Gate } from '../../core/gates/gate.ts';
+import type { Lane } from '../../core/lane/lane.ts';
+import type { Slot } from '../../core/lane/slot.ts';
+import type { Verdict } from '../../core/outcomes/classify.ts';
+import { wakeLater } from '../../support/wakes.ts';
+import { Heap, type HeapNode } from '../../support/heap.ts';
+import { LinkedList } from '../../support/linked-list.ts';
+
+/** More arrivals than one line ever sees between two turns of a key. */
+const ARRIVALS = 2 ** 32;
+
+/**
+ * The keys that wait for a slot of the parent lane. The key with the fewest running goes first, and equals take turns.
+ * Plain turns would let a slow key collect all the slots, since it keeps each for longer.
+ */
+export class KeyLine {
+  /** The keys that may have no more while slots are scarce. They join the line one by one when that ends. */
+  readonly aside = new LinkedList<TotalGate>();
+  readonly #heap = new Heap<TotalGate>();
+  #arrivals = 0;
+
+  get size(): number {
+    return this.#heap.size;
+  }
+
+  join(gate: TotalGate, running: number): HeapNode<TotalGate> {
+    return this.#heap.push(gate, running * ARRIVALS + (this.#arrivals++ % ARRIVALS));
+  }
+
+  /** The key has one fewer running. */
+  advance(place: HeapNode<TotalGate>): void {
+    this.#heap.move(place, place.key - ARRIVALS);
+  }
+
+  leave(place: HeapNode<TotalGate>): void {
+    this.#heap.remove(place);
+  }
+
+  /** Hands out the slots that the parent has. */
+  serve(parent: Parent, now: number): void {
+    for (;;) {
+      if (parent.held < parent.scarceFrom) this.aside.first?.joinLine();
+      const first = this.#heap.top;
+      if (first === undefined) return;
+      const slot = parent.reserve(now);
+      if (slot === undefined) return;
+      first.item.takeTurn(slot);
+    }
+  }
+}
+
+export interface Parent extends Lane {
+  /** With this many slots out, the rest are kept for keys that answer. */
+  readonly scarceFrom: number;
+}
+
+/** Each task of a key holds a slot of the parent lane, which stands for `maxTotal`, the process and the pool. */
+export class TotalGate implements Gate {
+  /** It is a key's only gate of this kind, and so its last: `take` follows whenever it admits. */
+  readonly kind = 'shared';
+  previous: TotalGate | undefined = undefined;
+  next: TotalGate | undefined = undefined;
+  /** The most slots that the key may hold while they are scarce. A call that hangs never gives its slot back. */
+  earned = 1;
+  readonly #lane: Lane;
+  readonly #parent: Parent;
+  readonly #line: KeyLine;
+  readonly #onQuiet: () => void;
+  readonly #slots: Slot[] = [];
+  /** Set aside for the key's next task. */
+  #turn: Slot | undefined = undefined;
+  #place: HeapNode<TotalGate> | undefined = undefined;
+
+  /** `onQuiet` is called after a wake that leaves the key with no slot. */
+  constructor(lane: Lane, parent: Parent, line: KeyLine, onQuiet: () => void) {
+    this.#lane = lane;
+    this.#parent = parent;
+    this.#line = line;
+    this.#onQuiet = onQuiet;
+  }
+
+  get isInLine(): boolean {
+    return this.#place !== undefined;
+  }
+
+  get isPaused(): boolean {
+    return this.#parent.gates.isPaused;
+  }
+
+  get mayPassOn(): boolean {
+    const { gates, held, limit } = this.#parent;
+    return this.#line.size === 0 && held <= limit && gates.mayPassOn && this.#mayHold(this.#slots.length);
+  }
+
+  admits(_ticket: unknown, now: number): boolean {
+    if (!this.#mayHold(this.#slots.length + 1)) {
+      if (!this.#line.aside.has(this)) this.#line.aside.push(this);
+      return false;
+    }
+    if (this.#line.size === 0) this.#turn ??= this.#parent.reserve(now);
+    if (this.#turn === undefined) this.joinLine();
+    return this.#turn !== undefined;
+  }
+
+  take(): void {
+    this.#leaveAside();
+    this.#slots.push(this.#turn!);
+    this.#turn = undefined;
+  }
+
+  /** The parent's slots run nothing, but what fits in memory is learned for all keys together. */
+  started(_ticket: unknown, now: number): void {
+    this.#parent.gates.process?.room?.enter(now);
+  }
+
+  /** An answer vouches for the calls that the key has now, and for as many again. A burst's last must not undo its first. */
+  answered(_call: unknown, { outcome }: Verdict): void {
+    if (outcome === 'ignore') return;
+    const calls = this.#slots.length + this.#lane.feeder.waiting();
+    this.earned = outcome === 'overload' ? 1 : Math.max(this.earned, 2 * calls);
+  }
+
+  giveBack(_ticket: unknown, _used: boolean, now: number): void {
+    if (this.#place !== undefined) this.#line.advance(this.#place);
+    // The key is woken before the parent, so that it is in line for the slot that it frees.
+    wakeLater(this.#lane);
+    this.#slots.pop()?.release(now);
+  }
+
+  joinLine(): void {
+    this.#leaveAside();
+    this.#place ??= this.#line.join(this, this.#slots.length);
+  }
+
+  takeTurn(slot: Slot): void {
+    this.#leaveLine();
+    this.#turn = slot;
+    wakeLater(this.#lane);
+  }
+
+  afterWake(): void {
+    this.#passTurn();
+    if (this.#slots.length === 0) this.#onQuiet();
+  }
+
+  withdraw(): void {
+    const wasLast = this.isInLine && this.#line.size === 1;
+    this.#leaveLine();
+    if (wasLast) this.#parent.withdraw();
+    this.#passTurn();
+  }
+
+  explain(): Explanation {
+    const reason = this.isInLine
+      ? 'The key waits for its turn among the other keys.'
+      : 'Slots are scarce, so the key gets no more until one of its calls is answered.';
+    return { boundBy: 'share', reason, evidence: {} };
+  }
+
+  #mayHold(slots: number): boolean {
+    const { held, scarceFrom } = this.#parent;
+    return slots <= this.earned || held - (this.#turn === undefined ? 0 : 1) < scarceFrom;
+  }
+
+  #leaveAside(): void {
+    if (this.#line.aside.has(this)) this.#line.aside.remove(this);
+  }
+
+  #leaveLine(): void {
+    this.#leaveAside();
+    if (this.#place !== undefined) this.#line.leave(this.#place);
+    this.#place = undefined;
+  }
+
+  #passTurn(): void {
+    const turn = this.#turn;
+    this.#turn = undefined;
+    turn?.release();
+  }
+}

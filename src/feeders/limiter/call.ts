@@ -1,0 +1,110 @@
+import type { AsyncResource } from 'node:async_hooks';
+import type { Ticket } from '../../core/gates/gate.ts';
+import type { Slot, SlotListener } from '../../core/lane/slot.ts';
+import type { Result, Verdict } from '../../core/outcomes/classify.ts';
+import type { CappedTask } from '../../capacity/capacity-cap.ts';
+import type { Line, Waiter } from '../../core/queue/line.ts';
+import type { Rank } from '../../core/queue/wait-queue.ts';
+import type { Task } from '../../core/task.ts';
+import type { HeapNode } from '../../support/heap.ts';
+
+export type Handler<Value> = (task: Task) => Value | PromiseLike<Value>;
+
+/** What is known of a call that may be tried again. */
+export interface Attempts {
+  readonly rank: Rank;
+  /** Its place in the queue, which it keeps. */
+  readonly place: number;
+  readonly maxWaitMs: number;
+  count: number;
+  /** No attempt starts after this. */
+  endAt: number;
+  /** Kept for the caller while `endAt` may come before the next attempt. */
+  last: Result | undefined;
+}
+
+/** What only some calls need, kept apart so that a plain waiting call stays small. */
+export class Tracking {
+  signal: AbortSignal | undefined = undefined;
+  aborted = false;
+  /** For a call that has a cost. */
+  ticket: Ticket | undefined = undefined;
+  /** While it runs. */
+  slot: Slot | undefined = undefined;
+  /** While it waits: its entry among the deadlines if it is in the queue, and otherwise among the retry delays. */
+  timer: HeapNode<Call> | undefined = undefined;
+  attempts: Attempts | undefined = undefined;
+  /** The task that made it, under a `maxCapacity`. */
+  caller: CappedTask | undefined = undefined;
+}
+
+export interface CallOwner {
+  answered(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): void;
+  abort(call: Call, reason: unknown): void;
+}
+
+/** Rejects the promise that it resolves. `Promise.reject` would too, but Node keeps a record of each until it is handled. */
+class Rejection {
+  readonly #error: unknown;
+
+  constructor(error: unknown) {
+    this.#error = error;
+  }
+
+  // oxlint-disable-next-line unicorn/no-thenable -- that is its purpose
+  then(_resolve: unknown, reject: (error: unknown) => void): void {
+    reject(this.#error);
+  }
+}
+
+/** One piece of work given to a limiter, through all its attempts. */
+export class Call implements SlotListener<unknown>, Waiter<Call> {
+  /** With no instance alive, a full collection drops the class's shape, and with it all the code optimised for calls. */
+  static readonly specimen = new Call(
+    { answered() {}, abort() {} },
+    () => {},
+    () => {},
+    0.5,
+  );
+
+  previous: Call | undefined = undefined;
+  next: Call | undefined = undefined;
+  line: Line<Call> | undefined = undefined;
+  /** The caller's async context, kept only if the call has to wait. */
+  context: AsyncResource | undefined = undefined;
+  tracking: Tracking | undefined = undefined;
+  readonly submittedAt: number;
+  readonly owner: CallOwner;
+  readonly handler: Handler<unknown>;
+  /** Keeping a promise's `reject` as well would cost a fifth more memory. */
+  readonly resolve: (value: unknown) => void;
+
+  constructor(owner: CallOwner, handler: Handler<unknown>, resolve: (value: unknown) => void, submittedAt: number) {
+    this.owner = owner;
+    this.handler = handler;
+    this.resolve = resolve;
+    this.submittedAt = submittedAt;
+  }
+
+  /** False for the calls of a `map`, which bounds its own waiting. */
+  get mayBeShed(): boolean {
+    return true;
+  }
+
+  /** False for work that must not be done twice, even by a limiter with `retry`. */
+  get mayRepeat(): boolean {
+    return true;
+  }
+
+  track(): Tracking {
+    return (this.tracking ??= new Tracking());
+  }
+
+  answer(result: Result, verdict: Verdict, slot: Slot, now: number): void {
+    this.owner.answered(this, result, verdict, slot, now);
+  }
+
+  settle(result: Result): void {
+    this.resolve(result.ok ? result.value : new Rejection(result.error));
+  }
+}

@@ -1,0 +1,335 @@
+import type { Lane } from '../../core/lane/lane.ts';
+import type { Result } from '../../core/outcomes/classify.ts';
+import { FlyballError, messageOf } from '../../support/errors.ts';
+import * as check from '../../support/option-checks.ts';
+import type { Cost } from '../../core/quotas/quotas.ts';
+import type { Task } from '../../core/task.ts';
+import { Call, type Handler } from './call.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import { RANK_RULES, type RunOptions, signalRule } from './options.ts';
+import { lengthOf, type Progress, ProgressMeter } from './progress.ts';
+import type { Rank } from '../../core/queue/wait-queue.ts';
+
+// oxlint-disable-next-line typescript/no-explicit-any -- so that options which name no item type suit any map
+export interface MapOptions<Item = any> extends Rank {
+  /** What an item will use of the `quotas` that have a `unit`. */
+  cost?: ((item: Item, index: number) => Cost) | undefined;
+  /** Default true: results come in input order. False yields them as they complete. */
+  ordered?: boolean | undefined;
+  /** The most items taken from the input and not yet yielded. Default: 4 times the limit, or 2 times if not ordered. */
+  maxBuffered?: number | undefined;
+  /** Stops the map, which then throws the signal's reason. */
+  signal?: AbortSignal | undefined;
+  /** Called each time that an item finishes. */
+  onProgress?: ((progress: Progress) => unknown) | undefined;
+}
+
+/** `settle` is kept apart, since it changes the type of what a map yields. */
+export type AllMapOptions = MapOptions & { settle?: boolean | undefined };
+
+/** What `map` yields with `settle: true`. */
+export type Settled<Item, Value> = { readonly item: Item; readonly index: number } & (
+  | { readonly ok: true; readonly value: Value; readonly error?: undefined }
+  | { readonly ok: false; readonly value?: undefined; readonly error: unknown }
+);
+
+export type Mapper<Item, Value> = (item: Item, task: Task, index: number) => Value | PromiseLike<Value>;
+
+/** Twice the limit is submitted, so that the law sees waiting work and a raised limit is used at once. */
+export const AHEAD = 2;
+/** In order, finished results wait behind a slow one; more room keeps the slots busy meanwhile. */
+const AHEAD_IN_ORDER = 4;
+
+/** Items may be set aside, or fail at once, without end. After this many, the event loop gets a turn. */
+const MOST_UNSTARTED_AT_ONCE = 256;
+
+export const MAP_RULES: check.Rules<AllMapOptions> = {
+  cost: check.callback,
+  ordered: check.flag,
+  maxBuffered: check.count,
+  signal: signalRule,
+  settle: check.flag,
+  onProgress: check.callback,
+  ...RANK_RULES,
+};
+
+const iterableRule = check.rule(
+  'an iterable or an async iterable',
+  (value) => Symbol.iterator in Object(value) || Symbol.asyncIterator in Object(value),
+);
+
+/** Hears its result before the slot is released, so that nothing new starts after an error. */
+class MapCall extends Call {
+  override get mayBeShed(): boolean {
+    return false;
+  }
+
+  override settle(result: Result): void {
+    this.resolve(result);
+  }
+}
+
+/** The limiter, as its maps see it. */
+export interface MapOwner {
+  readonly lane: Lane;
+  readonly isClosed: boolean;
+}
+
+/** One pass over an input: takes items while there is room, and holds results until they are asked for. */
+export abstract class Mapping<Item, Value> {
+  /** No item after this index is wanted. */
+  protected lastWanted = Infinity;
+  protected readonly ordered: boolean;
+  protected readonly maxBuffered: number | undefined;
+  readonly #owner: MapOwner;
+  readonly #mapper: Mapper<Item, Value>;
+  readonly #settles: boolean;
+  readonly #runOptions: RunOptions;
+  readonly #cost: MapOptions['cost'];
+  readonly #onProgress: MapOptions['onProgress'];
+  readonly #items: unknown;
+  readonly #input: Iterator<Item> | AsyncIterator<Item>;
+  readonly #isAsync: boolean;
+  /** Both are bounded by `hasRoom`. Calls are keyed by input index, results by their turn to be yielded. */
+  readonly #calls = new Map<number, Call>();
+  readonly #results = new Map<number, Result>();
+  #meter: ProgressMeter | undefined = undefined;
+  #unstarted = 0;
+  #isResting = false;
+  #taken = 0;
+  #finished = 0;
+  #yielded = 0;
+  #taking = false;
+  #inputEnded = false;
+  #stopped = false;
+  #abortion: Result | undefined = undefined;
+  #notify: (() => void) | undefined = undefined;
+
+  constructor(
+    owner: MapOwner,
+    items: Iterable<Item> | AsyncIterable<Item>,
+    mapper: Mapper<Item, Value>,
+    options: AllMapOptions,
+  ) {
+    this.#owner = owner;
+    this.#mapper = mapper;
+    this.ordered = options.ordered ?? true;
+    this.maxBuffered = options.maxBuffered;
+    this.#settles = options.settle ?? false;
+    this.#runOptions = { priority: options.priority, tenant: options.tenant, maxWaitMs: Infinity };
+    this.#cost = options.cost;
+    this.#onProgress = options.onProgress;
+    this.#items = items;
+    this.#isAsync = Symbol.asyncIterator in Object(items);
+    this.#input = this.#isAsync
+      ? (items as AsyncIterable<Item>)[Symbol.asyncIterator]()
+      : (items as Iterable<Item>)[Symbol.iterator]();
+  }
+
+  async *results(signal: AbortSignal | undefined): AsyncGenerator<unknown, void, undefined> {
+    if (this.#onProgress) this.#meter = new ProgressMeter(this.#owner.lane.clock.now());
+    const onAbort = (): void => {
+      this.#abortion = { ok: false, error: signal?.reason };
+      this.#stopAfter(-1, signal?.reason);
+      this.#notify?.();
+    };
+    if (signal?.aborted) onAbort();
+    signal?.addEventListener('abort', onAbort);
+    let failed = false;
+    try {
+      for (;;) {
+        this.submitSetAside();
+        void this.#take();
+        const result = this.#abortion ?? this.#results.get(this.#yielded);
+        if (result === undefined) {
+          if (this.#inputEnded && this.#yielded === this.#taken) return;
+          await this.#change();
+          continue;
+        }
+        failed = !result.ok;
+        if (!result.ok) throw result.error;
+        this.#results.delete(this.#yielded++);
+        yield result.value;
+      }
+    } finally {
+      signal?.removeEventListener('abort', onAbort);
+      // As in a for-of loop, an error in closing the input gives way to the one that ended the loop.
+      await (failed ? this.#finish().catch(() => {}) : this.#finish());
+    }
+  }
+
+  /** True if another item may be taken, with so many `calls` unfinished and so many items `buffered` in all. */
+  protected abstract hasRoom(calls: number, buffered: number): boolean;
+
+  /** Submits an item, now or later. What it throws is that item's error. */
+  protected abstract accept(item: Item, index: number): void;
+
+  /** Submits what `accept` has set aside, as far as there is room. */
+  protected submitSetAside(): void {}
+
+  /** Results held, if the next one is only waiting to be asked for; otherwise 0. */
+  protected get unread(): number {
+    return this.#results.has(this.#yielded) ? this.#results.size : 0;
+  }
+
+  /** True while the event loop is given a turn. */
+  protected get isResting(): boolean {
+    return this.#isResting;
+  }
+
+  protected countUnstarted(): void {
+    if (++this.#unstarted < MOST_UNSTARTED_AT_ONCE || this.#isResting) return;
+    this.#isResting = true;
+    this.#owner.lane.clock.after(0, () => {
+      [this.#unstarted, this.#isResting] = [0, false];
+      this.#notify?.();
+    });
+  }
+
+  /** Runs beside the consumer, so that an input which is slow to answer holds up no finished result. */
+  async #take(): Promise<void> {
+    if (this.#taking) return;
+    this.#taking = true;
+    try {
+      while (!this.#stopped && !this.#inputEnded && !this.#isResting) {
+        if (!this.hasRoom(this.#calls.size, this.#taken - this.#yielded)) break;
+        const step = this.#isAsync ? await this.#input.next() : (this.#input.next() as IteratorResult<Item>);
+        if (step.done) this.#inputEnded = true;
+        else if (!this.#stopped) this.#accept(step.value, this.#taken++);
+      }
+    } catch (error) {
+      // The input's error comes after every item that it gave.
+      this.#inputEnded = true;
+      this.#results.set(this.#taken++, { ok: false, error });
+    }
+    this.#taking = false;
+    if (this.#inputEnded) this.#notify?.();
+  }
+
+  #accept(item: Item, index: number): void {
+    try {
+      this.accept(item, index);
+    } catch (error) {
+      this.fail(item, index, error);
+    }
+  }
+
+  /** For an item that cannot be submitted. */
+  protected fail(item: Item, index: number, error: unknown): void {
+    this.#hear(item, index, { ok: false, error });
+    this.countUnstarted();
+  }
+
+  protected submit(dispatcher: Dispatcher, item: Item, index: number, onSettled?: () => void): void {
+    const handler: Handler<Value> = (task) => this.#mapper(item, task, index);
+    const hear = (result: unknown): void => {
+      onSettled?.();
+      this.#hear(item, index, result as Result);
+    };
+    const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now());
+    call.track();
+    this.#calls.set(index, call);
+    try {
+      const cost = check.atOnce('cost', this.#cost?.(item, index));
+      dispatcher.submit(call, this.#cost ? { ...this.#runOptions, cost } : this.#runOptions);
+    } catch (error) {
+      call.settle({ ok: false, error });
+    }
+    if (!this.#calls.has(index)) this.countUnstarted();
+  }
+
+  #hear(item: Item, index: number, result: Result): void {
+    this.#calls.delete(index);
+    const goesOn = this.#settles && (result.ok || !this.#isClosing(result.error));
+    const heard: Result = goesOn ? { ok: true, value: { ...result, item, index } } : result;
+    this.#results.set(this.ordered ? index : this.#finished++, heard);
+    if (!this.#stopped || result.ok) this.#reportProgress(result.ok);
+    if (!heard.ok && index < this.lastWanted) this.#stopAfter(this.ordered ? index : -1, stoppedError());
+    this.#notify?.();
+  }
+
+  /** A closed limiter would refuse all the rest of the input, so even a settling map stops. */
+  #isClosing(error: unknown): boolean {
+    return this.#owner.isClosed && error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
+  }
+
+  #reportProgress(ok: boolean): void {
+    if (this.#meter === undefined) return;
+    const { clock, events, name: lane } = this.#owner.lane;
+    const progress = this.#meter.add(ok, lengthOf(this.#items), clock.now());
+    new Promise((resolve) => resolve(this.#onProgress?.(progress))).catch((error: unknown) => {
+      const message = `The onProgress of a map on "${lane}" threw: ${messageOf(error)}`;
+      events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane, message });
+    });
+  }
+
+  /** Takes no more input, and calls off the items after `index`. */
+  #stopAfter(index: number, reason: unknown): void {
+    this.#stopped = true;
+    this.lastWanted = index;
+    for (const [at, call] of this.#calls) if (at > index) call.owner.abort(call, reason);
+  }
+
+  /** Leaves nothing behind: no task running, and the input closed. */
+  async #finish(): Promise<void> {
+    if (this.#calls.size > 0) this.#stopAfter(-1, stoppedError());
+    this.#stopped = true;
+    while (this.#calls.size > 0) await this.#change();
+    if (this.#inputEnded) return;
+    const closing = Promise.resolve(this.#input.return?.());
+    // An input that is waiting for its next item closes only when that comes, which may be never.
+    if (this.#taking) closing.catch(() => {});
+    else await closing;
+  }
+
+  #change(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#notify = resolve;
+    });
+  }
+}
+
+class PlainMapping<Item, Value> extends Mapping<Item, Value> {
+  readonly #dispatcher: Dispatcher;
+
+  constructor(
+    dispatcher: Dispatcher,
+    items: Iterable<Item> | AsyncIterable<Item>,
+    mapper: Mapper<Item, Value>,
+    options: AllMapOptions,
+  ) {
+    super(dispatcher, items, mapper, options);
+    this.#dispatcher = dispatcher;
+  }
+
+  protected hasRoom(calls: number, buffered: number): boolean {
+    const { limit } = this.#dispatcher.lane;
+    return calls < limit * AHEAD && buffered < (this.maxBuffered ?? limit * (this.ordered ? AHEAD_IN_ORDER : AHEAD));
+  }
+
+  protected accept(item: Item, index: number): void {
+    this.submit(this.#dispatcher, item, index);
+  }
+}
+
+export function checkMapArguments(items: unknown, mapper: unknown): void {
+  check.checkValue('map: the input', items, iterableRule);
+  check.checkValue('map: the mapper', mapper, check.callback);
+}
+
+function stoppedError(): FlyballError {
+  const error = new FlyballError('FLYBALL_MAP_STOPPED', 'The map stopped early, so this item is not needed.');
+  error.name = 'AbortError';
+  return error;
+}
+
+export function map<Item, Value>(
+  dispatcher: Dispatcher,
+  items: Iterable<Item> | AsyncIterable<Item>,
+  mapper: Mapper<Item, Value>,
+  options: AllMapOptions,
+): AsyncGenerator<unknown, void, undefined> {
+  checkMapArguments(items, mapper);
+  check.checkOptions('map', options, MAP_RULES);
+  return new PlainMapping(dispatcher, items, mapper, options).results(options.signal);
+}

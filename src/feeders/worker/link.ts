@@ -1,0 +1,61 @@
+import { type ErrorCode, messageOf } from '../../support/errors.ts';
+import { atOnce } from '../../support/option-checks.ts';
+import type { Lane } from '../../core/lane/lane.ts';
+import type { PollSettings } from './options.ts';
+import { request } from './request.ts';
+import type { Source } from './source.ts';
+
+/** A worker's line to its source, which is user code and trusted with nothing. */
+export class Link<Job, Value> {
+  readonly source: Source<Job, Value>;
+  readonly lane: Lane;
+  readonly settings: PollSettings;
+
+  constructor(source: Source<Job, Value>, lane: Lane, settings: PollSettings) {
+    this.source = source;
+    this.lane = lane;
+    this.settings = settings;
+  }
+
+  request(send: () => unknown, timeoutMs: number = this.settings.requestTimeoutMs): Promise<unknown> {
+    return request(this.lane.clock, timeoutMs, send);
+  }
+
+  /** Makes a request whose failure is only worth a warning, and says whether it succeeded. */
+  async attempt(method: keyof Source<Job>, send: () => unknown): Promise<boolean> {
+    try {
+      await this.request(send);
+      return true;
+    } catch (error) {
+      this.methodFailed(method, error);
+      return false;
+    }
+  }
+
+  /** Calls a method that answers at once. */
+  ask<Answer>(method: keyof Source<Job>, call: () => Answer): Answer | undefined {
+    try {
+      return atOnce(method, call());
+    } catch (error) {
+      this.methodFailed(method, error);
+      return undefined;
+    }
+  }
+
+  /** Calls a method that gives no answer. It may be async, and is not waited for. */
+  tell(method: keyof Source<Job>, call: () => unknown): void {
+    new Promise((resolve) => resolve(call())).catch((error: unknown) => this.methodFailed(method, error));
+  }
+
+  isFinal(error: unknown): boolean {
+    return this.ask('isFinal', () => this.source.isFinal?.(error)) === true;
+  }
+
+  methodFailed(method: keyof Source<Job>, error: unknown): void {
+    this.warn('FLYBALL_SOURCE_FAILED', `The ${method} of "${this.lane.name}" failed: ${messageOf(error)}`);
+  }
+
+  warn(code: ErrorCode, message: string): void {
+    this.lane.events.warnSparingly({ code, lane: this.lane.name, message });
+  }
+}

@@ -1,0 +1,100 @@
+// What createFetch and limitRequests share: their options, a lane for each origin, and what is safe to repeat.
+import type { Task } from '../../core/task.ts';
+import { Call } from '../../feeders/limiter/call.ts';
+import type { Dispatcher } from '../../feeders/limiter/dispatcher.ts';
+import { KeyedDispatcher } from '../../feeders/keyed/keyed-dispatcher.ts';
+import { type KeyedLimiter, keyedLimiterOf } from '../../feeders/keyed/keyed-limiter.ts';
+import { KEYED_RULES, type Key, type KeyedLimiterOptions, toKey } from '../../feeders/keyed/options.ts';
+import { RUN_RULES, type RunOptions } from '../../feeders/limiter/options.ts';
+import type { RetryOptions } from '../../feeders/limiter/retry.ts';
+import type { Clock } from '../../support/clock.ts';
+import * as check from '../../support/option-checks.ts';
+
+export interface RequestOptions extends Omit<RunOptions, 'signal'> {
+  /** The lane that it goes through. Default: its origin. */
+  key?: Key | undefined;
+}
+
+export interface ClientOptions<Args extends unknown[]> extends KeyedLimiterOptions {
+  /** Tries refused requests again, if their method is in `methods` and their body can be sent again. Default false. */
+  retry?: boolean | (RetryOptions & { methods?: readonly string[] | undefined }) | undefined;
+  /** Gives a request its `key`, `priority`, `tenant`, `cost` or `maxWaitMs`. */
+  perRequest?: ((...args: Args) => RequestOptions | undefined) | undefined;
+}
+
+export const CLIENT_RULES: check.Rules<ClientOptions<never>> = { ...KEYED_RULES, perRequest: check.callback };
+
+/** Those that RFC 9110 calls idempotent. */
+const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'TRACE'];
+
+const { signal: _signal, ...REQUEST_RULES } = RUN_RULES;
+
+const methodsRule = check.rule(
+  "a list such as ['GET', 'POST']",
+  (value) => Array.isArray(value) && value.every((method) => typeof method === 'string'),
+);
+
+/** One request, through all its attempts. */
+export interface Exchange {
+  /** False once another attempt would do harm, or the caller has part of an answer. */
+  mayRepeat: boolean;
+  /** Holds the slot until it settles. `isRefusal` says whether a response is one that `retry` is for. */
+  attempt(task: Task, isRefusal: (response: object) => boolean): Promise<unknown>;
+}
+
+class ExchangeCall extends Call {
+  readonly #exchange: Exchange;
+
+  constructor(dispatcher: Dispatcher, exchange: Exchange, resolve: (value: unknown) => void) {
+    const { judge, clock } = dispatcher.lane;
+    const isRefusal = (value: object): boolean => {
+      const { outcome } = judge.verdict({ ok: true, value });
+      return outcome === 'throttled' || outcome === 'overload';
+    };
+    super(dispatcher, (task) => exchange.attempt(task, isRefusal), resolve, clock.now());
+    this.#exchange = exchange;
+  }
+
+  override get mayRepeat(): boolean {
+    return this.#exchange.mayRepeat;
+  }
+}
+
+/** False for a stream or a generator, which is used up in the sending. */
+export function canResend(body: unknown): boolean {
+  if (typeof body !== 'object' || body === null) return true;
+  return !(Symbol.asyncIterator in body || 'next' in body || 'pipe' in body);
+}
+
+export class Client<Args extends unknown[]> {
+  readonly limiter: KeyedLimiter;
+  readonly clock: Clock;
+  readonly #keyed: KeyedDispatcher;
+  readonly #methods: ReadonlySet<string>;
+  readonly #perRequest: ClientOptions<Args>['perRequest'];
+
+  constructor(kind: string, options: ClientOptions<Args>) {
+    const { methods = SAFE_METHODS, ...timing } = typeof options.retry === 'object' ? options.retry : {};
+    check.checkValue('retry: methods', methods, methodsRule);
+    this.#methods = new Set(methods.map((method) => method.toUpperCase()));
+    this.#perRequest = options.perRequest;
+    this.#keyed = new KeyedDispatcher(kind, { ...options, retry: options.retry && timing });
+    this.limiter = keyedLimiterOf(this.#keyed);
+    this.clock = this.#keyed.lane.clock;
+  }
+
+  isSafe(method: string): boolean {
+    return this.#methods.has(method.toUpperCase());
+  }
+
+  /** Settles as the last attempt does. */
+  send(origin: string, args: Args, signal: AbortSignal | undefined, exchange: Exchange): Promise<unknown> {
+    return new Promise((resolve) => {
+      const { key = origin, ...options } = check.atOnce('perRequest', this.#perRequest?.(...args)) ?? {};
+      check.checkOptions("perRequest's result", options, REQUEST_RULES);
+      this.#keyed.withKey(toKey("perRequest's key", key), (dispatcher) => {
+        dispatcher.submit(new ExchangeCall(dispatcher, exchange, resolve), { ...options, signal });
+      });
+    });
+  }
+}

@@ -1,0 +1,321 @@
+import { randomUUID } from 'node:crypto';
+import type { Explanation } from '../../core/events.ts';
+import type { AnsweredCall, Ticket } from '../../core/gates/gate.ts';
+import type { SharedGate, SharingLane } from '../../core/gates/shared-gate.ts';
+import { WakeTimer } from '../../core/gates/wake-timer.ts';
+import type { FullVerdict } from '../../core/outcomes/classify.ts';
+import type { SharedSnapshot } from '../../core/snapshot.ts';
+import type { HeldBy, LawFactory } from '../../laws/law.ts';
+import { Credit } from './credit.ts';
+import { Demand } from './demand.ts';
+import { FleetLaw } from './fleet-law.ts';
+import { Link, type LinkOwner } from './link.ts';
+import { type Reply, type Request, SILENT_MS, type Terms, UNLIMITED } from './protocol.ts';
+import {
+  awayWarning,
+  disagreementWarning,
+  explainNoLease,
+  explainPause,
+  explainQuota,
+  explainShare,
+  spell,
+} from './words.ts';
+
+/** With no task for this long, a member syncs half as often; and after the longer time it leaves until the next task. */
+const QUIET_MS = 2000;
+const IDLE_MS = 30_000;
+/** With this many slots for each member, a quiet one keeps a slot, so that its next task waits for nobody's to end. */
+const PLENTY = 4;
+
+/** While there are slots to spare, only a share that falls below this part of what it was is worth an early sync. */
+const NOTABLE_PART = 0.75;
+
+/** One lane's place in a fleet. Its tasks start on a leased share and on credit, so that none makes a round trip. */
+export class Member implements SharedGate, LinkOwner {
+  readonly kind = 'time';
+  readonly meter: Credit;
+  readonly law: LawFactory;
+  readonly #lane: SharingLane;
+  readonly #terms: string;
+  readonly #holds: boolean;
+  readonly #send: (request: Request, calls: string) => Promise<Reply>;
+  readonly #link: Link;
+  readonly #demand: Demand;
+  readonly #fleetLaw: FleetLaw | undefined;
+  /** Keeps the process alive while work waits, which the syncs do not. */
+  readonly #timer: WakeTimer;
+  #id: string | undefined = undefined;
+  #serial = 0;
+  #born = 0;
+  #retells = false;
+  /** The last reply that gave a lease. Nothing once it has left. */
+  #reply: Reply | undefined = undefined;
+  #cap: number;
+  #share = 0;
+  /** The slots that Redis takes it to hold. */
+  #counted = 0;
+  #pausedUntil = -Infinity;
+  #isPauseTold = true;
+  #askedAt = 0;
+  #startedAt = -Infinity;
+  #isClosed = false;
+
+  constructor(
+    lane: SharingLane,
+    terms: Terms,
+    holds: boolean,
+    send: (request: Request, calls: string) => Promise<Reply>,
+  ) {
+    this.#lane = lane;
+    this.#terms = spell(terms);
+    this.#holds = holds;
+    this.#send = send;
+    this.#cap = terms.cap ?? UNLIMITED;
+    this.#link = new Link(lane.clock, this);
+    this.#demand = new Demand(lane, this);
+    this.#timer = new WakeTimer(lane);
+    this.#fleetLaw = lane.mode === 'enforce' ? new FleetLaw(lane, this.#link) : undefined;
+    this.law = this.#fleetLaw?.follower ?? lane.settings.law;
+    this.meter = new Credit(lane.clock);
+    this.#setQuotas(terms.quotas, lane.clock.now());
+  }
+
+  get settled(): number {
+    const advice = this.#fleetLaw?.advice;
+    return advice?.settled ?? advice?.limit ?? this.#cap;
+  }
+
+  get #limit(): number {
+    return Math.min(this.#cap, this.#fleetLaw?.advice.limit ?? UNLIMITED);
+  }
+
+  open(): void {
+    this.#link.hurry((this.#askedAt = this.#lane.clock.now()));
+  }
+
+  /** Tasks that outlast the close keep their slots until they end. */
+  close(): void {
+    this.#isClosed = true;
+    if (this.#lane.held === 0) this.#leave(this.#lane.clock.now());
+  }
+
+  snapshot(): SharedSnapshot {
+    const limit = this.#limit;
+    const share = Math.min(this.#share, this.#lane.bounds.usable);
+    const { members, state } = this.#link;
+    return { limit: limit < UNLIMITED ? limit : undefined, share, members, reachable: state !== 'away' };
+  }
+
+  // Called by the lane.
+
+  mayStart(now: number): boolean {
+    return this.#hasLease(now) && now >= this.#pausedUntil && this.#lane.inFlight < this.#share;
+  }
+
+  admits({ purpose, cost }: Ticket, now: number): boolean {
+    const [lane, link] = [this.#lane, this.#link];
+    this.#askedAt = now;
+    const isOpen = this.#hasLease(now) && now >= this.#pausedUntil;
+    const hasSlot = isOpen && lane.held + (this.#fleetLaw?.resting ?? 0) < this.#share;
+    const isPoll = cost === undefined && lane.feeder.fetches;
+    // A long poll would sit on what another member waits for.
+    if (purpose === 'standby')
+      return hasSlot && !this.#reply?.isContended && !this.#reply?.isScarce && this.meter.admits(cost, isPoll, now);
+    this.#demand.note();
+    if (hasSlot && this.meter.admits(cost, isPoll, now)) return true;
+
+    if (!hasSlot || lane.gates.isPaused) this.meter.forgetNeed();
+    if (lane.gates.isPaused) return false;
+    const isNews = hasSlot ? !this.meter.isRefused : isOpen ? this.#demand.told <= lane.held : now > link.freshUntil;
+    if (isNews) link.hurry(now);
+    this.#timer.set(now < this.#pausedUntil ? this.#pausedUntil - now : link.intervalMs, now);
+    return false;
+  }
+
+  take(): void {
+    this.meter.reserved++;
+  }
+
+  started(_ticket: Ticket, now: number): void {
+    this.meter.reserved--;
+    this.#startedAt = now;
+    this.#fleetLaw?.started(now);
+  }
+
+  answered(call: AnsweredCall, verdict: FullVerdict, now: number): void {
+    this.#fleetLaw?.answered(call, verdict, now);
+    const { retryAfterMs = 0 } = verdict;
+    if (retryAfterMs === 0 || now + retryAfterMs <= this.#pausedUntil) return;
+    [this.#pausedUntil, this.#isPauseTold] = [now + retryAfterMs, false];
+    this.#link.hurry(now);
+  }
+
+  giveBack(_ticket: Ticket, used: boolean, now: number): void {
+    const { held } = this.#lane;
+    if (!used) this.meter.reserved--;
+    if (this.#isClosed && held === 0) this.#leave(now);
+    else if (this.#isKeptFromOthers()) this.#link.hurry(now);
+  }
+
+  afterWake(): void {
+    if (this.#lane.gates.shut !== this) this.#timer.clear();
+  }
+
+  withdraw(): void {
+    this.#timer.clear();
+    this.meter.forgetNeed();
+  }
+
+  heldBy(now: number): HeldBy {
+    if (now < this.#pausedUntil) return 'pace';
+    return this.meter.shortOf === undefined ? 'limit' : 'other';
+  }
+
+  leastWaitMs(_ahead: number, now: number): number {
+    return Math.max(0, this.#pausedUntil - now);
+  }
+
+  explain(now: number): Explanation {
+    if (now < this.#pausedUntil) return explainPause(this.#pausedUntil - now);
+    if (!this.#hasLease(now)) return explainNoLease(this.#link.members);
+    const { shortOf, quotas } = this.meter;
+    return shortOf === undefined ? this.explainShare() : explainQuota(quotas, shortOf);
+  }
+
+  explainShare(): Explanation {
+    const advice = this.#fleetLaw?.advice;
+    return explainShare(this.snapshot(), advice && advice.limit < this.#cap ? advice : undefined);
+  }
+
+  // Called by the link.
+
+  ask(now: number): Promise<Reply> {
+    return this.#ask(false, now);
+  }
+
+  replied(reply: Reply, isLate: boolean, now: number): void {
+    const { meter } = this;
+    this.#retells = reply.isLost === true;
+    if (reply.isLost) return this.lost();
+    this.#born = reply.born;
+    meter.booked(reply);
+    if (reply.pauseMs > 0)
+      this.#pausedUntil = Math.max(this.#pausedUntil, now + reply.pauseMs - (isLate ? this.#link.roundTripMs : 0));
+    if (isLate) return;
+    const peers = this.#reply?.members ?? 0;
+    [this.#reply, this.#cap, this.#share] = [reply, reply.cap, reply.share];
+    this.#counted = Math.max(this.#counted, reply.share);
+    // Redis does not know yet how many there are.
+    if (reply.isRegrouping) this.#reply = { ...reply, members: Math.max(peers, reply.members) };
+    if (reply.isRegrouping && !this.#holds) meter.goAlone(peers, now);
+    else {
+      this.#setQuotas(reply.quotas ?? [], now);
+      meter.receive(reply);
+    }
+    if (reply.disagree) this.#lane.events.warnSparingly(disagreementWarning(this.#lane.name, this.#terms, reply));
+    this.#fleetLaw?.hear(reply);
+    this.#plan(reply, now);
+    this.#steer(now);
+  }
+
+  lost(): void {
+    this.meter.lost();
+    this.#fleetLaw?.repeatNews();
+    this.#isPauseTold = false;
+  }
+
+  wentAway(cause: unknown, now: number): void {
+    const lane = this.#lane;
+    const link = this.#link;
+    if (this.#isIdle(now) && this.#reply === undefined) return link.leave();
+    const waits = this.#holds || link.hasLapsed;
+    if (!waits) {
+      this.#share ||= lane.settings.min;
+      this.meter.goAlone(this.#reply?.members ?? link.members, now);
+    }
+    lane.events.warnSparingly(awayWarning(lane.name, cause, waits ? 0 : this.snapshot().share));
+    this.#steer(now);
+  }
+
+  #ask(leaves: boolean, now: number): Promise<Reply> {
+    const [lane, link, id] = [this.#lane, this.#link, (this.#id ??= randomUUID().slice(-12))];
+    const { members, intervalMs, hasLapsed } = link;
+    if (hasLapsed) {
+      [this.#share, this.#reply] = [0, undefined];
+      this.meter.forfeit();
+    }
+    const { wants, heldBy } = this.#demand.measure(this.heldBy(now), now);
+    const demand = this.#isClosed ? 0 : this.#demand.take(wants, this.#limit >= PLENTY * members ? 1 : 0);
+    const ready = Math.min(lane.feeder.waiting(), Math.max(1, this.#share - lane.held));
+    const retells = this.#retells;
+    const request: Request = {
+      id,
+      serial: ++this.#serial,
+      terms: this.#terms,
+      born: this.#born,
+      retells,
+      peers: this.#reply?.members ?? 0,
+      wasAway: now - link.awaySince >= SILENT_MS,
+      isAlone: this.meter.isAlone && !leaves,
+      enforces: this.#fleetLaw !== undefined,
+      share: this.#share,
+      held: (this.#counted = Math.max(this.#share, lane.held)),
+      least: this.#holds ? 0 : lane.settings.min,
+      demand,
+      most: this.#isClosed ? 0 : lane.bounds.usable,
+      ...(this.#fleetLaw?.takeNews() ?? { limit: 0 }),
+      pauseMs: this.#isPauseTold ? 0 : Math.max(0, Math.ceil(this.#pausedUntil - now)),
+      claims: this.meter.claims({ members, intervalMs, ready, retells, leaves }, now),
+      leaves,
+    };
+    this.#isPauseTold = true;
+    return this.#send(request, this.#fleetLaw?.takeCalls(id, wants, heldBy, now) ?? '');
+  }
+
+  #hasLease(now: number): boolean {
+    return now <= this.#link.freshUntil && !(this.#holds && this.#link.state === 'away');
+  }
+
+  #isIdle(now: number): boolean {
+    const { held, feeder } = this.#lane;
+    return held + feeder.waiting() === 0 && now - this.#askedAt >= IDLE_MS;
+  }
+
+  /** Redis counts slots as ours that we no longer use or may use, and others want them. */
+  #isKeptFromOthers(): boolean {
+    const part = Math.max(this.#share, this.#lane.held) / this.#counted;
+    return part < (this.#reply?.isContended ? 1 : NOTABLE_PART);
+  }
+
+  #plan({ roomInMs = Infinity, batches }: Reply, now: number): void {
+    const link = this.#link;
+    if (this.#isIdle(now)) return this.#leave(now);
+    const isQuiet =
+      now - this.#startedAt >= QUIET_MS && this.#lane.held + this.#lane.feeder.waiting() === 0 && !batches;
+    const isUrgent = this.#fleetLaw?.hasNews === true || this.#isKeptFromOthers();
+    link.syncIn(isUrgent ? 0 : Math.min((isQuiet ? 2 : 1) * link.intervalMs, link.roundTripMs + roomInMs), now);
+  }
+
+  #steer(now: number): void {
+    this.#fleetLaw?.steer(this.#share, this.#reply?.part ?? 1, now);
+    this.meter.forgetNeed();
+    this.#lane.wake();
+  }
+
+  #leave(now: number): void {
+    if (this.#link.state === 'asleep') return;
+    this.meter.forgetNeed();
+    // At once, so that it is ahead of whatever closes the client. If it fails, the lease runs out by itself.
+    this.#ask(true, now).catch(() => {});
+    this.#link.leave();
+    this.#fleetLaw?.resign();
+    // A request of the old membership may still be on its way.
+    [this.#id, this.#reply, this.#share] = [undefined, undefined, 0];
+  }
+
+  #setQuotas(quotas: Credit['quotas'], now: number): void {
+    const isSame = spell({ quotas }) === spell({ quotas: this.meter.quotas });
+    this.meter.setQuotas(quotas, now);
+    if (!isSame) this.#lane.gates.shareQuotas(quotas, this.meter);
+  }
+}

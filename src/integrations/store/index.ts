@@ -1,0 +1,2 @@
+export type { Store } from '../../core/learned.ts';
+export { fileStore } from './file-store.ts';

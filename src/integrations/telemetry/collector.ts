@@ -1,0 +1,142 @@
+import type { Controller } from '../../core/controller.ts';
+import { defaultController } from '../../core/controller/create.ts';
+import type { FinishedTask } from '../../core/events.ts';
+import type { PollCounts } from '../../core/feeder.ts';
+import type { PoolSnapshot } from '../../core/pool-link.ts';
+import type { ControllerSnapshot, Health, LaneSnapshot } from '../../core/snapshot.ts';
+import { DEFAULT_MAX_LANES, type MetricsOptions } from './options.ts';
+
+export type Counts = Record<string, number>;
+
+/** What is kept for each lane label. It outlives the lane, so that a counter never falls. */
+export type Tally = Readonly<
+  Record<'outcomes' | 'shed' | 'polls' | 'modes' | 'healths' | 'bounds' | 'advisedBounds', Counts>
+>;
+
+/** One consistent reading, with lanes and pools grouped by label. */
+export interface Scrape {
+  readonly process: ControllerSnapshot;
+  readonly lanes: ReadonlyMap<string, LaneSnapshot[]>;
+  readonly pools: ReadonlyMap<string, PoolSnapshot[]>;
+  readonly tallies: ReadonlyMap<string, Tally>;
+  readonly warnings: Counts;
+}
+
+const SHED_LABELS = { queueFull: 'queue_full', waitTooLong: 'wait_too_long', outage: 'outage' } as const;
+const HEALTH_LABELS: Readonly<Record<Health, string>> = {
+  fine: 'fine',
+  heldBack: 'held_back',
+  shedding: 'shedding',
+  failing: 'failing',
+  stalled: 'stalled',
+  cannotPoll: 'cannot_poll',
+};
+
+const OVERFLOW = '_other';
+/** People make a limiter for each request, and those must not use up the labels. */
+const UNNAMED_LIMITER = /^(limiter|unnamed-(?:keyed|fetch|requests))-\d+$/;
+
+/** A label is never taken back: a backend keeps every series that it has seen, so reuse would bound nothing. */
+function labeller(most: number): (name: string) => string {
+  const given = new Set<string>();
+  return (name) => {
+    if (given.has(name)) return name;
+    const label = UNNAMED_LIMITER.exec(name)?.[1] ?? name;
+    if (given.size < most) given.add(label);
+    return given.has(label) ? label : OVERFLOW;
+  };
+}
+
+function groupBy<Item extends { name: string }>(
+  items: readonly Item[],
+  labelOf: (name: string) => string,
+): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const label = labelOf(item.name);
+    if (!groups.get(label)?.push(item)) groups.set(label, [item]);
+  }
+  return groups;
+}
+
+function bump(counts: Counts, key: string, by = 1): void {
+  counts[key] = (counts[key] ?? 0) + by;
+}
+
+/** Gathers a controller's figures under a bounded set of labels, for either metrics library. */
+export class Collector {
+  readonly #controller: Controller;
+  readonly #laneLabel: (name: string) => string;
+  readonly #poolLabel: (name: string) => string;
+  readonly #tallies = new Map<string, Tally>();
+  readonly #warnings: Counts = {};
+  readonly #stops: (() => void)[];
+  #pollsSeen = new Map<string, PollCounts>();
+
+  constructor(options: MetricsOptions, onTask: (label: string, task: FinishedTask) => void) {
+    const { controller = defaultController(), maxLanes = DEFAULT_MAX_LANES } = options;
+    this.#controller = controller;
+    this.#laneLabel = labeller(maxLanes);
+    this.#poolLabel = labeller(maxLanes);
+    this.#stops = [
+      controller.on('task', (task) => {
+        const label = this.#laneLabel(task.lane);
+        bump(this.#tally(label).outcomes, task.outcome);
+        onTask(label, task);
+      }),
+      controller.on('shed', ({ lane, reason, calls }) =>
+        bump(this.#tally(this.#laneLabel(lane)).shed, SHED_LABELS[reason], calls),
+      ),
+      controller.on('warned', ({ code }) => bump(this.#warnings, code)),
+    ];
+  }
+
+  scrape(): Scrape {
+    const process = this.#controller.snapshot();
+    const lanes = groupBy(process.lanes, this.#laneLabel);
+    for (const { modes, healths, bounds, advisedBounds } of this.#tallies.values()) {
+      for (const states of [modes, healths, bounds, advisedBounds]) {
+        for (const key of Object.keys(states)) states[key] = 0;
+      }
+    }
+    const pollsBefore = this.#pollsSeen;
+    this.#pollsSeen = new Map();
+    for (const [label, group] of lanes) {
+      const tally = this.#tally(label);
+      for (const [index, { name, mode, health, boundBy, advice, polls }] of group.entries()) {
+        bump(tally.modes, mode);
+        bump(tally.healths, HEALTH_LABELS[health]);
+        bump(tally.bounds, boundBy);
+        if (advice) bump(tally.advisedBounds, advice.boundBy);
+        if (!polls) continue;
+        // Under `flyball run`, lanes of two controllers can have one name.
+        const key = `${group.slice(0, index).filter((other) => other.name === name).length} ${name}`;
+        addPolls(tally.polls, polls, pollsBefore.get(key));
+        this.#pollsSeen.set(key, { ...polls });
+      }
+    }
+    const pools = groupBy(process.pools, this.#poolLabel);
+    return { process, lanes, pools, tallies: this.#tallies, warnings: this.#warnings };
+  }
+
+  close(): void {
+    for (const stop of this.#stops) stop();
+  }
+
+  #tally(label: string): Tally {
+    let tally = this.#tallies.get(label);
+    if (tally) return tally;
+    // A counter that first appears at 1 hides that first event from rate().
+    const outcomes = { success: 0, failure: 0, overload: 0, throttled: 0, ignore: 0 };
+    const shed = Object.fromEntries(Object.values(SHED_LABELS).map((reason) => [reason, 0]));
+    tally = { outcomes, shed, polls: {}, modes: {}, healths: {}, bounds: {}, advisedBounds: {} };
+    this.#tallies.set(label, tally);
+    return tally;
+  }
+}
+
+function addPolls(totals: Counts, now: PollCounts, before: PollCounts | undefined): void {
+  const results = ['delivered', 'empty', 'failed'] as const;
+  const sameLane = before !== undefined && results.every((result) => now[result] >= before[result]);
+  for (const result of results) bump(totals, result, now[result] - (sameLane ? before[result] : 0));
+}

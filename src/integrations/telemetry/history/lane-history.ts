@@ -1,0 +1,68 @@
+import type { LaneSnapshot } from '../../../core/snapshot.ts';
+import { DecisionLog } from './decision-log.ts';
+import type { Durations } from './durations.ts';
+import { type Figures, Recent } from './recent.ts';
+import { Track } from './track.ts';
+
+const SERIES = ['limit', 'advised', 'inFlight', 'succeeded', 'failed', 'shed', 'medianMs', 'p99Ms'] as const;
+
+type Totals = Record<'succeeded' | 'failed' | 'refused' | 'shed', number>;
+
+const NONE: Totals = { succeeded: 0, failed: 0, refused: 0, shed: 0 };
+
+function totalsOf({ outcomes: { success, failure, overload, throttled }, shed }: LaneSnapshot): Totals {
+  const refused = overload + throttled;
+  return { succeeded: success, failed: failure + refused, refused, shed: Object.values(shed).reduce((a, b) => a + b) };
+}
+
+export interface Interval {
+  readonly tick: number;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** The past of one lane. */
+export class LaneHistory {
+  readonly track = new Track(SERIES);
+  readonly decisions = new DecisionLog();
+  /** Nothing before its first sample. */
+  latest: (LaneSnapshot & { readonly recent: Figures }) | undefined = undefined;
+  readonly #recent = new Recent();
+  #totals = NONE;
+
+  /** For a lane whose counts so far belong to no known span of time. */
+  countFrom(lane: LaneSnapshot): void {
+    this.#totals = totalsOf(lane);
+  }
+
+  add(lane: LaneSnapshot, { tick, from, to }: Interval, durations: Durations | undefined): void {
+    const totals = totalsOf(lane);
+    // Counts fall only when a new lane has taken the name.
+    const isSameLane = (['succeeded', 'failed', 'refused', 'shed'] as const).every((k) => totals[k] >= this.#totals[k]);
+    const before = isSameLane ? this.#totals : NONE;
+    this.#totals = totals;
+    const recent = this.#recent.add({
+      from,
+      to,
+      succeeded: totals.succeeded - before.succeeded,
+      failed: totals.failed - before.failed,
+      refused: totals.refused - before.refused,
+      shed: totals.shed - before.shed,
+      durations,
+    });
+    const { limit, inFlight, advice } = lane;
+    const { succeeded, failed, medianMs, p99Ms } = recent;
+    const shed = totals.shed > 0 ? recent.shed : undefined;
+    this.track.put(tick, { limit, advised: advice?.limit, inFlight, succeeded, failed, shed, medianMs, p99Ms });
+    this.#noteUpdate(lane, to);
+    this.latest = { ...lane, recent };
+  }
+
+  /** Only an `enforce` lane announces a change of its real limit. */
+  #noteUpdate({ name, mode, limit, boundBy }: LaneSnapshot, at: number): void {
+    const from = this.latest?.limit ?? limit;
+    if (mode === 'enforce' || from === limit) return;
+    const reason = 'Its settings were changed, by the program or by a config file.';
+    this.decisions.add({ lane: name, from, to: limit, applied: true, boundBy, reason, at });
+  }
+}

@@ -1,0 +1,120 @@
+import { FlyballError, messageOf } from '../../support/errors.ts';
+import type { Hub } from '../../core/controller/hub.ts';
+import type { Task } from '../../core/task.ts';
+import type { QueueServer, Source } from '../../feeders/worker/source.ts';
+import { Attempt, checkResult, isRetryable } from './attempt.ts';
+import { type ConductorClient, queueName } from './client.ts';
+import { RefusedError } from './replies.ts';
+import { isFinal, report } from './report.ts';
+import type { SdkBridge } from './sdk.ts';
+import type { ConductorResult, ConductorTask } from './types.ts';
+import type { WorkerPlan } from './workers.ts';
+
+/** What the workers of one call share. */
+export interface Shared {
+  readonly hub: Hub;
+  readonly client: ConductorClient;
+  readonly server: QueueServer;
+  readonly sdk: Promise<SdkBridge | undefined>;
+  /** Called by each source once it has drained. */
+  readonly leave: () => Promise<void>;
+}
+
+/** Two renewals in a row may be lost before the lease is. */
+const RENEWALS_PER_LEASE = 3;
+/** The part of its interval after which a renewal is cut off, so that the next is a request of its own. */
+const RENEWAL_PATIENCE = 0.9;
+
+const renewalMs = ({ task }: Attempt): number => ((task.responseTimeoutSeconds ?? 0) * 1000) / RENEWALS_PER_LEASE;
+
+async function loadStoredInput(client: ConductorClient, task: ConductorTask, path: string): Promise<void> {
+  try {
+    task.inputData = await client.storedInput(path);
+  } catch (error) {
+    const message = `The task's input is stored externally, at ${path}, and could not be read. ${messageOf(error)}`;
+    throw new FlyballError('FLYBALL_CONDUCTOR_STORED_INPUT', message);
+  }
+}
+
+/** A definition that the server refuses must not keep the worker from tasks that exist already. */
+async function register({ hub, client }: Shared, { queue, settings, taskDef }: WorkerPlan): Promise<void> {
+  const name = queue.taskType;
+  try {
+    if (settings.overwriteTaskDef === false && (await client.hasTaskDef(name))) return;
+    await client.putTaskDef({ timeoutSeconds: 3600, totalTimeoutSeconds: 0, ...taskDef, name });
+  } catch (error) {
+    if (!(error instanceof RefusedError) || error.status === 429 || error.status > 500) throw error;
+    const message = `The definition of "${name}" was not registered: ${error.message}`;
+    hub.events.warn({ code: 'FLYBALL_CONDUCTOR_NOT_REGISTERED', lane: name, message });
+  }
+}
+
+/** One worker's queue, and the handler that runs its tasks. */
+export function connectQueue(
+  shared: Shared,
+  plan: WorkerPlan,
+): {
+  source: Source<Attempt, ConductorResult>;
+  handler: (attempt: Attempt, running: Task) => Promise<ConductorResult>;
+} {
+  const { hub, client, server } = shared;
+  const { queue, settings } = plan;
+  let unregistered = settings.registerTaskDef === true;
+  let sdk: SdkBridge | undefined;
+  let stops = 0;
+  let closed = false;
+
+  async function prepare(): Promise<void> {
+    sdk = await shared.sdk;
+    if (unregistered) await register(shared, plan);
+    unregistered = false;
+  }
+
+  async function heartbeat(): Promise<void> {
+    await prepare();
+    // No known server delivers to a poll for none, but a task that came would be lost until its timeout.
+    for (const task of await client.heartbeat(queue)) {
+      await client.update(new Attempt(task, queue.workerId, hub.clock).handBack());
+    }
+  }
+
+  const source: Source<Attempt, ConductorResult> = {
+    server,
+    queue: queueName(queue),
+    async poll({ count, waitMs }) {
+      const stopsBefore = stops;
+      await prepare();
+      if (stops > stopsBefore) return [];
+      const tasks = await client.poll(queue, count, waitMs);
+      return tasks.map((task) => new Attempt(task, queue.workerId, hub.clock));
+    },
+    stopWaiting() {
+      stops++;
+    },
+    // Closing cuts a heartbeat short, which is no fault.
+    heartbeat: () => heartbeat().catch((error: unknown) => (closed ? undefined : Promise.reject(error))),
+    report: (attempt, result) => report(client, attempt, result),
+    handBack: (attempt) => client.update(attempt.handBack()),
+    postpone: async (attempt, delayMs, result) => isRetryable(result) && client.update(attempt.handBack(delayMs)),
+    renew: (attempt) =>
+      client.renew(attempt.renewal(), RENEWAL_PATIENCE * renewalMs(attempt)).then(() => attempt.noteRenewal()),
+    renewEveryMs: (attempt) => (settings.leaseExtendEnabled !== false && renewalMs(attempt)) || undefined,
+    isFinal,
+    // A task that is delivered again has spent some of its time waiting by its own wish.
+    queuedAt: ({ task }) => (task.pollCount > 1 ? undefined : task.scheduledTime),
+    afterClose() {
+      closed = true;
+      return shared.leave();
+    },
+  };
+
+  async function handler(attempt: Attempt, running: Task): Promise<ConductorResult> {
+    const { task } = attempt;
+    const path = task.externalInputPayloadStoragePath;
+    if (path) await loadStoredInput(client, task, path);
+    task.inputData ??= {};
+    return checkResult(await attempt.run(plan.execute, running, sdk));
+  }
+
+  return { source, handler };
+}

@@ -1,0 +1,61 @@
+import { backoffMs } from '../../support/backoff.ts';
+import type { LogSink, Surroundings } from '../../feeders/stream/log.ts';
+
+const BACKOFF = { baseMs: 100, maxMs: 5000 };
+
+/** If so, there is nothing to fetch until one is resumed. */
+export function areAllPaused(partitions: ReadonlyMap<string, { readonly paused: boolean }>): boolean {
+  return partitions.size > 0 && [...partitions.values()].every(({ paused }) => paused);
+}
+
+/** A client's waits and retries, all of which end when it closes. */
+export class Patience {
+  closed = false;
+  readonly #sink: LogSink;
+  readonly #surroundings: Surroundings;
+  readonly #sleepers = new Set<() => void>();
+
+  constructor(sink: LogSink, surroundings: Surroundings) {
+    this.#sink = sink;
+    this.#surroundings = surroundings;
+  }
+
+  /** Waits `ms`, or until `interrupt`. */
+  rest(ms: number): Promise<void> {
+    if (this.closed) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        cancel();
+        this.#sleepers.delete(wake);
+        resolve();
+      };
+      const cancel = this.#surroundings.clock.after(ms, wake);
+      this.#sleepers.add(wake);
+    });
+  }
+
+  interrupt(): void {
+    for (const wake of this.#sleepers) wake();
+  }
+
+  /** Tries until it works. Nothing comes back if the client closes first, or the result is no longer `wanted`. */
+  async persist<Value>(attempt: () => Promise<Value>, wanted = (): boolean => true): Promise<Value | undefined> {
+    const goesOn = (): boolean => !this.closed && wanted();
+    for (let failures = 1; goesOn(); failures++) {
+      try {
+        const value = await attempt();
+        return goesOn() ? value : undefined;
+      } catch (error) {
+        if (!goesOn()) break;
+        this.#sink.trouble(error);
+        await this.rest(backoffMs(failures, BACKOFF, this.#surroundings.random));
+      }
+    }
+    return undefined;
+  }
+
+  close(): void {
+    this.closed = true;
+    this.interrupt();
+  }
+}

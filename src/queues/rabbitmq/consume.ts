@@ -1,0 +1,55 @@
+import { hubOf } from '../../core/controller/create.ts';
+import type { Lane } from '../../core/lane/lane.ts';
+import { pickLaneOptions } from '../../core/lane/options.ts';
+import * as check from '../../support/option-checks.ts';
+import { WorkerRegistry } from '../../feeders/worker/registry.ts';
+import { openWorker, type Worker } from '../../feeders/worker/worker.ts';
+import { Broker } from './broker.ts';
+import { type Job, redirectSettlements } from './job.ts';
+import {
+  checkConnection,
+  checkRabbitOptions,
+  type RabbitConnection,
+  type RabbitHandler,
+  type RabbitOptions,
+  REQUEUE_DELAY_MS,
+} from './options.ts';
+import { RabbitSource } from './source.ts';
+
+/** A poll sends the broker nothing but room, so nothing is gathered and any number may wait. */
+const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollWaitMs: 250, pollers: 1024 };
+const REQUEST_TIMEOUT_MS = 30_000;
+
+/** It has no pause, since cancelling its last consumer would delete an auto-delete queue. */
+export type RabbitConsumer = Pick<Worker, 'snapshot' | 'learned' | 'update' | 'close'>;
+
+/** Stands for amqplib's `prefetch` and `consume`, on a channel of its own. It starts at once. */
+export function consumeRabbit(
+  connection: RabbitConnection,
+  queue: string,
+  handler: RabbitHandler,
+  options: RabbitOptions = {},
+): RabbitConsumer {
+  checkConnection(connection);
+  check.checkValue('consumeRabbit: the queue name', queue, check.text);
+  check.checkValue('consumeRabbit: the handler', handler, check.callback);
+  checkRabbitOptions(options);
+  const { channel, cost, outageGraceMs, prefetch, maxConcurrency = Infinity, minConcurrency = 1 } = options;
+  const broker = new Broker(connection, options.socketOptions);
+  const hub = hubOf(options.controller);
+  const { worker, lane } = openWorker<Job, unknown>({
+    name: WorkerRegistry.of(hub).freeName(queue),
+    concurrency: prefetch && Math.min(maxConcurrency, Math.max(minConcurrency, prefetch)),
+    ...pickLaneOptions(options),
+    ...POLLING,
+    // A report lasts as long as its requeue is delayed.
+    requestTimeoutMs: REQUEST_TIMEOUT_MS + (options.requeueDelayMs ?? REQUEUE_DELAY_MS),
+    outageGraceMs,
+    cost: cost && (({ delivery }) => cost(delivery.message)),
+    source: new RabbitSource(broker, queue, options, hub.clock, (): Lane => lane),
+    handler: (job, task) => (channel ? job.runUntilSettled(handler, task) : handler(job.delivery.message, task)),
+  });
+  if (channel) redirectSettlements(channel);
+  const { snapshot, learned, update, close } = worker;
+  return { snapshot, learned, update, close };
+}

@@ -1,0 +1,103 @@
+import type { ConsumeMessage } from 'amqplib';
+import type { Task } from '../../core/task.ts';
+import type { Clock } from '../../support/clock.ts';
+import { FlyballError } from '../../support/errors.ts';
+import type { AckingChannel, RabbitHandler } from './options.ts';
+import type { Delivery } from './session.ts';
+import type { Settlement } from './settlements.ts';
+
+/** A `WeakMap` in its place makes the collector a third of a message's cost. */
+const JOB = Symbol('flyball job');
+
+/** A delivery, from its arrival until it is settled. */
+export class Job {
+  readonly delivery: Delivery;
+  how: Settlement | undefined = undefined;
+  /** Resolves when a requeue that was delayed has been sent. */
+  delayed: Promise<void> | undefined = undefined;
+  readonly #clock: Clock;
+  readonly #requeueDelayMs: number;
+  readonly #beforeSettling: () => void;
+  #onSettled: (() => void) | undefined = undefined;
+  #endDelay: (() => void) | undefined = undefined;
+
+  constructor(delivery: Delivery, clock: Clock, requeueDelayMs: number, beforeSettling: () => void) {
+    this.delivery = delivery;
+    this.#clock = clock;
+    this.#requeueDelayMs = requeueDelayMs;
+    this.#beforeSettling = beforeSettling;
+    // A copy of the message still has the same `fields`.
+    Object.defineProperty(delivery.message.fields, JOB, { value: this });
+  }
+
+  static of(message: Partial<ConsumeMessage> | undefined): Job | undefined {
+    return message?.fields && Reflect.get(message.fields, JOB);
+  }
+
+  /** The first call decides. A requeued message comes straight back, so one that fails again waits first. */
+  settle(how: Settlement, atOnce = false): void {
+    if (this.how !== undefined) return;
+    this.how = how;
+    this.#onSettled?.();
+    const { session, message } = this.delivery;
+    const send = (): void => {
+      this.#beforeSettling();
+      session.settle(this.delivery, how);
+    };
+    if (how !== 'requeue' || atOnce || !message.fields.redelivered) return send();
+    this.delayed = new Promise((resolve) => {
+      const cancel = this.#clock.after(this.#requeueDelayMs, () => this.hurry(), true);
+      this.#endDelay = () => {
+        this.#endDelay = undefined;
+        cancel();
+        resolve(send());
+      };
+    });
+  }
+
+  /** Sends a requeue that is being delayed. */
+  hurry(): void {
+    this.#endDelay?.();
+  }
+
+  /** For a handler that settles the message itself, perhaps long after it has returned. */
+  async runUntilSettled(handler: RabbitHandler, task: Task): Promise<unknown> {
+    const value = await handler(this.delivery.message, task);
+    if (this.how === undefined) {
+      await new Promise<void>((resolve, reject) => {
+        const { signal } = task;
+        signal.throwIfAborted();
+        signal.addEventListener('abort', () => reject(signal.reason));
+        this.#onSettled = resolve;
+      });
+    }
+    if (this.how === 'ack') return value;
+    throw new FlyballError('FLYBALL_RABBIT_REJECTED', 'The handler rejected the message.');
+  }
+}
+
+const redirected = new WeakSet<AckingChannel>();
+
+/** Makes a channel's `ack`, `nack` and `reject` reach the channel that delivered the message, if that is one of ours. */
+export function redirectSettlements(channel: AckingChannel): void {
+  if (redirected.has(channel)) return;
+  redirected.add(channel);
+  const settle = (message: unknown, how: Settlement, allUpTo: boolean | undefined): boolean => {
+    const job = Job.of(message as ConsumeMessage);
+    const earlier = job && allUpTo ? job.delivery.session.upTo(job.delivery) : [];
+    for (const delivery of earlier) Job.of(delivery.message)?.settle(how);
+    job?.settle(how);
+    return job !== undefined;
+  };
+  const refusal = (requeue: boolean | undefined): Settlement => (requeue === undefined || requeue ? 'requeue' : 'drop');
+  const [ack, nack, reject] = [channel.ack.bind(channel), channel.nack.bind(channel), channel.reject.bind(channel)];
+  channel.ack = (message, allUpTo) => {
+    if (!settle(message, 'ack', allUpTo)) ack(message, allUpTo);
+  };
+  channel.nack = (message, allUpTo, requeue) => {
+    if (!settle(message, refusal(requeue), allUpTo)) nack(message, allUpTo, requeue);
+  };
+  channel.reject = (message, requeue) => {
+    if (!settle(message, refusal(requeue), false)) reject(message, requeue);
+  };
+}

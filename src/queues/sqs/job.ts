@@ -1,0 +1,68 @@
+import type { Message } from '@aws-sdk/client-sqs';
+import type { Task } from '../../core/task.ts';
+import type { Clock } from '../../support/clock.ts';
+import { inBackground, within } from '../../support/within.ts';
+import { HandlerTimeout } from './errors.ts';
+import { isFifo, type SqsConsumerOptions } from './options.ts';
+
+/** What one receive brought. */
+export interface Receipt {
+  readonly at: number;
+  /** Messages that are not done with. */
+  left: number;
+}
+
+/** One call of the handler. */
+export interface Job {
+  readonly messages: Message[];
+  /** Later messages of its FIFO group that came in the same receive. Each becomes a job in its turn. */
+  readonly behind: Message[];
+  readonly receipt: Receipt;
+  /** When the visibility timeout of all these last began. */
+  hiddenAt: number;
+  /** What the handler acknowledged and is not yet deleted. */
+  acknowledged: Message[];
+  ranMs: number;
+  /** Set once the messages go back to the queue, so that no extension hides them again. */
+  returned: boolean;
+}
+
+export function jobOf(messages: Message[], behind: Message[], receipt: Receipt, hiddenAt: number): Job {
+  return { messages, behind, receipt, hiddenAt, acknowledged: [], ranMs: 0, returned: false };
+}
+
+export function jobsOf(messages: Message[], options: SqsConsumerOptions, at: number): Job[] {
+  const receipt = { at, left: messages.length };
+  if (options.handleMessageBatch) return [jobOf(messages, [], receipt, at)];
+  const groups = new Map<unknown, Job>();
+  for (const message of messages) {
+    const group = isFifo(options) ? message.Attributes?.MessageGroupId : message;
+    const first = groups.get(group);
+    if (first) first.behind.push(message);
+    else groups.set(group, jobOf([message], [], receipt, at));
+  }
+  return [...groups.values()];
+}
+
+async function callHandler({ messages }: Job, task: Task, options: SqsConsumerOptions, clock: Clock): Promise<unknown> {
+  const { handleMessage, handleMessageBatch, handleMessageTimeout } = options;
+  if (handleMessageBatch) return handleMessageBatch([...messages], task);
+  const handled = Promise.resolve(handleMessage?.(messages[0] as Message, task));
+  // Unlike the lane's `timeoutMs`, this frees the slot of a handler that never ends.
+  if (!handleMessageTimeout || (await within(inBackground(clock), handleMessageTimeout, handled))) return handled;
+  throw new HandlerTimeout(`Message handler timed out after ${handleMessageTimeout}ms: Operation timed out.`);
+}
+
+/** Runs the handler, and notes on the job what it acknowledged. */
+export async function runJob(job: Job, task: Task, options: SqsConsumerOptions, clock: Clock): Promise<unknown> {
+  const startedAt = clock.now();
+  const value = await callHandler(job, task, options, clock);
+  job.ranMs = clock.now() - startedAt;
+  const { alwaysAcknowledge, strictReturn } = options;
+  if (value === null && strictReturn && !alwaysAcknowledge) {
+    throw new Error('strictReturn is enabled: the handler must return what is to be deleted, or undefined, not null.');
+  }
+  const ids = new Set([value].flat().map((returned) => (returned as Message | undefined)?.MessageId));
+  job.acknowledged = job.messages.filter(({ MessageId }) => alwaysAcknowledge || ids.has(MessageId));
+  return value;
+}

@@ -1,0 +1,259 @@
+import type { Message } from '@aws-sdk/client-sqs';
+import type { Result } from '../../core/outcomes/classify.ts';
+import type { Clock } from '../../support/clock.ts';
+import { atOnce } from '../../support/option-checks.ts';
+import type { Inbox, PollRequest, Source } from '../../feeders/worker/index.ts';
+import { Deletes } from './deletes.ts';
+import { HandlerTimeout, handlerError, isBarred, isRefusal, isStale, SQSError } from './errors.ts';
+import type { Announce } from './events.ts';
+import { type Job, jobOf, jobsOf } from './job.ts';
+import {
+  isFifo,
+  LONGEST_LEASE_SECONDS,
+  LONGEST_WAIT_SECONDS,
+  MOST_IN_BATCH,
+  type SqsConsumerOptions,
+} from './options.ts';
+import type { Queue } from './queue.ts';
+
+/** Two extensions in a row may be lost before the lease is. */
+const RENEWALS_PER_LEASE = 3;
+/** A delete waits for company for this part of its handler's time, which bounds what batching costs in throughput. */
+const DELETE_WAIT = { part: 0.04, mostMs: 250 };
+/** After a failure, a FIFO queue is read one message at a time for this long beyond the visibility timeout. */
+const CAREFUL_MS = 60_000;
+/** The first receive needs the queue's attributes too, and shares a reading that is younger than this. */
+const READING_MS = 5000;
+const AUTHENTICATION_WAIT_MS = 10_000;
+
+/** The consumer, as its source sees it. */
+export interface SourceOwner {
+  readonly announce: Announce;
+  readonly clock: Clock;
+  /** Stops receiving for a while. */
+  waitFor(ms: number): void;
+  closing(): void;
+}
+
+export class SqsSource implements Source<Job> {
+  readonly alwaysWaits = true;
+  readonly handBackCosts = true;
+  readonly backlogEveryMs = 60_000;
+  readonly holdsBack: boolean;
+  readonly #queue: Queue;
+  readonly #options: SqsConsumerOptions;
+  readonly #owner: SourceOwner;
+  readonly #deletes: Deletes;
+  #inbox: Inbox<Job> | undefined = undefined;
+  #leaseSeconds: number | undefined;
+  #reading: { readonly at: number; readonly depth: Promise<number> } | undefined = undefined;
+  #mayDescribe = true;
+  #carefulUntil = -Infinity;
+  #closing = false;
+
+  constructor(queue: Queue, options: SqsConsumerOptions, owner: SourceOwner) {
+    this.#queue = queue;
+    this.#options = options;
+    this.#owner = owner;
+    this.#deletes = new Deletes(queue, owner.clock);
+    this.#leaseSeconds = options.visibilityTimeout;
+    this.holdsBack = isFifo(options);
+  }
+
+  /** Messages that come behind one that fails use up a receive each time, and would follow it to the dead letters. */
+  get maxBatch(): number {
+    const options = this.#options;
+    if (options.handleMessageBatch || this.#owner.clock.now() < this.#carefulUntil) return 1;
+    return options.batchSize ?? (isFifo(options) ? 1 : MOST_IN_BATCH);
+  }
+
+  attachInbox(inbox: Inbox<Job>): void {
+    this.#inbox = inbox;
+  }
+
+  async poll(request: PollRequest): Promise<Job[]> {
+    const options = this.#options;
+    const { announce, clock } = this.#owner;
+    let waitMs = options.pollingWaitTimeMs ?? 0;
+    try {
+      const messages = await this.#receive(request);
+      if (messages.length > 0) return jobsOf(messages, options, clock.now());
+      announce('empty');
+      return [];
+    } catch (cause) {
+      const error = cause instanceof SQSError ? cause : new SQSError('SQS receive message failed', cause, options);
+      if (this.#closing && error.code === 'AbortError') return [];
+      if (isBarred(error)) waitMs = options.authenticationErrorTimeout ?? AUTHENTICATION_WAIT_MS;
+      announce('error', error, undefined);
+      throw error;
+    } finally {
+      if (waitMs > 0) this.#owner.waitFor(waitMs);
+    }
+  }
+
+  backlog(): Promise<number> {
+    const at = this.#owner.clock.now();
+    if (this.#reading && at - this.#reading.at < READING_MS) return this.#reading.depth;
+    this.#reading = { at, depth: this.#mayDescribe ? this.#describe() : Promise.resolve(0) };
+    return this.#reading.depth;
+  }
+
+  renewEveryMs(): number | undefined {
+    if (!this.#leaseSeconds) return undefined;
+    return 1000 * Math.min(this.#leaseSeconds / RENEWALS_PER_LEASE, this.#options.heartbeatInterval || Infinity);
+  }
+
+  async renew(job: Job): Promise<void> {
+    const now = this.#owner.clock.now();
+    // AWS refuses an extension that would pass its bound, rather than shorten it.
+    const leftSeconds = LONGEST_LEASE_SECONDS - LONGEST_WAIT_SECONDS - Math.ceil((now - job.receipt.at) / 1000);
+    if (job.returned || leftSeconds <= 0) return;
+    const messages = [...job.messages, ...job.behind];
+    try {
+      await this.#queue.hideFor(Math.min(this.#leaseSeconds ?? 0, leftSeconds), messages);
+      job.hiddenAt = now;
+    } catch (error) {
+      // It crossed the delete.
+      if (job.returned || job.ranMs > 0) return;
+      this.#owner.announce('error', error as Error, this.#subjectOf(job));
+      // A refusal for any other reason, such as a missing permission, must not abort the handler.
+      throw isStale(error) ? error : new Error((error as Error).message, { cause: error });
+    }
+  }
+
+  async report(job: Job, result: Result): Promise<void> {
+    if (!result.ok) return this.#fail(job, result.error);
+    const { shouldDeleteMessages = true } = this.#options;
+    const isPassed = job.acknowledged.length > 0 || !shouldDeleteMessages;
+    const waitMs = Math.min(DELETE_WAIT.mostMs, DELETE_WAIT.part * job.ranMs);
+    const remove = async (message: Message): Promise<void> => {
+      if (shouldDeleteMessages) await this.#deletes.add(message, waitMs);
+      job.acknowledged = job.acknowledged.filter((other) => other !== message);
+      this.#owner.announce('message_processed', message);
+    };
+    const errors = (await Promise.allSettled(job.acknowledged.map(remove))).flatMap((outcome) =>
+      outcome.status === 'rejected' ? [outcome.reason as unknown] : [],
+    );
+    if (errors.length > 0) throw errors.find((error) => !isRefusal(error)) ?? errors[0];
+    await (isPassed ? this.#passOn(job) : this.#stopGroup(job));
+  }
+
+  async reportFailed(job: Job, error: unknown): Promise<void> {
+    this.#owner.announce('error', error as Error, this.#subjectOf(job));
+    await this.#stopGroup(job);
+  }
+
+  async handBack(job: Job): Promise<void> {
+    job.returned = true;
+    await this.#queue.hideFor(0, [...job.messages, ...job.behind]);
+  }
+
+  mayRerun(_job: Job, result: Result): boolean {
+    return !result.ok;
+  }
+
+  isFinal(error: unknown): boolean {
+    return isRefusal(error);
+  }
+
+  queuedAt({ messages }: Job): number {
+    return Number(messages[0]?.Attributes?.SentTimestamp);
+  }
+
+  stopWaiting(reason: 'pause' | 'close'): void {
+    if (reason === 'pause') return;
+    this.#closing = true;
+    this.#owner.closing();
+  }
+
+  /** Having it gives the last requests a moment before they are cut off. */
+  async afterClose(): Promise<void> {}
+
+  cutOff(): void {
+    this.#queue.cutOff();
+  }
+
+  async #receive({ count, waitMs }: PollRequest): Promise<Message[]> {
+    const options = this.#options;
+    const { handleMessageBatch, batchSize = 1, waitTimeSeconds = LONGEST_WAIT_SECONDS } = options;
+    // The worker warns of a failed reading, and messages flow without it.
+    if (this.#leaseSeconds === undefined) await this.backlog().catch(() => {});
+    await options.preReceiveMessageCallback?.();
+    if (this.#closing) return [];
+    // A receive that does not wait asks only some of SQS's servers.
+    const waitSeconds = Math.min(waitTimeSeconds, Math.max(1, Math.round(waitMs / 1000)));
+    const messages = await this.#queue.receive(handleMessageBatch ? batchSize : count, waitSeconds);
+    try {
+      await options.postReceiveMessageCallback?.();
+    } catch (error) {
+      this.#owner.announce('error', new SQSError('postReceiveMessageCallback failed', error, options), undefined);
+    }
+    return messages;
+  }
+
+  async #describe(): Promise<number> {
+    try {
+      const { waiting, leaseSeconds } = await this.#queue.describe();
+      this.#leaseSeconds = this.#options.visibilityTimeout ?? leaseSeconds;
+      return waiting;
+    } catch (error) {
+      if (!(error instanceof SQSError && error.code?.startsWith('AccessDenied'))) throw error;
+      this.#mayDescribe = false;
+      const lost =
+        this.#leaseSeconds === undefined ? ', and visibility is not extended unless you set visibilityTimeout' : '';
+      throw new Error(`sqs:GetQueueAttributes is not allowed, so the backlog is unknown${lost}.`, { cause: error });
+    }
+  }
+
+  async #fail(job: Job, thrown: unknown): Promise<void> {
+    const { announce } = this.#owner;
+    const { handleMessageBatch, terminateVisibilityTimeout: terminate = false } = this.#options;
+    const error = handlerError(thrown, job.messages, handleMessageBatch !== undefined);
+    job.returned = true;
+    if (handleMessageBatch) announce('error', error, job.messages);
+    else announce(thrown instanceof HandlerTimeout ? 'timeout_error' : 'processing_error', error, job.messages[0]!);
+    try {
+      const seconds =
+        typeof terminate === 'function' ? atOnce('terminateVisibilityTimeout', terminate(job.messages)) : terminate;
+      // Those behind it go first, or the group would stay blocked by them.
+      await this.#stopGroup(job);
+      if (seconds !== false) await this.#queue.hideFor(seconds === true ? 0 : seconds, job.messages);
+    } catch (failure) {
+      announce('error', failure as Error, this.#subjectOf(job));
+    }
+  }
+
+  /** Makes the next message of the group a job. */
+  async #passOn(job: Job): Promise<void> {
+    const [message, ...behind] = job.behind.splice(0);
+    this.#done(job, job.messages.length);
+    if (message === undefined) return;
+    job.returned = true;
+    const next = jobOf([message], behind, job.receipt, job.hiddenAt);
+    // Each job's extensions are timed from its own start, so a run of short ones would get none.
+    const isDue = this.#owner.clock.now() - job.hiddenAt > (this.renewEveryMs() ?? Infinity);
+    const isLost = isDue && (await this.renew(next).then(() => false, isStale));
+    if (isLost) this.#done(job, 1 + behind.length);
+    else this.#inbox?.deliver([next]);
+  }
+
+  /** The job's message stays in the queue, so those behind it must not run yet. */
+  async #stopGroup(job: Job): Promise<void> {
+    const behind = job.behind.splice(0);
+    job.returned = true;
+    if (this.holdsBack) this.#carefulUntil = this.#owner.clock.now() + CAREFUL_MS + 1000 * (this.#leaseSeconds || 0);
+    if (behind.length > 0) {
+      await this.#queue.hideFor(0, behind).catch((error: Error) => this.#owner.announce('error', error, behind));
+    }
+    this.#done(job, job.messages.length + behind.length);
+  }
+
+  #done({ receipt }: Job, messages: number): void {
+    receipt.left -= messages;
+    if (receipt.left === 0) this.#owner.announce('response_processed');
+  }
+
+  #subjectOf({ messages }: Job): Message | Message[] | undefined {
+    return this.#options.handleMessageBatch ? messages : messages[0];
+  }
+}

@@ -1,0 +1,25 @@
+import { LANE_RULES, type LaneOptions } from '../../core/lane/options.ts';
+import * as check from '../../support/option-checks.ts';
+
+/** The lane options, which govern activities, and the SDK's options that cannot stand beside a tuner. */
+export interface TemporalTunerOptions extends LaneOptions {
+  /** The most activities at once, or in `enforce` mode the first limit. Default 100, as in the SDK. */
+  concurrency?: number | undefined;
+  /** Default 40. */
+  maxConcurrentWorkflowTaskExecutions?: number | undefined;
+  /** Default 100. */
+  maxConcurrentLocalActivityExecutions?: number | undefined;
+  /** Default 100. */
+  maxConcurrentNexusTaskExecutions?: number | undefined;
+}
+
+const RULES: check.Rules<TemporalTunerOptions> = {
+  ...LANE_RULES,
+  maxConcurrentWorkflowTaskExecutions: check.count,
+  maxConcurrentLocalActivityExecutions: check.count,
+  maxConcurrentNexusTaskExecutions: check.count,
+};
+
+export function checkTunerOptions(options: TemporalTunerOptions): void {
+  check.checkOptions('createTemporalTuner', options, RULES);
+}

@@ -1,0 +1,210 @@
+import type { Hub } from '../../core/controller/hub.ts';
+import type { CloseOptions, CloseReport, Feeder } from '../../core/feeder.ts';
+import type { Lane } from '../../core/lane/lane.ts';
+import type { LaneOptions } from '../../core/lane/options.ts';
+import type { Slot } from '../../core/lane/slot.ts';
+
+/** A permit that brings no activity within this long shows that the task queue is empty. */
+const IDLE_MS = 500;
+/** The most that is assumed to wait in a queue whose permits are all used at once. */
+const UNKNOWN_DEPTH = 100;
+
+/** The SDK's right to poll for one activity and run it. */
+export interface Permit {
+  /** Its slot, until an activity takes that or the permit idles. */
+  slot: Slot | undefined;
+  isIdle: boolean;
+  isUsed: boolean;
+  cancel: () => void;
+}
+
+/** What the permits ask of their tuner. */
+export interface PermitsOwner {
+  close(options: CloseOptions): Promise<CloseReport>;
+  /** A permit or a slot was released, or a permit has idled. */
+  changed(): void;
+}
+
+/**
+ * Gives a lane's slots to the SDK as permits, and on to the activities that those bring. The SDK never says which
+ * permit an activity came by, so an activity takes the slot of any permit that is due one.
+ */
+export class Permits implements Feeder {
+  readonly fetches = true;
+  readonly lane: Lane;
+  readonly #owner: PermitsOwner;
+  /** Permits that are out, and whose activity has not started. */
+  readonly #unclaimed = new Set<Permit>();
+  /** Permits whose activity has not been reported to the server. */
+  readonly #used = new Set<Permit>();
+  /** The SDK's reservations: one for each of its pollers at most. */
+  readonly #asking = new Set<(permit: Permit) => void>();
+  /** Activities that cannot start yet: as few. Each has no slot, or one that a shared limit does not let it use. */
+  readonly #arrived = new Map<(slot: Slot | undefined) => void, Slot | undefined>();
+  #idle = 0;
+  /** Permits in a row that were used before they idled. */
+  #run = 0;
+  #stopped = false;
+  #closed = false;
+
+  constructor(hub: Hub, options: LaneOptions, owner: PermitsOwner) {
+    this.#owner = owner;
+    this.lane = hub.openLane('activities', options, this);
+  }
+
+  /** Activities that have arrived and are not yet reported. */
+  get busy(): number {
+    return Math.max(this.#used.size, this.lane.inFlight + this.#arrived.size);
+  }
+
+  get unstarted(): number {
+    return this.#arrived.size;
+  }
+
+  /** True while a poll may still be about to bring an activity from a backlog. */
+  get expectsMore(): boolean {
+    return this.#unclaimed.size > this.#idle;
+  }
+
+  waiting(): number {
+    const isBacklogged = this.#asking.size > 0 && this.#idle === 0 && !this.#stopped;
+    return this.#arrived.size + (isBacklogged ? Math.min(this.#run, UNKNOWN_DEPTH) : 0);
+  }
+
+  wake(now: number): void {
+    this.#owner.changed();
+    for (const [start, held] of this.#arrived) {
+      if (held !== undefined && !this.#mayStart(now)) continue;
+      // Its timeouts are running, so it does not wait for the law's limit.
+      const slot = held ?? this.lane.reserveToDrain(now);
+      if (slot === undefined) continue;
+      this.#arrived.delete(start);
+      start(slot);
+    }
+    if (this.#arrived.size > 0) return;
+    for (const grant of this.#asking) {
+      const permit = this.#issue(now);
+      if (permit === undefined) return;
+      this.#asking.delete(grant);
+      grant(permit);
+    }
+  }
+
+  close(options: CloseOptions): Promise<CloseReport> {
+    return this.#owner.close(options);
+  }
+
+  reserve(signal: AbortSignal): Promise<Permit> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const abort = (): void => {
+        this.#asking.delete(grant);
+        if (this.#asking.size + this.#arrived.size === 0) this.lane.withdraw();
+        reject(signal.reason);
+      };
+      const grant = (permit: Permit): void => {
+        signal.removeEventListener('abort', abort);
+        resolve(permit);
+      };
+      signal.addEventListener('abort', abort, { once: true });
+      this.#asking.add(grant);
+      this.lane.wake();
+    });
+  }
+
+  tryReserve(): Permit | null {
+    const permit = this.#arrived.size === 0 ? this.#issue(this.lane.clock.now()) : undefined;
+    if (permit === undefined && this.#asking.size + this.#arrived.size === 0) this.lane.withdraw();
+    return permit ?? null;
+  }
+
+  markUsed(permit: Permit): void {
+    if (this.#closed) return;
+    permit.cancel();
+    permit.isUsed = true;
+    this.#run++;
+    this.#used.add(permit);
+  }
+
+  release(permit: Permit): void {
+    this.#used.delete(permit);
+    this.#claim(permit)?.release();
+    this.lane.wake();
+  }
+
+  /** Calls `start` with a slot for an activity that has arrived, or with none once closed. Returns a cancel. */
+  admit(start: (slot: Slot | undefined) => void): () => boolean {
+    const unclaimed = [...this.#unclaimed];
+    const permit = unclaimed.find(({ isUsed }) => isUsed) ?? unclaimed[0];
+    const slot = permit && this.#claim(permit);
+    if (this.#closed || (slot !== undefined && this.#mayStart(this.lane.clock.now()))) start(slot);
+    else {
+      this.#arrived.set(start, slot);
+      this.lane.wake();
+    }
+    return () => {
+      if (!this.#arrived.delete(start)) return false;
+      slot?.release();
+      return true;
+    };
+  }
+
+  /** Grants no more. Permits that are out cannot be recalled. */
+  stop(): void {
+    this.#stopped = true;
+  }
+
+  /** Frees every slot that no running activity holds. The SDK forgets a permit that crosses its shutdown. */
+  reclaim(): void {
+    this.#stopped = true;
+    this.#closed = true;
+    for (const permit of this.#unclaimed) this.#claim(permit)?.release();
+    for (const [start, slot] of this.#arrived) {
+      this.#arrived.delete(start);
+      start(slot);
+    }
+    this.#used.clear();
+    this.lane.close();
+  }
+
+  /** A slot can be older than a fleet's pause, a smaller share or a lost lease. Each sync wakes the lane. */
+  #mayStart(now: number): boolean {
+    return this.lane.gates.shared?.mayStart(now) !== false;
+  }
+
+  #issue(now: number): Permit | undefined {
+    const { lane } = this;
+    const unslotted = this.#yieldsSlots() ? this.#idle : 0;
+    const slot = this.#stopped || lane.held + unslotted >= lane.limit ? undefined : lane.reserve(now);
+    if (slot === undefined) return undefined;
+    const cancel = lane.clock.after(IDLE_MS, () => this.#idled(permit), true);
+    const permit: Permit = { slot, isIdle: false, isUsed: false, cancel };
+    this.#unclaimed.add(permit);
+    return permit;
+  }
+
+  /** Idle polls must not keep what other lanes share. A quota is kept, since an activity could wait long to regain it. */
+  #yieldsSlots(): boolean {
+    const { mode, settings, gates } = this.lane;
+    return (mode === 'enforce' || (settings.pool ?? settings.shared) !== undefined) && gates.quotas === undefined;
+  }
+
+  #idled(permit: Permit): void {
+    const { slot } = permit;
+    permit.isIdle = true;
+    this.#idle++;
+    this.#run = 0;
+    if (this.#yieldsSlots()) {
+      permit.slot = undefined;
+      slot?.release();
+    }
+    this.#owner.changed();
+  }
+
+  #claim(permit: Permit): Slot | undefined {
+    if (!this.#unclaimed.delete(permit)) return undefined;
+    permit.cancel();
+    if (permit.isIdle) this.#idle--;
+    return permit.slot;
+  }
+}

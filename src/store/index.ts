@@ -1,2 +1,0 @@
-export type { Store } from '../admission/learned.ts';
-export { fileStore } from './file-store.ts';
