@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Clock } from '../support/clock.ts';
 import { Budget, type Claimant } from '../support/budget.ts';
-import type { Events } from '../core/events.ts';
+import type { Warnings } from '../support/notice.ts';
 import { runWakes, type Sleeper, wakeLater } from '../support/wakes.ts';
 
 /** A running task of an `enforce` lane. */
@@ -34,7 +34,7 @@ const currentTask = new AsyncLocalStorage<CappedTask>();
 export class CapacityCap {
   readonly budget: Budget;
   readonly #clock: Clock;
-  readonly #events: Events;
+  readonly #events: Warnings;
   readonly #waiters = new Set<CapWaiter>();
   readonly #innerWaiters = new Set<CapWaiter>();
   #running = 0;
@@ -43,7 +43,7 @@ export class CapacityCap {
   #endedAt = -Infinity;
   #cancelTimer: (() => void) | undefined = undefined;
 
-  constructor(size: number, clock: Clock, events: Events) {
+  constructor(size: number, clock: Clock, events: Warnings) {
     this.budget = new Budget(size);
     this.#clock = clock;
     this.#events = events;

@@ -10,10 +10,10 @@ import type { CapacityCap } from './capacity-cap.ts';
 import { DeclaredMemory } from './declared-memory.ts';
 import { LaneRooms, UNKNOWN_TASK_MS } from './lane-rooms.ts';
 import { runWakes } from '../support/wakes.ts';
-import type { Events } from '../core/events.ts';
+import type { Warnings } from '../support/notice.ts';
 import type { SafeSampler } from './safe-sampler.ts';
 import type { Mode } from '../support/mode.ts';
-import type { ProcessSnapshot } from '../core/snapshot.ts';
+import type { ProcessSnapshot } from './snapshot.ts';
 
 /** A lane that is not `fixed`, as the governor sees it. */
 export interface Governed extends Sharer {
@@ -41,7 +41,7 @@ export class Governor {
   readonly laneRooms: LaneRooms;
   readonly declaredMemory: DeclaredMemory;
   readonly #clock: Clock;
-  readonly #events: Events;
+  readonly #events: Warnings;
   readonly #sampler: SafeSampler;
   readonly #lanes: () => Governed[];
   readonly #enforced: ProcessShares;
@@ -62,7 +62,7 @@ export class Governor {
   constructor(
     settings: CapacitySettings,
     clock: Clock,
-    events: Events,
+    events: Warnings,
     sampler: SafeSampler,
     lanes: () => Governed[],
     cap: CapacityCap | undefined,

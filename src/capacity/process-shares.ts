@@ -3,7 +3,7 @@ import { ProcessCapacity } from './process-capacity.ts';
 import type { Reading } from './readings/reading.ts';
 import { type Claim, divideCapacity } from './shares.ts';
 import { Budget } from '../support/budget.ts';
-import type { Explanation } from '../core/events.ts';
+import type { Explanation } from '../laws/law.ts';
 import type { Mode } from '../support/mode.ts';
 
 /** A lane, as the division of capacity sees it. */

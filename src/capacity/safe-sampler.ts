@@ -2,7 +2,7 @@ import type { Reading } from './readings/reading.ts';
 import type { SampleRequest, Sampler } from './readings/sampler.ts';
 import { messageOf } from '../support/errors.ts';
 import { atOnce } from '../support/option-checks.ts';
-import type { Events } from '../core/events.ts';
+import type { Warnings } from '../support/notice.ts';
 
 const FRACTIONS = [
   'cpu',
@@ -21,9 +21,9 @@ const isFraction = (value: unknown): boolean => typeof value === 'number' && val
 export class SafeSampler {
   last: Reading | undefined = undefined;
   readonly #sampler: Sampler;
-  readonly #events: Events;
+  readonly #events: Warnings;
 
-  constructor(sampler: Sampler, events: Events) {
+  constructor(sampler: Sampler, events: Warnings) {
     this.#sampler = sampler;
     this.#events = events;
   }

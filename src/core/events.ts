@@ -1,13 +1,7 @@
-import type { BoundBy, Evidence, Outcome } from '../laws/law.ts';
-import { type ErrorCode, messageOf } from '../support/errors.ts';
+import type { Explanation, Outcome } from '../laws/law.ts';
+import { messageOf } from '../support/errors.ts';
+import type { Notice } from '../support/notice.ts';
 import { callback, checkValue, oneOf } from '../support/option-checks.ts';
-
-/** What bounds a lane, in a word, in a sentence and in figures. */
-export interface Explanation {
-  readonly boundBy: BoundBy;
-  readonly reason: string;
-  readonly evidence: Evidence;
-}
 
 /** A change of limit, or (with `from` equal to `to`) a change in why it holds still. */
 export interface Decision extends Explanation {
@@ -20,13 +14,6 @@ export interface Decision extends Explanation {
   readonly routine?: boolean;
   /** Epoch ms. */
   readonly at: number;
-}
-
-export interface Notice {
-  readonly code: ErrorCode;
-  readonly message: string;
-  readonly lane?: string | undefined;
-  readonly evidence?: Evidence | undefined;
 }
 
 export interface FinishedTask {

@@ -1,5 +1,5 @@
 import * as check from '../support/option-checks.ts';
-import type { Explanation } from './events.ts';
+import type { Explanation } from '../laws/law.ts';
 
 export interface CloseOptions {
   /** How long to wait for work to finish. */

@@ -1,5 +1,6 @@
-import type { Outcome } from '../laws/law.ts';
-import type { Explanation, ShedReason } from './events.ts';
+import type { ProcessSnapshot } from '../capacity/snapshot.ts';
+import type { Explanation, Outcome } from '../laws/law.ts';
+import type { ShedReason } from './events.ts';
 import type { PollCounts } from './feeder.ts';
 import type { Mode } from '../support/mode.ts';
 import type { PoolSnapshot } from './pool-link.ts';
@@ -83,21 +84,6 @@ export interface KeysSnapshot {
   readonly busy: number;
   /** Ten at most: first the keys in an outage, then the stalled ones, then those with the most calls held up. */
   readonly troubled: readonly KeySnapshot[];
-}
-
-export interface ProcessSnapshot {
-  /** Slots that all `enforce` lanes together may hold. */
-  readonly capacity: number;
-  /** Slots that they hold. */
-  readonly used: number;
-  /** True while memory is so full that `enforce` lanes hold new work back, or would if there were any. */
-  readonly paused: boolean;
-  /** Like `heap` and `memory`, a fraction of its limit. None is read while every lane is `fixed`. */
-  readonly cpu: number | undefined;
-  /** Live heap. */
-  readonly heap: number | undefined;
-  /** Resident memory. */
-  readonly memory: number | undefined;
 }
 
 export interface ControllerSnapshot extends ProcessSnapshot {

@@ -18,6 +18,13 @@ export type BoundBy =
 /** The figures behind a decision, with units in their names. */
 export type Evidence = Readonly<Record<string, number>>;
 
+/** What bounds a lane, in a word, in a sentence and in figures. */
+export interface Explanation {
+  readonly boundBy: BoundBy;
+  readonly reason: string;
+  readonly evidence: Evidence;
+}
+
 /**
  * What keeps the next call from starting:
  * - `limit`: work waits on the law's own limit, so a higher one would be used;

@@ -1,10 +1,17 @@
-import type { Controller } from '../../core/controller.ts';
-import { hubOf } from '../../core/controller/create.ts';
-import { drainAll } from '../../core/controller/drain.ts';
-import { type ControllerEvents, Events, type Listener, type Notice } from '../../core/events.ts';
-import type { CloseOptions, CloseReport } from '../../core/feeder.ts';
-import type { ConfiguredLane, Hub } from '../../core/controller/hub.ts';
-import type { ControllerSnapshot } from '../../core/snapshot.ts';
+import {
+  type CloseOptions,
+  type CloseReport,
+  type ConfiguredLane,
+  type Controller,
+  type ControllerEvents,
+  type ControllerSnapshot,
+  drainAll,
+  Events,
+  type Hub,
+  hubOf,
+  type Listener,
+} from '../../core/index.ts';
+import type { Notice } from '../../support/notice.ts';
 import { systemClock } from '../../support/clock.ts';
 
 /** All the controllers that a module creates, seen and closed as one. */

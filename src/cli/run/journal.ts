@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import type { Controller } from '../../core/controller.ts';
-import type { Decision, Notice } from '../../core/events.ts';
+import type { Controller, Decision } from '../../core/index.ts';
+import type { Notice } from '../../support/notice.ts';
 import type { Clock } from '../../support/clock.ts';
 import { Digest } from './digest.ts';
 

@@ -1,9 +1,7 @@
 import type { Logger } from 'pino';
-import type { ControllerOptions } from '../../core/controller/options.ts';
-import { superviseControllers } from '../../core/controller/create.ts';
+import { type ControllerOptions, type LaneSnapshot, superviseControllers } from '../../core/index.ts';
 import { messageOf } from '../../support/errors.ts';
-import type { Notice } from '../../core/events.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
+import type { Notice } from '../../support/notice.ts';
 import { systemClock } from '../../support/clock.ts';
 import { fileStore, type Store } from '../../integrations/store/index.ts';
 import { serve } from '../serve.ts';

@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import type { Logger } from 'pino';
-import type { Controller } from '../../core/controller.ts';
+import type { Controller } from '../../core/index.ts';
 import { within } from '../../support/within.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { systemClock } from '../../support/clock.ts';

@@ -1,5 +1,5 @@
 import type { Budget, Claimant } from '../../support/budget.ts';
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import { wakeLater } from '../../support/wakes.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 

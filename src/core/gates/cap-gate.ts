@@ -1,4 +1,4 @@
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import type { CapacityCap, CappedTask, CapWaiter } from '../../capacity/capacity-cap.ts';
 import { BudgetGate } from './budget-gate.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';

@@ -1,6 +1,5 @@
-import type { HeldBy } from '../../laws/law.ts';
+import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
-import type { Explanation } from '../events.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
 import type { Cost } from '../quotas/quotas.ts';
 import type { Sleeper } from '../../support/wakes.ts';

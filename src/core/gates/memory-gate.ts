@@ -1,4 +1,4 @@
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import type { DeclaredMemory } from '../../capacity/declared-memory.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 

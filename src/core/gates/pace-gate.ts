@@ -1,7 +1,6 @@
-import type { HeldBy } from '../../laws/law.ts';
+import type { Explanation, HeldBy } from '../../laws/law.ts';
 import { Pacer } from './pacer.ts';
 import { LONGEST_WAIT_MS } from '../quotas/reported-quota.ts';
-import type { Explanation } from '../events.ts';
 import type { Verdict } from '../outcomes/classify.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 import { WakeTimer } from './wake-timer.ts';

@@ -1,4 +1,4 @@
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import type { Gate } from './gate.ts';
 
 export const PAUSED: Explanation = {

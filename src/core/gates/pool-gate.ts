@@ -1,4 +1,4 @@
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import type { PoolLink } from '../pool-link.ts';
 import { BudgetGate } from './budget-gate.ts';
 import type { Gate, GateOwner } from './gate.ts';

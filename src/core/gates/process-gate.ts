@@ -1,4 +1,4 @@
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import type { Mode } from '../../support/mode.ts';
 import type { Governor } from '../../capacity/governor.ts';
 import { LaneRoom, type Occupant } from '../../capacity/lane-rooms.ts';

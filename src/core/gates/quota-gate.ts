@@ -8,8 +8,9 @@ import {
   usedAt,
 } from '../quotas/quota-ledger.ts';
 import { FlyballError } from '../../support/errors.ts';
-import type { Events, Explanation } from '../events.ts';
-import { type Cost, checkCost, describeQuota, type Quota } from '../quotas/quotas.ts';
+import type { Events } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
+import { checkCost, type Cost, describeQuota, type Quota } from '../quotas/quotas.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 import type { Meter } from './shared-gate.ts';
 import { WakeTimer } from './wake-timer.ts';

@@ -6,7 +6,7 @@ import {
   type ReportedQuota,
   waitMs,
 } from '../quotas/reported-quota.ts';
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 import { WakeTimer } from './wake-timer.ts';

@@ -1,6 +1,6 @@
 // How a lane takes part in a limit that other processes share. `flyball/redis` implements it.
-import type { HeldBy, LawFactory } from '../../laws/law.ts';
-import type { Events, Explanation } from '../events.ts';
+import type { Explanation, HeldBy, LawFactory } from '../../laws/law.ts';
+import type { Events } from '../events.ts';
 import type { Mode } from '../../support/mode.ts';
 import type { Cost, Quota } from '../quotas/quotas.ts';
 import type { SharedSnapshot } from '../snapshot.ts';

@@ -1,5 +1,5 @@
 import { within } from '../../support/within.ts';
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import type { Gate, GateOwner } from './gate.ts';
 
 const LOADING: Explanation = {

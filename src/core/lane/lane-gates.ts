@@ -1,8 +1,6 @@
-import type { HeldBy } from '../../laws/law.ts';
+import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { ReportedQuota } from '../quotas/reported-quota.ts';
-import type { Explanation } from '../events.ts';
-import type { Gate, Ticket } from '../gates/gate.ts';
-import { GATE_KINDS } from '../gates/gate.ts';
+import { type Gate, GATE_KINDS, type Ticket } from '../gates/gate.ts';
 import type { MemoryGate } from '../gates/memory-gate.ts';
 import type { ProcessGate } from '../gates/process-gate.ts';
 import { PaceGate, type SavedPace } from '../gates/pace-gate.ts';

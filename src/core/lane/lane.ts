@@ -1,12 +1,12 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { BoundBy, HeldBy, Outcome } from '../../laws/law.ts';
+import type { BoundBy, Explanation, HeldBy, Outcome } from '../../laws/law.ts';
 import type { Claim } from '../../capacity/shares.ts';
 import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { LinkedList } from '../../support/linked-list.ts';
-import type { Events, Explanation, ShedReason } from '../events.ts';
+import type { Events, ShedReason } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
-import { type GateOwner, TICKETS, type Ticket } from '../gates/gate.ts';
+import { type GateOwner, type Ticket, TICKETS } from '../gates/gate.ts';
 import { CapGate } from '../gates/cap-gate.ts';
 import { MemoryGate } from '../gates/memory-gate.ts';
 import { PAUSE_GATE } from '../gates/pause-gate.ts';

@@ -1,4 +1,4 @@
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import { explainPool, poolSlots } from '../gates/pool-gate.ts';
 import type { SharedGate } from '../gates/shared-gate.ts';
 import type { ProcessShares } from '../../capacity/process-shares.ts';

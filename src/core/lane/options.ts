@@ -1,11 +1,11 @@
 import type { LawFactory } from '../../laws/law.ts';
 import type { Classify } from '../outcomes/classify.ts';
 import type { Controller } from '../controller.ts';
-import type { Notice } from '../events.ts';
+import type { Notice } from '../../support/notice.ts';
 import type { SharedLimit } from '../gates/shared-gate.ts';
 import type { LearnedState } from '../learned.ts';
 import type { Mode } from '../../support/mode.ts';
-import { isLawName, LAWS, type LawName } from './laws.ts';
+import { isLawName, type LawName, LAWS } from './laws.ts';
 import * as check from '../../support/option-checks.ts';
 import type { PoolLink } from '../pool-link.ts';
 import { checkQuotas, NO_QUOTAS, type Quota, quotasRule } from '../quotas/quotas.ts';

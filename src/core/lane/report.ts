@@ -1,4 +1,4 @@
-import type { Explanation } from '../events.ts';
+import type { Explanation } from '../../laws/law.ts';
 import type { Feeder } from '../feeder.ts';
 import { PAUSED } from '../gates/pause-gate.ts';
 import type { LaneSnapshot, QuotaSnapshot } from '../snapshot.ts';

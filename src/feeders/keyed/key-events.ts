@@ -1,5 +1,5 @@
-import { Events, type Notice } from '../../core/events.ts';
-import type { Lane } from '../../core/lane/lane.ts';
+import { Events, type Lane } from '../../core/index.ts';
+import type { Notice } from '../../support/notice.ts';
 
 /** The events of a limiter's keys. Only warnings get out, sparingly and in the parent's name, since keys are many. */
 export class KeyEvents extends Events {

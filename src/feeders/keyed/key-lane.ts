@@ -1,13 +1,16 @@
-import type { Feeder } from '../../core/feeder.ts';
-import { isStalled } from '../../core/lane/health.ts';
-import type { LaneHost, Membership } from '../../core/lane/host.ts';
-import { Lane } from '../../core/lane/lane.ts';
-import type { Knowledge } from '../../core/lane/lessons.ts';
-import { knowledgeOf } from '../../core/lane/memory.ts';
-import type { LaneSettings } from '../../core/lane/options.ts';
-import type { Outage } from '../../core/lane/outage.ts';
-import type { Lesson } from '../../core/learned.ts';
-import type { KeySnapshot } from '../../core/snapshot.ts';
+import {
+  type Feeder,
+  isStalled,
+  type KeySnapshot,
+  type Knowledge,
+  knowledgeOf,
+  Lane,
+  type LaneHost,
+  type LaneSettings,
+  type Lesson,
+  type Membership,
+  type Outage,
+} from '../../core/index.ts';
 import type { LawFactory, Learned } from '../../laws/law.ts';
 import { Dispatcher, type DispatcherHost } from '../limiter/dispatcher.ts';
 import type { CallPolicy } from '../limiter/options.ts';

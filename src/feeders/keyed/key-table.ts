@@ -1,6 +1,4 @@
-import { fromLesson, toLesson } from '../../core/lane/lessons.ts';
-import { knowledgeOf } from '../../core/lane/memory.ts';
-import { LEARNED_VERSION, type KeyLesson } from '../../core/learned.ts';
+import { fromLesson, type KeyLesson, knowledgeOf, LEARNED_VERSION, toLesson } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import { KeyLane, type KeyOwner, type SavedKey } from './key-lane.ts';

@@ -1,10 +1,17 @@
-import { hubOf } from '../../core/controller/create.ts';
-import { sumReports } from '../../core/controller/drain.ts';
-import type { Explanation } from '../../core/events.ts';
-import type { CloseOptions, CloseReport, Feeder } from '../../core/feeder.ts';
-import type { LaneHost } from '../../core/lane/host.ts';
-import { applyChanges, type LaneOptions, type LaneSettings, resolveLaneSettings } from '../../core/lane/options.ts';
-import type { KeySnapshot } from '../../core/snapshot.ts';
+import {
+  applyChanges,
+  type CloseOptions,
+  type CloseReport,
+  type Feeder,
+  hubOf,
+  type KeySnapshot,
+  type LaneHost,
+  type LaneOptions,
+  type LaneSettings,
+  resolveLaneSettings,
+  sumReports,
+} from '../../core/index.ts';
+import type { Explanation } from '../../laws/law.ts';
 import { FlyballError } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import type { Dispatcher } from '../limiter/dispatcher.ts';

@@ -1,13 +1,12 @@
-import { checkCloseOptions } from '../../core/feeder.ts';
-import type { KeySnapshot } from '../../core/snapshot.ts';
+import { checkCloseOptions, type KeySnapshot } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from '../limiter/call.ts';
 import type { Limiter } from '../limiter/limiter.ts';
 import type { Mapper, Settled } from '../limiter/map.ts';
 import { RUN_RULES, type RunOptions } from '../limiter/options.ts';
 import { KeyedDispatcher } from './keyed-dispatcher.ts';
-import { type KeyedMapOptions, keyedMap } from './keyed-map.ts';
-import { KEYED_RULES, type Key, type KeyedChanges, type KeyedLimiterOptions, toKey } from './options.ts';
+import { keyedMap, type KeyedMapOptions } from './keyed-map.ts';
+import { type Key, KEYED_RULES, type KeyedChanges, type KeyedLimiterOptions, toKey } from './options.ts';
 
 /** Its methods need no `this`, so they can be passed around. */
 export interface KeyedLimiter extends Pick<Limiter, 'pause' | 'resume' | 'idle' | 'snapshot' | 'learned' | 'close'> {

@@ -1,5 +1,4 @@
-import { LaneMemory, type Remembering } from '../../core/lane/memory.ts';
-import { LEARNED_VERSION, type LearnedState } from '../../core/learned.ts';
+import { LaneMemory, LEARNED_VERSION, type LearnedState, type Remembering } from '../../core/index.ts';
 import type { KeyTable } from './key-table.ts';
 
 /** A keyed limiter learns nothing itself, and hands on what its keys have learned. */

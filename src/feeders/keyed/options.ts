@@ -1,4 +1,4 @@
-import type { LaneChanges } from '../../core/lane/options.ts';
+import type { LaneChanges } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { LIMITER_RULES, type LimiterOptions } from '../limiter/options.ts';
 

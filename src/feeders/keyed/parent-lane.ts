@@ -1,10 +1,16 @@
-import type { Feeder } from '../../core/feeder.ts';
-import { poolSlots } from '../../core/gates/pool-gate.ts';
-import { healthOf } from '../../core/lane/health.ts';
-import type { LaneHost, Membership } from '../../core/lane/host.ts';
-import { Lane } from '../../core/lane/lane.ts';
-import { DEFAULT_CONCURRENCY, type LaneChanges, type LaneOptions, type LaneSettings } from '../../core/lane/options.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
+import {
+  DEFAULT_CONCURRENCY,
+  type Feeder,
+  healthOf,
+  Lane,
+  type LaneChanges,
+  type LaneHost,
+  type LaneOptions,
+  type LaneSettings,
+  type LaneSnapshot,
+  type Membership,
+  poolSlots,
+} from '../../core/index.ts';
 import type { LawFactory } from '../../laws/law.ts';
 import type { KeyLane } from './key-lane.ts';
 import type { KeyTable } from './key-table.ts';

@@ -1,8 +1,5 @@
-import type { Explanation } from '../../core/events.ts';
-import type { Gate } from '../../core/gates/gate.ts';
-import type { Lane } from '../../core/lane/lane.ts';
-import type { Slot } from '../../core/lane/slot.ts';
-import type { Verdict } from '../../core/outcomes/classify.ts';
+import type { Explanation } from '../../laws/law.ts';
+import type { Gate, Lane, Slot, Verdict } from '../../core/index.ts';
 import { wakeLater } from '../../support/wakes.ts';
 import { Heap, type HeapNode } from '../../support/heap.ts';
 import { LinkedList } from '../../support/linked-list.ts';

@@ -1,11 +1,6 @@
 import type { AsyncResource } from 'node:async_hooks';
-import type { Ticket } from '../../core/gates/gate.ts';
-import type { Slot, SlotListener } from '../../core/lane/slot.ts';
-import type { Result, Verdict } from '../../core/outcomes/classify.ts';
+import type { Line, Rank, Result, Slot, SlotListener, Task, Ticket, Verdict, Waiter } from '../../core/index.ts';
 import type { CappedTask } from '../../capacity/capacity-cap.ts';
-import type { Line, Waiter } from '../../core/queue/line.ts';
-import type { Rank } from '../../core/queue/wait-queue.ts';
-import type { Task } from '../../core/task.ts';
 import type { HeapNode } from '../../support/heap.ts';
 
 export type Handler<Value> = (task: Task) => Value | PromiseLike<Value>;

@@ -1,11 +1,18 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { ShedReason } from '../../core/events.ts';
-import type { CloseOptions, CloseReport, Feeder } from '../../core/feeder.ts';
-import type { Lane } from '../../core/lane/lane.ts';
-import type { Slot } from '../../core/lane/slot.ts';
-import type { Result, Verdict } from '../../core/outcomes/classify.ts';
-import { type Rank, WaitQueue } from '../../core/queue/wait-queue.ts';
-import { type Cost, checkCost } from '../../core/quotas/quotas.ts';
+import {
+  checkCost,
+  type CloseOptions,
+  type CloseReport,
+  type Cost,
+  type Feeder,
+  type Lane,
+  type Rank,
+  type Result,
+  type ShedReason,
+  type Slot,
+  type Verdict,
+  WaitQueue,
+} from '../../core/index.ts';
 import { onBeforeExit } from '../../support/before-exit.ts';
 import { systemClock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';

@@ -1,12 +1,16 @@
-import { hubOf } from '../../core/controller/create.ts';
-import { type CloseOptions, type CloseReport, checkCloseOptions } from '../../core/feeder.ts';
-import type { LaneChanges } from '../../core/lane/options.ts';
-import type { LearnedState } from '../../core/learned.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
+import {
+  checkCloseOptions,
+  type CloseOptions,
+  type CloseReport,
+  hubOf,
+  type LaneChanges,
+  type LaneSnapshot,
+  type LearnedState,
+} from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
 import { Dispatcher } from './dispatcher.ts';
-import { type MapOptions, type Mapper, map, type Settled } from './map.ts';
+import { map, type MapOptions, type Mapper, type Settled } from './map.ts';
 import { callPolicy, LIMITER_RULES, type LimiterOptions, RUN_RULES, type RunOptions } from './options.ts';
 
 /** Its methods need no `this`, so they can be passed around. */

@@ -1,14 +1,10 @@
-import type { Lane } from '../../core/lane/lane.ts';
-import type { Result } from '../../core/outcomes/classify.ts';
+import type { Cost, Lane, Rank, Result, Task } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
-import type { Cost } from '../../core/quotas/quotas.ts';
-import type { Task } from '../../core/task.ts';
 import { Call, type Handler } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { RANK_RULES, type RunOptions, signalRule } from './options.ts';
 import { lengthOf, type Progress, ProgressMeter } from './progress.ts';
-import type { Rank } from '../../core/queue/wait-queue.ts';
 
 // oxlint-disable-next-line typescript/no-explicit-any -- so that options which name no item type suit any map
 export interface MapOptions<Item = any> extends Rank {

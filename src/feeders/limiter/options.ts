@@ -1,8 +1,6 @@
-import { LANE_RULES, type LaneOptions } from '../../core/lane/options.ts';
-import type { Rank } from '../../core/queue/wait-queue.ts';
-import { type Cost, costRule } from '../../core/quotas/quotas.ts';
+import { type Cost, costRule, LANE_RULES, type LaneOptions, type Rank } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import { type RetryOptions, type RetryPolicy, retryPolicy } from './retry.ts';
+import { type RetryOptions, retryPolicy, type RetryPolicy } from './retry.ts';
 
 export interface LimiterOptions extends LaneOptions {
   /** Beyond this many waiting, calls are rejected with `FLYBALL_QUEUE_FULL`, lowest priority first. Default: no bound. */

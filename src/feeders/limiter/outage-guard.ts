@@ -1,5 +1,5 @@
-import type { Explanation } from '../../core/events.ts';
-import type { Lane } from '../../core/lane/lane.ts';
+import type { Explanation } from '../../laws/law.ts';
+import type { Lane } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
 
 /** After giving up, one call this often is let through as a trial. */

@@ -1,4 +1,4 @@
-import type { FullVerdict, Result } from '../../core/outcomes/classify.ts';
+import type { FullVerdict, Result } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { type Backoff, backoffMs } from '../../support/backoff.ts';
 import type { Attempts } from './call.ts';

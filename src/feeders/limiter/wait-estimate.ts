@@ -1,4 +1,4 @@
-import type { Lane } from '../../core/lane/lane.ts';
+import type { Lane } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
 
 /** Fewer finished tasks than this say too little of how long the next will take. */

@@ -1,6 +1,6 @@
 import { inBackground, within } from '../../support/within.ts';
 import { messageOf } from '../../support/errors.ts';
-import type { Lane } from '../../core/lane/lane.ts';
+import type { Lane } from '../../core/index.ts';
 import type { Commit, LogClient } from './log.ts';
 import type { Partition } from './partition.ts';
 

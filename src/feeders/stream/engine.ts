@@ -1,9 +1,13 @@
-import { hubOf } from '../../core/controller/create.ts';
+import {
+  type CloseOptions,
+  type CloseReport,
+  type Feeder,
+  hubOf,
+  type Lane,
+  type LaneOptions,
+} from '../../core/index.ts';
 import { inBackground, within } from '../../support/within.ts';
 import { type ErrorCode, FlyballError, messageOf } from '../../support/errors.ts';
-import type { CloseOptions, CloseReport, Feeder } from '../../core/feeder.ts';
-import type { Lane } from '../../core/lane/lane.ts';
-import type { LaneOptions } from '../../core/lane/options.ts';
 import { Committer } from './committer.ts';
 import { Handovers } from './handover.ts';
 import { Intake } from './intake.ts';

@@ -1,6 +1,5 @@
-import type { Result, Verdict } from '../../core/outcomes/classify.ts';
+import type { Result, Slot, SlotListener, Verdict } from '../../core/index.ts';
 import type { Linked } from '../../support/linked-list.ts';
-import type { Slot, SlotListener } from '../../core/lane/slot.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry } from './partition.ts';
 

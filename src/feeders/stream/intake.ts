@@ -1,4 +1,4 @@
-import type { Lane } from '../../core/lane/lane.ts';
+import type { Lane } from '../../core/index.ts';
 import type { LogClient } from './log.ts';
 import type { StreamSettings } from './options.ts';
 import type { Partition } from './partition.ts';

@@ -1,6 +1,5 @@
-import { LANE_RULES, type LaneOptions } from '../../core/lane/options.ts';
+import { LANE_RULES, type LaneOptions, type Task } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import type { Task } from '../../core/task.ts';
 import type { Backoff } from '../../support/backoff.ts';
 import type { LogRecord } from './log.ts';
 

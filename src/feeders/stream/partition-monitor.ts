@@ -1,4 +1,4 @@
-import type { Lane } from '../../core/lane/lane.ts';
+import type { Lane } from '../../core/index.ts';
 import type { Partition } from './partition.ts';
 
 /** A rebalance comes as several callbacks; the set of partitions has settled once they stop for this long. */

@@ -1,6 +1,5 @@
-import type { Result, Verdict } from '../../core/outcomes/classify.ts';
+import type { Lane, Result, Verdict } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
-import type { Lane } from '../../core/lane/lane.ts';
 import { backoffMs } from '../../support/backoff.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry } from './partition.ts';

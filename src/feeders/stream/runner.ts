@@ -1,8 +1,5 @@
-import type { Result, Verdict } from '../../core/outcomes/classify.ts';
-import type { Lane } from '../../core/lane/lane.ts';
+import { type Lane, OutageGrace, type Result, type Slot, type Verdict } from '../../core/index.ts';
 import { LinkedList } from '../../support/linked-list.ts';
-import type { Slot } from '../../core/lane/slot.ts';
-import { OutageGrace } from '../../core/outage-grace.ts';
 import { Flight, type FlightOwner } from './flight.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry, Partition } from './partition.ts';

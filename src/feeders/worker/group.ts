@@ -1,10 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { sumReports } from '../../core/controller/drain.ts';
+import {
+  type CloseOptions,
+  type CloseReport,
+  type Feeder,
+  type Hub,
+  type Lane,
+  type LaneOptions,
+  pickLaneOptions,
+  type PollCounts,
+  sumReports,
+} from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
-import type { CloseOptions, CloseReport, Feeder, PollCounts } from '../../core/feeder.ts';
-import type { Hub } from '../../core/controller/hub.ts';
-import type { Lane } from '../../core/lane/lane.ts';
-import { type LaneOptions, pickLaneOptions } from '../../core/lane/options.ts';
 
 export interface Member {
   waiting(): number;

@@ -1,14 +1,18 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Result, Verdict } from '../../core/outcomes/classify.ts';
+import {
+  checkCost,
+  type CloseReport,
+  type Cost,
+  type Lane,
+  OutageGrace,
+  type Result,
+  type Slot,
+  type Verdict,
+} from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
-import type { CloseReport } from '../../core/feeder.ts';
-import type { Lane } from '../../core/lane/lane.ts';
 import { LinkedList } from '../../support/linked-list.ts';
-import type { Slot } from '../../core/lane/slot.ts';
-import { type Cost, checkCost } from '../../core/quotas/quotas.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import { backoffMs } from '../../support/backoff.ts';
-import { OutageGrace } from '../../core/outage-grace.ts';
 import { keepLease } from './lease.ts';
 import type { Link } from './link.ts';
 import type { FailedReport, WorkerOptions } from './options.ts';

@@ -1,6 +1,6 @@
 import { type ErrorCode, messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
-import type { Lane } from '../../core/lane/lane.ts';
+import type { Lane } from '../../core/index.ts';
 import type { PollSettings } from './options.ts';
 import { request } from './request.ts';
 import type { Source } from './source.ts';

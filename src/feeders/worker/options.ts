@@ -1,9 +1,12 @@
-import type { Result } from '../../core/outcomes/classify.ts';
-import { LANE_RULES, type LaneOptions } from '../../core/lane/options.ts';
+import {
+  type Cost,
+  DEFAULT_OUTAGE_GRACE_MS,
+  LANE_RULES,
+  type LaneOptions,
+  type Result,
+  type Task,
+} from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import type { Cost } from '../../core/quotas/quotas.ts';
-import type { Task } from '../../core/task.ts';
-import { DEFAULT_OUTAGE_GRACE_MS } from '../../core/outage-grace.ts';
 import { checkSource, type Source } from './source.ts';
 
 /** A result that the queue never accepted. */

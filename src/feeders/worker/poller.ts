@@ -1,6 +1,5 @@
 import { messageOf } from '../../support/errors.ts';
-import type { Lane } from '../../core/lane/lane.ts';
-import type { Slot } from '../../core/lane/slot.ts';
+import type { Lane, Slot } from '../../core/index.ts';
 import { Demand } from './demand.ts';
 import { FirstPolls } from './first-polls.ts';
 import type { WorkerGroup } from './group.ts';

@@ -1,9 +1,8 @@
-import type { Hub } from '../../core/controller/hub.ts';
-import type { LaneOptions } from '../../core/lane/options.ts';
+import type { Hub, LaneOptions } from '../../core/index.ts';
 import { Backlogs, type ReadDepths } from './backlogs.ts';
 import { WorkerGroup } from './group.ts';
 import { Standby } from './standby.ts';
-import { type QueueServer, type Source, serverOf } from './source.ts';
+import { type QueueServer, serverOf, type Source } from './source.ts';
 
 const DEFAULT_MAX_STANDBY = 16;
 const UNNAMED_SERVER: QueueServer = {};

@@ -1,4 +1,4 @@
-import type { Result } from '../../core/outcomes/classify.ts';
+import type { Result } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 
 export interface PollRequest {

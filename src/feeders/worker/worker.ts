@@ -1,13 +1,17 @@
-import { hubOf } from '../../core/controller/create.ts';
+import {
+  checkCloseOptions,
+  type CloseOptions,
+  type CloseReport,
+  hubOf,
+  type Lane,
+  type LaneChanges,
+  type LaneSnapshot,
+  type LearnedState,
+} from '../../core/index.ts';
 import { inBackground, within } from '../../support/within.ts';
-import { type CloseOptions, type CloseReport, checkCloseOptions } from '../../core/feeder.ts';
-import type { Lane } from '../../core/lane/lane.ts';
-import type { LaneChanges } from '../../core/lane/options.ts';
-import type { LearnedState } from '../../core/learned.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
 import { CONTACT_MS } from './demand.ts';
 import type { Backlogs, DepthListener } from './backlogs.ts';
-import type { WorkerGroup, Member } from './group.ts';
+import type { Member, WorkerGroup } from './group.ts';
 import { Jobs } from './jobs.ts';
 import { Link } from './link.ts';
 import { checkWorkerOptions, type WorkerOptions } from './options.ts';

@@ -1,10 +1,13 @@
 import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Controller } from '../../core/controller.ts';
-import type { ControllerOptions } from '../../core/controller/options.ts';
-import { createDefaultController, hubOf } from '../../core/controller/create.ts';
-import type { Notice } from '../../core/events.ts';
-import type { LaneOptions } from '../../core/lane/options.ts';
+import {
+  type Controller,
+  type ControllerOptions,
+  createDefaultController,
+  hubOf,
+  type LaneOptions,
+} from '../../core/index.ts';
+import type { Notice } from '../../support/notice.ts';
 import * as check from '../../support/option-checks.ts';
 import { Link } from '../pool/link.ts';
 import { fileStore } from '../store/index.ts';

@@ -1,5 +1,4 @@
-import { DEFAULT_CONCURRENCY } from '../../core/lane/options.ts';
-import { describeQuota } from '../../core/quotas/quotas.ts';
+import { DEFAULT_CONCURRENCY, describeQuota } from '../../core/index.ts';
 import { plural } from '../pool/sizing.ts';
 import type { CheckedFile } from './config.ts';
 import { keyOf } from './keys.ts';

@@ -1,6 +1,6 @@
-import type { Notice } from '../../core/events.ts';
+import type { Notice } from '../../support/notice.ts';
 import type { Entry, Section } from './ini-file.ts';
-import { interpret, KEYS, KINDS, type Kind } from './keys.ts';
+import { interpret, KEYS, type Kind, KINDS } from './keys.ts';
 import { header, kindOf, shorten } from './settings.ts';
 
 /** Words that people put before a lane's name, as in [worker.reports] or [flyball.lane.reports]. */

@@ -1,5 +1,4 @@
-import { LANE_RULES, type Mode } from '../../core/lane/options.ts';
-import { LAWS, type LawName } from '../../core/lane/laws.ts';
+import { LANE_RULES, type LawName, LAWS, type Mode } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import type { CapacityOptions } from '../../capacity/capacity-settings.ts';
 import { quotaText } from './quota-text.ts';

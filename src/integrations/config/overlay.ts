@@ -1,4 +1,4 @@
-import type { LaneOptions } from '../../core/lane/options.ts';
+import type { LaneOptions } from '../../core/index.ts';
 import type { LaneSection } from './keys.ts';
 import { parseQuotas } from './quota-text.ts';
 

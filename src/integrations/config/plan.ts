@@ -1,4 +1,4 @@
-import { DEFAULT_CONCURRENCY, type LaneOptions } from '../../core/lane/options.ts';
+import { DEFAULT_CONCURRENCY, type LaneOptions } from '../../core/index.ts';
 import {
   autoPoolSize,
   type Claim,

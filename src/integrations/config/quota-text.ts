@@ -1,4 +1,4 @@
-import type { Quota } from '../../core/quotas/quotas.ts';
+import type { Quota } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 
 const SPAN_MS: Readonly<Record<string, number>> = { second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000 };

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ConfiguredLane } from '../../core/controller/hub.ts';
-import { DEFAULT_CONCURRENCY, type LaneOptions, type Revision, UNSET } from '../../core/lane/options.ts';
+import { type ConfiguredLane, DEFAULT_CONCURRENCY, type LaneOptions, type Revision, UNSET } from '../../core/index.ts';
 import { KeyedDispatcher } from '../../feeders/keyed/keyed-dispatcher.ts';
 import { keyOf } from './keys.ts';
 import type { Settings } from './settings.ts';

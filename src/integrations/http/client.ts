@@ -1,10 +1,10 @@
 // What createFetch and limitRequests share: their options, a lane for each origin, and what is safe to repeat.
-import type { Task } from '../../core/task.ts';
+import type { Task } from '../../core/index.ts';
 import { Call } from '../../feeders/limiter/call.ts';
 import type { Dispatcher } from '../../feeders/limiter/dispatcher.ts';
 import { KeyedDispatcher } from '../../feeders/keyed/keyed-dispatcher.ts';
 import { type KeyedLimiter, keyedLimiterOf } from '../../feeders/keyed/keyed-limiter.ts';
-import { KEYED_RULES, type Key, type KeyedLimiterOptions, toKey } from '../../feeders/keyed/options.ts';
+import { type Key, KEYED_RULES, type KeyedLimiterOptions, toKey } from '../../feeders/keyed/options.ts';
 import { RUN_RULES, type RunOptions } from '../../feeders/limiter/options.ts';
 import type { RetryOptions } from '../../feeders/limiter/retry.ts';
 import type { Clock } from '../../support/clock.ts';

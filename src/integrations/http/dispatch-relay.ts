@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Dispatcher } from 'undici';
-import type { Task } from '../../core/task.ts';
+import type { Task } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import type { Exchange } from './client.ts';
 import { READ_AHEAD_BYTES, ReaderWatch } from './reader-watch.ts';

@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
-import type { Explanation } from '../../core/events.ts';
-import type { Gate, GateOwner } from '../../core/gates/gate.ts';
+import type { Explanation } from '../../laws/law.ts';
+import type { Gate, GateOwner } from '../../core/index.ts';
 
 /** Handlers start for this long in each turn of the event loop. */
 const SLICE_MS = 4;

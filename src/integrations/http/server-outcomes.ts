@@ -1,4 +1,4 @@
-import type { Classify } from '../../core/outcomes/classify.ts';
+import type { Classify } from '../../core/index.ts';
 
 /** So many clients in a row that give up, with none answered, show that the server is flooded. */
 const DEPARTURES = 8;

@@ -1,8 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Lane } from '../../core/lane/lane.ts';
-import type { LaneOptions } from '../../core/lane/options.ts';
-import type { Result } from '../../core/outcomes/classify.ts';
-import type { Tenant } from '../../core/queue/line.ts';
+import type { Lane, LaneOptions, Result, Tenant } from '../../core/index.ts';
 import { Call } from '../../feeders/limiter/call.ts';
 import { type Limiter, limiterOf, openDispatcher } from '../../feeders/limiter/limiter.ts';
 import { LIMITER_RULES } from '../../feeders/limiter/options.ts';

@@ -1,5 +1,5 @@
 import type { InjectionToken } from '@nestjs/common';
-import type { Controller } from '../../core/controller.ts';
+import type { Controller } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import type { ConductorWorker as PlainConductorWorker } from '../../queues/conductor/index.ts';
 import type { Source, WorkerOptions } from '../../feeders/worker/index.ts';

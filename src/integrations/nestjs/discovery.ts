@@ -1,6 +1,6 @@
 import type { InjectionToken } from '@nestjs/common';
 import { type DiscoveryService, ModuleRef } from '@nestjs/core';
-import type { Controller } from '../../core/controller.ts';
+import type { Controller } from '../../core/index.ts';
 import { badOption } from '../../support/option-checks.ts';
 import type { ConductorWorker } from '../../queues/conductor/index.ts';
 import type { Source, WorkerOptions } from '../../feeders/worker/index.ts';

@@ -1,6 +1,5 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
-import { type ControllerOptions, storeRule } from '../../core/controller/options.ts';
-import { LANE_RULES, type Mode } from '../../core/lane/options.ts';
+import { type ControllerOptions, LANE_RULES, type Mode, storeRule } from '../../core/index.ts';
 import type { Store } from '../store/index.ts';
 import * as check from '../../support/option-checks.ts';
 import type { ConductorOptions } from '../../queues/conductor/index.ts';

@@ -1,9 +1,12 @@
 import { Logger } from '@nestjs/common';
-import type { ControllerOptions } from '../../core/controller/options.ts';
-import { createDefaultController, hubOf } from '../../core/controller/create.ts';
-import { sumReports } from '../../core/controller/drain.ts';
-import type { CloseReport } from '../../core/feeder.ts';
-import type { Hub } from '../../core/controller/hub.ts';
+import {
+  type CloseReport,
+  type ControllerOptions,
+  createDefaultController,
+  type Hub,
+  hubOf,
+  sumReports,
+} from '../../core/index.ts';
 import { runConductorWorkers } from '../../queues/conductor/index.ts';
 import { applyConfig, loadConfig } from '../config/index.ts';
 import { createWorker } from '../../feeders/worker/index.ts';

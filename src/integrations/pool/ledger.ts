@@ -1,8 +1,7 @@
 import { Budget } from '../../support/budget.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
-import type { Events } from '../../core/events.ts';
-import type { PoolApplicant, PoolSeat, PoolSnapshot } from '../../core/pool-link.ts';
+import type { Events, PoolApplicant, PoolSeat, PoolSnapshot } from '../../core/index.ts';
 import type { CustomPool, PoolUsage } from './gauges.ts';
 import { Monitor, type Watcher } from './monitor.ts';
 import {

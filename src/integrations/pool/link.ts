@@ -1,6 +1,6 @@
 import type { Budget } from '../../support/budget.ts';
 import * as check from '../../support/option-checks.ts';
-import type { PoolApplicant, PoolLink, PoolSeat, PoolSnapshot } from '../../core/pool-link.ts';
+import type { PoolApplicant, PoolLink, PoolSeat, PoolSnapshot } from '../../core/index.ts';
 import { gaugeOf } from './gauges.ts';
 import { type Ledger, ledgerOf } from './ledger.ts';
 

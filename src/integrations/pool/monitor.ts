@@ -1,7 +1,7 @@
 import type { Budget } from '../../support/budget.ts';
 import { type ErrorCode, messageOf } from '../../support/errors.ts';
-import type { Events, Notice } from '../../core/events.ts';
-import type { PoolSnapshot } from '../../core/pool-link.ts';
+import type { Events, PoolSnapshot } from '../../core/index.ts';
+import type { Notice } from '../../support/notice.ts';
 import type { Clock } from '../../support/clock.ts';
 import type { PoolUsage } from './gauges.ts';
 import { describeDeadlock, describeHighUse, describeUse } from './reports.ts';

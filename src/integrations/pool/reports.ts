@@ -1,4 +1,4 @@
-import type { PoolSnapshot } from '../../core/pool-link.ts';
+import type { PoolSnapshot } from '../../core/index.ts';
 import { plural } from './sizing.ts';
 
 export function describeUse({ name, size, inUse, utilisation, waiters, reserved, safetyMargin }: PoolSnapshot): string {

@@ -1,4 +1,4 @@
-import { charge, createLedger, type QuotaLedger, refund, usedAt } from '../../core/quotas/quota-ledger.ts';
+import { charge, createLedger, type QuotaLedger, refund, usedAt } from '../../core/index.ts';
 import type { Claim } from './protocol.ts';
 
 /** A member asks for credit that would last this many intervals at its present rate. */

@@ -1,6 +1,13 @@
-import type { Meter } from '../../core/gates/shared-gate.ts';
-import type { Cost, Quota } from '../../core/quotas/quotas.ts';
-import { charge, createLedger, msUntilFits, type QuotaLedger, usedAt } from '../../core/quotas/quota-ledger.ts';
+import {
+  charge,
+  type Cost,
+  createLedger,
+  type Meter,
+  msUntilFits,
+  type Quota,
+  type QuotaLedger,
+  usedAt,
+} from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { Account } from './account.ts';
 import type { Claim, Reply } from './protocol.ts';

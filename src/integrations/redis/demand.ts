@@ -1,5 +1,4 @@
-import type { Gate } from '../../core/gates/gate.ts';
-import type { SharingLane } from '../../core/gates/shared-gate.ts';
+import type { Gate, SharingLane } from '../../core/index.ts';
 import type { HeldBy } from '../../laws/law.ts';
 
 /** A lane that something else holds back asks for this much more than it has used, so that it can grow. */

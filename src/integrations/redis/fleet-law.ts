@@ -1,6 +1,4 @@
-import type { AnsweredCall } from '../../core/gates/gate.ts';
-import type { SharingLane } from '../../core/gates/shared-gate.ts';
-import type { FullVerdict } from '../../core/outcomes/classify.ts';
+import type { AnsweredCall, FullVerdict, SharingLane } from '../../core/index.ts';
 import type { Advice, HeldBy, LawFactory } from '../../laws/law.ts';
 import { messageOf } from '../../support/errors.ts';
 import { CallLog } from './call-log.ts';

@@ -1,4 +1,4 @@
-export type { SharedLimit } from '../../core/gates/shared-gate.ts';
+export type { SharedLimit } from '../../core/index.ts';
 export type { RedisClient } from './client.ts';
-export { type RedisStoreOptions, redisStore } from './redis-store.ts';
+export { redisStore, type RedisStoreOptions } from './redis-store.ts';
 export { type ShareOptions, shareThrough } from './share-through.ts';

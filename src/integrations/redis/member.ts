@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import type { Explanation } from '../../core/events.ts';
-import type { AnsweredCall, Ticket } from '../../core/gates/gate.ts';
-import type { SharedGate, SharingLane } from '../../core/gates/shared-gate.ts';
-import { WakeTimer } from '../../core/gates/wake-timer.ts';
-import type { FullVerdict } from '../../core/outcomes/classify.ts';
-import type { SharedSnapshot } from '../../core/snapshot.ts';
-import type { HeldBy, LawFactory } from '../../laws/law.ts';
+import type { Explanation, HeldBy, LawFactory } from '../../laws/law.ts';
+import {
+  type AnsweredCall,
+  type FullVerdict,
+  type SharedGate,
+  type SharedSnapshot,
+  type SharingLane,
+  type Ticket,
+  WakeTimer,
+} from '../../core/index.ts';
 import { Credit } from './credit.ts';
 import { Demand } from './demand.ts';
 import { FleetLaw } from './fleet-law.ts';

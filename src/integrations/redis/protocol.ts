@@ -1,6 +1,6 @@
 // What a member of a fleet and Redis say to each other. Releases meet here during a deploy, so fields may be added,
 // and any other change needs a new version in the keys. No member's clock is trusted: members give only durations.
-import type { Quota } from '../../core/quotas/quotas.ts';
+import type { Quota } from '../../core/index.ts';
 
 /** A member that Redis has not heard from for this long is gone, and its share returns. */
 export const LEASE_MS = 10_000;

@@ -1,4 +1,4 @@
-import { type LearnedState, LIFE_MS, type Store } from '../../core/learned.ts';
+import { type LearnedState, LIFE_MS, type Store } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { clientRule, defineScript, keyOf, prefixRule, type RedisClient } from './client.ts';
 

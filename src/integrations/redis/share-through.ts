@@ -1,5 +1,4 @@
-import type { SharedLimit } from '../../core/gates/shared-gate.ts';
-import { checkQuotas, type Quota, quotasRule } from '../../core/quotas/quotas.ts';
+import { checkQuotas, type Quota, quotasRule, type SharedLimit } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { clientRule, keyOf, prefixRule, type RedisClient } from './client.ts';
 import { Member } from './member.ts';

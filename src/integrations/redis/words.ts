@@ -1,8 +1,7 @@
 // What a member says of itself, to people and to Redis.
-import type { Explanation, Notice } from '../../core/events.ts';
-import { describeQuota, type Quota } from '../../core/quotas/quotas.ts';
-import type { SharedSnapshot } from '../../core/snapshot.ts';
-import type { Advice } from '../../laws/law.ts';
+import type { Advice, Explanation } from '../../laws/law.ts';
+import type { Notice } from '../../support/notice.ts';
+import { describeQuota, type Quota, type SharedSnapshot } from '../../core/index.ts';
 import { messageOf } from '../../support/errors.ts';
 import { type Reply, type Terms, UNLIMITED } from './protocol.ts';
 

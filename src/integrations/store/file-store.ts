@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { isNewer, type LearnedState, LIFE_MS, type Store } from '../../core/learned.ts';
+import { isNewer, type LearnedState, LIFE_MS, type Store } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 
 const VERSION = 1;

@@ -1,2 +1,2 @@
-export type { Store } from '../../core/learned.ts';
+export type { Store } from '../../core/index.ts';
 export { fileStore } from './file-store.ts';

@@ -1,9 +1,13 @@
-import type { Controller } from '../../core/controller.ts';
-import { defaultController } from '../../core/controller/create.ts';
-import type { FinishedTask } from '../../core/events.ts';
-import type { PollCounts } from '../../core/feeder.ts';
-import type { PoolSnapshot } from '../../core/pool-link.ts';
-import type { ControllerSnapshot, Health, LaneSnapshot } from '../../core/snapshot.ts';
+import {
+  type Controller,
+  type ControllerSnapshot,
+  defaultController,
+  type FinishedTask,
+  type Health,
+  type LaneSnapshot,
+  type PollCounts,
+  type PoolSnapshot,
+} from '../../core/index.ts';
 import { DEFAULT_MAX_LANES, type MetricsOptions } from './options.ts';
 
 export type Counts = Record<string, number>;

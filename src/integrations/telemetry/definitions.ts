@@ -1,6 +1,4 @@
-import type { FinishedTask } from '../../core/events.ts';
-import type { ControllerSnapshot, LaneSnapshot } from '../../core/snapshot.ts';
-import type { PoolSnapshot } from '../../core/pool-link.ts';
+import type { ControllerSnapshot, FinishedTask, LaneSnapshot, PoolSnapshot } from '../../core/index.ts';
 import type { Counts, Scrape, Tally } from './collector.ts';
 
 export type Labels = Readonly<Record<string, string>>;

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Registry } from 'prom-client';
-import { defaultController } from '../../core/controller/create.ts';
+import { defaultController } from '../../core/index.ts';
 import { messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import { systemClock } from '../../support/clock.ts';

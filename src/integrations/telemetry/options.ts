@@ -1,5 +1,4 @@
-import type { Controller } from '../../core/controller.ts';
-import { LANE_RULES } from '../../core/lane/options.ts';
+import { type Controller, LANE_RULES } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 
 export interface MetricsOptions {

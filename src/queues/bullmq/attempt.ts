@@ -1,6 +1,5 @@
 import { DelayedError, type Job, type Worker } from 'bullmq';
-import type { Result } from '../../core/outcomes/classify.ts';
-import type { Task } from '../../core/task.ts';
+import type { Result, Task } from '../../core/index.ts';
 
 /** What the handler gives for a job that BullMQ fails without running it, such as a parent whose child failed. */
 export const NOT_RUN = Symbol('not run');

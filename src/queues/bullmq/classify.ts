@@ -1,5 +1,5 @@
 import { UnrecoverableError } from 'bullmq';
-import type { Classify, Result } from '../../core/outcomes/classify.ts';
+import type { Classify, Result } from '../../core/index.ts';
 import { NOT_RUN } from './attempt.ts';
 
 /** A processor throws these to say that it has moved its job, not that it failed. */

@@ -1,5 +1,5 @@
 import { Job, QueueGetters, type Worker } from 'bullmq';
-import type { Result } from '../../core/outcomes/classify.ts';
+import type { Result } from '../../core/index.ts';
 import { inBackground, within } from '../../support/within.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { systemClock } from '../../support/clock.ts';

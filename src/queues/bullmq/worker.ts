@@ -1,14 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Job, type Processor, Worker, type WorkerOptions } from 'bullmq';
-import { hubOf } from '../../core/controller/create.ts';
-import type { CloseOptions, CloseReport } from '../../core/feeder.ts';
-import { LANE_RULES, type LaneOptions, pickLaneOptions } from '../../core/lane/options.ts';
+import {
+  type CloseOptions,
+  type CloseReport,
+  type Cost,
+  hubOf,
+  LANE_RULES,
+  type LaneChanges,
+  type LaneOptions,
+  type LaneSnapshot,
+  type LearnedState,
+  pickLaneOptions,
+  type Task,
+} from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import type { LaneChanges } from '../../core/lane/options.ts';
-import type { Cost } from '../../core/quotas/quotas.ts';
-import type { LearnedState } from '../../core/learned.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
-import type { Task } from '../../core/task.ts';
 import { createWorker, type PollOptions, type Worker as LaneWorker } from '../../feeders/worker/index.ts';
 import type { Attempt } from './attempt.ts';
 import { withBullRules } from './classify.ts';

@@ -1,7 +1,6 @@
-import type { Result } from '../../core/outcomes/classify.ts';
+import type { Result, Task } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
-import type { Task } from '../../core/task.ts';
 import type { Clock } from '../../support/clock.ts';
 import { toJson } from './client.ts';
 import type { SdkBridge, SdkContext } from './sdk.ts';

@@ -1,6 +1,4 @@
-import type { Result } from '../../core/outcomes/classify.ts';
-import type { Controller } from '../../core/controller.ts';
-import { LANE_RULES } from '../../core/lane/options.ts';
+import { type Controller, LANE_RULES, type Result } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { POLL_RULES } from '../../feeders/worker/options.ts';
 import { CONNECTION_RULES, type ConnectionOptions } from './connection.ts';

@@ -1,4 +1,4 @@
-import type { Result } from '../../core/outcomes/classify.ts';
+import type { Result } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
 import type { Attempt } from './attempt.ts';
 import type { ConductorClient } from './client.ts';

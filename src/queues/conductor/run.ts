@@ -1,15 +1,21 @@
-import type { Classify, Result } from '../../core/outcomes/classify.ts';
-import { hubOf } from '../../core/controller/create.ts';
-import { sumReports } from '../../core/controller/drain.ts';
-import { type CloseOptions, type CloseReport, checkCloseOptions } from '../../core/feeder.ts';
-import { type LaneChanges, pickLaneOptions } from '../../core/lane/options.ts';
+import {
+  checkCloseOptions,
+  type Classify,
+  type CloseOptions,
+  type CloseReport,
+  hubOf,
+  type LaneChanges,
+  type LaneSnapshot,
+  type LearnedState,
+  pickLaneOptions,
+  type Result,
+  sumReports,
+} from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import type { LearnedState } from '../../core/learned.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
 import { createWorker, type Worker } from '../../feeders/worker/worker.ts';
 import { ConductorClient, SHORT_WAIT_MS } from './client.ts';
 import { resolveConnection } from './connection.ts';
-import { type ConductorOptions, checkConductorOptions } from './options.ts';
+import { checkConductorOptions, type ConductorOptions } from './options.ts';
 import { bridgeSdk } from './sdk.ts';
 import { connectQueue, type Shared } from './source.ts';
 import type { ConductorResult } from './types.ts';

@@ -1,6 +1,5 @@
 import { FlyballError, messageOf } from '../../support/errors.ts';
-import type { Hub } from '../../core/controller/hub.ts';
-import type { Task } from '../../core/task.ts';
+import type { Hub, Task } from '../../core/index.ts';
 import type { QueueServer, Source } from '../../feeders/worker/source.ts';
 import { Attempt, checkResult, isRetryable } from './attempt.ts';
 import { type ConductorClient, queueName } from './client.ts';

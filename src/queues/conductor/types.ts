@@ -1,4 +1,4 @@
-import type { Task } from '../../core/task.ts';
+import type { Task } from '../../core/index.ts';
 
 /** A task as the server delivers it. Fields that are not listed here are passed on too. */
 export interface ConductorTask {

@@ -1,6 +1,5 @@
 import { hostname } from 'node:os';
-import { LANE_RULES, type LaneOptions } from '../../core/lane/options.ts';
-import type { Cost } from '../../core/quotas/quotas.ts';
+import { type Cost, LANE_RULES, type LaneOptions } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import type { Execute } from './attempt.ts';
 import type { Queue } from './client.ts';

@@ -1,8 +1,12 @@
-import { type CloseOptions, type CloseReport, checkCloseOptions } from '../../core/feeder.ts';
+import {
+  checkCloseOptions,
+  type CloseOptions,
+  type CloseReport,
+  type LaneChanges,
+  type LaneSnapshot,
+  type LearnedState,
+} from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import type { LaneChanges } from '../../core/lane/options.ts';
-import type { LearnedState } from '../../core/learned.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
 import { Engine } from '../../feeders/stream/engine.ts';
 import type { Connect } from '../../feeders/stream/log.ts';
 import { resolveStreamSettings, STREAM_RULES, type StreamOptions } from '../../feeders/stream/options.ts';

@@ -1,4 +1,4 @@
-import type { Task } from '../../core/task.ts';
+import type { Task } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { CONSUMER_RULES, type ConsumerOptions } from '../../feeders/worker/options.ts';
 

@@ -1,5 +1,4 @@
-import type { Result } from '../../core/outcomes/classify.ts';
-import type { Task } from '../../core/task.ts';
+import type { Result, Task } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import type { Inbox, Source } from '../../feeders/worker/index.ts';

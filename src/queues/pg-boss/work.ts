@@ -1,5 +1,4 @@
-import { hubOf } from '../../core/controller/create.ts';
-import { pickLaneOptions } from '../../core/lane/options.ts';
+import { hubOf, pickLaneOptions } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { createWorker, type Worker } from '../../feeders/worker/index.ts';
 import { WorkerRegistry } from '../../feeders/worker/registry.ts';

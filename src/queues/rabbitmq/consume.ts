@@ -1,6 +1,4 @@
-import { hubOf } from '../../core/controller/create.ts';
-import type { Lane } from '../../core/lane/lane.ts';
-import { pickLaneOptions } from '../../core/lane/options.ts';
+import { hubOf, type Lane, pickLaneOptions } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { WorkerRegistry } from '../../feeders/worker/registry.ts';
 import { openWorker, type Worker } from '../../feeders/worker/worker.ts';

@@ -1,5 +1,5 @@
 import type { ConsumeMessage } from 'amqplib';
-import type { Task } from '../../core/task.ts';
+import type { Task } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import type { AckingChannel, RabbitHandler } from './options.ts';

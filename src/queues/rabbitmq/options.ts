@@ -1,5 +1,5 @@
 import type { Channel, ConsumeMessage, Options } from 'amqplib';
-import type { Task } from '../../core/task.ts';
+import type { Task } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { CONSUMER_RULES, type ConsumerOptions } from '../../feeders/worker/options.ts';
 

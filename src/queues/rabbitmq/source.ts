@@ -1,6 +1,5 @@
 import type { Channel } from 'amqplib';
-import type { Lane } from '../../core/lane/lane.ts';
-import type { Result } from '../../core/outcomes/classify.ts';
+import type { Lane, Result } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';

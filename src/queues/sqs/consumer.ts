@@ -1,11 +1,18 @@
 import { EventEmitter } from 'node:events';
 import { SQSClient } from '@aws-sdk/client-sqs';
-import { hubOf } from '../../core/controller/create.ts';
-import { sumReports } from '../../core/controller/drain.ts';
-import { type CloseOptions, type CloseReport, checkCloseOptions } from '../../core/feeder.ts';
-import { applyChanges, type LaneChanges, type LaneOptions, pickLaneOptions } from '../../core/lane/options.ts';
-import type { LearnedState } from '../../core/learned.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
+import {
+  applyChanges,
+  checkCloseOptions,
+  type CloseOptions,
+  type CloseReport,
+  hubOf,
+  type LaneChanges,
+  type LaneOptions,
+  type LaneSnapshot,
+  type LearnedState,
+  pickLaneOptions,
+  sumReports,
+} from '../../core/index.ts';
 import { messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import { inBackground, within } from '../../support/within.ts';

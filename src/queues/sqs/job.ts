@@ -1,5 +1,5 @@
 import type { Message } from '@aws-sdk/client-sqs';
-import type { Task } from '../../core/task.ts';
+import type { Task } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { inBackground, within } from '../../support/within.ts';
 import { HandlerTimeout } from './errors.ts';

@@ -1,5 +1,5 @@
 import type { Message, MessageSystemAttributeName, QueueAttributeName, SQSClient } from '@aws-sdk/client-sqs';
-import type { Task } from '../../core/task.ts';
+import type { Task } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { CONSUMER_RULES, type ConsumerOptions } from '../../feeders/worker/options.ts';
 

@@ -1,10 +1,10 @@
 import type { Message } from '@aws-sdk/client-sqs';
-import type { Result } from '../../core/outcomes/classify.ts';
+import type { Result } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import type { Inbox, PollRequest, Source } from '../../feeders/worker/index.ts';
 import { Deletes } from './deletes.ts';
-import { HandlerTimeout, handlerError, isBarred, isRefusal, isStale, SQSError } from './errors.ts';
+import { handlerError, HandlerTimeout, isBarred, isRefusal, isStale, SQSError } from './errors.ts';
 import type { Announce } from './events.ts';
 import { type Job, jobOf, jobsOf } from './job.ts';
 import {

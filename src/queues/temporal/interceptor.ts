@@ -1,6 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { Classify, Result } from '../../core/outcomes/classify.ts';
-import type { Slot } from '../../core/lane/slot.ts';
+import type { Classify, Result, Slot } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
 import type { Permits } from './permits.ts';
 

@@ -1,4 +1,4 @@
-import { LANE_RULES, type LaneOptions } from '../../core/lane/options.ts';
+import { LANE_RULES, type LaneOptions } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 
 /** The lane options, which govern activities, and the SDK's options that cannot stand beside a tuner. */

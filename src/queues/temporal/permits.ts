@@ -1,8 +1,4 @@
-import type { Hub } from '../../core/controller/hub.ts';
-import type { CloseOptions, CloseReport, Feeder } from '../../core/feeder.ts';
-import type { Lane } from '../../core/lane/lane.ts';
-import type { LaneOptions } from '../../core/lane/options.ts';
-import type { Slot } from '../../core/lane/slot.ts';
+import type { CloseOptions, CloseReport, Feeder, Hub, Lane, LaneOptions, Slot } from '../../core/index.ts';
 
 /** A permit that brings no activity within this long shows that the task queue is empty. */
 const IDLE_MS = 500;

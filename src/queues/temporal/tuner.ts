@@ -1,8 +1,13 @@
-import { hubOf } from '../../core/controller/create.ts';
-import { type CloseOptions, type CloseReport, checkCloseOptions } from '../../core/feeder.ts';
-import { type LaneChanges, pickLaneOptions } from '../../core/lane/options.ts';
-import type { LearnedState } from '../../core/learned.ts';
-import type { LaneSnapshot } from '../../core/snapshot.ts';
+import {
+  checkCloseOptions,
+  type CloseOptions,
+  type CloseReport,
+  hubOf,
+  type LaneChanges,
+  type LaneSnapshot,
+  type LearnedState,
+  pickLaneOptions,
+} from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import { within } from '../../support/within.ts';

@@ -1,4 +1,4 @@
-import type { Decision } from '../../../core/events.ts';
+import type { Decision } from '../../../core/index.ts';
 
 const MINUTE_MS = 60_000;
 const KEPT_MS = 60 * MINUTE_MS;

@@ -1,6 +1,5 @@
-import type { Controller } from '../../../core/controller.ts';
-import type { Decision, FinishedTask, Notice } from '../../../core/events.ts';
-import type { ControllerSnapshot } from '../../../core/snapshot.ts';
+import type { Controller, ControllerSnapshot, Decision, FinishedTask } from '../../../core/index.ts';
+import type { Notice } from '../../../support/notice.ts';
 import type { Clock } from '../../../support/clock.ts';
 import { DecisionLog, type Entry } from './decision-log.ts';
 import { Durations } from './durations.ts';

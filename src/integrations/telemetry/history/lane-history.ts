@@ -1,4 +1,4 @@
-import type { LaneSnapshot } from '../../../core/snapshot.ts';
+import type { LaneSnapshot } from '../../../core/index.ts';
 import { DecisionLog } from './decision-log.ts';
 import type { Durations } from './durations.ts';
 import { type Figures, Recent } from './recent.ts';

@@ -1,0 +1,58 @@
+// All that the folders outside core/ may import from it.
+export type { Controller } from './controller.ts';
+export { createDefaultController, defaultController, hubOf, superviseControllers } from './controller/create.ts';
+export { drainAll, sumReports } from './controller/drain.ts';
+export type { ConfiguredLane, Hub } from './controller/hub.ts';
+export { type ControllerOptions, storeRule } from './controller/options.ts';
+export {
+  type ControllerEvents,
+  type Decision,
+  Events,
+  type FinishedTask,
+  type Listener,
+  type ShedReason,
+} from './events.ts';
+export { checkCloseOptions, type CloseOptions, type CloseReport, type Feeder, type PollCounts } from './feeder.ts';
+export type { AnsweredCall, Gate, GateOwner, Ticket } from './gates/gate.ts';
+export { poolSlots } from './gates/pool-gate.ts';
+export type { Meter, SharedGate, SharedLimit, SharingLane } from './gates/shared-gate.ts';
+export { WakeTimer } from './gates/wake-timer.ts';
+export { healthOf, isStalled } from './lane/health.ts';
+export type { LaneHost, Membership } from './lane/host.ts';
+export { Lane } from './lane/lane.ts';
+export { type LawName, LAWS } from './lane/laws.ts';
+export { fromLesson, type Knowledge, toLesson } from './lane/lessons.ts';
+export { knowledgeOf, LaneMemory, type Remembering } from './lane/memory.ts';
+export {
+  applyChanges,
+  DEFAULT_CONCURRENCY,
+  LANE_RULES,
+  type LaneChanges,
+  type LaneOptions,
+  type LaneSettings,
+  type Mode,
+  pickLaneOptions,
+  resolveLaneSettings,
+  type Revision,
+  UNSET,
+} from './lane/options.ts';
+export type { Outage } from './lane/outage.ts';
+export type { Slot, SlotListener } from './lane/slot.ts';
+export {
+  isNewer,
+  type KeyLesson,
+  LEARNED_VERSION,
+  type LearnedState,
+  type Lesson,
+  LIFE_MS,
+  type Store,
+} from './learned.ts';
+export { DEFAULT_OUTAGE_GRACE_MS, OutageGrace } from './outage-grace.ts';
+export type { Classify, FullVerdict, Result, Verdict } from './outcomes/classify.ts';
+export type { PoolApplicant, PoolLink, PoolSeat, PoolSnapshot } from './pool-link.ts';
+export type { Line, Tenant, Waiter } from './queue/line.ts';
+export { type Rank, WaitQueue } from './queue/wait-queue.ts';
+export { charge, createLedger, msUntilFits, type QuotaLedger, refund, usedAt } from './quotas/quota-ledger.ts';
+export { checkCost, checkQuotas, type Cost, costRule, describeQuota, type Quota, quotasRule } from './quotas/quotas.ts';
+export type { ControllerSnapshot, Health, KeySnapshot, LaneSnapshot, SharedSnapshot } from './snapshot.ts';
+export type { Task } from './task.ts';
