@@ -1,4 +1,4 @@
-export type ErrorCode = `FLYBALL_${string}`;
+import type { ErrorCode } from './error-codes.ts';
 
 /** An error of flyball's own. A handler's error is never wrapped in one. */
 export class FlyballError extends Error {

@@ -7,7 +7,8 @@ import {
   type LaneOptions,
 } from '../../core/index.ts';
 import { inBackground, within } from '../../support/within.ts';
-import { type ErrorCode, FlyballError, messageOf } from '../../support/errors.ts';
+import type { ErrorCode } from '../../support/error-codes.ts';
+import { FlyballError, messageOf } from '../../support/errors.ts';
 import { Committer } from './committer.ts';
 import { Handovers } from './handover.ts';
 import { Intake } from './intake.ts';

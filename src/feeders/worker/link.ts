@@ -1,4 +1,5 @@
-import { type ErrorCode, messageOf } from '../../support/errors.ts';
+import type { ErrorCode } from '../../support/error-codes.ts';
+import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import type { Lane } from '../../core/index.ts';
 import type { PollSettings } from './options.ts';

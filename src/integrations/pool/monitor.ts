@@ -1,5 +1,6 @@
 import type { Budget } from '../../support/budget.ts';
-import { type ErrorCode, messageOf } from '../../support/errors.ts';
+import type { ErrorCode } from '../../support/error-codes.ts';
+import { messageOf } from '../../support/errors.ts';
 import type { Events, PoolSnapshot } from '../../core/index.ts';
 import type { Notice } from '../../support/notice.ts';
 import type { Clock } from '../../support/clock.ts';

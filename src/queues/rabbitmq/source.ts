@@ -1,6 +1,7 @@
 import type { Channel } from 'amqplib';
 import type { Lane, Result } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
+import type { ErrorCode } from '../../support/error-codes.ts';
 import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import type { Inbox, PollRequest, Source } from '../../feeders/worker/index.ts';
@@ -216,7 +217,7 @@ export class RabbitSource implements Source<Job> {
     );
   }
 
-  #warn(code: `FLYBALL_${string}`, text: string): void {
+  #warn(code: ErrorCode, text: string): void {
     const { name, events } = this.#lane();
     events.warnSparingly({ code, lane: name, message: `Consumer "${name}" ${text}` });
   }
