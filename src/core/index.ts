@@ -1,4 +1,7 @@
 // All that the folders outside core/ may import from it.
+export { Attempts, retryDelayMs } from './attempts.ts';
+export { Drain, type DrainSteps } from './drain.ts';
+export { handleOf, type LaneHandle } from './handle.ts';
 export type { Controller } from './controller.ts';
 export { createDefaultController, defaultController, hubOf, superviseControllers } from './controller/create.ts';
 export { drainAll, sumReports } from './controller/drain.ts';

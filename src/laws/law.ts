@@ -53,6 +53,8 @@ export interface Sample extends Load {
   readonly outcome: Exclude<Outcome, 'ignore'>;
   /** The server's `Retry-After`, or 0. The lane itself holds starts for that long. */
   readonly retryAfterMs: number;
+  /** The `size` that the user gave for the call, in a unit of their own. */
+  readonly size?: number | undefined;
   /** The call's place in the order of the lane's starts, from 1. A lane always gives it. */
   readonly ordinal?: number;
   /** Handlers running when it started, itself included. A lane always gives it. */

@@ -30,6 +30,7 @@ export const orInfinity = ({ expected, accepts }: Rule): Rule =>
 
 export const count: Rule = wholeFrom(1);
 export const positive: Rule = numberRule('a number above 0', (value) => value > 0 && value < Infinity);
+export const amount: Rule = numberRule('a number of at least 0', (value) => value >= 0 && value < Infinity);
 export const fraction: Rule = numberRule('a fraction above 0 and at most 1', (value) => value > 0 && value <= 1);
 export const duration: Rule = numberRule(
   `a number of ms above 0 and at most ${LONGEST_TIMER_MS}`,

@@ -64,7 +64,7 @@ export class LawRunner {
     const lane = this.#lane;
     const inFlight = this.#meanInFlight?.during(slot, lane.inFlight, now) ?? lane.inFlight;
     const latencyMs = now - slot.startedAt;
-    const { serial: ordinal, inFlightAtStart, replacedSuccess } = slot;
+    const { serial: ordinal, inFlightAtStart, replacedSuccess, size } = slot;
     const { limit } = lane;
     const heldBy = lane.heldBy(now);
     const sample = {
@@ -75,6 +75,7 @@ export class LawRunner {
       latencyMs,
       outcome,
       retryAfterMs,
+      size,
       ordinal,
       inFlightAtStart,
       replacedSuccess,

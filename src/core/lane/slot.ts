@@ -53,6 +53,8 @@ export class Slot {
   areaAtStartMs = Number.NaN;
   inFlightAtStart = 0;
   replacedSuccess = false;
+  /** The task's `size`. A feeder that knows it sets it before `run`. */
+  size: number | undefined = undefined;
   #owner: SlotOwner;
   #task: AbortableTask | undefined = undefined;
   /** Set until it has heard the answer. */
@@ -64,6 +66,7 @@ export class Slot {
   #verdict: Verdict | undefined = undefined;
   #capped: CappedTask | undefined = undefined;
   #released = false;
+  #onStop: (() => void) | undefined = undefined;
   readonly #onValue = (value: unknown): void => this.#end({ ok: true, value });
   readonly #onError = (error: unknown): void => this.#end({ ok: false, error });
 
@@ -93,6 +96,7 @@ export class Slot {
     this.#task = undefined;
     this.#verdict = undefined;
     this.#aborted = false;
+    this.size = undefined;
   }
 
   /** For a released slot that nobody still refers to. */
@@ -140,6 +144,11 @@ export class Slot {
     if (!this.#aborted && isTimeout(reason)) this.#sampleTimeout(reason);
     this.#aborted = true;
     AbortableTask.abort(task, reason);
+  }
+
+  /** For a handler that still runs after its listener has heard: calls `action` when it ends. */
+  whenStopped(action: () => void): void {
+    this.#onStop = action;
   }
 
   /** Frees the slot, or if its handler still runs, frees it when that ends. Releasing twice is harmless. */
@@ -213,6 +222,9 @@ export class Slot {
     }
     this.#running = false;
     this.#owner.ended(this, now);
+    const onStop = this.#onStop;
+    this.#onStop = undefined;
     if (this.#released) this.#owner.released(this, now);
+    onStop?.();
   }
 }

@@ -17,7 +17,6 @@ export const NO_QUOTAS: readonly Quota[] = [];
 export const quotasRule: check.Rule = check.rule('an array such as [{ limit: 500, perMs: 60_000 }]', Array.isArray);
 
 const QUOTA_RULES: check.Rules<Quota> = { limit: check.positive, perMs: check.positive, unit: check.text };
-const amountRule = check.numberRule('a number of at least 0', (value) => value >= 0 && value < Infinity);
 
 export const costRule: check.Rule = check.rule(
   'an object such as { tokens: 1200 }',
@@ -38,7 +37,7 @@ export function checkQuotas(owner: string, quotas: readonly Quota[]): Quota[] {
 export function checkCost(name: string, cost: Cost): Cost {
   check.checkValue(name, cost, costRule);
   for (const [unit, amount] of Object.entries(cost)) {
-    if (amount !== undefined) check.checkValue(`${name}: ${unit}`, amount, amountRule);
+    if (amount !== undefined) check.checkValue(`${name}: ${unit}`, amount, check.amount);
   }
   return { ...cost };
 }

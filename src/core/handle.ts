@@ -1,0 +1,40 @@
+import { type CloseOptions, type CloseReport, checkCloseOptions } from './feeder.ts';
+import type { Lane } from './lane/lane.ts';
+import type { LaneChanges } from './lane/options.ts';
+import type { LearnedState } from './learned.ts';
+import type { LaneSnapshot } from './snapshot.ts';
+
+/** The controls of every limiter, worker and consumer. Its methods need no `this`, so they can be passed around. */
+export interface LaneHandle<Changes = LaneChanges> {
+  snapshot(this: void): LaneSnapshot;
+  /** Plain JSON, for the `learned` option of a later run. */
+  learned(this: void): LearnedState;
+  /** Changes the lane while it runs. It throws on a value that creation would refuse, and then changes nothing. */
+  update(this: void, changes: Changes): void;
+  /** Starts no new work until `resume`. Work that is under way finishes. */
+  pause(this: void): void;
+  resume(this: void): void;
+  /** Takes no more work, and waits for the work that was accepted. */
+  close(this: void, options?: CloseOptions): Promise<CloseReport>;
+}
+
+/** What only the feeder knows how to do. */
+export interface FeederControls {
+  pause(): void;
+  resume(): void;
+  close(options: CloseOptions): Promise<CloseReport>;
+}
+
+export function handleOf(lane: Lane, feeder: FeederControls): LaneHandle {
+  return {
+    snapshot: () => lane.snapshot(),
+    learned: () => lane.memory.learned(),
+    update: (changes) => lane.update(changes),
+    pause: () => feeder.pause(),
+    resume: () => feeder.resume(),
+    async close(options = {}) {
+      checkCloseOptions(options);
+      return feeder.close(options);
+    },
+  };
+}
