@@ -16,7 +16,7 @@ export { createKeyedLimiter, type KeyedLimiter } from './feeders/keyed/keyed-lim
 export type { KeyedMapOptions } from './feeders/keyed/keyed-map.ts';
 export type { KeyedChanges, KeyedLimiterOptions } from './feeders/keyed/options.ts';
 export { createLimiter, type Limiter } from './feeders/limiter/limiter.ts';
-export type { MapOptions, Settled } from './feeders/limiter/map.ts';
+export type { MapOptions, Settled } from './feeders/limiter/map-options.ts';
 export type { LimiterOptions, RunOptions } from './feeders/limiter/options.ts';
 export type { Progress } from './feeders/limiter/progress.ts';
 export type { RetryOptions } from './feeders/limiter/retry.ts';

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { createKeyedLimiter, createLimiter } from '../../src/index.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { createWorld, never } from '../support/world.ts';
 
@@ -160,4 +161,88 @@ test('it is not refused by maxWaiting, and bad arguments fail at the call', asyn
   expect(await collect(map([1, 2, 3], (item) => item))).toEqual([1, 2, 3]);
   expect(() => map(5, never)).toThrow(/input must be an iterable/);
   expect(() => map([], never, { order: true })).toThrow(/no option 'order'/);
+});
+
+test.each([true, false])(
+  'ordered: %s, a close lets the items that it accepted finish, and then throws',
+  async (ordered) => {
+    const { clock, limiter } = createWorld();
+    const { map, close } = limiter({ concurrency: 2 });
+    const [started, aborted, seen] = [[], [], []];
+    const mapper = async (item, { signal }) => {
+      started.push(item);
+      await clock.sleep(item % 2 ? 300 : 100);
+      if (signal.aborted) aborted.push(item);
+      return item;
+    };
+    const ended = collect(map(counting(10).items, mapper, { ordered }), seen).catch((error) => error.code);
+    await clock.advance(50);
+    const closed = close({ timeoutMs: 25_000 });
+    await clock.advance(1000);
+    expect([await ended, await closed, aborted]).toEqual(['FLYBALL_CLOSED', { running: 0, waiting: 0 }, []]);
+    expect([started, seen.toSorted((a, b) => a - b)]).toEqual([
+      [0, 1, 2, 3],
+      [0, 1, 2, 3],
+    ]);
+  },
+);
+
+test.each([
+  [true, false],
+  [false, false],
+  [true, true],
+  [false, true],
+])('ordered: %s, keyed: %s, stop starts nothing more and yields all that was started', async (ordered, isKeyed) => {
+  const { clock, controller } = createWorld();
+  const { map, snapshot } = (isKeyed ? createKeyedLimiter : createLimiter)({ controller, concurrency: 3 });
+  const [stop, input, started] = [new AbortController(), counting(200), []];
+  const mapper = async (item, { signal }) => {
+    started.push(item);
+    await clock.sleep(item === 0 ? 5000 : 100);
+    signal.throwIfAborted();
+    return item;
+  };
+  const key = isKeyed ? { key: (item) => Math.floor(item / 50), maxBuffered: 120 } : {};
+  const results = collect(map(input.items, mapper, { ordered, stop: stop.signal, ...key }));
+  await clock.advance(250);
+  stop.abort();
+  const before = started.toSorted((a, b) => a - b);
+  await clock.advance(6000);
+  const values = await results;
+  expect(ordered ? values : values.toSorted((a, b) => a - b)).toEqual(before);
+  expect([started.length, input.closed, snapshot().waiting]).toEqual([before.length, true, 0]);
+});
+
+test('a stop that came first starts nothing, and one ends a map whose input is silent', async () => {
+  const { map } = createWorld().limiter();
+  expect(await collect(map([1, 2], never, { stop: AbortSignal.abort() }))).toEqual([]);
+  const stop = new AbortController();
+  const silent = { [Symbol.asyncIterator]: () => ({ next: never }) };
+  const results = collect(map(silent, never, { stop: stop.signal }));
+  await settle();
+  stop.abort();
+  expect(await results).toEqual([]);
+});
+
+test('size reaches the law, and a bad one is refused by name', async () => {
+  const sizes = [];
+  const law = () => ({ record: ({ size }) => void sizes.push(size) });
+  const { map, run } = createWorld().limiter({ mode: 'enforce', concurrency: 1, law });
+  await Promise.all([run(() => {}, { size: 7 }), run(() => {})]);
+  await collect(map(['ab', ''], () => {}, { size: (item) => item.length }));
+  expect(sizes).toEqual([7, undefined, 2, 0]);
+  await expect(run(() => {}, { size: -1 })).rejects.toThrow('run: size must be a number of at least 0, but is -1');
+  await expect(collect(map([1], () => {}, { size: () => undefined }))).rejects.toThrow("the size function's result");
+});
+
+test.each([false, true])('keyed: %s, remainingMs counts the wait for a quota', async (isKeyed) => {
+  const { clock, controller } = createWorld();
+  const quotas = [{ limit: 10, perMs: 10_000 }];
+  const { map } = (isKeyed ? createKeyedLimiter : createLimiter)({ controller, concurrency: 2, quotas });
+  const left = [];
+  const options = { onProgress: ({ remainingMs }) => left.push(remainingMs), ...(isKeyed && { key: () => 'a' }) };
+  void collect(map(Array.from({ length: 20 }), () => clock.sleep(20), options));
+  await clock.advance(100);
+  expect(left).toHaveLength(10);
+  expect(left.at(-1)).toBeCloseTo(10_000, -3);
 });

@@ -2,7 +2,7 @@ import { checkCloseOptions, type KeySnapshot } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from '../limiter/call.ts';
 import type { Limiter } from '../limiter/limiter.ts';
-import type { Mapper, Settled } from '../limiter/map.ts';
+import type { Mapper, Settled } from '../limiter/map-options.ts';
 import { RUN_RULES, type RunOptions } from '../limiter/options.ts';
 import { KeyedDispatcher } from './keyed-dispatcher.ts';
 import { keyedMap, type KeyedMapOptions } from './keyed-map.ts';

@@ -1,15 +1,15 @@
+import type { Lane } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
+import { AHEAD, Mapping } from '../limiter/map.ts';
 import {
-  AHEAD,
   type AllMapOptions,
   checkMapArguments,
   MAP_RULES,
   type MapOptions,
   type Mapper,
-  Mapping,
-} from '../limiter/map.ts';
-import { lengthOf } from '../limiter/progress.ts';
+} from '../limiter/map-options.ts';
+import { lengthOf, msUntilStarted } from '../limiter/progress.ts';
 import type { KeyedDispatcher } from './keyed-dispatcher.ts';
 import { type Key, toKey } from './options.ts';
 
@@ -48,6 +48,8 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   readonly #groups = new Map<string, Group<Item>>();
   /** Those with an item set aside, and room for it. */
   readonly #ready = new LinkedList<Group<Item>>();
+  /** When the slowest key's gates will have let all its items start, as last seen. */
+  #lastStartAt = 0;
 
   constructor(
     keyed: KeyedDispatcher,
@@ -67,6 +69,10 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   protected hasRoom(calls: number, buffered: number): boolean {
     const { line, lane } = this.#keyed;
     return buffered < this.#mostBuffered && !this.#isReaderBehind && (line.size < lane.limit || calls < lane.limit);
+  }
+
+  protected leastMsFor(_left: number, now: number): number {
+    return this.#lastStartAt - now;
   }
 
   protected accept(item: Item, index: number): void {
@@ -108,11 +114,17 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
           group.submitted--;
           group.limit = dispatcher.lane.limit;
           this.#review(group);
+          if (this.reportsProgress) this.#foresee(group, dispatcher.lane);
         });
       });
     } catch (error) {
       this.fail(item, index, error);
     }
+  }
+
+  #foresee({ submitted, setAside }: Group<Item>, lane: Lane): void {
+    const now = lane.clock.now();
+    this.#lastStartAt = Math.max(this.#lastStartAt, now + msUntilStarted(lane, submitted + setAside.size, now));
   }
 
   #review(group: Group<Item>): void {
@@ -130,5 +142,5 @@ export function keyedMap<Item, Value>(
 ): AsyncGenerator<unknown, void, undefined> {
   checkMapArguments(items, mapper);
   check.checkOptions('map', options, { ...MAP_RULES, key: check.callback }, ['key']);
-  return new KeyedMapping(keyed, items, mapper, options).results(options.signal);
+  return new KeyedMapping(keyed, items, mapper, options).results(options);
 }

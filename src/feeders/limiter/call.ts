@@ -24,6 +24,7 @@ export class Tracking {
   aborted = false;
   /** For a call that has a cost. */
   ticket: Ticket | undefined = undefined;
+  size: number | undefined = undefined;
   /** While it runs. */
   slot: Slot | undefined = undefined;
   /** While it waits: its entry among the deadlines if it is in the queue, and otherwise among the retry delays. */

@@ -33,6 +33,7 @@ function start(call: Call, slot: Slot, now: number): void {
   const { tracking } = call;
   if (tracking !== undefined) {
     tracking.slot = slot;
+    slot.size = tracking.size;
     if (tracking.attempts !== undefined) dropLastResult(tracking.attempts);
   }
   slot.run(call.handler, call, now, call.submittedAt);
@@ -122,6 +123,7 @@ export class Dispatcher implements Feeder, CallOwner {
 
     this.#unsettled.add(now, 1);
     this.#host.count?.(now, 1);
+    if (options.size !== undefined) call.track().size = options.size;
     if (signal !== undefined) watchSignal((call.track().signal = signal), call);
     if (this.retries) {
       const rank = { priority: options.priority, tenant: options.tenant };

@@ -10,8 +10,9 @@ import {
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
 import { Dispatcher } from './dispatcher.ts';
-import { map, type MapOptions, type Mapper, type Settled } from './map.ts';
+import type { MapOptions, Mapper, Settled } from './map-options.ts';
 import { callPolicy, LIMITER_RULES, type LimiterOptions, RUN_RULES, type RunOptions } from './options.ts';
+import { map } from './plain-map.ts';
 
 /** Its methods need no `this`, so they can be passed around. */
 export interface Limiter {

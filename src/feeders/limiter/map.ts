@@ -1,61 +1,22 @@
-import type { Cost, Lane, Rank, Result, Task } from '../../core/index.ts';
+import type { Lane, Result } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import { RANK_RULES, type RunOptions, signalRule } from './options.ts';
-import { lengthOf, type Progress, ProgressMeter } from './progress.ts';
-
-// oxlint-disable-next-line typescript/no-explicit-any -- so that options which name no item type suit any map
-export interface MapOptions<Item = any> extends Rank {
-  /** What an item will use of the `quotas` that have a `unit`. */
-  cost?: ((item: Item, index: number) => Cost) | undefined;
-  /** Default true: results come in input order. False yields them as they complete. */
-  ordered?: boolean | undefined;
-  /** The most items taken from the input and not yet yielded. Default: 4 times the limit, or 2 times if not ordered. */
-  maxBuffered?: number | undefined;
-  /** Stops the map, which then throws the signal's reason. */
-  signal?: AbortSignal | undefined;
-  /** Called each time that an item finishes. */
-  onProgress?: ((progress: Progress) => unknown) | undefined;
-}
-
-/** `settle` is kept apart, since it changes the type of what a map yields. */
-export type AllMapOptions = MapOptions & { settle?: boolean | undefined };
-
-/** What `map` yields with `settle: true`. */
-export type Settled<Item, Value> = { readonly item: Item; readonly index: number } & (
-  | { readonly ok: true; readonly value: Value; readonly error?: undefined }
-  | { readonly ok: false; readonly value?: undefined; readonly error: unknown }
-);
-
-export type Mapper<Item, Value> = (item: Item, task: Task, index: number) => Value | PromiseLike<Value>;
+import type { AllMapOptions, MapOptions, Mapper } from './map-options.ts';
+import type { RunOptions } from './options.ts';
+import { lengthOf, ProgressMeter } from './progress.ts';
 
 /** Twice the limit is submitted, so that the law sees waiting work and a raised limit is used at once. */
 export const AHEAD = 2;
-/** In order, finished results wait behind a slow one; more room keeps the slots busy meanwhile. */
-const AHEAD_IN_ORDER = 4;
 
 /** Items may be set aside, or fail at once, without end. After this many, the event loop gets a turn. */
 const MOST_UNSTARTED_AT_ONCE = 256;
 
-export const MAP_RULES: check.Rules<AllMapOptions> = {
-  cost: check.callback,
-  ordered: check.flag,
-  maxBuffered: check.count,
-  signal: signalRule,
-  settle: check.flag,
-  onProgress: check.callback,
-  ...RANK_RULES,
-};
-
-const iterableRule = check.rule(
-  'an iterable or an async iterable',
-  (value) => Symbol.iterator in Object(value) || Symbol.asyncIterator in Object(value),
-);
-
 /** Hears its result before the slot is released, so that nothing new starts after an error. */
 class MapCall extends Call {
+  hasStarted = false;
+
   override get mayBeShed(): boolean {
     return false;
   }
@@ -65,6 +26,9 @@ class MapCall extends Call {
   }
 }
 
+/** The result of an item that was waiting for a slot when the map was told to stop. */
+const WITHDRAWN = Symbol('withdrawn');
+
 /** The limiter, as its maps see it. */
 export interface MapOwner {
   readonly lane: Lane;
@@ -73,7 +37,7 @@ export interface MapOwner {
 
 /** One pass over an input: takes items while there is room, and holds results until they are asked for. */
 export abstract class Mapping<Item, Value> {
-  /** No item after this index is wanted. */
+  /** No item after this index is to be submitted. */
   protected lastWanted = Infinity;
   protected readonly ordered: boolean;
   protected readonly maxBuffered: number | undefined;
@@ -82,14 +46,17 @@ export abstract class Mapping<Item, Value> {
   readonly #settles: boolean;
   readonly #runOptions: RunOptions;
   readonly #cost: MapOptions['cost'];
+  readonly #size: MapOptions['size'];
   readonly #onProgress: MapOptions['onProgress'];
   readonly #items: unknown;
   readonly #input: Iterator<Item> | AsyncIterator<Item>;
   readonly #isAsync: boolean;
   /** Both are bounded by `hasRoom`. Calls are keyed by input index, results by their turn to be yielded. */
-  readonly #calls = new Map<number, Call>();
+  readonly #calls = new Map<number, MapCall>();
   readonly #results = new Map<number, Result>();
   #meter: ProgressMeter | undefined = undefined;
+  /** The calls after this index have been aborted. */
+  #lastKept = Infinity;
   #unstarted = 0;
   #isResting = false;
   #taken = 0;
@@ -98,6 +65,8 @@ export abstract class Mapping<Item, Value> {
   #taking = false;
   #inputEnded = false;
   #stopped = false;
+  /** Set by `stop` or by the limiter's close: what was started is yielded, and the map then ends with this. */
+  #ending: Result | undefined = undefined;
   #abortion: Result | undefined = undefined;
   #notify: (() => void) | undefined = undefined;
 
@@ -114,6 +83,7 @@ export abstract class Mapping<Item, Value> {
     this.#settles = options.settle ?? false;
     this.#runOptions = { priority: options.priority, tenant: options.tenant, maxWaitMs: Infinity };
     this.#cost = options.cost;
+    this.#size = options.size;
     this.#onProgress = options.onProgress;
     this.#items = items;
     this.#isAsync = Symbol.asyncIterator in Object(items);
@@ -122,7 +92,7 @@ export abstract class Mapping<Item, Value> {
       : (items as Iterable<Item>)[Symbol.iterator]();
   }
 
-  async *results(signal: AbortSignal | undefined): AsyncGenerator<unknown, void, undefined> {
+  async *results({ signal, stop }: MapOptions): AsyncGenerator<unknown, void, undefined> {
     if (this.#onProgress) this.#meter = new ProgressMeter(this.#owner.lane.clock.now());
     const onAbort = (): void => {
       this.#abortion = { ok: false, error: signal?.reason };
@@ -131,17 +101,21 @@ export abstract class Mapping<Item, Value> {
     };
     if (signal?.aborted) onAbort();
     signal?.addEventListener('abort', onAbort);
+    const onStop = (): void => this.#windDown({ ok: true, value: undefined });
+    if (stop?.aborted) onStop();
+    stop?.addEventListener('abort', onStop);
     let failed = false;
     try {
       for (;;) {
         this.submitSetAside();
         void this.#take();
-        const result = this.#abortion ?? this.#results.get(this.#yielded);
+        const result = this.#abortion ?? this.#results.get(this.#yielded) ?? this.#resultAfterGap();
         if (result === undefined) {
           if (this.#inputEnded && this.#yielded === this.#taken) return;
           await this.#change();
           continue;
         }
+        if (result.ok && result === this.#ending) return;
         failed = !result.ok;
         if (!result.ok) throw result.error;
         this.#results.delete(this.#yielded++);
@@ -149,6 +123,7 @@ export abstract class Mapping<Item, Value> {
       }
     } finally {
       signal?.removeEventListener('abort', onAbort);
+      stop?.removeEventListener('abort', onStop);
       // As in a for-of loop, an error in closing the input gives way to the one that ended the loop.
       await (failed ? this.#finish().catch(() => {}) : this.#finish());
     }
@@ -160,12 +135,19 @@ export abstract class Mapping<Item, Value> {
   /** Submits an item, now or later. What it throws is that item's error. */
   protected abstract accept(item: Item, index: number): void;
 
+  /** The least time that paces and quotas allow for so many unfinished items. */
+  protected abstract leastMsFor(left: number, now: number): number;
+
   /** Submits what `accept` has set aside, as far as there is room. */
   protected submitSetAside(): void {}
 
   /** Results held, if the next one is only waiting to be asked for; otherwise 0. */
   protected get unread(): number {
     return this.#results.has(this.#yielded) ? this.#results.size : 0;
+  }
+
+  protected get reportsProgress(): boolean {
+    return this.#meter !== undefined;
   }
 
   /** True while the event loop is given a turn. */
@@ -180,6 +162,25 @@ export abstract class Mapping<Item, Value> {
       [this.#unstarted, this.#isResting] = [0, false];
       this.#notify?.();
     });
+  }
+
+  /** In a map that winds down, an item that never started leaves a gap. It is certain once no call is left. */
+  #resultAfterGap(): Result | undefined {
+    if (this.#ending === undefined || this.#calls.size > 0) return undefined;
+    // Bare values in order are matched to items by position, so only `stop`, which asks for them all, skips one.
+    if (this.#results.size === 0 || (!this.#ending.ok && this.ordered && !this.#settles)) return this.#ending;
+    while (!this.#results.has(this.#yielded)) this.#yielded++;
+    return this.#results.get(this.#yielded);
+  }
+
+  #windDown(ending: Result): void {
+    if (this.#ending?.ok === false) return;
+    this.#ending = ending;
+    this.#stopped = true;
+    this.lastWanted = -1;
+    // A closing limiter still runs the calls that it has accepted.
+    if (ending.ok) for (const call of this.#calls.values()) if (!call.hasStarted) call.owner.abort(call, WITHDRAWN);
+    this.#notify?.();
   }
 
   /** Runs beside the consumer, so that an input which is slow to answer holds up no finished result. */
@@ -217,17 +218,22 @@ export abstract class Mapping<Item, Value> {
   }
 
   protected submit(dispatcher: Dispatcher, item: Item, index: number, onSettled?: () => void): void {
-    const handler: Handler<Value> = (task) => this.#mapper(item, task, index);
+    const handler: Handler<Value> = (task) => {
+      call.hasStarted = true;
+      return this.#mapper(item, task, index);
+    };
     const hear = (result: unknown): void => {
       onSettled?.();
       this.#hear(item, index, result as Result);
     };
-    const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now());
+    const call: MapCall = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now());
     call.track();
     this.#calls.set(index, call);
     try {
       const cost = check.atOnce('cost', this.#cost?.(item, index));
-      dispatcher.submit(call, this.#cost ? { ...this.#runOptions, cost } : this.#runOptions);
+      const size = check.atOnce('size', this.#size?.(item, index));
+      if (this.#size) check.checkValue("map: the size function's result", size, check.amount);
+      dispatcher.submit(call, this.#cost || this.#size ? { ...this.#runOptions, cost, size } : this.#runOptions);
     } catch (error) {
       call.settle({ ok: false, error });
     }
@@ -236,12 +242,17 @@ export abstract class Mapping<Item, Value> {
 
   #hear(item: Item, index: number, result: Result): void {
     this.#calls.delete(index);
-    const goesOn = this.#settles && (result.ok || !this.#isClosing(result.error));
-    const heard: Result = goesOn ? { ok: true, value: { ...result, item, index } } : result;
-    this.#results.set(this.ordered ? index : this.#finished++, heard);
-    if (!this.#stopped || result.ok) this.#reportProgress(result.ok);
-    if (!heard.ok && index < this.lastWanted) this.#stopAfter(this.ordered ? index : -1, stoppedError());
+    if (!result.ok && this.#isClosing(result.error)) this.#windDown(result);
+    else if (result.ok || result.error !== WITHDRAWN) this.#keep(item, index, result);
     this.#notify?.();
+  }
+
+  #keep(item: Item, index: number, result: Result): void {
+    const heard: Result = this.#settles ? { ok: true, value: { ...result, item, index } } : result;
+    this.#results.set(this.ordered ? index : this.#finished++, heard);
+    const isWanted = index <= this.#lastKept;
+    if (isWanted || result.ok) this.#reportProgress(result.ok);
+    if (!heard.ok && isWanted) this.#stopAfter(this.ordered ? index : -1, stoppedError());
   }
 
   /** A closed limiter would refuse all the rest of the input, so even a settling map stops. */
@@ -252,7 +263,8 @@ export abstract class Mapping<Item, Value> {
   #reportProgress(ok: boolean): void {
     if (this.#meter === undefined) return;
     const { clock, events, name: lane } = this.#owner.lane;
-    const progress = this.#meter.add(ok, lengthOf(this.#items), clock.now());
+    const now = clock.now();
+    const progress = this.#meter.add(ok, lengthOf(this.#items), now, (left) => this.leastMsFor(left, now));
     new Promise((resolve) => resolve(this.#onProgress?.(progress))).catch((error: unknown) => {
       const message = `The onProgress of a map on "${lane}" threw: ${messageOf(error)}`;
       events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane, message });
@@ -262,7 +274,8 @@ export abstract class Mapping<Item, Value> {
   /** Takes no more input, and calls off the items after `index`. */
   #stopAfter(index: number, reason: unknown): void {
     this.#stopped = true;
-    this.lastWanted = index;
+    this.#lastKept = index;
+    this.lastWanted = Math.min(this.lastWanted, index);
     for (const [at, call] of this.#calls) if (at > index) call.owner.abort(call, reason);
   }
 
@@ -285,47 +298,8 @@ export abstract class Mapping<Item, Value> {
   }
 }
 
-class PlainMapping<Item, Value> extends Mapping<Item, Value> {
-  readonly #dispatcher: Dispatcher;
-
-  constructor(
-    dispatcher: Dispatcher,
-    items: Iterable<Item> | AsyncIterable<Item>,
-    mapper: Mapper<Item, Value>,
-    options: AllMapOptions,
-  ) {
-    super(dispatcher, items, mapper, options);
-    this.#dispatcher = dispatcher;
-  }
-
-  protected hasRoom(calls: number, buffered: number): boolean {
-    const { limit } = this.#dispatcher.lane;
-    return calls < limit * AHEAD && buffered < (this.maxBuffered ?? limit * (this.ordered ? AHEAD_IN_ORDER : AHEAD));
-  }
-
-  protected accept(item: Item, index: number): void {
-    this.submit(this.#dispatcher, item, index);
-  }
-}
-
-export function checkMapArguments(items: unknown, mapper: unknown): void {
-  check.checkValue('map: the input', items, iterableRule);
-  check.checkValue('map: the mapper', mapper, check.callback);
-}
-
 function stoppedError(): FlyballError {
   const error = new FlyballError('FLYBALL_MAP_STOPPED', 'The map stopped early, so this item is not needed.');
   error.name = 'AbortError';
   return error;
-}
-
-export function map<Item, Value>(
-  dispatcher: Dispatcher,
-  items: Iterable<Item> | AsyncIterable<Item>,
-  mapper: Mapper<Item, Value>,
-  options: AllMapOptions,
-): AsyncGenerator<unknown, void, undefined> {
-  checkMapArguments(items, mapper);
-  check.checkOptions('map', options, MAP_RULES);
-  return new PlainMapping(dispatcher, items, mapper, options).results(options.signal);
 }

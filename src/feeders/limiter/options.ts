@@ -18,6 +18,8 @@ export interface RunOptions extends Rank {
   signal?: AbortSignal | undefined;
   /** What the call will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
   cost?: Cost | undefined;
+  /** How large the work is, in any unit, so that the law compares like with like. */
+  size?: number | undefined;
   /** In place of the limiter's `maxWaitMs`. */
   maxWaitMs?: number | undefined;
 }
@@ -55,6 +57,7 @@ export const RANK_RULES: check.Rules<Rank> = {
 export const RUN_RULES: check.Rules<RunOptions> = {
   signal: signalRule,
   cost: costRule,
+  size: check.amount,
   ...RANK_RULES,
   maxWaitMs: waitRule,
 };

@@ -1,3 +1,5 @@
+import type { Lane } from '../../core/index.ts';
+
 /** How far a `map` has come. */
 export interface Progress {
   /** Items finished, the failed ones included. */
@@ -7,7 +9,7 @@ export interface Progress {
   readonly total: number | undefined;
   /** Items finished a second, lately. */
   readonly rate: number;
-  /** The time left at that rate, once that and `total` are known. */
+  /** The time left at that rate, or longer if a quota or a wait in force says so. It needs `total`. */
   readonly remainingMs: number | undefined;
 }
 
@@ -25,6 +27,11 @@ export function lengthOf(items: unknown): number | undefined {
   return items instanceof Set || items instanceof Map ? items.size : undefined;
 }
 
+/** How long the lane's gates will take to let the last of so many unfinished items start. */
+export function msUntilStarted({ gates, inFlight }: Lane, unfinished: number, now: number): number {
+  return unfinished > inFlight ? gates.leastWaitMs(unfinished - inFlight - 1, now) : 0;
+}
+
 export class ProgressMeter {
   #done = 0;
   #failed = 0;
@@ -36,7 +43,7 @@ export class ProgressMeter {
     this.#newer = this.#older;
   }
 
-  add(ok: boolean, total: number | undefined, now: number): Progress {
+  add(ok: boolean, total: number | undefined, now: number, leastMsFor: (left: number) => number): Progress {
     const done = ++this.#done;
     if (!ok) this.#failed++;
     if (now - this.#newer.at >= SPAN_MS && done - this.#newer.done >= SPAN_ITEMS) {
@@ -45,7 +52,7 @@ export class ProgressMeter {
     const spanMs = now - this.#older.at;
     const rate = spanMs > 0 ? (1000 * (done - this.#older.done)) / spanMs : 0;
     const left = total === undefined ? undefined : Math.max(0, total - done);
-    const remainingMs = left === 0 ? 0 : left !== undefined && rate > 0 ? (1000 * left) / rate : undefined;
+    const remainingMs = left && (rate > 0 ? Math.max((1000 * left) / rate, leastMsFor(left)) : undefined);
     return { done, failed: this.#failed, total, rate, remainingMs };
   }
 }
