@@ -1,5 +1,14 @@
 import { execFile } from 'node:child_process';
-import { chmodSync, copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  copyFileSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -91,6 +100,8 @@ describe('fileStore', () => {
   test.each([
     ['{"flyball":2}', 'version 2'],
     ['{"name":"my-package"}', "not flyball's"],
+    ['API_KEY=made-up\n', "not flyball's"],
+    ['{ "name": "with comments" } // so not JSON', "not flyball's"],
     ['{"flyball":1,"lanes":{"api":{"version":2}}}', 'version 2'],
   ])('warns of %s, and leaves it alone', async (text, words) => {
     writeFileSync(path, text);
@@ -107,15 +118,21 @@ describe('fileStore', () => {
   });
 
   test('leaves a read-only file where it is, though it is damaged', async () => {
-    writeFileSync(path, 'notes', { mode: 0o444 });
+    writeFileSync(path, '{"fly', { mode: 0o444 });
     expect((await runOnce()).start).toBe(16);
-    expect([readdirSync(folder), readFileSync(path, 'utf8')]).toEqual([['state.json'], 'notes']);
+    expect([readdirSync(folder), readFileSync(path, 'utf8')]).toEqual([['state.json'], '{"fly']);
   });
 
-  test('processes that save at once never show each other a damaged file', async () => {
-    const outputs = await Promise.all(['a', 'b'].map((name) => node(here('fixtures/saver.js'), path, name)));
-    expect(outputs.map(({ stderr }) => stderr)).toEqual(['', '']);
-    expect(readdirSync(folder)).toEqual(['state.json']);
+  test('processes that save at once keep every lane, and never show each other a damaged file', async () => {
+    const outputs = await Promise.all(['a', 'b', 'c'].map((name) => node(here('fixtures/saver.js'), path, name)));
+    expect(outputs.map(({ stderr }) => stderr)).toEqual(['', '', '']);
+    expect([readdirSync(folder), Object.keys(saved()).length]).toEqual([['state.json'], 900]);
+  });
+
+  test('takes over the lock of a process that died', async () => {
+    writeFileSync(`${path}.flyball-lock`, '');
+    utimesSync(`${path}.flyball-lock`, 0, 0);
+    expect([(await runOnce()).warnings, readdirSync(folder)]).toEqual([[], ['state.json']]);
   });
 });
 

@@ -21,15 +21,22 @@ const MOST_LANES = 1000;
 
 type Lanes = Map<string, LearnedState>;
 
+/** A save takes milliseconds, so an older lock was left by a process that died. */
+const LOCK = { staleMs: 2000, pauseMs: 2, tries: 2500 };
+
+/** What a crash can leave of our file: its start, or nothing but zeros. */
+const isRemnant = (text: string): boolean =>
+  /^\s*\{\s*"flyball"\s*:\s*1\s*,/.test(text) || '{"flyball":1,'.startsWith(text.replaceAll('\0', ''));
+
 /** A file of ours that cannot be read, and so may be replaced. */
 class Damaged extends Error {}
 
 function parse(text: string, path: string): Lanes {
-  let content: { flyball?: unknown; lanes?: unknown };
+  let content: { flyball?: unknown; lanes?: unknown } = {};
   try {
     content = Object(JSON.parse(text.replace(/^\uFEFF/, '')));
   } catch {
-    throw new Damaged(`${path} is damaged. The next save replaces it.`);
+    if (isRemnant(text)) throw new Damaged(`${path} is damaged. The next save replaces it.`);
   }
   const { flyball: version, lanes } = content;
   if (typeof version !== 'number') throw new Error(`${path} is not flyball's, so it is left alone. Give another path.`);
@@ -47,7 +54,7 @@ function read(path: string): Lanes {
 
 const modeOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.mode;
 
-/** A path given by mistake must not cost the user a file, so what is damaged is kept beside the new one. */
+/** What is damaged is kept beside the new file. */
 function readToReplace(path: string): Lanes {
   const mode = modeOf(path);
   if (mode !== undefined && (mode & 0o222) === 0) throw new Error(`${path} is read-only.`);
@@ -63,12 +70,25 @@ function readToReplace(path: string): Lanes {
 /** A reader sees the old file or the new one, whole. */
 function replace(path: string, text: string): void {
   const draft = `${path}.${randomUUID()}.tmp`;
-  mkdirSync(dirname(path), { recursive: true });
   try {
     writeFileSync(draft, text, { mode: modeOf(path) });
     renameSync(draft, path);
   } finally {
     rmSync(draft, { force: true });
+  }
+}
+
+/** Keeps other processes from saving between our read and our write. */
+function lock(path: string): void {
+  for (let tries = 0; ; tries++) {
+    try {
+      return writeFileSync(path, '', { flag: 'wx' });
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST' || tries === LOCK.tries) throw error;
+    }
+    const held = statSync(path, { throwIfNoEntry: false });
+    if (held && Math.abs(Date.now() - held.mtimeMs) > LOCK.staleMs) rmSync(path, { force: true });
+    else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, LOCK.pauseMs);
   }
 }
 
@@ -90,9 +110,16 @@ export function fileStore(file: string | URL): Store {
     load: (lane) => (known ??= read(path)).get(lane),
     save(changed) {
       const target = existsSync(path) ? realpathSync(path) : path;
-      // Read anew, since another process may have saved its own lanes.
-      known = merge(readToReplace(target), changed);
-      replace(target, `${JSON.stringify({ flyball: VERSION, lanes: Object.fromEntries(known) })}\n`);
+      const lockPath = `${target}.flyball-lock`;
+      mkdirSync(dirname(target), { recursive: true });
+      lock(lockPath);
+      try {
+        // Read anew, since another process may have saved its own lanes.
+        known = merge(readToReplace(target), changed);
+        replace(target, `${JSON.stringify({ flyball: VERSION, lanes: Object.fromEntries(known) })}\n`);
+      } finally {
+        rmSync(lockPath, { force: true });
+      }
     },
   };
 }
