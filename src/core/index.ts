@@ -52,6 +52,7 @@ export {
 } from './learned.ts';
 export { DEFAULT_OUTAGE_GRACE_MS, OutageGrace } from './outage-grace.ts';
 export type { Classify, FullVerdict, Result, Verdict } from './outcomes/classify.ts';
+export { errorBodies } from './outcomes/response.ts';
 export type { PoolApplicant, PoolLink, PoolSeat, PoolSnapshot } from './pool-link.ts';
 export type { Line, Tenant, Waiter } from './queue/line.ts';
 export { type Rank, WaitQueue } from './queue/wait-queue.ts';

@@ -147,6 +147,21 @@ test.each([
   expect(limiter.snapshot().outcomes.failure).toBe(2);
 });
 
+test.each([
+  ['overload', { id: 7 }, 1],
+  ['overload', { status: 200, headers: {} }, 1],
+  ['overload', { status: 500, headers: {} }, 2],
+  [{ outcome: 'overload', retry: true }, { id: 7 }, 2],
+  ['throttled', { error: 'ratelimited' }, 2],
+  [{ outcome: 'throttled', retry: false }, { error: 'ratelimited' }, 1],
+])('with retry, a classify of %j for a returned %j runs it %d times', async (answer, value, runs) => {
+  const world = createWorld();
+  const handler = vi.fn(() => value);
+  const run = world.limiter({ retry: { attempts: 2 }, classify: () => answer }).run(handler);
+  await world.clock.advance(1000);
+  expect([await run, handler.mock.calls.length]).toEqual([value, runs]);
+});
+
 test('a refusal that says not to try again is not tried again', async () => {
   const limiter = createWorld().limiter({ retry: true });
   const handler = vi.fn(() => Promise.reject(httpError(503, { 'x-should-retry': 'false' })));

@@ -78,6 +78,9 @@ test.each([
   [403, threeParts(inSeconds(1800) / 1000, 'X-RateLimit', '0'), 1_800_000],
   [429, { RateLimit: '"a";r=0;t=30, "b";r=5;t=900' }, 30_000],
   [429, { RateLimit: '"a";r=0;t=30', 'Retry-After': '5' }, 5000],
+  [429, { 'x-rate-limit-reset-tokens': '30s' }, 30_000],
+  [429, { 'ratelimit-tokens-remaining': '0', 'ratelimit-tokens-reset': '30' }, 30_000],
+  [429, { 'x-ratelimit-remaining-requests-day': '0', 'x-ratelimit-reset-requests-day': '30' }, 30_000],
   // Something else than this quota refused the call.
   [429, threeParts(30), undefined],
   [503, { 'x-ratelimit-reset': '30' }, undefined],

@@ -11,6 +11,8 @@ export interface Verdict {
   readonly retryAfterMs?: number | undefined;
   /** No limit or pace would have changed it, as with bad input. It is counted, but the law never hears of it. */
   readonly unrelatedToLoad?: boolean | undefined;
+  /** False keeps `retry` from repeating it. It must be true to repeat an `overload` that returned no error status. */
+  readonly retry?: boolean | undefined;
 }
 
 /** A verdict with what only headers tell. */
@@ -18,12 +20,12 @@ export interface FullVerdict extends Verdict {
   readonly quotas?: readonly QuotaReport[] | undefined;
   /** Set if `retryAfterMs` was cut to the longest that a lane waits. */
   readonly askedMs?: number | undefined;
-  /** The downstream said not to try again. */
+  /** It must not be tried again. */
   readonly final?: boolean | undefined;
 }
 
-/** Returning nothing leaves the result to the default rules. */
-export type Classify = (result: Result) => Outcome | Verdict | undefined;
+/** Returning nothing leaves the result to the default rules. `errorBody` is that of a response from `flyball/http`. */
+export type Classify = (result: Result & { readonly errorBody?: string | undefined }) => Outcome | Verdict | undefined;
 
 export const VERDICTS: Readonly<Record<Outcome, FullVerdict>> = {
   success: { outcome: 'success' },

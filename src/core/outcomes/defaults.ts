@@ -1,11 +1,18 @@
 // The default classifier: reads a handler's result by the tables of error-shapes.ts and by its headers.
-import type { Outcome } from '../../laws/law.ts';
 import { msUntilRoom, type QuotaReport } from '../quotas/reported-quota.ts';
 import { type FullVerdict, type Result, VERDICTS, type Verdict } from './classify.ts';
-import { ERROR_SHAPES, type Meaning, STATUSES, WAIT_FIELDS } from './error-shapes.ts';
+import { BODY_SHAPES, ERROR_SHAPES, type Meaning, type Shape, STATUSES, WAIT_FIELDS } from './error-shapes.ts';
 import { compile, type Fields, isObject, valueAt } from './pattern.ts';
-import { forbidsRetry, readQuotas, readRetryAfterMs, type Timing } from './quota-headers.ts';
-import { errorHeadersOf, errorStatusOf, type HeaderReader, headersOf, isResponse, statusOf } from './response.ts';
+import { durationIn, forbidsRetry, readQuotas, readRetryAfterMs, type Timing } from './quota-headers.ts';
+import {
+  complaintOf,
+  errorHeadersOf,
+  errorStatusOf,
+  type HeaderReader,
+  headersOf,
+  isResponse,
+  statusOf,
+} from './response.ts';
 
 /** `fetch` and ORMs wrap the telling error; the bound also ends a cycle. */
 const DEEPEST_CAUSE = 4;
@@ -17,7 +24,15 @@ const UNRELATED: FullVerdict = { outcome: 'failure', unrelatedToLoad: true };
 /** An abort as far as one error can tell. The judge sees many, and may find that they are timeouts. */
 export const ABORTED_OR_TIMED_OUT: FullVerdict = { outcome: 'ignore' };
 
-const SHAPES = ERROR_SHAPES.map(([meaning, pattern]) => ({ meaning, matches: compile(pattern) }));
+const CONTENDED: FullVerdict = { outcome: 'overload', unrelatedToLoad: true };
+
+function finderOf(shapes: readonly Shape[]): (fields: Fields | undefined) => Shape | undefined {
+  const tests = shapes.map(([, pattern]) => compile(pattern));
+  return (fields) => fields && shapes[tests.findIndex((matches) => matches(fields))];
+}
+
+const [shapeOfError, shapeOfBody] = [finderOf(ERROR_SHAPES), finderOf(BODY_SHAPES)];
+const WAITS = WAIT_FIELDS.map(([path, unitMs, only = {}]) => ({ path, unitMs, applies: compile(only) }));
 
 const isRefusal = (meaning: string | undefined): meaning is 'throttled' | 'overload' =>
   meaning === 'throttled' || meaning === 'overload';
@@ -29,18 +44,33 @@ function meaningOfStatus(status: number | undefined, header: HeaderReader | unde
   return STATUSES.get(status);
 }
 
+/** How long a refusal asks to wait apart from its headers: in its fields, and failing all else by its service's docs. */
+interface Waits {
+  readonly statedMs?: number | undefined;
+  readonly usualMs?: number | undefined;
+}
+
 /** Adds what the headers say: the quotas, and for a refusal how long to wait. */
-function withHeaders(verdict: FullVerdict, header: HeaderReader | undefined, timing: () => Timing): FullVerdict {
-  if (header === undefined) return verdict;
+function withHeaders(
+  verdict: FullVerdict,
+  header: HeaderReader | undefined,
+  timing: () => Timing,
+  { statedMs, usualMs }: Waits = {},
+): FullVerdict {
+  if (header === undefined) {
+    const retryAfterMs = verdict.retryAfterMs ?? statedMs ?? usualMs;
+    return retryAfterMs === undefined ? verdict : { ...verdict, retryAfterMs };
+  }
   const when = timing();
   const quotas = readQuotas(header, when, verdict.outcome === 'throttled');
   if (!isRefusal(verdict.outcome)) return quotas ? { ...verdict, quotas } : verdict;
-  const askedMs = verdict.retryAfterMs ?? readRetryAfterMs(header, when);
+  // A header's unit is certain, and a field's is not.
+  const askedMs = verdict.retryAfterMs ?? readRetryAfterMs(header, when) ?? statedMs;
   const spent = quotas?.filter(({ remaining }) => remaining < 1) ?? [];
   const isShort = ({ remaining, limit = 0, refills }: QuotaReport): boolean =>
     verdict.outcome === 'throttled' && !refills && remaining < NEARLY_SPENT * limit;
   const blamed = spent.length > 0 ? spent : (quotas?.filter(isShort) ?? []);
-  const waitMs = askedMs ?? Math.max(0, ...blamed.map(msUntilRoom));
+  const waitMs = askedMs ?? (spent.length > 0 ? undefined : usualMs) ?? Math.max(0, ...blamed.map(msUntilRoom));
   // A wait that is asked for comes before a reset, which may be when the whole quota is back.
   const sooner = (report: QuotaReport): QuotaReport =>
     askedMs && spent.includes(report) ? { ...report, resetInMs: Math.min(askedMs, report.resetInMs) } : report;
@@ -48,55 +78,92 @@ function withHeaders(verdict: FullVerdict, header: HeaderReader | undefined, tim
   return { ...verdict, retryAfterMs: waitMs > 0 ? waitMs : undefined, quotas: quotas?.map(sooner), final };
 }
 
+function waitInFields(fields: Fields | undefined): number | undefined {
+  for (const { path, unitMs, applies } of WAITS) {
+    const wait = applies(fields) ? valueAt(fields, path) : undefined;
+    const ms = typeof wait === 'string' ? (durationIn(wait) ?? Number(wait) * unitMs) : Number(wait) * unitMs;
+    if (ms > 0) return ms;
+  }
+  // Shopify's GraphQL gives the state of its bucket.
+  const cost = (path: string): number => Number(valueAt(fields, `extensions.cost.${path}`));
+  const short = cost('requestedQueryCost') - cost('throttleStatus.currentlyAvailable');
+  return short > 0 ? (1000 * short) / cost('throttleStatus.restoreRate') || undefined : undefined;
+}
+
+const statedWaitMs = (carrier: Fields): number | undefined =>
+  waitInFields(carrier) ?? waitInFields(complaintOf(carrier));
+
+/** The verdict on a refusal, or on what only has the status of one. */
+function refusalVerdict(
+  carrier: Fields,
+  shape: Shape | undefined,
+  byStatus: Meaning | undefined,
+  header: HeaderReader | undefined,
+  timing: () => Timing,
+): FullVerdict | undefined {
+  const [meaning = byStatus, , usualMs] = shape ?? [];
+  if (meaning === 'contended') return CONTENDED;
+  // Out of credit, say: its status and its headers are those of a quota, but no wait would help.
+  if (meaning === 'unrelated' && byStatus === 'throttled') return UNRELATED;
+  if (!isRefusal(meaning)) return undefined;
+  return withHeaders(VERDICTS[meaning], header, timing, { statedMs: statedWaitMs(carrier), usualMs });
+}
+
+const errorStatusIn = (value: Fields): number | undefined => {
+  const status = statusOf(value);
+  return status !== undefined && status >= 400 && isResponse(value) ? status : undefined;
+};
+
 export function classifyValue(value: unknown, timing: () => Timing): FullVerdict {
   if (!isObject(value)) return VERDICTS.success;
   const header = headersOf(value);
-  const status = statusOf(value);
-  if (status === undefined || status < 400 || !isResponse(value)) return withHeaders(VERDICTS.success, header, timing);
-  const meaning = meaningOfStatus(status, header);
+  const status = errorStatusIn(value);
+  if (status === undefined) return withHeaders(VERDICTS.success, header, timing);
+  const refusal = refusalVerdict(
+    value,
+    shapeOfBody(complaintOf(value)),
+    meaningOfStatus(status, header),
+    header,
+    timing,
+  );
   // A returned 404 is a healthy answer.
-  const outcome: Outcome = isRefusal(meaning) ? meaning : status >= 500 && status < 600 ? 'failure' : 'success';
-  return withHeaders(VERDICTS[outcome], header, timing);
+  return refusal ?? withHeaders(status >= 500 && status < 600 ? VERDICTS.failure : VERDICTS.success, header, timing);
 }
 
+/** The Vercel AI SDK has `lastError`, once its own retries are used up. */
 function causesOf(error: unknown): Fields[] {
   const chain: Fields[] = [];
-  for (let link = error; isObject(link) && chain.length <= DEEPEST_CAUSE; link = link.cause) chain.push(link);
+  for (let link = error; isObject(link) && chain.length <= DEEPEST_CAUSE; link = link.cause ?? link.lastError) {
+    chain.push(link);
+  }
   return chain;
 }
 
-function waitInFields(error: Fields): number | undefined {
-  for (const [path, unitMs] of Object.entries(WAIT_FIELDS)) {
-    const wait = valueAt(error, path);
-    if (typeof wait === 'number' && wait > 0) return wait * unitMs;
-  }
-  return undefined;
-}
-
 export function classifyError(error: unknown, timing: () => Timing): FullVerdict {
-  const chain = causesOf(error);
   let header: HeaderReader | undefined;
   let verdict = VERDICTS.failure;
-  for (const link of chain) {
+  for (const link of causesOf(error)) {
     const own = errorHeadersOf(link);
     header = own ?? header;
     const byStatus = meaningOfStatus(errorStatusOf(link), own);
-    const meaning = SHAPES.find(({ matches }) => matches(link))?.meaning ?? byStatus;
-    if (isRefusal(meaning)) return withHeaders({ outcome: meaning, retryAfterMs: waitInFields(link) }, header, timing);
-    // Out of credit, say: its status and its headers are those of a quota, but no wait would help.
-    if (meaning === 'unrelated' && byStatus === 'throttled') return UNRELATED;
+    const shape = shapeOfError(link) ?? shapeOfBody(complaintOf(link));
+    const refusal = refusalVerdict(link, shape, byStatus, header, timing);
+    if (refusal !== undefined) return refusal;
     // Looks on, since an abort may be caused by a timeout, and an application's own 400 by anything.
-    if (meaning === undefined || verdict !== VERDICTS.failure) continue;
-    verdict = { unrelated: UNRELATED, aborted: VERDICTS.ignore, abortedOrTimedOut: ABORTED_OR_TIMED_OUT }[meaning];
+    if (verdict !== VERDICTS.failure) continue;
+    const meaning = shape?.[0] ?? byStatus;
+    if (meaning === 'unrelated') verdict = UNRELATED;
+    else if (meaning !== undefined) verdict = meaning === 'aborted' ? VERDICTS.ignore : ABORTED_OR_TIMED_OUT;
   }
   return withHeaders(verdict, header, timing);
 }
 
 /** Whatever the user makes of an answer, the quotas and the wait that it reports still hold. */
 export function completeVerdict(own: Verdict, result: Result, timing: () => Timing): FullVerdict {
-  const errors = result.ok ? [] : causesOf(result.error);
-  const header = result.ok ? headersOf(Object(result.value)) : errors.map(errorHeadersOf).find(Boolean);
-  const inFields = isRefusal(own.outcome) ? errors.map(waitInFields).find(Boolean) : undefined;
-  // Whether to try again is for the user's outcome to say.
-  return { ...withHeaders({ ...own, retryAfterMs: own.retryAfterMs ?? inFields }, header, timing), final: undefined };
+  const carriers: Fields[] = result.ok ? [Object(result.value)] : causesOf(result.error);
+  const header = carriers.map(result.ok ? headersOf : errorHeadersOf).find(Boolean);
+  const statedMs = isRefusal(own.outcome) ? carriers.map(statedWaitMs).find(Boolean) : undefined;
+  // A handler that returned with no error status has done its work, however slowly or partly.
+  const isDone = result.ok && own.outcome === 'overload' && errorStatusIn(carriers[0]!) === undefined;
+  return { ...withHeaders(own, header, timing, { statedMs }), final: !(own.retry ?? !isDone) || undefined };
 }

@@ -4,16 +4,21 @@ import { ABSENT, type Pattern, PRESENT } from './pattern.ts';
 export type Meaning =
   | 'throttled'
   | 'overload'
+  /** One object is locked. It is worth another try, and says nothing of other calls. */
+  | 'contended'
   /** It would fail at any pace, as bad input does. */
   | 'unrelated'
   | 'aborted'
   /** The client reports its timeouts as aborts, with nothing to tell them apart. */
   | 'abortedOrTimedOut';
 
-export type Shape = readonly [meaning: Meaning, pattern: Pattern];
+/** `waitMs` is what the service's own docs ask for, when its answer names no time. */
+export type Shape = readonly [meaning: Meaning, pattern: Pattern, waitMs?: number];
 
 /** gRPC's numbers collide with those of DOMException and MongoDB. */
 const GRPC = { details: PRESENT, metadata: PRESENT } as const;
+
+const DISCORD = { timeToReset: PRESENT, majorParameter: PRESENT } as const;
 
 /** Some clients give these as the `name`, and others as the `code`. */
 const named = (meaning: Meaning, ...names: string[]): Shape[] => [
@@ -24,8 +29,28 @@ const named = (meaning: Meaning, ...names: string[]): Shape[] => [
 /** Too many connections, out of memory, statement timeout, lock timeout, shutting down, starting up. */
 const POSTGRES_OVERLOADS = ['53300', '53200', '57014', '55P03', '57P01', '57P03'];
 
-/** The first row that matches an error decides, and comes before its HTTP status. */
+/** What services say in the body of an error, and their SDKs copy to the error itself. */
+export const BODY_SHAPES: readonly Shape[] = [
+  // OpenAI.
+  ['unrelated', { code: 'insufficient_quota' }],
+  ['unrelated', { type: 'insufficient_quota' }],
+  // Google's REST APIs.
+  ['throttled', { 'errors.*.reason': ['rateLimitExceeded', 'userRateLimitExceeded'] }],
+  // Stripe.
+  ['throttled', { code: 'rate_limit' }],
+  ['contended', { code: 'lock_timeout' }],
+  // GitHub.
+  ['throttled', { message: /secondary rate limit/i }, 60_000],
+  ['throttled', { 'errors.*.type': 'RATE_LIMITED' }],
+  // Shopify's GraphQL, as it is sent and as its client wraps it.
+  ['throttled', { 'errors.*.extensions.code': 'THROTTLED' }],
+  ['throttled', { 'errors.graphQLErrors.*.extensions.code': 'THROTTLED' }],
+];
+
+/** The first row that matches an error decides, and comes before its body and its HTTP status. */
 export const ERROR_SHAPES: readonly Shape[] = [
+  ...BODY_SHAPES,
+
   // Sockets, fetch and undici, and through them got, ky and superagent.
   ...named('overload', 'TimeoutError', 'ETIMEDOUT', 'ESOCKETTIMEDOUT', 'ECONNABORTED', 'ECONNREFUSED', 'ECONNRESET'),
   ['overload', { code: ['EPIPE', 'EHOSTUNREACH', 'ENETUNREACH', 'EAI_AGAIN', 'EMFILE', 'EADDRNOTAVAIL'] }],
@@ -43,8 +68,6 @@ export const ERROR_SHAPES: readonly Shape[] = [
   ['overload', { code: 'ERR_BAD_RESPONSE', message: 'stream has been aborted' }],
 
   // OpenAI and Anthropic. OpenAI's errors are all named Error.
-  ['unrelated', { code: 'insufficient_quota' }],
-  ['unrelated', { type: 'insufficient_quota' }],
   ['overload', { name: 'APIConnectionTimeoutError' }],
   ['overload', { 'constructor.name': 'APIConnectionTimeoutError' }],
   ['overload', { type: 'overloaded_error' }],
@@ -53,7 +76,8 @@ export const ERROR_SHAPES: readonly Shape[] = [
   ['aborted', { name: 'APIUserAbortError' }],
   ['aborted', { 'constructor.name': 'APIUserAbortError' }],
 
-  // AWS throttles with status 400 or 503, and says so only in the name.
+  // AWS throttles with status 400 or 503, and says so only in the name, or in a service's own model.
+  ['throttled', { '$retryable.throttling': true }],
   ...named(
     'throttled',
     'BandwidthLimitExceeded',
@@ -81,20 +105,12 @@ export const ERROR_SHAPES: readonly Shape[] = [
   ['aborted', { code: 1, ...GRPC }],
   ['unrelated', { code: [3, 5, 6, 11], ...GRPC }],
 
-  // Google's REST clients.
-  ['throttled', { 'errors.*.reason': ['rateLimitExceeded', 'userRateLimitExceeded'] }],
-
   // Azure, for a body that is cut short.
   ['overload', { name: 'RestError', code: 'PARSE_ERROR' }],
 
-  // Stripe.
-  ['throttled', { code: 'rate_limit' }],
+  // Stripe and Discord.
   ['overload', { type: 'StripeConnectionError' }],
-
-  // Octokit.
-  ['throttled', { status: 403, message: /secondary rate/i }],
-  ['throttled', { 'response.data.errors.*.type': 'RATE_LIMITED' }],
-  ['throttled', { 'errors.*.type': 'RATE_LIMITED' }],
+  ['throttled', DISCORD],
 
   // Slack.
   ['throttled', { code: 'slack_webapi_rate_limited_error' }],
@@ -198,5 +214,17 @@ export const STATUSES: ReadonlyMap<number | undefined, Meaning> = new Map([
   ...each('unrelated', 400, 404, 405, 410, 413, 414, 415, 422),
 ]);
 
-/** Fields in which an error gives the time to wait, each with the milliseconds in its unit: Cosmos, Slack, MongoDB. */
-export const WAIT_FIELDS = { retryAfterInMs: 1, retryAfter: 1000, 'errorResponse.baseBackoffMS': 1 };
+/** Where an error or its body gives the time to wait, the milliseconds in a number there, and for whom. */
+export const WAIT_FIELDS: readonly (readonly [path: string, unitMs: number, only?: Pattern])[] = [
+  ['retryAfter', 1, DISCORD],
+  // Slack, Shopify, Discord's body, Cosmos, MongoDB.
+  ['retryAfter', 1000],
+  ['response.retryAfter', 1000],
+  ['retry_after', 1000],
+  ['retryAfterInMs', 1],
+  ['errorResponse.baseBackoffMS', 1],
+  // Google's RetryInfo: in a body, from the older Gemini SDK, and from google-gax.
+  ['details.*.retryDelay', 1000],
+  ['errorDetails.*.retryDelay', 1000],
+  ['statusDetails.*.retryDelay.seconds', 1000],
+];

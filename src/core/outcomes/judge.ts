@@ -6,6 +6,7 @@ import { type Classify, type FullVerdict, type Result, toVerdict, VERDICTS, type
 import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue, completeVerdict } from './defaults.ts';
 import type { Timing } from './quota-headers.ts';
 import { RepeatedAborts } from './repeated-aborts.ts';
+import { errorBodies } from './response.ts';
 
 /** Joins a user's classifier to the default one, and never throws. */
 export class Judge {
@@ -30,8 +31,10 @@ export class Judge {
   }
 
   #ask(result: Result): Verdict | undefined {
+    if (this.#classify === undefined) return undefined;
     try {
-      const answer = atOnce('classify', this.#classify?.(result));
+      const errorBody = result.ok ? errorBodies.get(result.value as object) : undefined;
+      const answer = atOnce('classify', this.#classify(errorBody === undefined ? result : { ...result, errorBody }));
       return answer === undefined ? undefined : toVerdict(answer);
     } catch (error) {
       this.#onFault(messageOf(error));

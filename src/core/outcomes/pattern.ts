@@ -3,7 +3,7 @@
 export const PRESENT = Symbol('present');
 export const ABSENT = Symbol('absent');
 
-type Literal = string | number;
+type Literal = string | number | boolean;
 /** A value, a list of values to choose from, a pattern for a string, or just whether the field is there. */
 type Expected = Literal | readonly Literal[] | RegExp | typeof PRESENT | typeof ABSENT;
 
@@ -17,7 +17,13 @@ export const isObject = (value: unknown): value is Fields => typeof value === 'o
 
 const fieldOf = (value: unknown, key: string): unknown => (value as Fields | null | undefined)?.[key];
 
-export const valueAt = (value: unknown, path: string): unknown => path.split('.').reduce(fieldOf, value);
+/** A `*` in the path stands for the first item of an array that has the rest. */
+export function valueAt(value: unknown, path: string): unknown {
+  const [head, rest] = path.split('.*.');
+  const found = head!.split('.').reduce(fieldOf, value);
+  if (rest === undefined) return found;
+  return Array.isArray(found) ? found.map((item) => valueAt(item, rest)).find(Boolean) : undefined;
+}
 
 function testFor(expected: Expected): Test {
   if (expected === PRESENT) return (value) => value !== undefined;

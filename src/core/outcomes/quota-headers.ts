@@ -19,25 +19,10 @@ interface Texts {
   readonly refills?: boolean;
 }
 
-/** Headers that give one quota in three parts. `*` stands for `limit`, `remaining` and `reset`. */
-const FAMILIES = [
-  { name: 'requests', header: 'ratelimit-*' },
-  { name: 'requests', header: 'x-ratelimit-*' },
-  { name: 'requests', header: 'x-rate-limit-*' },
-  // Both makers say that their quotas fill up steadily.
-  ...['requests', 'tokens'].map((unit) => ({ name: unit, header: `x-ratelimit-*-${unit}`, unit, refills: true })),
-  ...['requests', 'tokens', 'input-tokens', 'output-tokens'].map((unit) => ({
-    name: unit,
-    header: `anthropic-ratelimit-${unit}-*`,
-    unit,
-    refills: true,
-  })),
-].map(({ header, ...family }) => ({
-  ...family,
-  remaining: header.replace('*', 'remaining'),
-  limit: header.replace('*', 'limit'),
-  reset: header.replace('*', 'reset'),
-}));
+/** One of three headers that give a quota. What it counts comes before or after, as in `x-ratelimit-reset-tokens`. */
+const PART = /^((?:[a-z]+-)*rate-?limit-(?:([a-z-]+)-)?)(?:remaining|reset)(-(?!after$)[a-z-]+)?$/;
+/** OpenAI and Anthropic, who name their quotas so, say that they fill up steadily. */
+const REFILLING = new Set(['requests', 'tokens', 'input-tokens', 'output-tokens']);
 
 /** Waits in milliseconds, which are finer than a `Retry-After` beside them. */
 const WAIT_HEADERS = ['retry-after-ms', 'x-ms-retry-after-ms', 'x-amz-retry-after', 'grpc-retry-pushback-ms'];
@@ -47,8 +32,9 @@ const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h
 const FURTHEST_RESET_MS = 32 * 86_400_000;
 /** `Date` is in whole seconds, and may be made a little early or late. */
 const DATE_SLACK_MS = 2000;
-/** Bounds the work and the memory that one answer can ask for. */
+/** These bound the work and the memory that one answer can ask for. */
 const MOST_POLICIES = 8;
+const LONGEST_NAME = 64;
 
 /** A header that was sent twice, or that lists policies after its value, is read up to the comma. */
 function numberIn(text: string | undefined): number | undefined {
@@ -65,7 +51,7 @@ function dateIn(text: string | undefined): number | undefined {
 }
 
 /** A duration such as `20ms` or `6m0s`. */
-function durationIn(text: string): number | undefined {
+export function durationIn(text: string): number | undefined {
   if (!/^(\d+(\.\d+)?(ms|[smhd]))+$/.test(text)) return undefined;
   const parts = [...text.matchAll(/([\d.]+)([a-z]+)/g)];
   return parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * UNIT_MS[unit!]!, 0);
@@ -142,23 +128,32 @@ function structuredTexts(header: HeaderReader): Texts[] {
   });
 }
 
-function familyTexts(header: HeaderReader, throttled: boolean): Texts[] {
-  const found: Texts[] = [];
-  for (const family of FAMILIES) {
-    // A refusal that gives only the reset has said that nothing is left.
-    const remaining = header(family.remaining) ?? (throttled ? '0' : undefined);
-    if (remaining === undefined) continue;
-    // Discord gives the reset both ways, and this one needs no clock.
-    const reset = header(`${family.reset}-after`) ?? header(family.reset) ?? parameter(header('ratelimit-policy'), 'w');
-    found.push({ ...family, remaining, limit: header(family.limit), reset });
-  }
-  return found;
+function familyTexts(header: HeaderReader, names: readonly string[], throttled: boolean): Texts[] {
+  return names.flatMap((each) => {
+    const [, prefix, before, suffix = ''] = PART.exec(each) ?? [];
+    if (prefix === undefined) return [];
+    const part = (word: string): string | undefined => header(prefix + word + suffix);
+    const counted = before ?? suffix.slice(1);
+    const name = counted || 'requests';
+    return {
+      name,
+      unit: name.includes('token') ? name : 'requests',
+      refills: REFILLING.has(counted),
+      // A refusal that gives only the reset has said that nothing is left.
+      remaining: part('remaining') ?? (throttled ? '0' : undefined),
+      limit: part('limit'),
+      // Discord gives the reset both ways, and this one needs no clock.
+      reset: part('reset-after') ?? part('reset') ?? parameter(header('ratelimit-policy'), 'w'),
+    };
+  });
 }
 
 /** The quotas that an answer reports, each once. One from a cache reports none. */
 export function readQuotas(header: HeaderReader, timing: Timing, throttled: boolean): QuotaReport[] | undefined {
+  const names = header.names().filter((name) => name.includes('limit') && name.length <= LONGEST_NAME);
+  if (names.length === 0) return undefined;
   let reports: QuotaReport[] | undefined;
-  for (const texts of [...structuredTexts(header), ...familyTexts(header, throttled)]) {
+  for (const texts of [...structuredTexts(header), ...familyTexts(header, names.sort(), throttled)]) {
     const { name, unit = 'requests', refills = false } = texts;
     const remaining = numberIn(texts.remaining);
     const reset = readReset(texts.reset, header, timing);

@@ -1,13 +1,24 @@
 // Finds the HTTP status and the headers wherever a client puts them.
-import { type Fields, isObject } from './pattern.ts';
+import { type Fields, isObject, valueAt } from './pattern.ts';
 
-/** Gives a header by its lower-case name. */
-export type HeaderReader = (name: string) => string | undefined;
+export interface HeaderReader {
+  /** Gives a header by its lower-case name. */
+  (name: string): string | undefined;
+  readonly names: () => string[];
+}
+
+/** The text of small error bodies, by their response. Whoever could read one without using it up puts it here. */
+export const errorBodies = new WeakMap<object, string | undefined>();
+
+/** Where clients put the body of an error. Google's GenAI has it only as the message. */
+const BODY_FIELDS = ['responseBody', 'response.data', 'response.body', 'data', 'body', 'message'];
+const LONGEST_BODY = 65_536;
 
 interface Carrier {
   readonly status?: unknown;
   readonly statusCode?: unknown;
   readonly headers?: unknown;
+  readonly responseHeaders?: unknown;
   readonly metadata?: unknown;
   readonly response?: Carrier;
   readonly $response?: Carrier;
@@ -24,9 +35,9 @@ export function statusOf(carrier: Carrier): number | undefined {
   return typeof status === 'number' ? status : undefined;
 }
 
-/** The errors of Cosmos and Google may have it only as their `code`. MongoDB's own codes come with a `codeName`. */
+/** The errors of Cosmos and Google may have it only as their `code`, and Shopify's in their response. MongoDB's own codes come with a `codeName`. */
 export function errorStatusOf(error: Fields): number | undefined {
-  const { code } = error;
+  const code = error.code ?? valueAt(error, 'response.code');
   return statusOf(error) ?? (typeof code === 'number' && error.codeName === undefined ? code : undefined);
 }
 
@@ -43,13 +54,33 @@ function textOf(value: unknown): string | undefined {
 function readerOf(headers: unknown): HeaderReader | undefined {
   if (!isObject(headers)) return undefined;
   const { get } = headers;
-  if (typeof get === 'function') return (name) => textOf(get.call(headers, name));
-  const byName = new Map(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
-  return (name) => textOf(byName.get(name));
+  if (typeof get !== 'function') {
+    return readerOf(new Map(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])));
+  }
+  const names = (): string[] =>
+    Symbol.iterator in headers ? Array.from(headers as Iterable<[string]>, ([name]) => name.toLowerCase()) : [];
+  return Object.assign((name: string) => textOf(get.call(headers, name)), { names });
 }
 
-export function headersOf({ headers, response, $response }: Carrier): HeaderReader | undefined {
-  return readerOf(headers ?? response?.headers ?? $response?.headers);
+export function headersOf({ headers, responseHeaders, response, $response }: Carrier): HeaderReader | undefined {
+  return readerOf(headers ?? responseHeaders ?? response?.headers ?? $response?.headers);
+}
+
+function jsonIn(body: unknown): Fields | undefined {
+  if (typeof body !== 'string') return isObject(body) && body.constructor === Object ? body : undefined;
+  try {
+    // Google sends a list of one error to a call that would have streamed.
+    return body.length <= LONGEST_BODY && /^\s*[{[]/.test(body) ? [JSON.parse(body)].flat()[0] : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** What the body of an error says. Most services put that under `error`. */
+export function complaintOf(carrier: Fields): Fields | undefined {
+  const bodies = [errorBodies.get(carrier), ...BODY_FIELDS.map((path) => valueAt(carrier, path))];
+  const body = bodies.map(jsonIn).find(isObject);
+  return isObject(body?.error) ? body.error : body;
 }
 
 /** gRPC's `metadata` stands in for headers. */

@@ -177,7 +177,7 @@ test.each([
     'octokit',
     'the secondary limit',
     reply(403, {}, { message: 'You have exceeded a secondary rate limit.' }),
-    throttled(),
+    throttled(60_000),
   ],
   [
     'octokit',
@@ -187,9 +187,26 @@ test.each([
   ],
   ['octokit', "GraphQL's limit", reply(403, {}, { errors: [{ type: 'RATE_LIMITED' }] }), throttled()],
   ['octokit', 'a plain 403', reply(403, { 'x-ratelimit-remaining': '9' }), { outcome: 'failure' }],
+  [
+    'stripe',
+    'a locked object',
+    reply(429, {}, { error: { code: 'lock_timeout' } }),
+    { outcome: 'overload', unrelatedToLoad: true },
+  ],
+  ['axios', "Gemini's retryDelay", reply(429, {}, { error: { details: [{ retryDelay: '1.5s' }] } }), throttled(1500)],
   ['slack', 'a limit in a 200', reply(200, {}, { ok: false, error: 'ratelimited' }), throttled()],
 ])('%s: %s', async (name, _, respond, verdict) => {
   expect(await answerOf(name, respond)).toMatchObject(verdict);
+});
+
+test('aws: an error that only its model marks as throttling', async () => {
+  const error = new aws.DynamoDBServiceException({
+    name: 'Busy',
+    $fault: 'client',
+    $metadata: { httpStatusCode: 400 },
+  });
+  const verdict = await verdictOf(() => Promise.reject(Object.assign(error, { $retryable: { throttling: true } })));
+  expect(verdict.outcome).toBe('throttled');
 });
 
 test('slack: 429, with its retries used up', async () => {

@@ -9,6 +9,7 @@ import { Judge } from '../../../src/core/outcomes/judge.ts';
 import { LOOPBACK, npmPackages } from '../../../servers/support/index.ts';
 
 const PACKAGES = [
+  '@ai-sdk/openai@4.0.145',
   '@anthropic-ai/sdk@1.25.0',
   '@aws-sdk/client-dynamodb@3.1189.0',
   // These two are released daily, and a registry's mirror may have one before the other.
@@ -16,10 +17,14 @@ const PACKAGES = [
   '@aws-sdk/xml-builder@3.972.45',
   '@azure/core-rest-pipeline@1.24.0',
   '@azure/cosmos@4.9.3',
+  '@discordjs/rest@2.6.3',
   '@elastic/elasticsearch@9.4.3',
+  '@google/genai@3.12.0',
   '@grpc/grpc-js@1.14.7',
   '@octokit/request@10.0.19',
+  '@shopify/shopify-api@15.0.0',
   '@slack/web-api@8.8.0',
+  'ai@7.1.21',
   'axios@1.23.0',
   'gaxios@7.3.1',
   'got@14.6.6',
