@@ -6,11 +6,14 @@ import { npmPackages } from './support/index.ts';
 const PACKAGES = [
   '@anthropic-ai/sdk@1.25.0',
   '@fastify/under-pressure@9.2.0',
+  '@fastify/websocket@11.3.8',
   '@octokit/core@7.0.8',
   'bottleneck@2.19.5',
   'express@5.3.0',
   'fastify@5.12.10',
   'openai@6.49.0',
+  'undici6@npm:undici@6.29.2',
+  'undici8@npm:undici@8.14.1',
 ];
 
 export const httpModules: string = join(await npmPackages('http', PACKAGES), 'node_modules');

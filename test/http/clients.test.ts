@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { gzipSync } from 'node:zlib';
 import { Agent, interceptors, Pool, request, fetch as undiciFetch } from 'undici';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createFetch, limitRequests } from '../../src/integrations/http/index.ts';
 import { createWorld, stillLaw } from '../support/world.ts';
 import { deadUrl, serve, textOf } from './support.ts';
@@ -65,7 +65,8 @@ describe.each(Object.keys(CLIENTS))('%s', (kind) => {
     }
     expect([(await response.text()).length, (await copy.blob()).type]).toEqual([300_000, 'text/plain']);
     expect([(await fetch(`${url}/empty`)).body, (await fetch(url, { method: 'HEAD' })).body]).toEqual([null, null]);
-    expect((await fetch(`${url}/odd`)).status).toBe(999);
+    const odd = await fetch(`${url}/odd`);
+    expect([odd.status, (await odd.text()).length]).toEqual([999, 300_000]);
     await expect(fetch('nonsense')).rejects.toThrow(TypeError);
     await limiter.idle();
   });
@@ -160,6 +161,39 @@ describe.each(Object.keys(CLIENTS))('%s', (kind) => {
     expect(await throughRetries(fetch(await deadUrl())).catch(causeOf)).toMatchObject({ code: 'ECONNREFUSED' });
   });
 
+  const secondary = { message: 'You have exceeded a secondary rate limit.' };
+  const gemini = { error: { details: [{ '@type': 'QuotaFailure' }, { retryDelay: '34s' }] } };
+  test.each([
+    ["GitHub's secondary limit", 403, secondary, 60_000],
+    ['the same as a 429', 429, secondary, 60_000],
+    ["Gemini's retryDelay", 429, gemini, 34_000],
+    ["OpenAI's lack of credit", 429, { error: { code: 'insufficient_quota' } }, undefined],
+    ['a plain 403', 403, { message: 'No.' }, undefined],
+  ])('reads %s in the body, and leaves that whole', async (_, status, body, waitMs) => {
+    const times = [];
+    const classify = vi.fn();
+    const { fetch, clock, throughRetries } = setUp({ retry: { attempts: 2 }, giveUpAfterMs: Infinity, classify });
+    const url = await serve((_request, response) => {
+      times.push(clock.now());
+      response.writeHead(status, { 'content-encoding': 'gzip' }).end(gzipSync(JSON.stringify(body)));
+    });
+    expect(await (await throughRetries(fetch(url))).json()).toEqual(body);
+    expect(times.map((time) => 1000 * Math.floor(time / 1000))).toEqual(waitMs ? [0, waitMs] : [0]);
+    expect(classify.mock.lastCall[0].errorBody).toBe(JSON.stringify(body));
+  });
+
+  test('a refusal whose body stalls is tried again, and its connection closed', async () => {
+    const closes = [];
+    const url = await serve((_request, response) => {
+      if (closes.length > 0) return response.end('ok');
+      closes.push(once(response, 'close'));
+      response.writeHead(503).write('wait');
+    });
+    const { fetch } = CLIENTS[kind]({ retry: { baseMs: 1 } });
+    expect(await (await fetch(url)).text()).toBe('ok');
+    await Promise.all(closes);
+  });
+
   test('follows quota headers', async () => {
     const headers = { 'x-ratelimit-limit': '9', 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '10' };
     const url = await serve((_request, response) => response.writeHead(200, headers).end('ok'));
@@ -195,6 +229,13 @@ describe('createFetch alone', () => {
     answers.push(fetch(post()), fetch(`${base}/4`, post()));
     const texts = await Promise.all(answers.map(async (answer) => (await answer).text()));
     expect(texts).toEqual(['GET /1 1 ', 'GET /2 2 ', 'POST / 3 text', 'POST /4 3 text']);
+  });
+
+  test("sends a Request's headers as they were at the call", async () => {
+    const [request, fetch] = [new Request(await echo()), createFetch({ concurrency: 1 })];
+    const answers = ['1', '2', '3'].map((n) => request.headers.set('n', n) ?? fetch(request));
+    const texts = await Promise.all(answers.map(async (answer) => (await answer).text()));
+    expect(texts).toEqual(['GET / 1 ', 'GET / 2 ', 'GET / 3 ']);
   });
 
   test('sends a body as it was at the call, though the caller reuses it', async () => {
@@ -245,6 +286,18 @@ describe('createFetch alone', () => {
 });
 
 describe('limitRequests alone', () => {
+  test('closing a wrapped dispatcher finishes the requests that wait, and refuses later ones', async () => {
+    const url = await serve((_request, response) => response.end('ok'));
+    const dispatcher = limitRequests({ concurrency: 1 }).wrap(new Agent());
+    const send = () =>
+      request(url, { dispatcher }).then(
+        ({ body }) => body.text(),
+        ({ name }) => name,
+      );
+    const answers = await Promise.all([send(), send(), send(), dispatcher.close(), send()]);
+    expect(answers).toEqual(['ok', 'ok', 'ok', null, 'ClientDestroyedError']);
+  });
+
   test("works under undici's request, a Pool, the redirect interceptor and the global fetch", async () => {
     let refusals = 1;
     const url = await serve(async (incoming, response) => {

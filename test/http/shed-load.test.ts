@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { Readable } from 'node:stream';
 import { describe, expect, test } from 'vitest';
 import { shedLoad } from '../../src/integrations/http/index.ts';
 import { createWorld, stillLaw } from '../support/world.ts';
@@ -45,18 +47,27 @@ test('higher priority is served first and shed last, and nonsense counts as 0', 
   await poll(paths).toEqual(['/first', '/paying']);
 });
 
-test('a client that leaves frees its slot, or its place in the queue', async () => {
-  const { send, paths, snapshot } = await setUp();
-  const [running, waiting] = [new AbortController(), new AbortController()];
-  await send('/running', { signal: running.signal });
-  await send('/waiting', { signal: waiting.signal });
-  await send('/last');
-  waiting.abort();
-  await poll(() => snapshot().waiting).toBe(1);
-  running.abort();
-  await poll(paths).toEqual(['/running', '/last']);
-  expect(snapshot().outcomes.ignore).toBe(1);
-});
+test.each(['end', 'write', 'destroy', 'pipe', 'silence'])(
+  "a client that leaves frees its place in the queue, and its slot at the handler's %s",
+  async (how) => {
+    const { send, paths, snapshot, served, clock } = await setUp({ maxWaitMs: 5000 });
+    const [running, waiting] = [new AbortController(), new AbortController()];
+    await send('/running', { signal: running.signal });
+    await send('/waiting', { signal: waiting.signal });
+    await send('/last');
+    waiting.abort();
+    await poll(() => snapshot().waiting).toBe(1);
+    running.abort();
+    await once(served[0], 'close');
+    await clock.advance(900);
+    expect(paths()).toEqual(['/running']);
+    if (how === 'pipe') Readable.from([]).pipe(served[0]);
+    else if (how === 'silence') await clock.advance(1100);
+    else served[0][how]('');
+    await poll(paths).toEqual(['/running', '/last']);
+    expect(snapshot().outcomes.ignore).toBe(1);
+  },
+);
 
 test('clients that give up count as overload once many in a row do', async () => {
   const { send, served, clock, snapshot } = await setUp({ concurrency: 10 });
@@ -64,8 +75,32 @@ test('clients that give up count as overload once many in a row do', async () =>
   for (let count = 0; count < 10; count++) await send('/', { signal: leave.signal });
   await poll(() => served.length).toBe(10);
   await clock.advance(1000);
+  for (const response of served) response.on('close', () => response.end());
   leave.abort();
   await poll(() => snapshot().outcomes).toMatchObject({ ignore: 7, overload: 3 });
+});
+
+test('a handler that hangs holds its slot for a minute', async () => {
+  const { send, clock, snapshot } = await setUp();
+  await send('/');
+  await clock.advance(59_999);
+  expect(snapshot().inFlight).toBe(1);
+  await clock.advance(1);
+  expect(snapshot().inFlight).toBe(0);
+});
+
+test('slow handlers whose clients leave are given as long as they have been seen to take', async () => {
+  const { send, served, clock, snapshot } = await setUp();
+  for (const [index, inFlight] of [0, 1].entries()) {
+    const leave = new AbortController();
+    await send('/', { signal: leave.signal });
+    await poll(() => served.length).toBe(index + 1);
+    leave.abort();
+    await once(served[index], 'close');
+    await clock.advance(9000);
+    expect(snapshot().inFlight).toBe(inFlight);
+    served[index].end();
+  }
 });
 
 test('an endless stream holds no slot, and a skipped request needs none', async () => {
@@ -103,6 +138,7 @@ describe('a blocked event loop', () => {
     },
     end() {},
     once() {},
+    on() {},
   });
   const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
 

@@ -1,45 +1,90 @@
+import { type Abortable, unwatchSignal, watchSignal } from '../../feeders/limiter/abort-watch.ts';
 import type { Clock } from '../../support/clock.ts';
-import { READ_AHEAD_BYTES, ReaderWatch } from './reader-watch.ts';
+import { within } from '../../support/within.ts';
+import type { Attempt } from './client.ts';
+import { ERROR_BODY_MS, READ_AHEAD_BYTES, type ReaderWatch } from './reader-watch.ts';
+
+/** The `init` or the `Request`, whose signal follows the caller's only while it is alive. */
+export interface Signalled {
+  readonly signal?: AbortSignal | null | undefined;
+}
+
+/** As `fetch` does, frees the connection of a body that nobody can read any more. */
+const unreachable = new FinalizationRegistry<BodyRelay>((relay) => relay.cancel(undefined));
+
+const OWNER: Abortable['owner'] = { abort: (relay: BodyRelay, reason) => relay.fail(reason) };
 
 /** Passes a body on, and says when it no longer loads the server. It reads ahead, so a small body needs no reader. */
-export class BodyRelay {
-  readonly stream: ReadableStream<Uint8Array>;
+export class BodyRelay implements Abortable {
+  readonly type = 'bytes';
+  readonly owner = OWNER;
   /** Resolves when the body has all arrived, is cancelled or is left unread, and rejects if it fails before that. */
   readonly done: Promise<void>;
+  readonly watch: ReaderWatch;
   readonly #source: ReadableStreamDefaultReader<Uint8Array>;
-  readonly #watch: ReaderWatch;
+  readonly #caller: Signalled;
   /** Bounded by `READ_AHEAD_BYTES`, and one chunk more. */
   readonly #chunks: Uint8Array<ArrayBuffer>[] = [];
   #bytes = 0;
-  #controller!: ReadableByteStreamController;
+  /** The socket and the signal refer to the relay, so it may hold the stream only while a reader waits. */
+  #controller!: WeakRef<ReadableByteStreamController>;
+  #waiting: ReadableByteStreamController | undefined = undefined;
   #resolve!: () => void;
   #reject!: (error: unknown) => void;
   #state: 'open' | 'arrived' | 'over' = 'open';
-  #isWanted = false;
   #isReading = false;
+  #filled!: Promise<void>;
 
-  constructor(body: ReadableStream<Uint8Array>, clock: Clock) {
+  constructor(body: ReadableStream<Uint8Array>, caller: Signalled, attempt: Attempt) {
     this.#source = body.getReader();
-    this.#watch = new ReaderWatch(clock, () => this.#resolve());
+    this.#caller = caller;
     this.done = new Promise<void>((resolve, reject) => {
       [this.#resolve, this.#reject] = [resolve, reject];
-    }).finally(() => this.#watch.stop());
-    this.stream = new ReadableStream({
-      type: 'bytes',
-      start: (controller) => void (this.#controller = controller),
-      pull: () => {
-        this.#isWanted = true;
-        this.#watch.asked();
-        this.#deliver();
-        void this.#readAhead();
-      },
-      cancel: (reason) => {
-        this.#state = 'over';
-        this.#resolve();
-        return this.#source.cancel(reason);
-      },
     });
+    this.watch = attempt.watchReader(this.#resolve, (error) => this.fail(error));
+    watchSignal(attempt.signal, this);
+  }
+
+  /** Makes the stream that the caller reads. */
+  open(): ReadableStream<Uint8Array> {
+    const stream = new ReadableStream(this);
+    unreachable.register(stream, this, this);
+    const { signal } = this.#caller;
+    if (signal) watchSignal(signal, this);
+    this.watch.unasked(false);
+    this.#filled = this.#readAhead();
+    return stream;
+  }
+
+  /** The whole body, if it is small. Only for a stream that nobody has begun to read. */
+  async peek(clock: Clock): Promise<string | undefined> {
+    await within(clock, ERROR_BODY_MS, this.#filled);
+    return this.#state === 'arrived' ? Buffer.concat(this.#chunks).toString() : undefined;
+  }
+
+  fail(error: unknown): void {
+    if (this.#state === 'over') return;
+    this.#reject(error);
+    this.#controller.deref()?.error(error);
+    this.cancel(error);
+  }
+
+  // Called by the stream.
+
+  start(controller: ReadableByteStreamController): void {
+    this.#controller = new WeakRef(controller);
+  }
+
+  pull(controller: ReadableByteStreamController): void {
+    this.#waiting = controller;
+    this.watch.asked();
+    this.#deliver();
     void this.#readAhead();
+  }
+
+  cancel(reason: unknown): void {
+    this.#end();
+    this.#source.cancel(reason).catch(() => {});
   }
 
   async #readAhead(): Promise<void> {
@@ -47,12 +92,9 @@ export class BodyRelay {
     this.#isReading = true;
     try {
       while (this.#state === 'open' && this.#bytes < READ_AHEAD_BYTES) this.#add((await this.#source.read()).value);
-      // The caller has had the response for a while, and has not begun to read.
-      if (!this.stream.locked) this.#resolve();
+      this.watch.unasked(true);
     } catch (error) {
-      this.#state = 'over';
-      this.#controller.error(error);
-      this.#reject(error);
+      this.fail(error);
     }
     this.#isReading = false;
   }
@@ -61,6 +103,7 @@ export class BodyRelay {
     if (this.#state !== 'open') return;
     if (chunk === undefined) {
       this.#state = 'arrived';
+      this.watch.stop();
       this.#resolve();
     } else if (chunk.byteLength > 0) {
       // A copy, since a byte stream takes over the whole buffer, which may be a shared one.
@@ -71,18 +114,29 @@ export class BodyRelay {
   }
 
   #deliver(): void {
-    if (!this.#isWanted || this.#state === 'over') return;
+    const controller = this.#waiting;
+    if (controller === undefined) return;
     const chunk = this.#chunks.shift();
     if (chunk !== undefined) {
-      this.#isWanted = false;
+      this.#waiting = undefined;
       this.#bytes -= chunk.byteLength;
-      this.#watch.satisfied();
-      this.#controller.enqueue(chunk);
+      this.watch.unasked(this.#bytes >= READ_AHEAD_BYTES);
+      controller.enqueue(chunk);
     } else if (this.#state === 'arrived') {
-      this.#state = 'over';
-      this.#controller.close();
-      this.#controller.byobRequest?.respond(0);
+      this.#end();
+      controller.close();
+      controller.byobRequest?.respond(0);
     }
+  }
+
+  #end(): void {
+    this.#state = 'over';
+    this.#waiting = undefined;
+    this.#chunks.length = 0;
+    this.watch.stop();
+    this.#resolve();
+    unreachable.unregister(this);
+    if (this.#caller.signal) unwatchSignal(this.#caller.signal, this);
   }
 }
 

@@ -1,5 +1,5 @@
 // What createFetch and limitRequests share: their options, a lane for each origin, and what is safe to repeat.
-import type { Task } from '../../core/index.ts';
+import type { Lane, Task } from '../../core/index.ts';
 import { Call } from '../../feeders/limiter/call.ts';
 import type { Dispatcher } from '../../feeders/limiter/dispatcher.ts';
 import { KeyedDispatcher } from '../../feeders/keyed/keyed-dispatcher.ts';
@@ -9,6 +9,7 @@ import { RUN_RULES, type RunOptions } from '../../feeders/limiter/options.ts';
 import type { RetryOptions } from '../../feeders/limiter/retry.ts';
 import type { Clock } from '../../support/clock.ts';
 import * as check from '../../support/option-checks.ts';
+import { type Readers, ReaderWatch, UNREAD_MS } from './reader-watch.ts';
 
 export interface RequestOptions extends Omit<RunOptions, 'signal'> {
   /** The lane that it goes through. Default: its origin. */
@@ -34,25 +35,49 @@ const methodsRule = check.rule(
   (value) => Array.isArray(value) && value.every((method) => typeof method === 'string'),
 );
 
+/** One sending of a request. */
+export class Attempt {
+  readonly signal: AbortSignal;
+  readonly #lane: Lane;
+  readonly #readers: Readers;
+
+  constructor(task: Task, lane: Lane, readers: Readers) {
+    this.signal = task.signal;
+    this.#lane = lane;
+    this.#readers = readers;
+  }
+
+  get clock(): Clock {
+    return this.#lane.clock;
+  }
+
+  /** Whether a response is one that `retry` is for. */
+  isRefusal(value: object): boolean {
+    const { outcome, final } = this.#lane.judge.verdict({ ok: true, value });
+    return !final && (outcome === 'throttled' || outcome === 'overload');
+  }
+
+  watchReader(release: () => void, fail: (error: Error) => void): ReaderWatch {
+    return new ReaderWatch(this.#lane, this.#readers, release, fail);
+  }
+}
+
 /** One request, through all its attempts. */
 export interface Exchange {
   /** False once another attempt would do harm, or the caller has part of an answer. */
   mayRepeat: boolean;
-  /** Holds the slot until it settles. `isRefusal` says whether a response is one that `retry` is for. */
-  attempt(task: Task, isRefusal: (response: object) => boolean): Promise<unknown>;
+  /** Holds the slot until it settles. */
+  attempt(attempt: Attempt): Promise<unknown>;
 }
 
 class ExchangeCall extends Call {
   readonly #exchange: Exchange;
 
-  constructor(dispatcher: Dispatcher, exchange: Exchange, resolve: (value: unknown) => void) {
-    const { judge, clock } = dispatcher.lane;
-    const isRefusal = (value: object): boolean => {
-      const { outcome } = judge.verdict({ ok: true, value });
-      return outcome === 'throttled' || outcome === 'overload';
-    };
-    super(dispatcher, (task) => exchange.attempt(task, isRefusal), resolve, clock.now());
+  constructor(dispatcher: Dispatcher, exchange: Exchange, readers: Readers, resolve: (value: unknown) => void) {
+    const { lane } = dispatcher;
+    super(dispatcher, (task) => exchange.attempt(new Attempt(task, lane, readers)), resolve, lane.clock.now());
     this.#exchange = exchange;
+    exchange.mayRepeat &&= dispatcher.retries;
   }
 
   override get mayRepeat(): boolean {
@@ -68,7 +93,7 @@ export function canResend(body: unknown): boolean {
 
 export class Client<Args extends unknown[]> {
   readonly limiter: KeyedLimiter;
-  readonly clock: Clock;
+  readonly #readers: Readers = { graceMs: UNREAD_MS };
   readonly #keyed: KeyedDispatcher;
   readonly #methods: ReadonlySet<string>;
   readonly #perRequest: ClientOptions<Args>['perRequest'];
@@ -80,7 +105,6 @@ export class Client<Args extends unknown[]> {
     this.#perRequest = options.perRequest;
     this.#keyed = new KeyedDispatcher(kind, { ...options, retry: options.retry && timing });
     this.limiter = keyedLimiterOf(this.#keyed);
-    this.clock = this.#keyed.lane.clock;
   }
 
   isSafe(method: string): boolean {
@@ -93,7 +117,7 @@ export class Client<Args extends unknown[]> {
       const { key = origin, ...options } = check.atOnce('perRequest', this.#perRequest?.(...args)) ?? {};
       check.checkOptions("perRequest's result", options, REQUEST_RULES);
       this.#keyed.withKey(toKey("perRequest's key", key), (dispatcher) => {
-        dispatcher.submit(new ExchangeCall(dispatcher, exchange, resolve), { ...options, signal });
+        dispatcher.submit(new ExchangeCall(dispatcher, exchange, this.#readers, resolve), { ...options, signal });
       });
     });
   }

@@ -1,7 +1,9 @@
+import { addAbortSignal, Readable } from 'node:stream';
+import { errorBodies } from '../../core/index.ts';
 import type { KeyedLimiter } from '../../feeders/keyed/keyed-limiter.ts';
 import * as check from '../../support/option-checks.ts';
-import { BodyRelay, withBody } from './body-relay.ts';
-import { CLIENT_RULES, Client, type ClientOptions, canResend, type Exchange } from './client.ts';
+import { BodyRelay, type Signalled, withBody } from './body-relay.ts';
+import { type Attempt, CLIENT_RULES, Client, type ClientOptions, canResend, type Exchange } from './client.ts';
 
 type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 
@@ -31,6 +33,58 @@ function copyOf(body: Body): Body {
   return form;
 }
 
+/** The caller may reuse its objects while this request waits. */
+function initAtCall(request: Request | undefined, given: RequestInit | undefined): RequestInit {
+  const headers = given?.headers ?? request?.headers;
+  const init: RequestInit = { ...given };
+  if (headers) init.headers = new Headers(headers);
+  init.body &&= copyOf(init.body);
+  // Any `init` resets these, and ours is never empty.
+  const isBare = request !== undefined && Object.keys(given ?? {}).length === 0;
+  return isBare ? { ...init, referrer: request.referrer, referrerPolicy: request.referrerPolicy } : init;
+}
+
+class FetchExchange implements Exchange {
+  mayRepeat: boolean;
+  readonly #send: (signal: AbortSignal) => Promise<Response>;
+  readonly #caller: Signalled;
+  readonly #answer: (response: Response) => void;
+
+  constructor(
+    send: (signal: AbortSignal) => Promise<Response>,
+    caller: Signalled,
+    mayRepeat: boolean,
+    answer: (response: Response) => void,
+  ) {
+    this.#send = send;
+    this.#caller = caller;
+    this.mayRepeat = mayRepeat;
+    this.#answer = answer;
+  }
+
+  async attempt(attempt: Attempt): Promise<Response> {
+    const original = await this.#send(attempt.signal);
+    const { body, status } = original;
+    // That of node-fetch, which is read after the task has ended.
+    if (body instanceof Readable && this.#caller.signal) addAbortSignal(this.#caller.signal, body);
+    if (attempt.signal.aborted || !body?.getReader) return original;
+    const relay = new BodyRelay(body, this.#caller, attempt);
+    const response = withBody(original, relay.open());
+    if (status >= 400) {
+      // A body that fails is the reader's error, and must not hide the status.
+      relay.done.catch(() => {});
+      errorBodies.set(response, await relay.peek(attempt.clock));
+    }
+    if ((status >= 400 || this.mayRepeat) && attempt.isRefusal(response)) relay.watch.release();
+    else {
+      this.mayRepeat = false;
+      this.#answer(response);
+      await relay.done;
+    }
+    return response;
+  }
+}
+
 /** A `fetch` with a lane for each origin. */
 export function createFetch(options: FetchOptions = {}): LimitedFetch {
   check.checkOptions('createFetch', options, { ...CLIENT_RULES, fetch: check.callback });
@@ -44,31 +98,18 @@ export function createFetch(options: FetchOptions = {}): LimitedFetch {
     const request = isRequest(input) ? input : undefined;
     const href = request?.url ?? String(input as string | URL);
     // So that the error is the one that `fetch` gives.
-    if (!URL.canParse(href)) return send(input, given);
+    if (!URL.canParse(href) || (given?.signal && !given.signal.addEventListener)) return send(input, given);
     const url = new URL(href);
-    // The caller may reuse its objects while this request waits.
-    const init: RequestInit = { ...given, ...(given?.headers && { headers: new Headers(given.headers) }) };
-    init.body &&= copyOf(init.body);
-    const { method = request?.method ?? 'GET', headers = request?.headers, signal = request?.signal } = init;
+    const init = initAtCall(request, given);
+    const { method = request?.method ?? 'GET', headers } = init;
+    const caller = init.signal === undefined && request ? request : { signal: init.signal };
     const isSafe = client.isSafe(method) || (headers as Headers | undefined)?.has('idempotency-key') === true;
     const isRepeatable = isSafe && canResend(init.body ?? request?.body);
 
     return new Promise<Response>((resolve, reject) => {
-      const exchange: Exchange = {
-        mayRepeat: isRepeatable,
-        async attempt(task, isRefusal) {
-          // The caller's signal must still reach a body that is read after the task has ended.
-          const either = signal ? AbortSignal.any([signal, task.signal]) : task.signal;
-          const response = await send(request ?? href, { ...init, signal: either });
-          if (task.signal.aborted || !response.body?.getReader || isRefusal(response)) return response;
-          const relay = new BodyRelay(response.body, client.clock);
-          exchange.mayRepeat = false;
-          resolve(withBody(response, relay.stream));
-          await relay.done;
-          return response;
-        },
-      };
-      const last = client.send(url.origin, [url, { ...init, method, headers }], signal ?? undefined, exchange);
+      const sendWith = (signal: AbortSignal): Promise<Response> => send(request ?? href, { ...init, signal });
+      const exchange = new FetchExchange(sendWith, caller, isRepeatable, resolve);
+      const last = client.send(url.origin, [url, { ...init, method }], caller.signal ?? undefined, exchange);
       (last as Promise<Response>).then(resolve, reject);
     });
   };

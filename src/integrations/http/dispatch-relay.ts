@@ -1,9 +1,10 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { brotliDecompressSync, unzipSync } from 'node:zlib';
 import type { Dispatcher } from 'undici';
-import type { Task } from '../../core/index.ts';
-import type { Clock } from '../../support/clock.ts';
-import type { Exchange } from './client.ts';
-import { READ_AHEAD_BYTES, ReaderWatch } from './reader-watch.ts';
+import { errorBodies } from '../../core/index.ts';
+import { Timer } from '../../support/timer.ts';
+import type { Attempt, Exchange } from './client.ts';
+import { ERROR_BODY_MS, READ_AHEAD_BYTES, type ReaderWatch } from './reader-watch.ts';
 
 type Handler = Dispatcher.DispatchHandler;
 type Controller = Dispatcher.DispatchController;
@@ -14,10 +15,21 @@ interface Head {
   readonly headers: IncomingHttpHeaders;
 }
 
-/** A refusal that the caller sees only if no other attempt follows. */
+/** An answer that may be a refusal. The caller sees it once the lane has, and only if no other attempt follows. */
 interface HeldBack {
   readonly steps: (() => void)[];
+  readonly chunks: Buffer[];
   bytes: number;
+}
+
+/** Nothing for a body that is too large once unpacked, or is not packed as it says. */
+function textOf(chunks: Buffer[], encoding: unknown): string | undefined {
+  const [body, unpack] = [Buffer.concat(chunks), encoding === 'br' ? brotliDecompressSync : unzipSync];
+  try {
+    return String(encoding ? unpack(body, { maxOutputLength: READ_AHEAD_BYTES }) : body);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Stands between one undici request and its attempts. To the caller's handler it is the request's controller. */
@@ -26,19 +38,17 @@ export class DispatchRelay implements Exchange, Controller {
   paused = false;
   readonly #send: (handler: Handler) => void;
   readonly #handler: Handler;
-  readonly #clock: Clock;
   readonly #abort = new AbortController();
-  /** Both are those of the latest attempt. */
+  /** These are of the latest attempt. */
   #inner: Controller | undefined = undefined;
   #heldBack: HeldBack | undefined = undefined;
   #watch: ReaderWatch | undefined = undefined;
   #isOver = false;
 
-  constructor(send: (handler: Handler) => void, handler: Handler, mayRepeat: boolean, clock: Clock) {
+  constructor(send: (handler: Handler) => void, handler: Handler, mayRepeat: boolean) {
     this.#send = send;
     this.#handler = handler;
     this.mayRepeat = mayRepeat;
-    this.#clock = clock;
   }
 
   get signal(): AbortSignal {
@@ -70,7 +80,7 @@ export class DispatchRelay implements Exchange, Controller {
 
   pause(): void {
     this.paused = true;
-    this.#watch?.satisfied();
+    this.#watch?.unasked(true);
     this.#inner?.pause();
   }
 
@@ -80,14 +90,22 @@ export class DispatchRelay implements Exchange, Controller {
     this.#inner?.resume();
   }
 
-  attempt(task: Task, isRefusal: (response: Head) => boolean): Promise<Head | undefined> {
+  attempt(attempt: Attempt): Promise<Head | undefined> {
     const handler = this.#handler;
-    const { signal } = task;
+    const { signal } = attempt;
     let head: Head | undefined;
     let own: Controller | undefined;
-    let watch: ReaderWatch | undefined;
-    this.#heldBack = undefined;
-    const done = new Promise<Head | undefined>((resolve, reject) => {
+    const earlier = this.#inner;
+    this.#inner = this.#heldBack = undefined;
+    // The body of a refusal may still be coming.
+    earlier?.abort(new Error('The request is sent again.'));
+    return new Promise<Head | undefined>((resolve, reject) => {
+      const watch = attempt.watchReader(
+        () => resolve(head),
+        (error) => this.abort(error),
+      );
+      const slowBody = new Timer(attempt.clock, () => (attempt.isRefusal(head!) ? watch.release() : this.finish()));
+      this.#watch = watch;
       signal.addEventListener('abort', () => (own ? own.abort(signal.reason) : reject(signal.reason)));
       this.#send({
         onRequestStart: (controller, context) => {
@@ -105,34 +123,47 @@ export class DispatchRelay implements Exchange, Controller {
           const start = (): void => handler.onResponseStart?.(this, statusCode, headers, statusMessage);
           if (statusCode < 200) return start();
           head = { statusCode, headers };
-          if (this.mayRepeat && isRefusal(head)) this.#heldBack = { steps: [], bytes: 0 };
-          else this.mayRepeat = false;
-          this.#watch = watch = new ReaderWatch(this.#clock, () => resolve(head));
-          watch.asked();
-          this.#pass(start, 0);
+          if (statusCode >= 400 || (this.mayRepeat && attempt.isRefusal(head))) {
+            this.#heldBack = { steps: [], chunks: [], bytes: 0 };
+            slowBody.set(ERROR_BODY_MS);
+          } else this.mayRepeat = false;
+          this.#pass(start);
         },
-        onResponseData: (_controller, chunk) => this.#pass(() => handler.onResponseData?.(this, chunk), chunk.length),
+        onResponseData: (_controller, chunk) => this.#pass(() => handler.onResponseData?.(this, chunk), chunk),
         onResponseEnd: (_controller, trailers) => {
+          watch.stop();
+          slowBody.clear();
+          if (this.#heldBack) errorBodies.set(head!, textOf(this.#heldBack.chunks, head!.headers['content-encoding']));
           this.#pass(() => {
             handler.onResponseEnd?.(this, trailers);
             this.#isOver = true;
-          }, 0);
+          });
           resolve(head);
         },
         onResponseError: (_controller, error) => {
+          watch.stop();
+          slowBody.clear();
+          if (head === undefined || signal.aborted) reject(error);
+          if (head === undefined || own !== this.#inner) return;
           // With part of the answer passed on, the task may have ended already.
-          if (head !== undefined && !this.mayRepeat) this.fail(error);
-          reject(error);
+          if (this.#heldBack === undefined) {
+            reject(error);
+            return this.fail(error);
+          }
+          // The error must not hide the status, and fetch loses one that comes in the same turn as the headers.
+          this.#pass(() => setImmediate(() => this.fail(error)));
+          resolve(head);
         },
       });
     });
-    return done.finally(() => watch?.stop());
   }
 
-  /** No attempt follows, so a refusal that was held back is the answer. */
+  /** No attempt follows, so what was held back is the answer. */
   finish(): void {
     try {
       this.#flush();
+      // Until a reader has paused, nothing else says that it waits.
+      if (!this.paused) this.#watch?.asked();
     } catch (error) {
       this.fail(error);
     }
@@ -141,14 +172,17 @@ export class DispatchRelay implements Exchange, Controller {
   fail(error: unknown): void {
     if (this.#isOver) return;
     this.#isOver = true;
+    this.#inner?.abort(error as Error);
     this.#handler.onResponseError?.(this, error as Error);
   }
 
-  #pass(step: () => void, bytes: number): void {
+  #pass(step: () => void, chunk?: Buffer): void {
     const heldBack = this.#heldBack;
     if (heldBack === undefined) return step();
     heldBack.steps.push(step);
-    if ((heldBack.bytes += bytes) > READ_AHEAD_BYTES) this.#flush();
+    if (chunk === undefined) return;
+    heldBack.chunks.push(chunk);
+    if ((heldBack.bytes += chunk.length) > READ_AHEAD_BYTES) this.#flush();
   }
 
   #flush(): void {

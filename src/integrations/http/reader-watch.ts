@@ -1,37 +1,69 @@
-import type { Clock } from '../../support/clock.ts';
+import type { Lane } from '../../core/index.ts';
+import { timeoutError } from '../../support/errors.ts';
+import { Timer } from '../../support/timer.ts';
 
-/** A body that is not asked for during one such span gives up its slot. */
-const UNREAD_MS = 1000;
+/** A body that is not asked for during this long gives up its slot. */
+export const UNREAD_MS = 1000;
 /** This much of a body is held in memory for a reader that has not come yet. */
 export const READ_AHEAD_BYTES = 64 * 1024;
+/** An error's body comes with its headers. One that takes longer than this is classified without it. */
+export const ERROR_BODY_MS = 250;
 
-/** Notices that nobody reads a body. Its timer keeps the process alive, since other requests may wait for the slot. */
+/** What one client has learned of its caller. */
+export interface Readers {
+  /** How long a full buffer waits for its reader. Less, for a caller that has been leaving bodies unread. */
+  graceMs: number;
+}
+
+/** Decides how long a body that is still arriving keeps its slot. */
 export class ReaderWatch {
-  #isWaiting = false;
-  #hasAsked = false;
-  #cancel: () => void;
+  readonly #lane: Lane;
+  readonly #readers: Readers;
+  readonly #release: () => void;
+  /** It keeps the process alive, since other requests may wait for the slot. */
+  readonly #unread: Timer;
+  /** Stands in for the task's `timeoutMs`, for a reader that comes when the task has ended. */
+  readonly #timeout: Timer;
+  #state: 'holding' | 'released' | 'read late' | 'over' = 'holding';
 
-  constructor(clock: Clock, onUnread: () => void) {
-    const look = (): void => {
-      if (!this.#hasAsked && !this.#isWaiting) return onUnread();
-      this.#hasAsked = false;
-      this.#cancel = clock.after(UNREAD_MS, look);
-    };
-    this.#cancel = clock.after(UNREAD_MS, look);
+  constructor(lane: Lane, readers: Readers, release: () => void, fail: (error: Error) => void) {
+    this.#lane = lane;
+    this.#readers = readers;
+    this.#release = release;
+    this.#unread = new Timer(lane.clock, () => {
+      readers.graceMs /= 2;
+      this.release();
+    });
+    this.#timeout = new Timer(lane.clock, () => fail(timeoutError(lane.name, lane.timeoutMs!)), true);
   }
 
-  /** The reader wants more. */
+  /** The reader waits for more. */
   asked(): void {
-    this.#isWaiting = true;
-    this.#hasAsked = true;
+    this.#unread.clear();
+    if (this.#state !== 'released') return;
+    this.#state = 'read late';
+    this.#readers.graceMs = UNREAD_MS;
+    if (this.#lane.timeoutMs !== undefined) this.#timeout.set(this.#lane.timeoutMs);
   }
 
-  /** The reader has enough for now. */
-  satisfied(): void {
-    this.#isWaiting = false;
+  /** The reader wants nothing for now. `isFull` says that the body can come no further without it. */
+  unasked(isFull: boolean): void {
+    if (this.#state !== 'holding') return;
+    const now = this.#lane.clock.now();
+    this.#unread.setBy(now + (isFull ? this.#readers.graceMs : UNREAD_MS), now);
   }
 
+  /** Frees the slot, though the body may yet be read. */
+  release(): void {
+    if (this.#state === 'holding') this.#state = 'released';
+    this.#unread.clear();
+    this.#release();
+  }
+
+  /** The body has arrived, or never will. */
   stop(): void {
-    this.#cancel();
+    this.#state = 'over';
+    this.#unread.clear();
+    this.#timeout.clear();
   }
 }

@@ -15,7 +15,7 @@ export function classifyEndings(): Classify {
   return (result) => {
     const ending = result.ok ? (result.value as Ending) : 'left';
     if (ending === 'left') return 'ignore';
-    // Its handler may still be at work, so without this a flood would feed itself unseen.
+    // Work that nobody waits for is wasted, however well it ends.
     if (ending === 'gave up') return ++departures >= DEPARTURES ? 'overload' : 'ignore';
     departures = 0;
     return { outcome: ending < 500 ? 'success' : 'failure', unrelatedToLoad: ending >= 400 && ending < 500 };

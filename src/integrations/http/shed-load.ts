@@ -1,12 +1,13 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Lane, LaneOptions, Result, Tenant } from '../../core/index.ts';
+import type { LaneOptions, Result, Tenant } from '../../core/index.ts';
 import { Call } from '../../feeders/limiter/call.ts';
 import { type Limiter, limiterOf, openDispatcher } from '../../feeders/limiter/limiter.ts';
 import { LIMITER_RULES } from '../../feeders/limiter/options.ts';
 import { type FlyballError, messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
+import { Handlers, isGone } from './handlers.ts';
 import { LoopGate } from './loop-gate.ts';
-import { classifyEndings, type Ending } from './server-outcomes.ts';
+import { classifyEndings } from './server-outcomes.ts';
 
 /** What the requests of node:http, Express and Fastify have in common. */
 type AnyRequest = Pick<IncomingMessage, 'headers' | 'method' | 'url' | 'socket'>;
@@ -57,29 +58,6 @@ class RequestCall extends Call {
   }
 }
 
-/** The slot is free once the headers are out, so that slow clients and endless streams hold none. */
-function serve({ clock, stats }: Lane, response: ServerResponse, next: () => unknown): Promise<Ending> {
-  const startedAt = clock.now();
-  return new Promise((resolve) => {
-    const writeHead = response.writeHead.bind(response) as (...args: unknown[]) => ServerResponse;
-    response.writeHead = (status: number, ...rest: unknown[]) => {
-      resolve(status);
-      return writeHead(status, ...rest);
-    };
-    response.once('close', () => resolve(clock.now() - startedAt > stats.medianMs ? 'gave up' : 'left'));
-    if (response.headersSent) resolve('left');
-    try {
-      next();
-    } catch (error) {
-      resolve('left');
-      // As it would be without a guard.
-      process.nextTick(() => {
-        throw error;
-      });
-    }
-  });
-}
-
 function refuse(response: ServerResponse | Reply, retryAfterMs = 0): void {
   const headers = {
     'content-type': 'text/plain; charset=utf-8',
@@ -100,6 +78,7 @@ export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request>
   const { lane } = dispatcher;
   const loop = new LoopGate(lane);
   lane.gates.add(loop);
+  const handlers = new Handlers(lane);
 
   /** A throw from here would take a plain node:http server down. */
   function ask<Answer>(
@@ -119,7 +98,7 @@ export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request>
   function guard(request: Request, response: ServerResponse | Reply, next: () => unknown): void {
     if (ask('skip', skip, request)) return void next();
     const raw = 'raw' in response ? response.raw : response;
-    if (raw.destroyed) return;
+    if (isGone(raw)) return;
     // It may come from a header, and a client's nonsense must not throw.
     const priority = Number(ask('priority', priorityOf, request)) || 0;
     const now = lane.clock.now();
@@ -131,9 +110,9 @@ export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request>
 
     const call = new RequestCall(
       dispatcher,
-      () => serve(lane, raw, next),
+      () => handlers.run(raw, next),
       (error) => {
-        if (!raw.destroyed && !raw.headersSent) refuse(response, (error as FlyballError).retryAfterMs);
+        if (!isGone(raw) && !raw.headersSent) refuse(response, (error as FlyballError).retryAfterMs);
       },
       now,
     );
