@@ -34,6 +34,8 @@ export interface Feeder {
   polls?(): PollCounts;
   /** True while it cannot reach the source of its work. */
   cannotPoll?(now: number): boolean;
+  /** True while the source does not take the results of its work. */
+  cannotReport?(now: number): boolean;
   /**
    * A slot may be free. Reserve before returning: a turn at a shared budget lasts only that long.
    * It may be called from within `release`, never from within itself, and must not throw. `now` saves a clock reading.

@@ -38,3 +38,20 @@ export function handleOf(lane: Lane, feeder: FeederControls): LaneHandle {
     },
   };
 }
+
+const CONTROLS: Record<keyof LaneHandle, true> = {
+  snapshot: true,
+  learned: true,
+  update: true,
+  pause: true,
+  resume: true,
+  close: true,
+};
+
+/** For an adapter that is a class or has several lanes: gives it each control that it lacks, from the handle that `find` picks. */
+export function lendControls(adapter: object, find: (control: string, args: unknown[]) => LaneHandle): void {
+  for (const control of Object.keys(CONTROLS) as (keyof LaneHandle)[]) {
+    const lent = (...args: unknown[]): unknown => Reflect.apply(find(control, args)[control], undefined, args);
+    if (!(control in adapter)) Object.assign(adapter, { [control]: lent });
+  }
+}

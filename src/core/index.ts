@@ -1,7 +1,7 @@
 // All that the folders outside core/ may import from it.
 export { Attempts, retryDelayMs } from './attempts.ts';
 export { Drain, type DrainSteps } from './drain.ts';
-export { handleOf, type LaneHandle } from './handle.ts';
+export { handleOf, lendControls, type LaneHandle } from './handle.ts';
 export type { Controller } from './controller.ts';
 export { createDefaultController, defaultController, hubOf, superviseControllers } from './controller/create.ts';
 export { drainAll, sumReports } from './controller/drain.ts';
@@ -39,7 +39,7 @@ export {
   type Revision,
   UNSET,
 } from './lane/options.ts';
-export type { Outage } from './lane/outage.ts';
+export { DEFAULT_OUTAGE_GRACE_MS, type Outage } from './lane/outage.ts';
 export type { Slot, SlotListener } from './lane/slot.ts';
 export {
   isNewer,
@@ -50,10 +50,20 @@ export {
   LIFE_MS,
   type Store,
 } from './learned.ts';
-export { DEFAULT_OUTAGE_GRACE_MS, OutageGrace } from './outage-grace.ts';
 export type { Classify, FullVerdict, Result, Verdict } from './outcomes/classify.ts';
 export { errorBodies } from './outcomes/response.ts';
 export type { PoolApplicant, PoolLink, PoolSeat, PoolSnapshot } from './pool-link.ts';
+export {
+  fitTogether,
+  hasQuotas,
+  mayUseSlot,
+  type Price,
+  PRICE_RULES,
+  priceOf,
+  type PriceOptions,
+  pricing,
+  reserveFor,
+} from './price.ts';
 export type { Line, Tenant, Waiter } from './queue/line.ts';
 export { type Rank, WaitQueue } from './queue/wait-queue.ts';
 export { charge, createLedger, msUntilFits, type QuotaLedger, refund, usedAt } from './quotas/quota-ledger.ts';

@@ -24,7 +24,9 @@ export function contract(open, { keepsLogs, servesPayloads }) {
       if (inputData.value === 0) throw new NonRetryableException('never');
       if (++calls <= 7) throw new Error('unavailable');
     };
-    stage.run([{ taskDefName, execute, concurrency: 1, classify: ({ ok }) => (ok ? undefined : 'overload') }]);
+    stage.run([{ taskDefName, execute, concurrency: 1, classify: ({ ok }) => (ok ? undefined : 'overload') }], {
+      outageGraceMs: 600_000,
+    });
     for (const id of ids) expect((await stage.ended(id)).status).toBe('COMPLETED');
     expect((await stage.ended(fatal)).status).toBe('FAILED_WITH_TERMINAL_ERROR');
   });

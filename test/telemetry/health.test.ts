@@ -109,7 +109,10 @@ test('a worker cannot poll until a poll is answered', async () => {
   expect(healthOf(worker)).toBe('fine');
 });
 
-test.each(['poll', 'report'])('a worker cannot poll while its %s gets no answer', async (method) => {
+test.each([
+  ['poll', 'cannotPoll'],
+  ['report', 'failing'],
+])('a worker whose %s gets no answer shows as %s', async (method, health) => {
   const { clock, controller } = createWorld();
   controller.on('warning', () => {});
   const source = { poll: async () => ['job'], report: async () => {} };
@@ -118,12 +121,12 @@ test.each(['poll', 'report'])('a worker cannot poll while its %s gets no answer'
   const answer = source[method];
   source[method] = () => new Promise(() => {});
   await clock.advance(9000);
-  expect(healthOf(worker)).not.toBe('cannotPoll');
+  expect(healthOf(worker)).not.toBe(health);
   await clock.advance(3000);
-  expect(healthOf(worker)).toBe('cannotPoll');
+  expect(healthOf(worker)).toBe(health);
   source[method] = answer;
   await clock.advance(30_000);
-  expect(healthOf(worker)).not.toBe('cannotPoll');
+  expect(healthOf(worker)).not.toBe(health);
 });
 
 test('the snapshot gives what is used of declared and reported quotas', async () => {

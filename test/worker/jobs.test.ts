@@ -38,9 +38,31 @@ describe('reports', () => {
     expect(worker.snapshot().reserved).toBe(0);
   });
 
-  it('carry a timeout, while the slot stays with the handler', async () => {
+  it('carry a timeout only once the handler has ended, or seems never to', async () => {
     const { clock, queue, start } = setUp();
     const source = queue().add(2);
+    start(source, { timeoutMs: 100, handler: ({ id }) => (id === 0 ? clock.sleep(1000) : never()) });
+    for (const [ms, count] of [
+      [900, 0],
+      [200, 1],
+      [58_000, 1],
+      [2000, 2],
+    ]) {
+      await clock.advance(ms);
+      expect(source.reports.map(({ result }) => result.error.code)).toEqual(Array(count).fill('FLYBALL_TIMEOUT'));
+    }
+  });
+
+  it('that fail are not taken for failing polls', async () => {
+    const { clock, queue, start } = setUp();
+    const worker = start(queue({ report: never }).add(1), { concurrency: 1 });
+    await clock.advance(20_000);
+    expect(worker.snapshot().health).toBe('failing');
+  });
+
+  it('carry a timeout at once for a job with no retries, while the slot stays with the handler', async () => {
+    const { clock, queue, start } = setUp();
+    const source = queue({ hasRetries: () => false }).add(2);
     const worker = start(source, { concurrency: 1, timeoutMs: 100, handler: () => clock.sleep(1000) });
     await clock.advance(900);
     expect(source.reports).toMatchObject([{ result: { error: { code: 'FLYBALL_TIMEOUT' } } }]);

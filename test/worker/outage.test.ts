@@ -21,7 +21,7 @@ describe.each(['fixed', 'observe', 'enforce'])('in %s mode', (mode) => {
       await world.clock.sleep(10);
       if (fails(job, world.clock.now())) throw httpError(503);
     };
-    world.start(source, { mode, handler, ...options });
+    world.start(source, { mode, handler, outageGraceMs: mode === 'enforce' ? undefined : 600_000, ...options });
     return { ...world, source };
   }
 
@@ -54,13 +54,26 @@ describe.each(['fixed', 'observe', 'enforce'])('in %s mode', (mode) => {
 });
 
 it.each([
+  ['the defaults of fixed', { outageGraceMs: undefined }, {}],
+  ['the defaults of observe', { outageGraceMs: undefined, mode: 'observe' }, {}],
   ['a grace of 0', { outageGraceMs: 0 }, {}],
   ['a source that declines', {}, { postpone: async () => false }],
   ['a source that fails', {}, { postpone: () => Promise.reject(new Error('down')) }],
 ])('every failure is reported with %s', async (_, options, members) => {
   const world = setUp();
   const source = Object.assign(retrying(world), members).add(5);
-  world.start(source, { handler: () => Promise.reject(httpError(503)), ...options });
+  world.start(source, { handler: () => Promise.reject(httpError(503)), outageGraceMs: 600_000, ...options });
   await world.clock.advance(5000);
   expect(source.dead).toHaveLength(5);
+});
+
+it.each([
+  [undefined, 3],
+  [600_000, 1],
+])('under enforce with a grace of %s, %i of 3 jobs that have no retries are reported', async (outageGraceMs, count) => {
+  const world = setUp();
+  const source = world.queue({ hasRetries: () => false, postpone: async () => {} }).add(3);
+  world.start(source, { mode: 'enforce', handler: () => Promise.reject(httpError(503)), outageGraceMs });
+  await world.clock.advance(30_000);
+  expect(source.reports).toHaveLength(count);
 });

@@ -22,6 +22,7 @@ export function isStalled(stats: LaneStats, oldestMs: number, now: number): bool
 /** The first that applies, so that a cause comes before its effects: a stalled or failing lane also sheds. */
 export function healthOf({ stats, feeder }: { stats: LaneStats; feeder: Feeder }, load: Load, now: number): Health {
   if (feeder.cannotPoll?.(now)) return 'cannotPoll';
+  if (feeder.cannotReport?.(now)) return 'failing';
   if (isStalled(stats, load.oldestSlotAgeMs, now)) return 'stalled';
 
   const isInUse = load.inFlight + load.waiting + load.retrying > 0 || now - stats.recent.lastAt < IDLE_MS;

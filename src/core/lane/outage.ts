@@ -8,6 +8,11 @@ import type { FullVerdict, Result } from '../outcomes/classify.ts';
  */
 const BELIEF = { waits: 2, leastMs: 60_000, leastForQuotaMs: 15 * 60_000 };
 
+export const DEFAULT_OUTAGE_GRACE_MS = 600_000;
+
+/** An excused job is put off for this part of the time that the outage has lasted, within these bounds. */
+const DELAY = { part: 0.25, leastMs: 1000, mostMs: 30_000 };
+
 /** An unbroken run of `overload` and `throttled` outcomes, in any mode. A success or a plain failure ends it. */
 export class Outage {
   /** When its first refusal came. */
@@ -20,6 +25,8 @@ export class Outage {
   /** Its length is counted from here: the end of the last wait that was believed. */
   #countedFrom: number;
   readonly #hasServed: boolean;
+  #graceFrom = 0;
+  #excuseAskedAt = -Infinity;
 
   constructor(now: number, hasServed: boolean) {
     this.#hasServed = hasServed;
@@ -43,6 +50,24 @@ export class Outage {
    */
   reachesAt(ms: number): number {
     return this.lastAt - this.#countedFrom >= ms / 2 ? this.#countedFrom + ms : Infinity;
+  }
+
+  /**
+   * Says whether the refusal just added costs its job no attempt. Two kinds always count, or a job that alone is at fault
+   * could go round for ever: the first, and all once the grace is over.
+   */
+  excuses(graceMs: number, now: number): boolean {
+    // On a quiet lane, no success need come between one day's outage and the next day's.
+    const goesOn = now - this.#excuseAskedAt < graceMs;
+    if (!goesOn) this.#graceFrom = now;
+    this.#excuseAskedAt = now;
+    return goesOn && now - this.#graceFrom < graceMs;
+  }
+
+  /** How long to put off a job that has just been excused. */
+  delayMs(random: () => number): number {
+    const longestMs = Math.min(DELAY.mostMs, DELAY.part * (this.lastAt - this.#graceFrom));
+    return Math.max(DELAY.leastMs, longestMs * (0.5 + random() / 2));
   }
 
   /** Keeps only the words of the last error, which may refer to a whole response. */

@@ -12,6 +12,8 @@ const FAILURES_WORTH_A_WARNING = 3;
 
 /** Sends commits, one at a time where it can. Each is true when it is made, so a late one only causes repeats. */
 export class Committer {
+  /** True from the first warning that commits fail until one succeeds. */
+  isFailing = false;
   readonly #lane: Lane;
   readonly #client: LogClient;
   readonly #maxMetadataBytes: number;
@@ -60,6 +62,7 @@ export class Committer {
         partition.confirmedOffset = commit.offset;
       }
       this.#failures = 0;
+      this.isFailing = false;
     } catch (error) {
       if (last || ++this.#failures >= FAILURES_WORTH_A_WARNING) this.#warn(messageOf(error), last);
     }
@@ -67,6 +70,7 @@ export class Committer {
 
   #warn(cause: string, last: boolean): void {
     const { name, events } = this.#lane;
+    this.isFailing ||= !last;
     const what = last
       ? `"${name}" could not commit before giving up its partitions, so their next owner repeats some records.`
       : `Commits of "${name}" are failing. It keeps trying.`;

@@ -1,6 +1,7 @@
 import {
   type CloseOptions,
   type CloseReport,
+  Drain,
   type Feeder,
   hubOf,
   type Lane,
@@ -9,6 +10,7 @@ import {
 import { inBackground, within } from '../../support/within.ts';
 import type { ErrorCode } from '../../support/error-codes.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
+import { Timer } from '../../support/timer.ts';
 import { Committer } from './committer.ts';
 import { Handovers } from './handover.ts';
 import { Intake } from './intake.ts';
@@ -33,8 +35,6 @@ const DEFAULT_CLOSE_MS = 30_000;
 /** A client that is cut off complains more often than this. One that recovers on a quiet topic says nothing. */
 const TROUBLE_MS = 60_000;
 const DISCONNECT_MS = 5000;
-/** After a close has run out of time, the last commit and leaving the group have this long. */
-const GRACE_MS = 1000;
 
 /** Feeds a lane from a partitioned log, and follows its client through rebalances to the close. */
 export class Engine implements Feeder, LogSink {
@@ -55,11 +55,11 @@ export class Engine implements Feeder, LogSink {
   readonly #watchers = new Set<() => void>();
   readonly #partings = new Set<Promise<void>>();
   readonly #handovers = new Handovers();
-  #cancelTick: () => void;
+  readonly #drain: Drain;
+  readonly #tickTimer: Timer;
+  #isPaused = false;
   #troubledUntil = -Infinity;
-  #closing: Promise<CloseReport> | undefined = undefined;
   #gaveUp = false;
-  #onTimeout: () => void = () => {};
   #fault: { error: unknown } | undefined = undefined;
   #onClosed: () => void = () => {};
 
@@ -76,7 +76,14 @@ export class Engine implements Feeder, LogSink {
     this.closed = new Promise((resolve, reject) => {
       this.#onClosed = () => (this.#fault ? reject(this.#fault.error) : resolve());
     });
-    this.#cancelTick = hub.clock.after(settings.commitIntervalMs, () => this.#tick());
+    this.#drain = new Drain(hub.clock, {
+      stop: () => this.#stop(),
+      isDone: () => this.#runner.busy === 0 && !this.#scheduler.hasReady,
+      abort: () => ({ running: this.#runner.busy, waiting: this.#drain.isOutOfTime ? this.#scheduler.unstarted : 0 }),
+      release: () => this.#release(),
+    });
+    this.#tickTimer = new Timer(hub.clock, () => this.#tick());
+    this.#tickTimer.set(settings.commitIntervalMs);
     this.#client.start();
   }
 
@@ -92,6 +99,22 @@ export class Engine implements Feeder, LogSink {
     return now < this.#troubledUntil;
   }
 
+  cannotReport(): boolean {
+    return this.#committer.isFailing;
+  }
+
+  /** It stays in its group, and fetches until its buffer is stocked. */
+  pause(): void {
+    if (this.#drain.hasBegun) return;
+    this.#isPaused = true;
+    this.lane.pause();
+  }
+
+  resume(): void {
+    this.#isPaused = false;
+    this.lane.resume();
+  }
+
   wake(now: number): void {
     this.#runner.pump(now);
     this.#intake.limitMayHaveChanged();
@@ -105,7 +128,7 @@ export class Engine implements Feeder, LogSink {
       const { finished, fault } = assignment.offset < 0 ? { finished: [] } : decodeMetadata(assignment);
       const partition = new Partition(assignment, this.#handovers.recall(assignment, finished));
       this.partitions.set(partition.name, partition);
-      if (this.#closing) partition.state = 'gone';
+      if (this.#drain.hasBegun) partition.state = 'gone';
       if (fault === undefined) continue;
       const message = `The metadata committed for ${partition.name} ${fault}, so every record from offset ${assignment.offset} on runs, even if it ran before.`;
       this.#warn('FLYBALL_BAD_METADATA', message);
@@ -145,46 +168,32 @@ export class Engine implements Feeder, LogSink {
   }
 
   fail(error: unknown): void {
-    if (this.#closing) return;
+    if (this.#drain.hasBegun) return;
     this.#fault = { error };
     this.#warn('FLYBALL_CONSUMER_FAILED', `"${this.lane.name}" cannot go on, and closes: ${messageOf(error)}`);
     void this.close({});
   }
 
   close({ timeoutMs = DEFAULT_CLOSE_MS }: CloseOptions): Promise<CloseReport> {
-    const closing = (this.#closing ??= this.#drain());
-    // A later close may have less patience than the first.
-    void within(this.lane.clock, timeoutMs, closing).then((inTime) => {
-      if (inTime) return;
-      this.#gaveUp = true;
-      this.#onTimeout();
-      this.#progressed();
-    });
-    return closing;
+    return this.#drain.close({ timeoutMs });
   }
 
-  async #drain(): Promise<CloseReport> {
-    const [runner, scheduler] = [this.#runner, this.#scheduler];
-    const timedOut = new Promise<void>((resolve) => (this.#onTimeout = resolve));
+  #stop(): void {
     this.#intake.stop();
-    if (this.#settings.drainOnClose && !this.#fault) runner.draining = true;
+    if (this.#settings.drainOnClose && !this.#fault && !this.#isPaused) this.#runner.draining = true;
     else this.#stopStarting([...this.partitions.values()]);
-    // A handler may be the caller.
-    await Promise.resolve();
-    runner.pump();
-    await this.#until(() => runner.busy === 0 && !scheduler.hasReady);
-    const report = { running: runner.busy, waiting: this.#gaveUp ? scheduler.unstarted : 0 };
+    this.lane.wake();
+  }
 
+  async #release(): Promise<void> {
     this.#gaveUp = true;
-    const left = this.#leave();
-    await Promise.race([left, timedOut]);
-    await within(this.lane.clock, GRACE_MS, left);
+    this.#progressed();
+    await this.#drain.waitFor(this.#leave());
     this.#client.cutOff?.();
-    this.#cancelTick();
+    this.#tickTimer.clear();
     this.#monitor.stop();
     this.lane.close();
     this.#onClosed();
-    return report;
   }
 
   async #leave(): Promise<void> {
@@ -221,9 +230,9 @@ export class Engine implements Feeder, LogSink {
     for (const partition of partitions) {
       if (partition.state !== 'owned') continue;
       partition.state = 'leaving';
-      for (const cancel of partition.retries) cancel();
       this.#scheduler.remove(partition);
     }
+    this.#runner.retries.prune();
     this.#intake.review();
   }
 
@@ -242,12 +251,13 @@ export class Engine implements Feeder, LogSink {
   #progressed(): void {
     this.#intake.progressed(!this.#scheduler.hasBacklog);
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher();
+    this.#drain.check();
   }
 
   #tick(): void {
     const { clock } = this.lane;
     const { commitIntervalMs, maxMetadataBytes } = this.#settings;
-    this.#cancelTick = clock.after(commitIntervalMs, () => this.#tick());
+    this.#tickTimer.set(commitIntervalMs);
     const partitions = [...this.partitions.values()].filter(({ state }) => state !== 'gone');
     this.#committer.commitChanges(partitions);
     this.#intake.review();

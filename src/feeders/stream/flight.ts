@@ -1,4 +1,4 @@
-import type { Result, Slot, SlotListener, Verdict } from '../../core/index.ts';
+import type { Cost, Result, Slot, SlotListener, Task, Verdict } from '../../core/index.ts';
 import type { Linked } from '../../support/linked-list.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry } from './partition.ts';
@@ -29,15 +29,22 @@ export class Flight implements Linked<Flight>, SlotListener<unknown> {
 
   start(handle: StreamSettings['handle'], now: number): void {
     const { entries, slots } = this;
-    const call: Parameters<Slot['run']>[0] = (task) => {
+    const tasks: Task[] = [];
+    const refusal = entries[0]?.price?.refusal;
+    const call = (task: Task): Promise<unknown> => {
+      tasks.push(task);
       try {
-        this.work ??= Promise.resolve(handle(entries.map(recordOf), task));
+        if (refusal) throw refusal.error;
+        this.work ??= Promise.resolve(handle(entries.map(recordOf), slots.length > 1 ? batchTask(tasks) : task));
       } catch (error) {
         this.work = Promise.reject(error);
       }
       return this.work;
     };
-    for (let index = 0; index < slots.length; index++) slots[index]?.run(call, this, now, entries[index]?.fetchedAt);
+    for (let index = 0; index < slots.length; index++) {
+      slots[index]!.size = entries[index]?.price?.size;
+      slots[index]!.run(call, this, now, entries[index]?.fetchedAt);
+    }
   }
 
   answer(result: Result, verdict: Verdict, _slot: Slot, now: number): void {
@@ -49,3 +56,16 @@ export class Flight implements Linked<Flight>, SlotListener<unknown> {
 }
 
 const recordOf = (entry: Entry): Entry['record'] => entry.record;
+
+/** What a batch has spent in all is charged to its first record, and nothing to the others. */
+const batchTask = (tasks: readonly Task[]): Task => ({
+  get signal() {
+    return tasks[0]!.signal;
+  },
+  spent(actual: Cost) {
+    tasks[0]!.spent(actual);
+    const none = Object.fromEntries(Object.entries(actual).map(([unit, amount]) => [unit, amount && 0]));
+    // The handler may call this before the other slots have run.
+    queueMicrotask(() => tasks.slice(1).forEach((task) => task.spent(none)));
+  },
+});

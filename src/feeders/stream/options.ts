@@ -1,4 +1,11 @@
-import { LANE_RULES, type LaneOptions, type Task } from '../../core/index.ts';
+import {
+  DEFAULT_OUTAGE_GRACE_MS,
+  LANE_RULES,
+  type LaneOptions,
+  PRICE_RULES,
+  type PriceOptions,
+  type Task,
+} from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import type { Backoff } from '../../support/backoff.ts';
 import type { LogRecord } from './log.ts';
@@ -14,7 +21,7 @@ export interface RecordRetryOptions {
   maxMs?: number | undefined;
 }
 
-export interface StreamOptions extends LaneOptions {
+export interface StreamOptions extends LaneOptions, PriceOptions<LogRecord> {
   /** Handles one record. If it throws, or returns what `classify` calls a failure, the record is tried again. */
   handler?: ((record: LogRecord, task: Task) => unknown) | undefined;
   /** In place of `handler`: handles up to `batchSize` records, which finish or fail together. */
@@ -44,12 +51,12 @@ export interface StreamOptions extends LaneOptions {
   drainOnClose?: boolean | undefined;
 }
 
-export interface StreamSettings {
+export interface StreamSettings extends PriceOptions<LogRecord> {
   readonly handle: (records: LogRecord[], task: Task) => unknown;
   readonly batchSize: number;
   readonly ordering: Ordering;
   readonly retry: Backoff & { readonly attempts: number };
-  readonly outageGraceMs: number | undefined;
+  readonly outageGraceMs: number;
   readonly deadLetter: StreamOptions['deadLetter'];
   readonly maxBufferedRecords: number;
   readonly maxBufferedBytes: number;
@@ -62,6 +69,7 @@ export interface StreamSettings {
 
 export const STREAM_RULES: check.Rules<StreamOptions> = {
   ...LANE_RULES,
+  ...PRICE_RULES,
   handler: check.callback,
   batchHandler: check.callback,
   batchSize: check.count,
@@ -114,7 +122,9 @@ export function resolveStreamSettings(owner: string, options: StreamOptions): St
     batchSize: options.batchSize ?? 1,
     ordering: options.ordering ?? 'key',
     retry: resolveRetry(owner, options),
-    outageGraceMs: options.outageGraceMs,
+    outageGraceMs: options.outageGraceMs ?? DEFAULT_OUTAGE_GRACE_MS,
+    cost: options.cost,
+    size: options.size,
     deadLetter: options.deadLetter,
     maxBufferedRecords: options.maxBufferedRecords ?? Math.max(20_000, 2 * widest),
     maxBufferedBytes: options.maxBufferedBytes ?? 64 * 2 ** 20,

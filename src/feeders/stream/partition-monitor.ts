@@ -1,4 +1,5 @@
 import type { Lane } from '../../core/index.ts';
+import { Timer } from '../../support/timer.ts';
 import type { Partition } from './partition.ts';
 
 /** A rebalance comes as several callbacks; the set of partitions has settled once they stop for this long. */
@@ -11,21 +12,22 @@ export class PartitionMonitor {
   readonly #partitions: ReadonlyMap<string, Partition>;
   readonly #oldest = new WeakMap<Partition, { offset: number | undefined; since: number }>();
   #settled: string | undefined = undefined;
-  #cancelSettling: (() => void) | undefined = undefined;
+  readonly #settling: Timer;
 
   constructor(lane: Lane, partitions: ReadonlyMap<string, Partition>) {
     this.#lane = lane;
     this.#partitions = partitions;
+    this.#settling = new Timer(lane.clock, () => this.#settle(), true);
   }
 
   rebalanced(): void {
     this.stop();
     // An eager rebalance takes everything away first, however long it lasts and whatever it gives back.
-    if (this.#partitions.size > 0) this.#cancelSettling = this.#lane.clock.after(SETTLE_MS, () => this.#settle(), true);
+    if (this.#partitions.size > 0) this.#settling.set(SETTLE_MS);
   }
 
   stop(): void {
-    this.#cancelSettling?.();
+    this.#settling.clear();
   }
 
   /** Warns of a partition that has run out of room behind one record. */

@@ -1,3 +1,4 @@
+import type { Price } from '../../core/index.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import { type Assignment, type Commit, type LogRecord, nameOf, type PartitionId } from './log.ts';
 import { type Checkpoint, encodeMetadata, type Range } from './metadata.ts';
@@ -24,6 +25,10 @@ export class Entry implements Linked<Entry> {
   key: string | undefined = undefined;
   /** The next record of its key. */
   behind: Entry | undefined = undefined;
+  /** Set when it is next to start. */
+  price: Price | undefined = undefined;
+  /** Set once it has used up its attempts. */
+  deadLetter: { readonly error: unknown; failures: number } | undefined = undefined;
   failures = 0;
   /** The failures that count toward the retry limit. */
   strikes = 0;
@@ -56,8 +61,6 @@ export class Partition implements Linked<Partition> {
   readonly backlog = new LinkedList<Entry>();
   /** The last record of each key that has an unfinished one. */
   readonly lastOfKey = new Map<string, Entry>();
-  /** Cancels each retry that is waiting out its delay. */
-  readonly retries = new Set<() => void>();
   /** What the broker holds, if that is known. */
   stored: Commit | undefined;
   /** The last offset that the broker is known to have held. */

@@ -1,6 +1,5 @@
-import type { Lane, Result, Verdict } from '../../core/index.ts';
+import { Attempts, type Lane, type Result, retryDelayMs, type Verdict } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
-import { backoffMs } from '../../support/backoff.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry } from './partition.ts';
 
@@ -25,11 +24,20 @@ export class Retries {
   readonly #lane: Lane;
   readonly #settings: StreamSettings;
   readonly #owner: RetryOwner;
+  readonly #waits: Attempts<Entry>;
 
   constructor(lane: Lane, settings: StreamSettings, owner: RetryOwner) {
     this.#lane = lane;
     this.#settings = settings;
     this.#owner = owner;
+    this.#waits = new Attempts(lane.clock, (entry) =>
+      entry.deadLetter ? void this.#handOver(entry) : owner.retry(entry),
+    );
+  }
+
+  /** Forgets the records of partitions that start nothing more. */
+  prune(): void {
+    for (const entry of this.#waits.items()) if (entry.owner.state !== 'owned') this.#waits.delete(entry);
   }
 
   /** `counts` is false for a failure that may not be the record's own: one of a batch, or in an outage. */
@@ -38,37 +46,36 @@ export class Retries {
       ? new FlyballError('FLYBALL_RECORD_FAILED', `The handler's result counts as ${outcome}.`, { cause: result.value })
       : result.error;
     entry.failures++;
+    entry.price = undefined;
     if (counts && outcome !== 'throttled') entry.strikes++;
     const spent = entry.strikes >= this.#settings.retry.attempts;
     const fate = spent ? 'goes to deadLetter' : 'will be tried again';
     const message = `The record of ${placeOf(entry)} failed on attempt ${entry.failures} and ${fate}: ${messageOf(error)}`;
     const code = spent ? 'FLYBALL_DEAD_LETTER' : 'FLYBALL_RECORD_FAILED';
     this.#lane.events.warnSparingly({ code, lane: this.#lane.name, message });
-    if (spent) void this.#handOver(entry, error, 0);
-    else this.#after(entry, entry.failures, retryAfterMs, () => this.#owner.retry(entry));
+    if (!spent) return this.#wait(entry, entry.failures, retryAfterMs);
+    entry.deadLetter = { error, failures: 0 };
+    void this.#handOver(entry);
   }
 
-  async #handOver(entry: Entry, error: unknown, hookFailures: number): Promise<void> {
+  async #handOver(entry: Entry): Promise<void> {
+    const letter = entry.deadLetter!;
     let taken = false;
     this.inHook.add(entry);
     try {
-      await this.#settings.deadLetter?.(entry.record, error);
+      await this.#settings.deadLetter?.(entry.record, letter.error);
       taken = true;
     } catch (hookError) {
       const message = `deadLetter failed for the record of ${placeOf(entry)} and will be called again: ${messageOf(hookError)}`;
       this.#lane.events.warnSparingly({ code: 'FLYBALL_DEAD_LETTER_FAILED', lane: this.#lane.name, message });
-      this.#after(entry, hookFailures + 1, 0, () => void this.#handOver(entry, error, hookFailures + 1));
+      this.#wait(entry, ++letter.failures, 0);
     }
     if (this.inHook.delete(entry)) this.#owner.hookEnded(entry, taken);
   }
 
-  #after({ owner }: Entry, failures: number, extraMs: number, action: () => void): void {
-    if (owner.state !== 'owned') return;
-    const { clock, random } = this.#lane;
-    const cancel = clock.after(extraMs + backoffMs(failures, this.#settings.retry, random), () => {
-      owner.retries.delete(cancel);
-      action();
-    });
-    owner.retries.add(cancel);
+  #wait(entry: Entry, failures: number, retryAfterMs: number): void {
+    if (entry.owner.state !== 'owned') return;
+    const now = this.#lane.clock.now();
+    this.#waits.add(entry, now + retryDelayMs(failures, this.#settings.retry, this.#lane.random, retryAfterMs), now);
   }
 }

@@ -1,4 +1,13 @@
-import { type Lane, OutageGrace, type Result, type Slot, type Verdict } from '../../core/index.ts';
+import {
+  fitTogether,
+  hasQuotas,
+  type Lane,
+  priceOf,
+  reserveFor,
+  type Result,
+  type Slot,
+  type Verdict,
+} from '../../core/index.ts';
 import { LinkedList } from '../../support/linked-list.ts';
 import { Flight, type FlightOwner } from './flight.ts';
 import type { StreamSettings } from './options.ts';
@@ -18,8 +27,7 @@ export class Runner implements FlightOwner, RetryOwner {
   readonly #lane: Lane;
   readonly #settings: StreamSettings;
   readonly #scheduler: Scheduler;
-  readonly #retries: Retries;
-  readonly #grace: OutageGrace;
+  readonly retries: Retries;
   readonly #onProgress: () => void;
   readonly #flights = new LinkedList<Flight>();
   #holding = false;
@@ -31,14 +39,13 @@ export class Runner implements FlightOwner, RetryOwner {
     this.#lane = lane;
     this.#settings = settings;
     this.#scheduler = scheduler;
-    this.#retries = new Retries(lane, settings, this);
-    this.#grace = new OutageGrace(settings.outageGraceMs);
+    this.retries = new Retries(lane, settings, this);
     this.#onProgress = onProgress;
   }
 
   /** Records with the handler or the dead-letter hook. */
   get busy(): number {
-    return this.running + this.#retries.inHook.size;
+    return this.running + this.retries.inHook.size;
   }
 
   isBusyWith(partitions: ReadonlySet<Partition>): boolean {
@@ -46,7 +53,7 @@ export class Runner implements FlightOwner, RetryOwner {
     for (let flight = this.#flights.first; flight !== undefined; flight = flight.next) {
       if (flight.entries.some(matches)) return true;
     }
-    return [...this.#retries.inHook].some(matches);
+    return [...this.retries.inHook].some(matches);
   }
 
   /** Starts all that can start. */
@@ -55,7 +62,7 @@ export class Runner implements FlightOwner, RetryOwner {
     this.#holding = true;
     const lane = this.#lane;
     for (let time = now; this.#scheduler.hasReady && time <= this.#turnOverdueAt && this.#hasShortfall(); ) {
-      const slot = this.#reserve(time);
+      const slot = this.#reserve(this.#scheduler.next!, time);
       if (slot === undefined) break;
       this.#launch(slot, time);
       // The handler's first part has just run, and may have taken long.
@@ -71,8 +78,8 @@ export class Runner implements FlightOwner, RetryOwner {
   /** Aborts the work of partitions that are gone, and frees its slots. A batch that holds others' records runs on. */
   abandon(reason: unknown): void {
     const isGone = ({ owner }: Entry): boolean => owner.state === 'gone';
-    for (const entry of this.#retries.inHook) {
-      if (isGone(entry)) this.#retries.inHook.delete(entry);
+    for (const entry of this.retries.inHook) {
+      if (isGone(entry)) this.retries.inHook.delete(entry);
     }
     const flights = this.#flights.toArray().filter(({ entries }) => entries.every(isGone));
     for (const flight of flights) this.#land(flight);
@@ -87,14 +94,14 @@ export class Runner implements FlightOwner, RetryOwner {
       this.#release(flight.slots, now);
       return this.#onProgress();
     }
-    const isOverload = verdict.outcome === 'overload';
-    const counts = !(isOverload && this.#grace.excuses(this.#lane.outage, now)) && flight.entries.length === 1;
+    const isExcused = verdict.outcome === 'overload' && this.#lane.outage?.excuses(this.#settings.outageGraceMs, now);
+    const counts = !isExcused && flight.entries.length === 1;
     // A handler that timed out may still be at work, and its key must not run twice at once.
     const fail = (): void => {
       if (!this.#flights.has(flight)) return;
       this.#land(flight);
       for (const entry of flight.entries) entry.suspect ||= verdict.outcome !== 'throttled';
-      for (const entry of this.#scheduler.fail(flight.entries)) this.#retries.failed(entry, result, verdict, counts);
+      for (const entry of this.#scheduler.fail(flight.entries)) this.retries.failed(entry, result, verdict, counts);
       this.#release(flight.slots, this.#lane.clock.now());
       this.#onProgress();
     };
@@ -123,25 +130,32 @@ export class Runner implements FlightOwner, RetryOwner {
     return this.running < (this.draining && lane.mode === 'enforce' ? lane.settings.max : lane.limit);
   }
 
-  #reserve(now: number): Slot | undefined {
-    const slot = this.draining ? this.#lane.reserveToDrain(now) : this.#lane.reserve(now);
+  #reserve(entry: Entry, now: number): Slot | undefined {
+    entry.price ??= priceOf(this.#lane, this.#settings, entry.record);
+    const slot = reserveFor(this.#lane, entry.price, now, this.draining);
+    // It fails alone.
+    if (entry.price.refusal) entry.suspect = true;
     this.#refused = slot === undefined;
     return slot;
   }
 
   #launch(first: Slot, now: number): void {
     const slots = [first];
-    const { max, rate, quotas, pool } = this.#lane.settings;
+    const { max, rate, pool } = this.#lane.settings;
     // A batch is rounded up with records that hold no slot, but never past a bound that the user declared.
-    const mayRoundUp = rate === Infinity && quotas.length === 0 && pool === undefined;
+    const mayRoundUp = rate === Infinity && !hasQuotas(this.#lane) && pool === undefined;
     let room = max - this.running;
     let refused = false;
-    const entries = this.#scheduler.take(() => {
+    const costs = [this.#scheduler.next?.price?.cost ?? {}];
+    const entries = this.#scheduler.take((entry) => {
       if (--room <= 0) return false;
-      const slot = refused ? undefined : this.#reserve(now);
+      const { cost, refusal } = (entry.price ??= priceOf(this.#lane, this.#settings, entry.record));
+      if (cost) costs.push(cost);
+      if (refusal || (cost && !fitTogether(this.#lane, costs, now))) return false;
+      const slot = refused ? undefined : this.#reserve(entry, now);
       if (slot === undefined) refused = true;
       else slots.push(slot);
-      return !refused || mayRoundUp;
+      return !refused || (mayRoundUp && !cost?.memoryBytes);
     });
     const flight = new Flight(entries, slots, this);
     this.#flights.push(flight);

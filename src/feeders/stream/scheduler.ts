@@ -23,6 +23,10 @@ export class Scheduler {
     return this.#ready.size > 0;
   }
 
+  get next(): Entry | undefined {
+    return this.#ready.first;
+  }
+
   get hasBacklog(): boolean {
     return this.#backlog > 0;
   }
@@ -45,7 +49,7 @@ export class Scheduler {
   }
 
   /** The next batch, when `hasReady`. `makeRoom` is asked for each record after the first. */
-  take(makeRoom: () => boolean): Entry[] {
+  take(makeRoom: (entry: Entry) => boolean): Entry[] {
     const { batchSize, ordering } = this.#settings;
     const first = this.#ready.first as Entry;
     const batch = [first];
@@ -53,7 +57,7 @@ export class Scheduler {
     for (let last = first; !first.suspect && batch.length < batchSize; ) {
       const behind: Entry | undefined = ordering === 'partition' ? last.behind : undefined;
       const next: Entry | undefined = behind ?? this.#ready.first;
-      if (next === undefined || next.suspect || !makeRoom()) break;
+      if (next === undefined || next.suspect || !makeRoom(next)) break;
       if (behind === undefined) this.#ready.remove(next);
       else this.#countBehind(next.owner, -1);
       batch.push(next);

@@ -1,4 +1,5 @@
 import type { Clock } from '../../support/clock.ts';
+import { Timer } from '../../support/timer.ts';
 import { request } from './request.ts';
 
 const SAMPLE_MS = 1000;
@@ -18,36 +19,29 @@ export type ReadDepths = (queues: readonly string[]) => Promise<Readonly<Record<
 export class Backlogs {
   readonly #clock: Clock;
   readonly #read: ReadDepths;
-  readonly #everyMs: number;
   readonly #listeners = new Set<DepthListener>();
-  #cancel: (() => void) | undefined = undefined;
+  readonly #timer: Timer;
   #reading = false;
 
   constructor(clock: Clock, read: ReadDepths, everyMs: number = SAMPLE_MS) {
     this.#clock = clock;
     this.#read = read;
-    this.#everyMs = everyMs;
+    const tick = (): void => {
+      this.#timer.set(everyMs);
+      if (!this.#reading) void this.#sample();
+    };
+    this.#timer = new Timer(clock, tick, true);
   }
 
   add(listener: DepthListener): void {
     this.#listeners.add(listener);
     // Workers that are created together are sampled together.
-    if (this.#cancel === undefined) this.#schedule(0);
+    if (!this.#timer.isSet) this.#timer.set(0);
   }
 
   delete(listener: DepthListener): void {
     this.#listeners.delete(listener);
-    if (this.#listeners.size > 0) return;
-    this.#cancel?.();
-    this.#cancel = undefined;
-  }
-
-  #schedule(ms: number): void {
-    const tick = (): void => {
-      this.#schedule(this.#everyMs);
-      if (!this.#reading) void this.#sample();
-    };
-    this.#cancel = this.#clock.after(ms, tick, true);
+    if (this.#listeners.size === 0) this.#timer.clear();
   }
 
   async #sample(): Promise<void> {

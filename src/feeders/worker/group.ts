@@ -3,6 +3,7 @@ import {
   type CloseOptions,
   type CloseReport,
   type Feeder,
+  hasQuotas,
   type Hub,
   type Lane,
   type LaneOptions,
@@ -16,8 +17,9 @@ export interface Member {
   waiting(): number;
   /** True if a job that it has claimed waits to start. */
   hasUnstarted(): boolean;
-  /** True if a poll or a report has been due since `time`, and no poll has been answered. */
-  isUnansweredSince(time: number): boolean;
+  /** True if a poll has been due since `time`, and none has been answered. */
+  cannotPollSince(time: number): boolean;
+  cannotReportSince(time: number): boolean;
   /** True if it has a use for a slot now. */
   wantsSlot(now: number): boolean;
   /** Reserves the slots that it has a use for. */
@@ -96,9 +98,13 @@ export class WorkerGroup implements Feeder {
     return { ...this.counts };
   }
 
-  /** A client that queues its commands while it reconnects fails no poll, and reports that hang leave no slot for one. */
+  /** A client that queues its commands while it reconnects fails no request. */
   cannotPoll(now: number): boolean {
-    return this.lastPollFailed || this.#members.some((member) => member.isUnansweredSince(now - UNANSWERED_MS));
+    return this.lastPollFailed || this.#members.some((member) => member.cannotPollSince(now - UNANSWERED_MS));
+  }
+
+  cannotReport(now: number): boolean {
+    return this.#members.some((member) => member.cannotReportSince(now - UNANSWERED_MS));
   }
 
   wake(now: number): void {
@@ -107,7 +113,7 @@ export class WorkerGroup implements Feeder {
       member.takeSlots(now);
       if (this.shared && this.lane.held > before) this.#sendToBack(member);
       // The others' cheap jobs would take each bit of a quota that a costly one waits for.
-      if (this.lane.gates.quotas !== undefined && member.hasUnstarted()) return;
+      if (hasQuotas(this.lane) && member.hasUnstarted()) return;
     }
   }
 

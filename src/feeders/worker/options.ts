@@ -1,8 +1,8 @@
 import {
-  type Cost,
-  DEFAULT_OUTAGE_GRACE_MS,
   LANE_RULES,
   type LaneOptions,
+  PRICE_RULES,
+  type PriceOptions,
   type Result,
   type Task,
 } from '../../core/index.ts';
@@ -32,29 +32,36 @@ export interface PollOptions {
   requestTimeoutMs?: number | undefined;
   /** How long a failing report is tried again. Default 300,000. */
   reportRetryMs?: number | undefined;
-  /** For this long into an outage, a job that fails is postponed if the source can do that; 0 turns it off. Default 600,000. */
+  /** For this long into an outage, a failure uses no attempt. Default: 600,000 under `enforce` for jobs that have retries, and otherwise 0. */
   outageGraceMs?: number | undefined;
   /** Claims nothing until `resume()`; heartbeats go on. Default false. */
   paused?: boolean | undefined;
 }
 
 /** Workers of one controller that have the same `name` share a lane, whose options the first one sets. */
-export interface WorkerOptions<Job, Value = unknown> extends LaneOptions, PollOptions {
+export interface WorkerOptions<Job, Value = unknown> extends LaneOptions, PollOptions, PriceOptions<Job> {
   source: Source<Job, Value>;
   handler: (job: Job, task: Task) => Value | PromiseLike<Value>;
-  /** What a job will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
-  cost?: ((job: Job) => Cost) | undefined;
   /** Gets each result that could not be reported, beside the warning `FLYBALL_REPORT_FAILED`. */
   onReportFailed?: ((failure: FailedReport<Job, Value>) => unknown) | undefined;
 }
 
 /** What every ready-made consumer of a queue takes beside its client's options. */
-export interface ConsumerOptions<Job> extends LaneOptions, Pick<PollOptions, 'outageGraceMs'> {
-  /** What a job will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
-  cost?: ((job: Job) => Cost) | undefined;
-}
+export interface ConsumerOptions<Job> extends LaneOptions, PriceOptions<Job>, Pick<PollOptions, 'outageGraceMs'> {}
 
-export type PollSettings = { readonly [Key in keyof PollOptions]-?: NonNullable<PollOptions[Key]> };
+const DEFAULTS = {
+  pollIntervalMs: 100,
+  pollWaitMs: 0,
+  standbyWaitMs: 4000,
+  gatherMs: 250,
+  pollers: 4,
+  requestTimeoutMs: 30_000,
+  reportRetryMs: 300_000,
+  outageGraceMs: undefined as number | undefined,
+  paused: false,
+};
+
+export type PollSettings = Readonly<typeof DEFAULTS>;
 
 export const POLL_RULES: check.Rules<PollOptions> = {
   pollIntervalMs: check.duration,
@@ -71,13 +78,13 @@ export const POLL_RULES: check.Rules<PollOptions> = {
 export const CONSUMER_RULES: check.Rules<ConsumerOptions<never>> = {
   ...LANE_RULES,
   outageGraceMs: POLL_RULES.outageGraceMs,
-  cost: check.callback,
+  ...PRICE_RULES,
 };
 
 const RULES: check.Rules<WorkerOptions<unknown>> = {
   source: check.withMethods('an object with poll() and report()', 'poll', 'report'),
   handler: check.callback,
-  cost: check.callback,
+  ...PRICE_RULES,
   onReportFailed: check.callback,
   ...LANE_RULES,
   ...POLL_RULES,
@@ -86,22 +93,6 @@ const RULES: check.Rules<WorkerOptions<unknown>> = {
 export function checkWorkerOptions<Job, Value>(options: WorkerOptions<Job, Value>): PollSettings {
   check.checkOptions('createWorker', options, RULES, ['source', 'handler']);
   checkSource(options.source);
-  const { pollIntervalMs = 100, pollWaitMs = 0, standbyWaitMs = 4000, pollers = 4, paused = false } = options;
-  const {
-    gatherMs = 250,
-    requestTimeoutMs = 30_000,
-    reportRetryMs = 300_000,
-    outageGraceMs = DEFAULT_OUTAGE_GRACE_MS,
-  } = options;
-  return {
-    pollIntervalMs,
-    pollWaitMs,
-    standbyWaitMs,
-    gatherMs,
-    pollers,
-    paused,
-    requestTimeoutMs,
-    reportRetryMs,
-    outageGraceMs,
-  };
+  const entries = Object.entries(DEFAULTS).map(([key, value]) => [key, Reflect.get(options, key) ?? value]);
+  return Object.fromEntries(entries) as PollSettings;
 }

@@ -1,11 +1,12 @@
 import { messageOf } from '../../support/errors.ts';
+import { Timer } from '../../support/timer.ts';
 import type { Lane, Slot } from '../../core/index.ts';
-import { Demand } from './demand.ts';
+import { PollSchedule } from './poll-schedule.ts';
 import { FirstPolls } from './first-polls.ts';
 import type { WorkerGroup } from './group.ts';
 import type { Idler, Standby } from './standby.ts';
 import type { Jobs } from './jobs.ts';
-import type { Link } from './link.ts';
+import type { SafeSource } from './safe-source.ts';
 import { request } from './request.ts';
 
 /** A first poll that takes longer than this gives up its slot and its turn. */
@@ -30,7 +31,7 @@ interface Poll {
 }
 
 export interface PollerParts<Job, Value> {
-  readonly link: Link<Job, Value>;
+  readonly queue: SafeSource<Job, Value>;
   readonly jobs: Jobs<Job, Value>;
   readonly group: WorkerGroup;
   readonly standby: Standby;
@@ -43,7 +44,7 @@ export class Poller<Job, Value> implements Idler {
   answeredAt = -Infinity;
   readonly #parts: PollerParts<Job, Value>;
   readonly #lane: Lane;
-  readonly #demand: Demand;
+  readonly #schedule: PollSchedule;
   readonly #firstPolls: FirstPolls | undefined;
   readonly #polls = new Set<Poll>();
   /** Sent once the present microtasks have run, so that slots freed together make one poll. */
@@ -57,21 +58,30 @@ export class Poller<Job, Value> implements Idler {
   #heldBackAt = -Infinity;
   /** True if the source has asked for a poll. */
   #prompted = false;
-  #cancelPrompt: (() => void) | undefined = undefined;
+  readonly #promptTimer: Timer;
+  readonly #dueTimer: Timer;
+  /** Set while the source wants no poll. */
+  readonly #quietTimer: Timer;
   #stopped = true;
-  #cancelTimer: (() => void) | undefined = undefined;
 
   constructor(parts: PollerParts<Job, Value>) {
     this.#parts = parts;
-    this.#lane = parts.link.lane;
+    this.#lane = parts.queue.lane;
     const { pool } = this.#lane.settings;
     this.#firstPolls = pool && FirstPolls.of(pool.budget);
-    const { pollIntervalMs, gatherMs } = parts.link.settings;
-    this.#demand = new Demand(pollIntervalMs, gatherMs, this.#lane.random);
+    const { pollIntervalMs, gatherMs } = parts.queue.settings;
+    this.#schedule = new PollSchedule(pollIntervalMs, gatherMs, this.#lane.random);
+    const prompt = (): void => {
+      this.#prompted = true;
+      this.#lane.wake();
+    };
+    this.#promptTimer = new Timer(this.#lane.clock, prompt, true);
+    this.#dueTimer = new Timer(this.#lane.clock, () => this.pollNow(), true);
+    this.#quietTimer = new Timer(this.#lane.clock, () => this.pollNow(), true);
   }
 
   get deliveredAt(): number {
-    return this.#demand.deliveredAt;
+    return this.#schedule.deliveredAt;
   }
 
   get underWay(): number {
@@ -79,7 +89,11 @@ export class Poller<Job, Value> implements Idler {
   }
 
   get waiting(): number {
-    return this.#stopped ? 0 : this.#demand.waiting;
+    return this.#stopped || this.#quietTimer.isSet ? 0 : this.#schedule.waiting;
+  }
+
+  get expectsJobs(): boolean {
+    return !this.#stopped && this.#schedule.backlogged;
   }
 
   hasPollDueBy(time: number): boolean {
@@ -92,15 +106,16 @@ export class Poller<Job, Value> implements Idler {
   }
 
   stop(reason: 'pause' | 'close'): void {
-    const { link, standby, group } = this.#parts;
+    const { queue, standby, group } = this.#parts;
     this.#stopped = true;
-    this.#cancelTimer?.();
-    this.#cancelPrompt?.();
+    this.#dueTimer.clear();
+    this.#promptTimer.clear();
+    if (reason === 'close') this.#quietTimer.clear();
     this.#owed = 0;
     standby.forget(this);
     this.#firstPolls?.leave(this);
     group.review(this.#lane.clock.now());
-    if (link.source.stopWaiting) void link.attempt('stopWaiting', () => link.source.stopWaiting?.(reason));
+    if (queue.source.stopWaiting) void queue.attempt('stopWaiting', () => queue.source.stopWaiting?.(reason));
   }
 
   /** Frees the slots of the polls under way, which can no longer be waited for. */
@@ -109,21 +124,20 @@ export class Poller<Job, Value> implements Idler {
   }
 
   pollNow(): void {
-    this.#demand.dueAt = -Infinity;
+    this.#schedule.dueAt = -Infinity;
     this.#lane.wake();
   }
 
   pollIn(ms: number): void {
-    const prompt = (): void => {
-      this.#prompted = true;
-      this.#lane.wake();
-    };
-    this.#cancelPrompt?.();
-    if (!this.#stopped) this.#cancelPrompt = this.#lane.clock.after(ms > 0 ? ms : 0, prompt, true);
+    if (!this.#stopped) this.#promptTimer.set(ms > 0 ? ms : 0);
+  }
+
+  pollAfter(ms: number): void {
+    this.#quietTimer.set(ms > 0 ? ms : 0);
   }
 
   jobEnded(): void {
-    if (this.#parts.link.source.holdsBack && !this.#stopped && !this.#demand.failing) this.#owed++;
+    if (this.#parts.queue.source.holdsBack && !this.#stopped && !this.#schedule.failing) this.#owed++;
   }
 
   acceptUnasked(batch: readonly Job[]): void {
@@ -136,50 +150,51 @@ export class Poller<Job, Value> implements Idler {
     const now = this.#lane.clock.now();
     const watched = [...this.#polls].some(({ kind }) => kind === 'standby');
     this.#depth = depth;
-    this.#demand.sampled(depth, watched, now);
+    this.#schedule.sampled(depth, watched, now);
     if (this.wantsSlot(now)) this.#lane.wake(now);
   }
 
   wantsSlot(now: number): boolean {
-    if (this.#stopped || this.#parts.group.limitIsSpokenFor || this.#parts.jobs.isFull) return false;
+    const { group, jobs } = this.#parts;
+    if (this.#stopped || this.#quietTimer.isSet || group.limitIsSpokenFor || jobs.isFull) return false;
     return ((this.#prompted || this.#owed > 0) && this.#mayAdd(true)) || this.#isDue(now);
   }
 
   takeSlots(now: number): void {
-    const { group, link } = this.#parts;
+    const { group, queue } = this.#parts;
     if (!this.wantsSlot(now) || group.mustYield(now)) return;
-    if (this.#demand.expected === 0 && this.#owed === 0 && !this.#prompted) return this.#pollIdle(now);
+    if (this.#schedule.expected === 0 && this.#owed === 0 && !this.#prompted) return this.#pollIdle(now);
     do {
       const slot = this.#lane.reserve(now);
       if (slot === undefined) return;
       const kind = this.#prompted || this.#isDue(now) ? 'batch' : 'refill';
-      if (this.#forming?.kind !== kind) this.#forming = this.#open(kind, link.settings.pollWaitMs);
+      if (this.#forming?.kind !== kind) this.#forming = this.#open(kind, queue.settings.pollWaitMs);
       this.#add(this.#forming, slot);
       if (this.#owed > 0) {
         this.#owed--;
         this.#forming.replaces++;
       }
-      if (this.#forming.count === link.source.maxBatch) this.#forming = undefined;
+      if (this.#forming.count === queue.source.maxBatch) this.#forming = undefined;
       this.#prompted = false;
     } while (this.wantsSlot(now));
   }
 
   /** True if the demand calls for one more slot. */
   #isDue(now: number): boolean {
-    const demand = this.#demand;
-    if (now < demand.dueAt) return false;
-    return this.#polls.size === this.#refills || (this.#mayAdd(demand.backlogged) && this.#asked < demand.expected);
+    const schedule = this.#schedule;
+    if (now < schedule.dueAt) return false;
+    return this.#polls.size === this.#refills || (this.#mayAdd(schedule.backlogged) && this.#asked < schedule.expected);
   }
 
   #mayAdd(inNewPoll: boolean): boolean {
-    const { pollers } = this.#parts.link.settings;
+    const { pollers } = this.#parts.queue.settings;
     return this.#forming !== undefined || (inNewPoll && this.#polls.size < pollers);
   }
 
   #pollIdle(now: number): void {
-    const { group, link, standby } = this.#parts;
+    const { group, queue, standby } = this.#parts;
     const lane = this.#lane;
-    const { standbyWaitMs } = link.settings;
+    const { standbyWaitMs } = queue.settings;
     // A long poll must not sit on a slot that another worker of the lane could use.
     const inTheWay = group.shared && (group.waiting() > 0 || lane.held + 1 >= lane.limit);
     const wanted = standbyWaitMs > 0 && !inTheWay;
@@ -189,7 +204,7 @@ export class Poller<Job, Value> implements Idler {
       return this.#add(this.#open('standby', standbyWaitMs), spare);
     }
     if (wanted) standby.refused(this);
-    const waitMs = wanted && link.source.alwaysWaits ? standbyWaitMs : 0;
+    const waitMs = wanted && queue.source.alwaysWaits ? standbyWaitMs : 0;
     if (spare !== undefined) return this.#add(this.#open('glance', waitMs), spare);
     const turns = this.answeredAt === -Infinity ? this.#firstPolls : undefined;
     const slot = turns?.isFreeFor(this) === false ? undefined : lane.reserve(now);
@@ -214,7 +229,7 @@ export class Poller<Job, Value> implements Idler {
   async #send(poll: Poll): Promise<void> {
     if (this.#forming === poll) this.#forming = undefined;
     if (this.#stopped) return this.#end(poll, poll.slots);
-    const { link, jobs, group } = this.#parts;
+    const { queue, jobs, group } = this.#parts;
     const { clock, name } = this.#lane;
     const { count, waitMs } = poll;
     poll.sentAt = clock.now();
@@ -222,8 +237,8 @@ export class Poller<Job, Value> implements Idler {
     if (poll.kind === 'first') poll.cancel = clock.after(FIRST_POLL_MS, () => this.#free(poll, poll.slots), true);
     let batch: readonly Job[];
     try {
-      const send = (): Promise<readonly Job[]> => link.source.poll({ count, waitMs });
-      const answer = request(clock, waitMs + link.settings.requestTimeoutMs, send, (late) => this.acceptUnasked(late));
+      const send = (): Promise<readonly Job[]> => queue.source.poll({ count, waitMs });
+      const answer = request(clock, waitMs + queue.settings.requestTimeoutMs, send, (late) => this.acceptUnasked(late));
       if (slotless) {
         group.slotlessPolls++;
         this.#free(poll, poll.slots);
@@ -234,8 +249,8 @@ export class Poller<Job, Value> implements Idler {
       if (slotless) group.slotlessPolls--;
       group.counts.failed++;
       group.lastPollFailed = true;
-      this.#demand.failed(poll, clock.now());
-      link.warn('FLYBALL_POLL_FAILED', `A poll of "${name}" failed and will be tried again: ${messageOf(error)}`);
+      this.#schedule.failed(poll, clock.now());
+      queue.warn('FLYBALL_POLL_FAILED', `A poll of "${name}" failed and will be tried again: ${messageOf(error)}`);
       return this.#end(poll, poll.slots);
     }
     if (slotless) group.slotlessPolls--;
@@ -246,17 +261,17 @@ export class Poller<Job, Value> implements Idler {
     else group.counts.empty++;
     if (batch.length > count) {
       const message = `A poll of "${name}" for ${count} brought ${batch.length} jobs. The surplus runs next or is handed back.`;
-      link.warn('FLYBALL_SURPLUS', message);
+      queue.warn('FLYBALL_SURPLUS', message);
     }
     if (batch.length === 0 && this.#depth > this.#lane.limit) this.#heldBackAt = now;
-    if (this.#showsDepth(poll, batch.length)) this.#demand.polled(poll, batch.length, now);
+    if (this.#showsDepth(poll, batch.length)) this.#schedule.polled(poll, batch.length, now);
     this.#end(poll, jobs.accept(batch, poll.slots.splice(0)));
   }
 
   /** A queue at its cap fills a poll that only replaces jobs. That must not undo what an empty one has shown meanwhile. */
   #showsDepth({ kind, count, replaces, sentAt }: Poll, brought: number): boolean {
     const onlyReplaced = replaces === count && brought === count;
-    return kind !== 'refill' && !(onlyReplaced && sentAt <= this.#heldBackAt && !this.#demand.backlogged);
+    return kind !== 'refill' && !(onlyReplaced && sentAt <= this.#heldBackAt && !this.#schedule.backlogged);
   }
 
   #free(poll: Poll, slots: readonly Slot[]): void {
@@ -278,9 +293,9 @@ export class Poller<Job, Value> implements Idler {
     if (poll.kind === 'refill') this.#refills--;
     this.#asked -= poll.count;
     const now = clock.now();
-    const waitMs = this.#demand.dueAt - now;
-    this.#cancelTimer?.();
-    this.#cancelTimer = waitMs > 0 && !this.#stopped ? clock.after(waitMs, () => this.pollNow(), true) : undefined;
+    const waitMs = this.#schedule.dueAt - now;
+    if (waitMs > 0 && !this.#stopped) this.#dueTimer.set(waitMs);
+    else this.#dueTimer.clear();
     group.review(now);
     onPollEnd();
   }

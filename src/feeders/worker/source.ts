@@ -22,6 +22,8 @@ export interface Inbox<Job> {
   deliver(jobs: readonly Job[]): void;
   /** Asks for a poll in `ms`, when a job is known to be due. It replaces an earlier request. */
   pollIn(ms: number): void;
+  /** Asks for no poll in the next `ms`. */
+  pollAfter(ms: number): void;
   /** Says that the server has taken these jobs back. Those that run have their signals aborted, and the rest never start. */
   lose(jobs: readonly Job[], cause: unknown): void;
 }
@@ -50,10 +52,14 @@ export interface Source<Job, Value = unknown> {
   renew?(job: Job): Promise<unknown>;
   /** How often to call `renew`; a function may return `undefined` for a job without a lease. Default 10,000. */
   readonly renewEveryMs?: number | ((job: Job) => number | undefined) | undefined;
-  /** Returns an unfinished job to the queue. Without it, such jobs run here. */
-  handBack?(job: Job): Promise<unknown>;
-  /** True if `handBack` uses up an attempt. It is then called only for jobs that a close cannot finish. */
+  /** How long after its fetch the server takes a job back, however it is renewed. No job starts after that. */
+  deadlineMs?(job: Job): number | undefined;
+  /** Returns an unfinished job to the queue. Without it, such jobs run here. `aborted` ended a run that a close cut short. */
+  handBack?(job: Job, aborted?: Result<Value>): Promise<unknown>;
+  /** True if `handBack` uses up an attempt. It is then called only for jobs that cannot run here in time. */
   readonly handBackCosts?: boolean | undefined;
+  /** False for a job that the queue would never run again after such a failure. Default true. */
+  hasRetries?(job: Job, result: Result<Value>): boolean;
   /**
    * Takes a job that failed in an outage back for `delayMs`, at no cost in attempts, in place of its report. If it
    * resolves to `false`, as for a failure that the handler declared final, or if it fails, the job is reported.
@@ -92,6 +98,8 @@ const SOURCE_RULES: check.Rules<Omit<Source<unknown>, 'server' | 'queue'>> = {
     `${check.duration.expected}, or a function of the job`,
     (value) => typeof value === 'function' || check.duration.accepts(value),
   ),
+  deadlineMs: check.callback,
+  hasRetries: check.callback,
   handBack: check.callback,
   handBackCosts: check.flag,
   postpone: check.callback,

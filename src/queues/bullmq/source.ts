@@ -50,7 +50,7 @@ export class BullSource implements Source<Attempt> {
   #parked: [Attempt, Result][] = [];
   #flushDue = false;
   /** The tokens of the claims that polls have asked for, and whether each has been sent to Redis. */
-  readonly #claims = new Map<string, boolean>();
+  readonly #tokens = new Map<string, boolean>();
   #inbox: Inbox<Attempt> | undefined = undefined;
   #endWait: (() => void) | undefined = undefined;
   #disconnected: Promise<unknown> | undefined = undefined;
@@ -68,7 +68,7 @@ export class BullSource implements Source<Attempt> {
   }
 
   get busy(): boolean {
-    return this.#underWay.size > 0 || [...this.#claims.values()].includes(true);
+    return this.#underWay.size > 0 || [...this.#tokens.values()].includes(true);
   }
 
   attachInbox(inbox: Inbox<Attempt>): void {
@@ -102,6 +102,10 @@ export class BullSource implements Source<Attempt> {
       this.#flush();
     }, PARK_MS);
     return undefined;
+  }
+
+  hasRetries({ job }: Attempt, result: Result): boolean {
+    return (job.opts.attempts ?? 0) > 1 && isRetryable(result);
   }
 
   async postpone(attempt: Attempt, delayMs: number, result: Result): Promise<unknown> {
@@ -149,8 +153,8 @@ export class BullSource implements Source<Attempt> {
 
   /** Every claim that is not part of a completion passes here. Some releases make one unasked, after a job has moved. */
   async guard(token: string, claim: () => Promise<Job>): Promise<Job | undefined> {
-    if (!this.mayClaim || !this.#claims.has(token)) return undefined;
-    this.#claims.set(token, true);
+    if (!this.mayClaim || !this.#tokens.has(token)) return undefined;
+    this.#tokens.set(token, true);
     return claim();
   }
 
@@ -179,11 +183,11 @@ export class BullSource implements Source<Attempt> {
   }
 
   async #next(token: string, block: boolean): Promise<Job | undefined> {
-    this.#claims.set(token, false);
+    this.#tokens.set(token, false);
     try {
       return await this.#worker.getNextJob(token, { block });
     } finally {
-      this.#claims.delete(token);
+      this.#tokens.delete(token);
     }
   }
 
@@ -195,7 +199,7 @@ export class BullSource implements Source<Attempt> {
       const token = this.#newToken();
       const job = await new Promise<Job | undefined>((resolve, reject) => {
         // A claim that has been sent may bring a job, so it is waited for.
-        this.#endWait = () => this.#claims.get(token) || resolve(undefined);
+        this.#endWait = () => this.#tokens.get(token) || resolve(undefined);
         this.#next(token, true).then(resolve, reject);
       });
       // A rate-limited worker answers at once, however long it is asked to block.

@@ -3,18 +3,15 @@ import { type Job, type Processor, Worker, type WorkerOptions } from 'bullmq';
 import {
   type CloseOptions,
   type CloseReport,
-  type Cost,
   hubOf,
-  LANE_RULES,
-  type LaneChanges,
-  type LaneOptions,
-  type LaneSnapshot,
-  type LearnedState,
-  pickLaneOptions,
+  type LaneHandle,
+  lendControls,
+  pricing,
   type Task,
 } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import { createWorker, type PollOptions, type Worker as LaneWorker } from '../../feeders/worker/index.ts';
+import { createWorker } from '../../feeders/worker/index.ts';
+import { CONSUMER_RULES, type ConsumerOptions } from '../../feeders/worker/options.ts';
 import type { Attempt } from './attempt.ts';
 import { withBullRules } from './classify.ts';
 import { checkStalled } from './internals.ts';
@@ -22,22 +19,18 @@ import { BullSource } from './source.ts';
 
 /** BullMQ's worker options and flyball's lane options. The lane is named after the queue unless `name` is given. */
 // oxlint-disable-next-line typescript/no-explicit-any -- BullMQ's own default
-export interface BullWorkerOptions<Data = any> extends Omit<WorkerOptions, 'name' | 'concurrency'>, LaneOptions {
+export interface BullWorkerOptions<Data = any>
+  extends Omit<WorkerOptions, 'name' | 'concurrency'>,
+    ConsumerOptions<Job<Data>> {
   /** The limit, or in `enforce` mode the first limit. Default 1, as in BullMQ, or `minConcurrency`. */
   concurrency?: number | undefined;
-  /** For this long into an outage, a job that fails is delayed with no attempt used; 0 turns it off. Default 600,000. */
-  outageGraceMs?: number | undefined;
-  /** What a job will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
-  cost?: ((job: Job<Data>) => Cost) | undefined;
 }
 
 /** A BullMQ `Worker` whose concurrency is a lane's limit. */
-export type BullWorker<Data = unknown, Value = unknown, Name extends string = string> = {
-  snapshot(): LaneSnapshot;
-  /** Plain JSON, for the `learned` option of a later run. */
-  learned(): LearnedState;
-  /** Changes the limits or the rate. It throws on a value that creation would refuse, and then changes nothing. */
-  update(changes: LaneChanges): void;
+export type BullWorker<Data = unknown, Value = unknown, Name extends string = string> = Omit<
+  LaneHandle,
+  'pause' | 'resume' | 'close'
+> & {
   /** Stops claiming, waits for the active jobs and disconnects. BullMQ's `close(true)` is a `timeoutMs` of 0. */
   close(options?: CloseOptions | boolean): Promise<CloseReport>;
 } & Worker<Data, Value, Name>;
@@ -62,7 +55,7 @@ function eitherOf(...signals: AbortSignal[]): AbortSignal {
 
 class AdaptiveWorker extends Worker {
   readonly #source: BullSource;
-  readonly #feed: LaneWorker;
+  readonly #feed: LaneHandle;
   readonly #attempts = new WeakMap<Job, Attempt>();
   readonly #takesSignal: boolean;
   readonly #warn: (message: string) => void;
@@ -75,7 +68,7 @@ class AdaptiveWorker extends Worker {
     queue: string,
     processor: string | URL | Processor,
     options: WorkerOptions,
-    { cost: costOf, ...lane }: LaneOptions & PollOptions & Pick<BullWorkerOptions, 'cost'>,
+    lane: ConsumerOptions<Job>,
     backend: unknown,
   ) {
     super(queue, processor, { ...options, autorun: false }, backend as undefined);
@@ -89,32 +82,21 @@ class AdaptiveWorker extends Worker {
     this.#source = source;
     try {
       const standbyWaitMs = 1000 * (this.opts.drainDelay ?? 5);
-      const cost = costOf && (({ job }: Attempt) => costOf(job));
-      this.#feed = createWorker({ ...lane, ...POLLING, standbyWaitMs, source, handler, cost, paused: true });
+      const price = pricing(lane, ({ job }: Attempt) => job);
+      this.#feed = createWorker({ ...lane, ...POLLING, ...price, standbyWaitMs, source, handler, paused: true });
     } catch (error) {
       source.cutOff();
       throw error;
     }
+    lendControls(this, () => this.#feed);
     const { events } = hubOf(lane.controller);
     this.#warn = (message) => events.warnSparingly({ code: 'FLYBALL_OPTION_IGNORED', lane: lane.name, message });
     if (options.autorun !== false) this.run().catch((error: Error) => this.emit('error', error));
   }
 
-  snapshot(): LaneSnapshot {
-    return this.#feed.snapshot();
-  }
-
-  learned(): LearnedState {
-    return this.#feed.learned();
-  }
-
-  update(changes: LaneChanges): void {
-    this.#feed.update(changes);
-  }
-
   // BullMQ's constructor uses these two before this class has its fields.
   override get concurrency(): number {
-    return #feed in this ? this.snapshot().limit : 1;
+    return #feed in this ? this.#feed.snapshot().limit : 1;
   }
 
   override set concurrency(value: number) {
@@ -220,14 +202,14 @@ export function createBullWorker<Data = any, Value = any, Name extends string = 
   const isConnection = (value: unknown): boolean => value instanceof Object || check.text.accepts(value);
   const connection = check.rule("BullMQ's connection, such as { host, port }", isConnection);
   check.checkValue('createBullWorker: connection', options?.connection, connection);
-  const given = pickLaneOptions(options);
-  check.checkOptions('createBullWorker', given, LANE_RULES);
+  const entries = Object.entries(options);
+  const isOurs = (key: string): boolean => Object.hasOwn(CONSUMER_RULES, key);
+  const given: ConsumerOptions<Job> = Object.fromEntries(entries.filter(([key]) => isOurs(key)));
+  check.checkOptions('createBullWorker', given, CONSUMER_RULES);
 
-  const { outageGraceMs, cost, ...rest } = options;
-  if (cost !== undefined) check.checkValue('createBullWorker: cost', cost, check.callback);
   const { name = queue, concurrency = given.minConcurrency ?? 1, classify } = given;
-  const lane = { ...given, outageGraceMs, cost, name, concurrency, classify: withBullRules(classify) };
-  const own = Object.entries(rest).filter(([key]) => key === 'name' || !Object.hasOwn(LANE_RULES, key));
+  const lane = { ...given, name, concurrency, classify: withBullRules(classify) };
+  const own = entries.filter(([key]) => key === 'name' || !isOurs(key));
   const worker = new AdaptiveWorker(
     queue,
     processor as Processor,

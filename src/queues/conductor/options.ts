@@ -26,7 +26,7 @@ export interface ConductorOptions extends ConnectionOptions, WorkerSettings {
   maxStandby?: number | undefined;
   /** How long a failing update is tried again. Default 300,000. */
   reportRetryMs?: number | undefined;
-  /** For this long into an outage, a task that fails goes back with no retry used; 0 turns it off. Default 600,000. */
+  /** For this long into an outage, a task that fails goes back with no retry used. Default: 600,000 under `enforce` for tasks that have retries, and otherwise 0. */
   outageGraceMs?: number | undefined;
   /** Gets each result that could not be reported, beside the warning `FLYBALL_REPORT_FAILED`. */
   onReportFailed?: ((failure: FailedUpdate) => unknown) | undefined;

@@ -4,15 +4,18 @@ import {
   type CloseOptions,
   type CloseReport,
   hubOf,
-  type LaneChanges,
+  type LaneHandle,
   type LaneSnapshot,
   type LearnedState,
+  lendControls,
   pickLaneOptions,
+  pricing,
   type Result,
   sumReports,
 } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { createWorker, type Worker } from '../../feeders/worker/worker.ts';
+import type { Attempt } from './attempt.ts';
 import { ConductorClient, SHORT_WAIT_MS } from './client.ts';
 import { resolveConnection } from './connection.ts';
 import { checkConductorOptions, type ConductorOptions } from './options.ts';
@@ -21,15 +24,22 @@ import { connectQueue, type Shared } from './source.ts';
 import type { ConductorResult } from './types.ts';
 import { planWorker, type WorkerPlan } from './workers.ts';
 
+/** A control of one task type, which must be named if there are several. */
+type OfOneType<Control> = Control extends (argument: infer Argument) => infer Answer
+  ? (this: void, argument: Argument, taskDefName?: string) => Answer
+  : never;
+
+type OtherControls = { [Name in Exclude<keyof LaneHandle, keyof OwnControls>]: OfOneType<LaneHandle[Name]> };
+
 /** Its methods need no `this`, so they can be passed around. */
-export interface ConductorWorkers {
+export type ConductorWorkers = OwnControls & OtherControls;
+
+interface OwnControls {
   /** One entry for each task type. */
   snapshot(this: void): LaneSnapshot[];
   /** Stops claiming tasks of one type, or of all. Running tasks finish, and domain routing holds. */
   pause(this: void, taskDefName?: string): void;
   resume(this: void, taskDefName?: string): void;
-  /** Changes the limits or the rate of one task type, which must be named if there are several. */
-  update(this: void, changes: LaneChanges, taskDefName?: string): void;
   /** Plain JSON, for the `learned` option of one task type, which must be named if there are several. */
   learned(this: void, taskDefName?: string): LearnedState;
   /** Stops polling and waits for the tasks claimed, by default for as long as they take. */
@@ -55,14 +65,13 @@ function classifierOver(own: Classify | undefined): Classify {
 function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions, requestTimeoutMs: number): Worker {
   const { name, reportRetryMs, outageGraceMs, onReportFailed } = options;
   const { pollInterval, pollTimeout, paused, classify } = plan.settings;
-  const { cost } = plan;
   return createWorker({
     ...pickLaneOptions(plan.settings),
     ...connectQueue(shared, plan),
     name: name === undefined ? plan.queue.taskType : `${name}/${plan.queue.taskType}`,
     controller: shared.hub,
     classify: classifierOver(classify),
-    cost: cost && (({ task }) => cost(task)),
+    ...pricing(plan.price, ({ task }: Attempt) => task),
     pollIntervalMs: pollInterval === 0 ? 1 : pollInterval,
     pollWaitMs: SHORT_WAIT_MS,
     standbyWaitMs: pollTimeout && Math.min(pollTimeout, LONGEST_POLL_MS),
@@ -122,15 +131,16 @@ export function runConductorWorkers(options: ConductorOptions): ConductorWorkers
     return select(taskDefName)[0]!;
   }
 
-  return {
+  const own: OwnControls = {
     snapshot: () => [...new Map(started.map(({ taskType, worker }) => [taskType, worker.snapshot()])).values()],
     pause: (taskDefName) => select(taskDefName).forEach((worker) => worker.pause()),
     resume: (taskDefName) => select(taskDefName).forEach((worker) => worker.resume()),
-    update: (changes, taskDefName) => selectOne('update', taskDefName).update(changes),
     learned: (taskDefName) => selectOne('learned', taskDefName).learned(),
     async close(closeOptions = {}) {
       checkCloseOptions(closeOptions);
       return sumReports(await Promise.all(select().map((worker) => worker.close(closeOptions))));
     },
   };
+  lendControls(own, (control, [, taskDefName]) => selectOne(control, taskDefName as string | undefined));
+  return own as ConductorWorkers;
 }

@@ -22,7 +22,7 @@ export interface Shared {
 /** Two renewals in a row may be lost before the lease is. */
 const RENEWALS_PER_LEASE = 3;
 /** The part of its interval after which a renewal is cut off, so that the next is a request of its own. */
-const RENEWAL_PATIENCE = 0.9;
+const RENEWAL_TIMEOUT_PART = 0.9;
 
 const renewalMs = ({ task }: Attempt): number => ((task.responseTimeoutSeconds ?? 0) * 1000) / RENEWALS_PER_LEASE;
 
@@ -96,7 +96,7 @@ export function connectQueue(
     handBack: (attempt) => client.update(attempt.handBack()),
     postpone: async (attempt, delayMs, result) => isRetryable(result) && client.update(attempt.handBack(delayMs)),
     renew: (attempt) =>
-      client.renew(attempt.renewal(), RENEWAL_PATIENCE * renewalMs(attempt)).then(() => attempt.noteRenewal()),
+      client.renew(attempt.renewal(), RENEWAL_TIMEOUT_PART * renewalMs(attempt)).then(() => attempt.noteRenewal()),
     renewEveryMs: (attempt) => (settings.leaseExtendEnabled !== false && renewalMs(attempt)) || undefined,
     isFinal,
     // A task that is delivered again has spent some of its time waiting by its own wish.

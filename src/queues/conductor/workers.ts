@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { type Cost, LANE_RULES, type LaneOptions } from '../../core/index.ts';
+import { type Cost, LANE_RULES, type LaneOptions, PRICE_RULES, type PriceOptions } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import type { Execute } from './attempt.ts';
 import type { Queue } from './client.ts';
@@ -32,6 +32,8 @@ export interface ConductorWorker extends WorkerSettings {
   execute(task: ConductorTask, context: ConductorContext): ConductorResult | void | PromiseLike<ConductorResult | void>;
   /** What a task will use of the `quotas` that have a `unit`, such as `{ tokens: 1200 }`. */
   cost?(task: ConductorTask): Cost;
+  /** How big a task is, in any unit. */
+  size?(task: ConductorTask): number;
   /** What `registerTaskDef` registers. */
   taskDef?: object | undefined;
 }
@@ -44,7 +46,7 @@ export interface RegisteredWorker extends Omit<ConductorWorker, 'execute'> {
 export interface WorkerPlan {
   readonly queue: Queue;
   readonly execute: Execute;
-  readonly cost: ((task: ConductorTask) => Cost) | undefined;
+  readonly price: PriceOptions<ConductorTask>;
   readonly settings: WorkerSettings;
   readonly taskDef: object | undefined;
 }
@@ -135,6 +137,9 @@ export function planWorker(
     warn(taskType, message);
   }
   const queue = { taskType, domain: settings.domain || undefined, workerId: settings.workerId || hostname() };
-  const cost = worker.cost === undefined ? undefined : (task: ConductorTask): Cost => worker.cost!(task);
-  return { queue, execute: method.bind(worker), cost, settings, taskDef };
+  // A worker that is a class may well have a `size` of its own.
+  const size = typeof worker.size === 'function' ? worker.size.bind(worker) : undefined;
+  check.checkOptions(owner, { cost: Reflect.get(worker, 'cost') }, PRICE_RULES);
+  const price = { cost: worker.cost?.bind(worker), size };
+  return { queue, execute: method.bind(worker), price, settings, taskDef };
 }

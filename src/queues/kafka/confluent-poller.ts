@@ -2,7 +2,7 @@ import type { Clock } from '../../support/clock.ts';
 import { type LogRecord, type LogSink, nameOf, type PartitionId } from '../../feeders/stream/log.ts';
 import { type Flow, StallWatch } from './confluent-stalls.ts';
 import type { ConfluentConsumer, ConfluentError, ConfluentMessage, Position } from './confluent-types.ts';
-import { areAllPaused, type Patience } from './patience.ts';
+import { areAllPaused, type ClientWaits } from './client-waits.ts';
 
 const POLL_MS = 100;
 /**
@@ -48,7 +48,7 @@ function toRecord({ topic, partition, offset, key, value, timestamp, headers }: 
 
 export interface PollerParts {
   readonly sink: LogSink;
-  readonly patience: Patience;
+  readonly waits: ClientWaits;
   readonly clock: Clock;
   readonly config: Record<string, unknown>;
   readonly onStall: (id: PartitionId) => void;
@@ -63,7 +63,7 @@ export class Poller {
   isRebalancing = false;
   readonly #consumer: ConfluentConsumer;
   readonly #sink: LogSink;
-  readonly #patience: Patience;
+  readonly #waits: ClientWaits;
   readonly #flows = new Map<string, Flow>();
   readonly #stalls: StallWatch;
   readonly #ends: Position[] = [];
@@ -73,28 +73,28 @@ export class Poller {
   #count = 1;
   #mayHaveLostError = false;
 
-  constructor(consumer: ConfluentConsumer, { sink, patience, clock, config, onStall }: PollerParts) {
+  constructor(consumer: ConfluentConsumer, { sink, waits, clock, config, onStall }: PollerParts) {
     this.#stalls = new StallWatch(consumer, this.#flows, clock, onStall);
     this.#mostPerPoll = reportsOnlyOnce(config) ? 1 : MOST_PER_POLL;
     this.#consumer = consumer;
     this.#sink = sink;
-    this.#patience = patience;
+    this.#waits = waits;
     consumer.setDefaultConsumeTimeout(POLL_MS);
     consumer.setDefaultIsTimeoutOnlyForFirstMessage(true);
     consumer.on('partition.eof', (end) => this.#ends.push(end));
   }
 
   async run(): Promise<void> {
-    for (let rests = 0; !this.#patience.closed; ) {
+    for (let rests = 0; !this.#waits.closed; ) {
       rests = areAllPaused(this.#flows) ? rests + 1 : 0;
       const resting = rests > 0 && rests < Math.min(MOST_RESTS, this.#count);
       if (!resting) this.#applyPauses();
       const asked = resting ? 1 : this.#count;
       const { error, count } = await this.#poll(asked);
       this.#checkForLostError(count, asked);
-      if (!this.#patience.closed) this.#stalls.polled(count < asked && !this.isRebalancing);
+      if (!this.#waits.closed) this.#stalls.polled(count < asked && !this.isRebalancing);
       if (error) report(this.#sink, error);
-      if (error || (count > 0 && areAllPaused(this.#flows))) await this.#patience.rest(REST_MS);
+      if (error || (count > 0 && areAllPaused(this.#flows))) await this.#waits.rest(REST_MS);
     }
   }
 
@@ -136,12 +136,12 @@ export class Poller {
     if (flow === undefined || flow.paused === paused) return;
     flow.paused = paused;
     flow.state = 'heard';
-    if (!paused) this.#patience.interrupt();
+    if (!paused) this.#waits.interrupt();
   }
 
   /** A client with a fatal error brings no more records, and answers even an empty commit with that error. */
   #checkForLostError(count: number, asked: number): void {
-    if (count === 0 && this.#mayHaveLostError && !this.#patience.closed) this.#consumer.commit([]);
+    if (count === 0 && this.#mayHaveLostError && !this.#waits.closed) this.#consumer.commit([]);
     this.#mayHaveLostError = count > 0 && (this.#mayHaveLostError || count < asked);
   }
 

@@ -11,7 +11,7 @@ import {
 } from '../../feeders/stream/log.ts';
 import { isFatal, Poller, report } from './confluent-poller.ts';
 import type { ConfluentConsumer, ConfluentConsumerClass, ConfluentError, Position } from './confluent-types.ts';
-import { Patience } from './patience.ts';
+import { ClientWaits } from './client-waits.ts';
 import { AUTO_COMMIT, OWNER, requireSetting, type Subscription } from './subscription.ts';
 
 const ASSIGN_PARTITIONS = -175;
@@ -67,7 +67,7 @@ export class ConfluentClient implements LogClient {
   readonly #create: () => [ConfluentConsumer, Poller];
   readonly #topics: string[];
   readonly #sink: LogSink;
-  readonly #patience: Patience;
+  readonly #waits: ClientWaits;
   readonly #unconfirmed: { signature: string; settle: (error: Error | undefined) => void }[] = [];
   #consumer: ConfluentConsumer;
   #poller: Poller;
@@ -84,7 +84,7 @@ export class ConfluentClient implements LogClient {
     this.#topics = subscription.topics.map(toPattern);
     this.#sink = sink;
     this.#clock = surroundings.clock;
-    this.#patience = new Patience(sink, surroundings);
+    this.#waits = new ClientWaits(sink, surroundings);
     const config = {
       ...configure(subscription),
       rebalance_cb: ({ code }: ConfluentError, ids: PartitionId[]) =>
@@ -93,14 +93,14 @@ export class ConfluentClient implements LogClient {
     };
     const parts = {
       sink,
-      patience: this.#patience,
+      waits: this.#waits,
       clock: this.#clock,
       config: subscription.config,
       onStall: (id: PartitionId) => this.#rejoin(id),
     };
     this.#create = () => {
       const consumer = new Consumer(config);
-      consumer.on('event.error', (error) => this.#patience.closed || report(sink, error));
+      consumer.on('event.error', (error) => this.#waits.closed || report(sink, error));
       return [consumer, new Poller(consumer, parts)];
     };
     [this.#consumer, this.#poller] = this.#create();
@@ -127,7 +127,7 @@ export class ConfluentClient implements LogClient {
   }
 
   close(): Promise<void> {
-    this.#patience.close();
+    this.#waits.close();
     return (this.#closing ??= this.#running.then(() => this.#rebalancing).then(() => this.#disconnect()));
   }
 
@@ -161,8 +161,8 @@ export class ConfluentClient implements LogClient {
   }
 
   async #run(): Promise<void> {
-    await this.#patience.persist(() => this.#connect());
-    if (this.#patience.closed) return;
+    await this.#waits.persist(() => this.#connect());
+    if (this.#waits.closed) return;
     this.#consumer.subscribe(this.#topics);
     await this.#poller.run();
   }
@@ -214,7 +214,7 @@ export class ConfluentClient implements LogClient {
 
   async #assign(ids: readonly PartitionId[]): Promise<void> {
     this.#probeId ??= ids[0];
-    const assignments = ids.length === 0 ? [] : await this.#patience.persist(() => this.#readCommits(ids));
+    const assignments = ids.length === 0 ? [] : await this.#waits.persist(() => this.#readCommits(ids));
     // Left to read the commits itself, librdkafka would not try again after a failure.
     const starts =
       assignments?.map(({ topic, partition, offset }) => ({ topic, partition, ...(offset >= 0 && { offset }) })) ?? ids;

@@ -1,11 +1,4 @@
-import {
-  checkCloseOptions,
-  type CloseOptions,
-  type CloseReport,
-  type LaneChanges,
-  type LaneSnapshot,
-  type LearnedState,
-} from '../../core/index.ts';
+import { handleOf, type LaneHandle, type LaneSnapshot } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { Engine } from '../../feeders/stream/engine.ts';
 import type { Connect } from '../../feeders/stream/log.ts';
@@ -39,14 +32,9 @@ export interface ConsumerSnapshot extends LaneSnapshot {
   }[];
 }
 
-export interface Consumer {
+/** Its `close` waits for running handlers (by default for 30 s), commits and leaves the group. */
+export interface Consumer extends LaneHandle {
   snapshot(this: void): ConsumerSnapshot;
-  /** Plain JSON, for the `learned` option of a later run. */
-  learned(this: void): LearnedState;
-  /** Changes the limits or the rate. It throws on a value that creation would refuse, and then changes nothing. */
-  update(this: void, changes: LaneChanges): void;
-  /** Waits for running handlers (by default for 30 s), commits and leaves the group. */
-  close(this: void, options?: CloseOptions): Promise<CloseReport>;
   /** Resolves after a close. Rejects if the consumer cannot go on; left unhandled, that ends the process. */
   readonly closed: Promise<void>;
 }
@@ -89,6 +77,7 @@ export function consumeKafka(options: KafkaOptions): Consumer {
   const engine = new Engine('kafka', laneOptions, resolveStreamSettings(OWNER, options), connect);
 
   return {
+    ...handleOf(engine.lane, engine),
     closed: engine.closed,
     snapshot: () => ({
       ...engine.lane.snapshot(),
@@ -99,11 +88,5 @@ export function consumeKafka(options: KafkaOptions): Consumer {
         bufferedBytes: bytes,
       })),
     }),
-    learned: () => engine.lane.memory.learned(),
-    update: (changes) => engine.lane.update(changes),
-    async close(closeOptions = {}) {
-      checkCloseOptions(closeOptions);
-      return engine.close(closeOptions);
-    },
   };
 }

@@ -12,7 +12,7 @@ import {
 import { Connections } from './kafkajs-connections.ts';
 import { recordsOf } from './kafkajs-records.ts';
 import type { BatchEnd, Fetched, Joined, KafkaJs, KafkaJsConsumer } from './kafkajs-types.ts';
-import { areAllPaused, Patience } from './patience.ts';
+import { areAllPaused, ClientWaits } from './client-waits.ts';
 import { AUTO_COMMIT, requireSetting, type Subscription } from './subscription.ts';
 
 /** A resumed partition waits for the fetch under way, which by kafkajs's own default takes up to 5 s. */
@@ -42,7 +42,7 @@ export class KafkaJsClient implements LogClient {
   readonly #consumer: KafkaJsConsumer;
   readonly #subscription: Subscription;
   readonly #sink: LogSink;
-  readonly #patience: Patience;
+  readonly #waits: ClientWaits;
   /** Where each partition was first read from, which stands in for a commit until there is one. */
   readonly #origins = new Map<string, number>();
   /** The current assignment: a new map for each, and empty until its commits have been read. */
@@ -57,7 +57,7 @@ export class KafkaJsClient implements LogClient {
     this.#connections = new Connections(kafka);
     this.#subscription = subscription;
     this.#sink = sink;
-    this.#patience = new Patience(sink, surroundings);
+    this.#waits = new ClientWaits(sink, surroundings);
     const consumer = this.#connections.kafka.consumer({ retry: this.#connections.retry, ...configure(subscription) });
     this.#consumer = consumer;
     consumer.on('consumer.group_join', ({ payload }) => this.#onJoin(payload));
@@ -84,11 +84,11 @@ export class KafkaJsClient implements LogClient {
     if (flow === undefined || flow.paused === paused) return;
     flow.paused = paused;
     if (!paused || this.#holding === 0) this.#apply(flow);
-    if (!paused) this.#patience.interrupt();
+    if (!paused) this.#waits.interrupt();
   }
 
   close(): Promise<void> {
-    this.#patience.close();
+    this.#waits.close();
     return (this.#closing ??= this.#starting.then(() => this.#consumer.disconnect()));
   }
 
@@ -100,11 +100,11 @@ export class KafkaJsClient implements LogClient {
   async #run(): Promise<void> {
     const consumer = this.#consumer;
     const { topics, fromBeginning = true } = this.#subscription;
-    await this.#patience.persist(async () => {
+    await this.#waits.persist(async () => {
       await consumer.connect();
       await consumer.subscribe({ topics: [...topics], fromBeginning });
     });
-    if (this.#patience.closed) return;
+    if (this.#waits.closed) return;
     await consumer.run({
       autoCommit: false,
       eachBatchAutoResolve: false,
@@ -136,7 +136,7 @@ export class KafkaJsClient implements LogClient {
 
   async #onJoin({ memberId, memberAssignment }: Joined): Promise<void> {
     // A restart that was under way at the close has outlived it, and can be stopped only once it runs.
-    if (this.#patience.closed) return setImmediate().then(() => this.#consumer.disconnect());
+    if (this.#waits.closed) return setImmediate().then(() => this.#consumer.disconnect());
     // After a change of leader kafkajs joins again unannounced. A member that never left has had its partitions throughout.
     const stayed = this.#memberId !== undefined && memberId === this.#memberId;
     this.#memberId = memberId;
@@ -147,7 +147,7 @@ export class KafkaJsClient implements LogClient {
       .flatMap(([topic, all]) => all.map((partition) => ({ topic, partition })))
       .filter((id) => !flows.has(nameOf(id)));
     for (const id of ids) this.#tell(id, true);
-    const commits = await this.#patience.persist(
+    const commits = await this.#waits.persist(
       () => this.#readCommits(ids),
       () => flows === this.#flows,
     );
@@ -219,9 +219,9 @@ export class KafkaJsClient implements LogClient {
   async #waitForRoom(heartbeat: () => Promise<void>): Promise<void> {
     try {
       do {
-        if (areAllPaused(this.#flows)) await this.#patience.rest(HEARTBEAT_MS);
+        if (areAllPaused(this.#flows)) await this.#waits.rest(HEARTBEAT_MS);
         await heartbeat();
-      } while (areAllPaused(this.#flows) && !this.#patience.closed);
+      } while (areAllPaused(this.#flows) && !this.#waits.closed);
     } catch (error) {
       if ((error as { type?: unknown }).type === 'REBALANCE_IN_PROGRESS') await this.#part('orderly');
       throw error;

@@ -1,4 +1,4 @@
-import { hubOf, pickLaneOptions } from '../../core/index.ts';
+import { hubOf, pickLaneOptions, pricing } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { createWorker, type Worker } from '../../feeders/worker/index.ts';
 import { WorkerRegistry } from '../../feeders/worker/registry.ts';
@@ -44,7 +44,7 @@ export function workPgBoss(boss: Boss, name: string, ...rest: unknown[]): Worker
   check.checkValue('workPgBoss: the handler', handler, check.callback);
   checkPgBossOptions(options);
 
-  const { cost, outageGraceMs, minConcurrency = 1, localConcurrency = minConcurrency } = options;
+  const { outageGraceMs, minConcurrency = 1, localConcurrency = minConcurrency } = options;
   const hub = hubOf(options.controller);
   const workers = workersOf(boss);
   const worker: Worker = createWorker<Batch>({
@@ -54,7 +54,7 @@ export function workPgBoss(boss: Boss, name: string, ...rest: unknown[]): Worker
     ...POLLING,
     pollIntervalMs: intervalMsOf(options),
     outageGraceMs,
-    cost: cost && ((batch) => cost([...batch])),
+    ...pricing(options, (batch: Batch) => [...batch]),
     source: sourceOf(new Queue(boss, name), options, () => workers.delete(worker)),
     handler: (batch, task) => runBatch(batch, task, handler, hub.clock),
   });

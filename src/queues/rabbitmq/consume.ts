@@ -1,4 +1,4 @@
-import { hubOf, type Lane, pickLaneOptions } from '../../core/index.ts';
+import { hubOf, type Lane, pickLaneOptions, pricing } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { WorkerRegistry } from '../../feeders/worker/registry.ts';
 import { openWorker, type Worker } from '../../feeders/worker/worker.ts';
@@ -18,8 +18,7 @@ import { RabbitSource } from './source.ts';
 const POLLING = { gatherMs: 0, pollIntervalMs: 5, pollWaitMs: 250, pollers: 1024 };
 const REQUEST_TIMEOUT_MS = 30_000;
 
-/** It has no pause, since cancelling its last consumer would delete an auto-delete queue. */
-export type RabbitConsumer = Pick<Worker, 'snapshot' | 'learned' | 'update' | 'close'>;
+export type RabbitConsumer = Worker;
 
 /** Stands for amqplib's `prefetch` and `consume`, on a channel of its own. It starts at once. */
 export function consumeRabbit(
@@ -32,7 +31,7 @@ export function consumeRabbit(
   check.checkValue('consumeRabbit: the queue name', queue, check.text);
   check.checkValue('consumeRabbit: the handler', handler, check.callback);
   checkRabbitOptions(options);
-  const { channel, cost, outageGraceMs, prefetch, maxConcurrency = Infinity, minConcurrency = 1 } = options;
+  const { channel, outageGraceMs, prefetch, maxConcurrency = Infinity, minConcurrency = 1 } = options;
   const broker = new Broker(connection, options.socketOptions);
   const hub = hubOf(options.controller);
   const { worker, lane } = openWorker<Job, unknown>({
@@ -43,11 +42,10 @@ export function consumeRabbit(
     // A report lasts as long as its requeue is delayed.
     requestTimeoutMs: REQUEST_TIMEOUT_MS + (options.requeueDelayMs ?? REQUEUE_DELAY_MS),
     outageGraceMs,
-    cost: cost && (({ delivery }) => cost(delivery.message)),
+    ...pricing(options, ({ delivery }: Job) => delivery.message),
     source: new RabbitSource(broker, queue, options, hub.clock, (): Lane => lane),
     handler: (job, task) => (channel ? job.runUntilSettled(handler, task) : handler(job.delivery.message, task)),
   });
   if (channel) redirectSettlements(channel);
-  const { snapshot, learned, update, close } = worker;
-  return { snapshot, learned, update, close };
+  return worker;
 }

@@ -123,7 +123,8 @@ export class RabbitSource implements Source<Job> {
     return typeof stamp === 'number' ? (stamp < 1e11 ? 1000 * stamp : stamp) : undefined;
   }
 
-  stopWaiting(): void {
+  stopWaiting(reason: 'pause' | 'close'): void {
+    if (reason === 'pause') return;
     this.#closing = true;
     // A poll stays open until the last cancel is answered, so that the drain waits for what is on its way.
     void this.#session?.stop().then(() => this.#arrivals.endWaits());

@@ -7,13 +7,16 @@ import {
   type CloseReport,
   hubOf,
   type LaneChanges,
+  type LaneHandle,
   type LaneOptions,
   type LaneSnapshot,
   type LearnedState,
+  lendControls,
   pickLaneOptions,
+  pricing,
   sumReports,
 } from '../../core/index.ts';
-import { messageOf } from '../../support/errors.ts';
+import { FlyballError, messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import { inBackground, within } from '../../support/within.ts';
 import { createWorker, type Worker } from '../../feeders/worker/index.ts';
@@ -50,7 +53,9 @@ function laneOf(options: SqsConsumerOptions): LaneOptions {
 }
 
 /** sqs-consumer's `Consumer`, with a lane's limit for its concurrency. */
-export class SqsConsumer extends EventEmitter<Emitted> {
+export type SqsConsumer = Consumer & Omit<LaneHandle, keyof Consumer>;
+
+class Consumer extends EventEmitter<Emitted> {
   readonly #sqs: SQSClient;
   /** The current run, and earlier ones that still drain. They share one lane. */
   readonly #runs = new Set<Run>();
@@ -58,6 +63,7 @@ export class SqsConsumer extends EventEmitter<Emitted> {
   #latest: Worker | undefined = undefined;
   #options: SqsConsumerOptions;
   #lane: LaneOptions;
+  #isPaused = false;
 
   constructor(options: SqsConsumerOptions) {
     super();
@@ -66,6 +72,10 @@ export class SqsConsumer extends EventEmitter<Emitted> {
     this.#sqs = sqs ?? new SQSClient({ useQueueUrlAsEndpoint, region });
     this.#options = { ...options };
     this.#lane = laneOf(options);
+    lendControls(this, (control) => {
+      if (this.#current) return this.#current.worker;
+      throw new FlyballError('FLYBALL_CLOSED', `The consumer is not running. Call start() before ${control}().`);
+    });
   }
 
   /** `isPolling` stays true after a stop, until every message received is done with. */
@@ -96,6 +106,17 @@ export class SqsConsumer extends EventEmitter<Emitted> {
       if (!inTime) this.#announce('waiting_for_polling_to_complete_timeout_exceeded');
       this.#announce('stopped');
     });
+  }
+
+  /** Receives nothing until `resume`, even across a `stop` and a `start`. */
+  pause(): void {
+    this.#isPaused = true;
+    this.#current?.worker.pause();
+  }
+
+  resume(): void {
+    this.#isPaused = false;
+    this.#current?.worker.resume();
   }
 
   /** Stops, and waits for the receives and handlers under way. */
@@ -144,22 +165,16 @@ export class SqsConsumer extends EventEmitter<Emitted> {
 
   #begin(): void {
     const options = this.#options;
-    const { cost, outageGraceMs, pollingWaitTimeMs, waitTimeSeconds = LONGEST_WAIT_SECONDS } = options;
+    const { outageGraceMs, pollingWaitTimeMs, waitTimeSeconds = LONGEST_WAIT_SECONDS } = options;
     const hub = hubOf(options.controller);
     const { clock } = hub;
     if (options.name === undefined && this.#runs.size === 0) {
       this.#lane.name = WorkerRegistry.of(hub).freeName(options.queueUrl.split('/').findLast(Boolean) ?? 'sqs');
     }
     const queue = new Queue(this.#sqs, options, clock);
-    let cancelWait: (() => void) | undefined;
     const source = new SqsSource(queue, options, {
       announce: this.#announce,
       clock,
-      waitFor(ms) {
-        worker.pause();
-        cancelWait?.();
-        cancelWait = clock.after(ms, worker.resume, true);
-      },
       // A controller's close comes this way too.
       closing: () => {
         if (this.#current !== run) return;
@@ -168,13 +183,14 @@ export class SqsConsumer extends EventEmitter<Emitted> {
       },
     });
     const worker = createWorker<Job>({
+      paused: this.#isPaused,
       ...this.#lane,
       ...POLLING,
       pollers: pollingWaitTimeMs ? 1 : POLLERS,
       standbyWaitMs: 1000 * waitTimeSeconds,
       outageGraceMs,
       source,
-      cost: cost && (({ messages }) => cost(messages)),
+      ...pricing(options, ({ messages }: Job) => messages),
       handler: (job, task) => {
         for (const message of job.messages) this.#announce('message_received', message);
         return runJob(job, task, options, clock);
@@ -206,5 +222,5 @@ export class SqsConsumer extends EventEmitter<Emitted> {
 
 /** Takes what sqs-consumer's `Consumer.create` takes, and lane options. Nothing is received until `start()`. */
 export function createSqsConsumer(options: SqsConsumerOptions): SqsConsumer {
-  return new SqsConsumer(options);
+  return new Consumer(options) as SqsConsumer;
 }

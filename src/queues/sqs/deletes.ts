@@ -1,5 +1,6 @@
 import type { Message } from '@aws-sdk/client-sqs';
 import type { Clock } from '../../support/clock.ts';
+import { Timer } from '../../support/timer.ts';
 import { MOST_IN_BATCH } from './options.ts';
 import type { Queue } from './queue.ts';
 
@@ -14,39 +15,28 @@ export class Deletes {
   readonly #queue: Queue;
   readonly #clock: Clock;
   #entries: Entry[] = [];
-  #dueAt = Infinity;
-  #cancel: (() => void) | undefined = undefined;
+  readonly #timer: Timer;
 
   constructor(queue: Queue, clock: Clock) {
     this.#queue = queue;
     this.#clock = clock;
+    this.#timer = new Timer(clock, () => this.#send());
   }
 
   /** Deletes a message within `waitMs`, with whatever others have come by then. */
   add(message: Message, waitMs: number): Promise<void> {
     const deleted = new Promise<void>((resolve, reject) => this.#entries.push({ message, resolve, reject }));
-    const dueAt = this.#clock.now() + waitMs;
     if (this.#entries.length === MOST_IN_BATCH) this.#send();
-    else if (dueAt < this.#dueAt) this.#sendIn(waitMs, dueAt);
+    else if (waitMs < 1) setImmediate(() => this.#send());
+    else this.#timer.setBy(this.#clock.now() + Math.floor(waitMs), this.#clock.now());
     return deleted;
-  }
-
-  #sendIn(waitMs: number, dueAt: number): void {
-    this.#cancel?.();
-    this.#dueAt = dueAt;
-    if (waitMs >= 1) {
-      this.#cancel = this.#clock.after(Math.floor(waitMs), () => this.#send());
-      return;
-    }
-    const turn = setImmediate(() => this.#send());
-    this.#cancel = () => clearImmediate(turn);
   }
 
   #send(): void {
     const entries = this.#entries;
     this.#entries = [];
-    this.#dueAt = Infinity;
-    this.#cancel?.();
+    this.#timer.clear();
+    if (entries.length === 0) return;
     this.#queue.delete(entries.map(({ message }) => message)).then(
       (errors) => entries.forEach(({ resolve, reject }, index) => (errors[index] ? reject(errors[index]) : resolve())),
       (error: unknown) => entries.forEach(({ reject }) => reject(error)),

@@ -14,7 +14,7 @@ import { SQSError } from './errors.ts';
 import { isFifo, type SqsConsumerOptions } from './options.ts';
 
 /** The SDK has no timeout by default, so requests to a dead peer would use up its sockets. These end before the worker tries again. */
-const PATIENCE_MS = { receive: 45_000, other: 25_000 };
+const TIMEOUT_MS = { receive: 45_000, other: 25_000 };
 
 type Send<Answer> = (options: { abortSignal: AbortSignal }) => Promise<Answer>;
 
@@ -130,8 +130,8 @@ export class Queue {
   ): Promise<Answer> {
     const request = new AbortController();
     if (this.#isCutOff) request.abort();
-    const patienceMs = underWay === this.#receives ? PATIENCE_MS.receive : PATIENCE_MS.other;
-    const cancel = this.#clock.after(patienceMs, () => request.abort(), true);
+    const timeoutMs = underWay === this.#receives ? TIMEOUT_MS.receive : TIMEOUT_MS.other;
+    const cancel = this.#clock.after(timeoutMs, () => request.abort(), true);
     underWay.add(request);
     try {
       return await send({ abortSignal: request.signal });

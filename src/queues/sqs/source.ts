@@ -30,8 +30,6 @@ const AUTHENTICATION_WAIT_MS = 10_000;
 export interface SourceOwner {
   readonly announce: Announce;
   readonly clock: Clock;
-  /** Stops receiving for a while. */
-  waitFor(ms: number): void;
   closing(): void;
 }
 
@@ -87,7 +85,7 @@ export class SqsSource implements Source<Job> {
       announce('error', error, undefined);
       throw error;
     } finally {
-      if (waitMs > 0) this.#owner.waitFor(waitMs);
+      if (waitMs > 0) this.#inbox?.pollAfter(waitMs);
     }
   }
 

@@ -1,4 +1,17 @@
-import type { CloseOptions, CloseReport, Feeder, Hub, Lane, LaneOptions, Slot } from '../../core/index.ts';
+import {
+  type CloseOptions,
+  type CloseReport,
+  type Feeder,
+  hasQuotas,
+  type Hub,
+  type Lane,
+  type LaneOptions,
+  mayUseSlot,
+  type Price,
+  reserveFor,
+  type Slot,
+} from '../../core/index.ts';
+import { Timer } from '../../support/timer.ts';
 
 /** A permit that brings no activity within this long shows that the task queue is empty. */
 const IDLE_MS = 500;
@@ -11,8 +24,10 @@ export interface Permit {
   slot: Slot | undefined;
   isIdle: boolean;
   isUsed: boolean;
-  cancel: () => void;
+  readonly idling: Timer;
 }
+
+type Start = (slot: Slot | undefined) => void;
 
 /** What the permits ask of their tuner. */
 export interface PermitsOwner {
@@ -36,7 +51,7 @@ export class Permits implements Feeder {
   /** The SDK's reservations: one for each of its pollers at most. */
   readonly #asking = new Set<(permit: Permit) => void>();
   /** Activities that cannot start yet: as few. Each has no slot, or one that a shared limit does not let it use. */
-  readonly #arrived = new Map<(slot: Slot | undefined) => void, Slot | undefined>();
+  readonly #arrived = new Map<Start, { readonly held: Slot | undefined; readonly price: Price }>();
   #idle = 0;
   /** Permits in a row that were used before they idled. */
   #run = 0;
@@ -69,10 +84,12 @@ export class Permits implements Feeder {
 
   wake(now: number): void {
     this.#owner.changed();
-    for (const [start, held] of this.#arrived) {
-      if (held !== undefined && !this.#mayStart(now)) continue;
+    for (const [start, { held, price }] of this.#arrived) {
+      if (held !== undefined && !mayUseSlot(this.lane, now)) continue;
       // Its timeouts are running, so it does not wait for the law's limit.
-      const slot = held ?? this.lane.reserveToDrain(now);
+      const slot = held ?? reserveFor(this.lane, price, now, true);
+      // Cheap activities would take each bit of a quota that a costly one waits for.
+      if (slot === undefined && price.cost) break;
       if (slot === undefined) continue;
       this.#arrived.delete(start);
       start(slot);
@@ -116,7 +133,7 @@ export class Permits implements Feeder {
 
   markUsed(permit: Permit): void {
     if (this.#closed) return;
-    permit.cancel();
+    permit.idling.clear();
     permit.isUsed = true;
     this.#run++;
     this.#used.add(permit);
@@ -124,48 +141,49 @@ export class Permits implements Feeder {
 
   release(permit: Permit): void {
     this.#used.delete(permit);
-    this.#claim(permit)?.release();
+    this.#take(permit)?.release();
     this.lane.wake();
   }
 
-  /** Calls `start` with a slot for an activity that has arrived, or with none once closed. Returns a cancel. */
-  admit(start: (slot: Slot | undefined) => void): () => boolean {
+  /** Calls `start` with a slot for an activity that has arrived, or with none once closed. False if it has to wait. */
+  admit(start: Start, price: Price): boolean {
     const unclaimed = [...this.#unclaimed];
     const permit = unclaimed.find(({ isUsed }) => isUsed) ?? unclaimed[0];
-    const slot = permit && this.#claim(permit);
-    if (this.#closed || (slot !== undefined && this.#mayStart(this.lane.clock.now()))) start(slot);
-    else {
-      this.#arrived.set(start, slot);
-      this.lane.wake();
-    }
-    return () => {
-      if (!this.#arrived.delete(start)) return false;
-      slot?.release();
-      return true;
-    };
+    const slot = permit && this.#take(permit);
+    // That slot was reserved before the cost was known.
+    const held = price.cost ? undefined : slot;
+    if (this.#closed || (held !== undefined && mayUseSlot(this.lane, this.lane.clock.now()))) start(held);
+    else this.#arrived.set(start, { held, price });
+    if (held !== slot) slot?.release();
+    if (this.#arrived.has(start)) this.lane.wake();
+    return !this.#arrived.has(start);
   }
 
-  /** Grants no more. Permits that are out cannot be recalled. */
-  stop(): void {
-    this.#stopped = true;
+  /** False if the activity has started. */
+  withdraw(start: Start): boolean {
+    const arrival = this.#arrived.get(start);
+    this.#arrived.delete(start);
+    arrival?.held?.release();
+    return arrival !== undefined;
+  }
+
+  /** Grants no more, or does again. Permits that are out cannot be recalled. */
+  setStopped(isStopped: boolean): void {
+    this.#stopped = isStopped;
+    this.lane.wake();
   }
 
   /** Frees every slot that no running activity holds. The SDK forgets a permit that crosses its shutdown. */
   reclaim(): void {
     this.#stopped = true;
     this.#closed = true;
-    for (const permit of this.#unclaimed) this.#claim(permit)?.release();
-    for (const [start, slot] of this.#arrived) {
+    for (const permit of this.#unclaimed) this.#take(permit)?.release();
+    for (const [start, { held }] of this.#arrived) {
       this.#arrived.delete(start);
-      start(slot);
+      start(held);
     }
     this.#used.clear();
     this.lane.close();
-  }
-
-  /** A slot can be older than a fleet's pause, a smaller share or a lost lease. Each sync wakes the lane. */
-  #mayStart(now: number): boolean {
-    return this.lane.gates.shared?.mayStart(now) !== false;
   }
 
   #issue(now: number): Permit | undefined {
@@ -173,16 +191,17 @@ export class Permits implements Feeder {
     const unslotted = this.#yieldsSlots() ? this.#idle : 0;
     const slot = this.#stopped || lane.held + unslotted >= lane.limit ? undefined : lane.reserve(now);
     if (slot === undefined) return undefined;
-    const cancel = lane.clock.after(IDLE_MS, () => this.#idled(permit), true);
-    const permit: Permit = { slot, isIdle: false, isUsed: false, cancel };
+    const idling = new Timer(lane.clock, () => this.#idled(permit), true);
+    const permit: Permit = { slot, isIdle: false, isUsed: false, idling };
+    idling.set(IDLE_MS);
     this.#unclaimed.add(permit);
     return permit;
   }
 
   /** Idle polls must not keep what other lanes share. A quota is kept, since an activity could wait long to regain it. */
   #yieldsSlots(): boolean {
-    const { mode, settings, gates } = this.lane;
-    return (mode === 'enforce' || (settings.pool ?? settings.shared) !== undefined) && gates.quotas === undefined;
+    const { mode, settings } = this.lane;
+    return (mode === 'enforce' || (settings.pool ?? settings.shared) !== undefined) && !hasQuotas(this.lane);
   }
 
   #idled(permit: Permit): void {
@@ -197,9 +216,9 @@ export class Permits implements Feeder {
     this.#owner.changed();
   }
 
-  #claim(permit: Permit): Slot | undefined {
+  #take(permit: Permit): Slot | undefined {
     if (!this.#unclaimed.delete(permit)) return undefined;
-    permit.cancel();
+    permit.idling.clear();
     if (permit.isIdle) this.#idle--;
     return permit.slot;
   }

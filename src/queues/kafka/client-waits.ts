@@ -9,7 +9,7 @@ export function areAllPaused(partitions: ReadonlyMap<string, { readonly paused: 
 }
 
 /** A client's waits and retries, all of which end when it closes. */
-export class Patience {
+export class ClientWaits {
   closed = false;
   readonly #sink: LogSink;
   readonly #surroundings: Surroundings;

@@ -23,7 +23,7 @@ export interface FinishedPoll {
 }
 
 /** Judges from polls and depth samples how much a queue holds, when to poll it next and for how many jobs. */
-export class Demand {
+export class PollSchedule {
   /** When the next poll is due. */
   dueAt = -Infinity;
   deliveredAt = -Infinity;

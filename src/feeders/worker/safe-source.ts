@@ -6,8 +6,8 @@ import type { PollSettings } from './options.ts';
 import { request } from './request.ts';
 import type { Source } from './source.ts';
 
-/** A worker's line to its source, which is user code and trusted with nothing. */
-export class Link<Job, Value> {
+/** Calls a worker's source, which is user code: it may throw, reject or hang. */
+export class SafeSource<Job, Value> {
   readonly source: Source<Job, Value>;
   readonly lane: Lane;
   readonly settings: PollSettings;
