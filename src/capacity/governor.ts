@@ -21,21 +21,13 @@ export interface Governed extends Sharer {
   pulse(now: number): void;
 }
 
-interface Wakeable {
-  wake(): void;
-}
-
 /** Memory can fill within one task's length, so it is read this often while tasks run. */
 const LOOK_MS = 25;
-/** A timer this late means that the event loop is not turning. */
-const GRACE_MS = 5;
 const DIVIDE_MS = 250;
 const PULSE_MS = 1000;
 
 /** Reads the process on a timer, and has its capacity set and divided. It sleeps when the lanes do. */
 export class Governor {
-  /** Past this time a look is overdue, and `enforce` lanes start nothing until the event loop has turned. */
-  lateAt = Infinity;
   /** Set if the user gave a `maxCapacity`. */
   readonly cap: CapacityCap | undefined;
   readonly laneRooms: LaneRooms;
@@ -46,11 +38,9 @@ export class Governor {
   readonly #lanes: () => Governed[];
   readonly #enforced: ProcessShares;
   readonly #observed: ProcessShares;
-  #deferred = new Set<Wakeable>();
   #cancel: (() => void) | undefined = undefined;
   #dueAt = 0;
   #alert = false;
-  #cancelHold: (() => void) | undefined = undefined;
   readonly #onTimer = (): void => inNoContext(() => this.#look());
   #stirred = false;
   #hasWork = false;
@@ -100,19 +90,6 @@ export class Governor {
     if (!this.#alert) this.#schedule(now, LOOK_MS, true);
   }
 
-  /** Wakes the lane after the overdue look. Work now waits on that timer, so it must keep the process alive. */
-  defer(lane: Wakeable): void {
-    if (this.#deferred.has(lane)) return;
-    this.#deferred.add(lane);
-    // Set anew for each lane, since a test that removes its fake timers takes the last one with them.
-    this.#cancelHold?.();
-    this.#cancelHold = this.#clock.after(0, this.#onTimer);
-  }
-
-  isDeferred(lane: Wakeable): boolean {
-    return this.#deferred.has(lane);
-  }
-
   snapshot(): ProcessSnapshot {
     const asleep = this.#cancel === undefined && !this.#closed && this.#sampler.last !== undefined;
     const { cpu, heap, memory }: Partial<Reading> = (asleep ? this.#sampler.glance() : this.#sampler.last) ?? {};
@@ -149,9 +126,6 @@ export class Governor {
     if (enforced.capacity.isFull || observed.capacity.isFull) this.#warnOfMemory(reading);
     if (changes.includes(true) || now - this.#dividedAt >= DIVIDE_MS) this.#visitLanes(now);
 
-    const deferred = this.#deferred;
-    if (deferred.size > 0) this.#deferred = new Set();
-    for (const lane of deferred) lane.wake();
     runWakes();
     const atRest = enforced.capacity.isAtRest && observed.capacity.isAtRest;
     if (atRest && !this.#alert && !this.#hasWork && this.#pulsedAt === now) this.#sleep();
@@ -203,14 +177,12 @@ export class Governor {
     if (this.#closed) return;
     this.#alert = alert;
     this.#dueAt = now + ms;
-    if (alert) this.lateAt = this.#dueAt + GRACE_MS;
     this.#cancel = this.#clock.after(ms, this.#onTimer, true);
   }
 
   #unschedule(): void {
     this.#cancel?.();
-    this.#cancelHold?.();
-    [this.#cancel, this.#cancelHold, this.#alert, this.lateAt] = [undefined, undefined, false, Infinity];
+    [this.#cancel, this.#alert] = [undefined, false];
   }
 
   #sleep(): void {

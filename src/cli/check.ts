@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { messageOf } from '../support/errors.ts';
-import { checkFile } from '../integrations/config/config.ts';
+import { checkFile } from '../integrations/config/file-effect.ts';
 import { describeFile } from '../integrations/config/describe.ts';
 
 export function checkCommand(): Command {

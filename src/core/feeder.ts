@@ -24,6 +24,8 @@ export interface Feeder {
   readonly fetches: boolean;
   /** True if it tries refused work again. Its lane then honours a Retry-After in every mode. */
   readonly retries?: boolean;
+  /** If set, the lane lets the event loop turn after starting tasks for this long, in every mode. */
+  readonly sliceMs?: number;
   /** How much work could start if there were slots: a credible estimate, in O(1). It weighs the lane's share. */
   waiting(): number;
   /** Work that is in a retry delay. */

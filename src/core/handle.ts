@@ -28,7 +28,7 @@ export interface FeederControls {
 export function handleOf(lane: Lane, feeder: FeederControls): LaneHandle {
   return {
     snapshot: () => lane.snapshot(),
-    learned: () => lane.memory.learned(),
+    learned: () => lane.learning.learned(),
     update: (changes) => lane.update(changes),
     pause: () => feeder.pause(),
     resume: () => feeder.resume(),

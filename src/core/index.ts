@@ -2,10 +2,10 @@
 export { Attempts, retryDelayMs } from './attempts.ts';
 export { Drain, type DrainSteps } from './drain.ts';
 export { handleOf, lendControls, type LaneHandle } from './handle.ts';
-export type { Controller } from './controller.ts';
+export type { Controller, ControllerChanges } from './controller.ts';
 export { createDefaultController, defaultController, hubOf, superviseControllers } from './controller/create.ts';
 export { drainAll, sumReports } from './controller/drain.ts';
-export type { ConfiguredLane, Hub } from './controller/hub.ts';
+export { type ConfiguredLane, type Hub, updateTogether } from './controller/hub.ts';
 export { type ControllerOptions, storeRule } from './controller/options.ts';
 export {
   type ControllerEvents,
@@ -24,8 +24,7 @@ export { healthOf, isStalled } from './lane/health.ts';
 export type { LaneHost, Membership } from './lane/host.ts';
 export { Lane } from './lane/lane.ts';
 export { type LawName, LAWS } from './lane/laws.ts';
-export { fromLesson, type Knowledge, toLesson } from './lane/lessons.ts';
-export { knowledgeOf, LaneMemory, type Remembering } from './lane/memory.ts';
+export { type Learner, Learning } from './lane/learning.ts';
 export {
   applyChanges,
   DEFAULT_CONCURRENCY,
@@ -33,6 +32,7 @@ export {
   type LaneChanges,
   type LaneOptions,
   type LaneSettings,
+  MAY_IGNORE,
   type Mode,
   pickLaneOptions,
   resolveLaneSettings,

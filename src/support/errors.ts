@@ -5,7 +5,7 @@ export class FlyballError extends Error {
   override name = 'FlyballError';
   /** Stable across releases, unlike the message. */
   readonly code: ErrorCode;
-  /** On `FLYBALL_QUEUE_FULL` and `FLYBALL_WAIT_TOO_LONG`: about how long until a new call could start. */
+  /** On a call that was refused for lack of room: about how long until a new call could start. */
   declare readonly retryAfterMs?: number;
 
   constructor(code: ErrorCode, message: string, options?: ErrorOptions & { retryAfterMs?: number }) {

@@ -3,7 +3,8 @@ import pg from 'pg';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { ControllerGroup } from '../../src/cli/run/group.ts';
-import { LiveConfig } from '../../src/cli/run/live-config.ts';
+import { reloadAndLog } from '../../src/cli/run/reload.ts';
+import { ConfigFile, loadConfig } from '../../src/integrations/config/config.ts';
 import { createKeyedLimiter } from '../../src/index.ts';
 import { linkPool } from '../../src/integrations/pool/index.ts';
 import { createWorker } from '../../src/feeders/worker/index.ts';
@@ -12,7 +13,7 @@ import { lawAdvising, rig } from '../telemetry/support.ts';
 
 function setUp(content) {
   const [path, group, lines] = [fileOf(content), new ControllerGroup(), []];
-  const config = new LiveConfig(path, group, pino({}, { write: (json) => lines.push(JSON.parse(json)) }));
+  const [config, log] = [new ConfigFile(path), pino({}, { write: (json) => lines.push(JSON.parse(json)) })];
   const parts = rig(config.configure({}));
   group.adopt(parts.controller);
   group.on('warning', (warning) => lines.push(warning));
@@ -20,7 +21,7 @@ function setUp(content) {
     if (next === undefined) rmSync(path);
     else writeFileSync(path, next);
     lines.length = 0;
-    config.reload();
+    reloadAndLog(config, group, log);
     return lines;
   }
   const limits = () => Object.fromEntries(group.snapshot().lanes.map(({ name, limit }) => [name, limit]));
@@ -106,15 +107,40 @@ test.each([
   expect(reload(onPool(6, 9))).toMatchObject([{ event: 'reloaded' }]);
 });
 
-test('a lane gets no numbers that are meant for another mode, and the log asks for a restart', () => {
+test('the log asks for a restart for what cannot change', () => {
   const { limiter, reload, limits } = setUp('[worker]\nconcurrency = 4');
-  for (const name of ['a', 'b']) limiter({ name });
-  const [, warning] = reload(
-    '[lane.a]\nmode = enforce\nmax_concurrent_tasks = 200\n[lane.b]\nconcurrency = 6\ntimeout_ms = 5\n[controller]\ngrowth = 1',
-  );
-  expect(limits()).toEqual({ a: 4, b: 6 });
+  limiter({ name: 'b' });
+  const [, warning] = reload('[lane.b]\nconcurrency = 6\ntimeout_ms = 5\n[controller]\ngrowth = 1');
+  expect(limits()).toEqual({ b: 6 });
   expect(warning.code).toBe('FLYBALL_RESTART_NEEDED');
-  expect(warning.msg).toMatch(
-    /growth in \[controller\], mode in \[lane.a\], timeout_ms in \[lane.b\]\. .*settings: a\.$/,
-  );
+  expect(warning.msg).toMatch(/growth in \[controller\], timeout_ms in \[lane.b\]\.$/);
+});
+
+test('a new mode comes with its numbers, and enforce goes on from what it knew', async () => {
+  const enforce = '[worker]\nmode = enforce\nconcurrency = 8\nmax_concurrent_tasks = 100';
+  const { clock, controller, limiter, load, reload, limits } = setUp(enforce);
+  const hosts = createKeyedLimiter({ controller, name: 'hosts', maxTotal: 50 });
+  load(limiter({ name: 'a', law: lawAdvising(61) }), 1, 10);
+  void hosts.run('key', () => {});
+  await clock.advance(10);
+  expect(reload('[worker]\nmode = fixed\nmax_concurrent_tasks = 10')).toMatchObject([{ lanes: ['hosts', 'a'] }]);
+  expect([limits().a, hosts.keySnapshot('key').limit, hosts.snapshot().mode]).toEqual([10, 10, 'fixed']);
+  reload(enforce);
+  expect(limits().a).toBe(61);
+  reload('[worker]\nconcurrency = 3');
+  expect(controller.snapshot().lanes).toMatchObject([{ mode: 'fixed' }, { mode: 'fixed', limit: 3 }]);
+});
+
+test("config.reload() does the same in a program's own process, and never throws", () => {
+  const path = fileOf('[worker]\nmode = enforce\nconcurrency = 8');
+  const config = loadConfig(path);
+  const { controller, limiter } = rig(config.configure());
+  const [lane, warnings] = [limiter({ name: 'a' }), []];
+  controller.on('warning', ({ code }) => warnings.push(code));
+  writeFileSync(path, '[worker]\nmode = fxed');
+  expect(config.reload().error.message).toContain('fxed');
+  expect([lane.snapshot().mode, warnings]).toEqual(['enforce', ['FLYBALL_RELOAD_FAILED']]);
+  writeFileSync(path, '[worker]\nmode = fixed\nconcurrency = 5');
+  expect(config.reload()).toEqual({ lanes: ['a'], warnings: [] });
+  expect(lane.snapshot()).toMatchObject({ mode: 'fixed', limit: 5 });
 });

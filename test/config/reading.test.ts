@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { checkFile } from '../../src/integrations/config/config.ts';
+import { checkFile } from '../../src/integrations/config/file-effect.ts';
 import { loadConfig } from '../../src/integrations/config/index.ts';
 import { thrownBy } from '../pool/support.ts';
 import { fileOf, fixture, MINIMAL } from './support.ts';

@@ -83,7 +83,8 @@ describe('update', () => {
     [{ rate: 5, concurrency: 0 }, /concurrency must be/],
     [{ rate: 5, minConcurrency: 9 }, /minConcurrency \(9\) is above maxConcurrency/],
     [{ minConcurrency: 11, maxConcurrency: 12 }, /maxCapacity/],
-    [{ mode: 'fixed' }, /no option 'mode'/],
+    [{ mode: 'off' }, /mode must be one of/],
+    [{ law: 'knee' }, /no option 'law'/],
     [undefined, /object of options/],
   ])('refuses %o, and changes nothing', (changes, message) => {
     const lane = createWorld({ maxCapacity: 10 }).limiter({ mode: 'enforce', maxConcurrency: 8, law: stillLaw });

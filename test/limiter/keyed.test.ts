@@ -9,7 +9,7 @@ function setUp(options = {}, controllerOptions = {}) {
   const keyed = createKeyedLimiter({ controller: world.controller, name: 'hosts', ...options });
   const codeOf = (key, handler, runOptions) =>
     keyed.run(key, handler, runOptions).catch((error) => error.code ?? error);
-  /** Uses enough other keys to leave the earlier ones as saved records. */
+  /** Uses enough other keys that the earlier ones are no longer recent. */
   const crowdOut = () => Promise.all(Array.from({ length: 200 }, (_, index) => keyed.run(`other-${index}`, () => {})));
   return { ...world, keyed, codeOf, crowdOut };
 }
@@ -293,18 +293,17 @@ describe('idle keys', () => {
     expect(keyed.keySnapshot('a').inFlight).toBe(5);
   });
 
-  test('give a law what it had learned', async () => {
-    const given = [];
-    const law = ({ learned = { calls: 0 } }) => {
-      let { calls } = learned;
-      given.push(calls);
-      return { record: () => ({ limit: ++calls, reason: 'counted' }), learned: () => ({ calls }) };
+  test('keep their law', async () => {
+    const law = () => {
+      let calls = 0;
+      return { record: () => ({ limit: ++calls, reason: 'counted' }) };
     };
-    const { keyed, crowdOut } = setUp({ mode: 'enforce', law });
+    const { keyed, crowdOut, controller } = setUp({ mode: 'enforce', law });
+    controller.on('task', () => {});
     for (let round = 0; round < 3; round++) await keyed.run('a', () => {});
     await crowdOut();
     await keyed.run('a', () => {});
-    expect(given.at(-1)).toBe(3);
+    expect(keyed.keySnapshot('a').limit).toBe(4);
   });
 
   const spent = { 'x-ratelimit-limit': '9', 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '10' };
@@ -566,12 +565,15 @@ test.each([
           const stop = new AbortController();
           if (abortAfter !== null) clock.after(abortAfter, () => stop.abort());
           times(count, () => {
-            let attempts = 0;
+            let [attempts, isRunning] = [0, false];
             const handler = async () => {
               if (++attempts > (given.retry ? 3 : 1)) faults.push('ran again');
               if (++running[key] > given.concurrency) faults.push('over its limit');
               if (running.reduce((a, b) => a + b) > given.maxTotal) faults.push('over maxTotal');
+              if (isRunning) faults.push('ran beside itself');
+              isRunning = true;
               await clock.sleep(ms);
+              isRunning = false;
               running[key]--;
               if (isRefused) throw httpError(503);
             };
@@ -589,10 +591,12 @@ test.each([
         anomalies: 0,
         lanes: [{ waiting: 0, keys: { busy: 0 } }],
       });
-      expect(keyed.snapshot().keys.known).toBeLessThanOrEqual(given.maxKeys);
+      if (!given.quotas && !given.rate) expect(keyed.snapshot().keys.known).toBeLessThanOrEqual(given.maxKeys);
       const fresh = given.mode === 'enforce' ? Math.min(given.maxTotal, maxCapacity ?? Infinity) : given.maxTotal;
       times(given.maxTotal, (key) => void keyed.run(`fresh-${key}`, never).catch(() => {}));
       expect(keyed.snapshot().inFlight).toBe(fresh);
+      // Keys that were kept for a quota or a pace go when the next comes.
+      expect(keyed.snapshot().keys.known).toBeLessThanOrEqual(Math.max(given.maxKeys, given.maxTotal));
     },
   );
   await fc.assert(property, { seed: 13, numRuns: 150 });

@@ -255,3 +255,32 @@ describe('close', () => {
     },
   );
 });
+
+test('a call that timed out is not tried again until its handler has ended', async () => {
+  const { clock, limiter } = createWorld();
+  const { run } = limiter({ timeoutMs: 1000, retry: { attempts: 3 } });
+  const starts = [];
+  const slow = run(() => clock.sleep(starts.push(clock.time) < 3 ? 5000 : 1));
+  const hung = run(never).catch((error) => [error.code, clock.time < 12_000]);
+  await clock.advance(60_000);
+  await slow;
+  expect([starts, await hung]).toEqual([
+    [0, 5000, 10_000],
+    ['FLYBALL_TIMEOUT', true],
+  ]);
+});
+
+test('in a run of empty tasks, counts stay exact, and failures and slow tasks are timed', async () => {
+  const { clock, limiter } = createWorld();
+  const samples = [];
+  const law = () => ({ record: (sample) => void samples.push(sample) });
+  const { run, snapshot } = limiter({ mode: 'enforce', law });
+  for (let call = 0; call < 1000; call++) await run(() => {});
+  expect(samples.length).toBeLessThan(200);
+  await run(() => Promise.reject(new Error('no'))).catch(() => {});
+  expect(samples.at(-1).outcome).toBe('failure');
+  for (let call = 0; call < 100; call++) await run(() => {});
+  void run(() => clock.sleep(500));
+  await clock.advance(500);
+  expect([samples.at(-1).latencyMs, snapshot().outcomes]).toMatchObject([500, { success: 1101, failure: 1 }]);
+});

@@ -1,8 +1,8 @@
 import {
   type CloseOptions,
   type CloseReport,
-  type ConfiguredLane,
   type Controller,
+  type ControllerChanges,
   type ControllerEvents,
   type ControllerSnapshot,
   drainAll,
@@ -40,8 +40,8 @@ export class ControllerGroup implements Controller {
     this.#events.off(name, listener);
   }
 
-  configuredLanes(): ConfiguredLane[] {
-    return this.#open().flatMap((hub) => hub.configuredLanes());
+  update(changes: ControllerChanges): void {
+    for (const hub of this.#open()) hub.update(changes);
   }
 
   /** Puts a warning that is already logged on the dashboard and in the metrics. */

@@ -7,7 +7,8 @@ import { fileStore, type Store } from '../../integrations/store/index.ts';
 import { serve } from '../serve.ts';
 import { ControllerGroup } from './group.ts';
 import { keepJournal } from './journal.ts';
-import { LiveConfig, onReloadSignal } from './live-config.ts';
+import { ConfigFile } from '../../integrations/config/config.ts';
+import { onReloadSignal, reloadAndLog } from './reload.ts';
 import { causeOf, loadModule } from './load.ts';
 import { createLogger, type LogFlags, printable } from './logger.ts';
 import { isClosedError, Shutdown } from './shutdown.ts';
@@ -59,12 +60,12 @@ export async function run(module: string, flags: RunFlags): Promise<void> {
   process.once('exit', keepJournal(controller, log, systemClock));
   let [loaded, failed, openedLane] = [false, false, false];
 
-  let config: LiveConfig | undefined;
+  let config: ConfigFile | undefined;
   let store: Store | undefined;
   try {
     if (flags.config !== undefined) {
-      config = new LiveConfig(flags.config, controller, log);
-      onReloadSignal(() => shutdown.hasBegun || config?.reload());
+      const file = (config = new ConfigFile(flags.config));
+      onReloadSignal(() => shutdown.hasBegun || reloadAndLog(file, controller, log));
     }
     if (flags.state !== undefined) store = fileStore(flags.state);
     // Before the module loads, so that a port in use stops the run before any job is claimed.
@@ -85,9 +86,9 @@ export async function run(module: string, flags: RunFlags): Promise<void> {
     return {
       ...options,
       store: store ?? options.store,
-      configureLane(name, lane) {
+      configureLane(name, lane, owner) {
         openedLane = true;
-        return options.configureLane?.(name, lane) ?? lane;
+        return options.configureLane?.(name, lane, owner) ?? lane;
       },
     };
   }
@@ -95,7 +96,7 @@ export async function run(module: string, flags: RunFlags): Promise<void> {
 
   afterStartUp(() => {
     if (failed) return;
-    const warnings = openedLane ? (config?.warnings() ?? []) : [NO_LANES];
+    const warnings = openedLane ? (config?.effect.warnings() ?? []) : [NO_LANES];
     for (const { message, ...fields } of warnings) log.warn({ event: 'warning', ...fields }, message);
   });
 

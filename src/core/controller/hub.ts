@@ -2,20 +2,27 @@ import { capacitySettings } from '../../capacity/capacity-settings.ts';
 import { seededRandom } from '../../support/random.ts';
 import { type Clock, systemClock } from '../../support/clock.ts';
 import { createSampler } from '../../capacity/readings/sampler.ts';
-import type { Controller } from '../controller.ts';
+import type { Controller, ControllerChanges } from '../controller.ts';
 import { type ControllerOptions, checkControllerOptions } from './options.ts';
 import { drainAll } from './drain.ts';
 import { FlyballError } from '../../support/errors.ts';
-import { atOnce } from '../../support/option-checks.ts';
+import { atOnce, checkOptions } from '../../support/option-checks.ts';
 import { type ControllerEvents, Events, type Listener } from '../events.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from '../feeder.ts';
 import { SafeSampler } from '../../capacity/safe-sampler.ts';
 import { Governor } from '../../capacity/governor.ts';
 import type { LaneHost, Membership } from '../lane/host.ts';
 import { Lane } from '../lane/lane.ts';
-import { type LaneOptions, pickLaneOptions } from '../lane/options.ts';
+import {
+  LANE_RULES,
+  type LaneChanges,
+  type LaneOptions,
+  MAY_IGNORE,
+  type Mode,
+  pickLaneOptions,
+} from '../lane/options.ts';
 import { CapacityCap } from '../../capacity/capacity-cap.ts';
-import { Keeper } from './keeper.ts';
+import { StoreSync } from './store-sync.ts';
 import { LaneMembership } from './membership.ts';
 import { Registry } from './registry.ts';
 import type { ControllerSnapshot } from '../snapshot.ts';
@@ -23,10 +30,20 @@ import type { ControllerSnapshot } from '../snapshot.ts';
 /** A lane whose options went through `configureLane`, which may have another answer later. */
 export interface ConfiguredLane {
   readonly lane: Lane;
-  readonly membership: LaneMembership;
   /** The answer that the lane follows. */
   given: LaneOptions;
   readonly configure: () => LaneOptions;
+}
+
+/** Updates all the lanes, or throws and updates none. They are tried in order, since they may share a pool. */
+export function updateTogether(steps: readonly (readonly [Lane, LaneChanges])[]): void {
+  const undos: (() => void)[] = [];
+  try {
+    for (const [lane, changes] of steps) undos.push(lane.rehearse(changes));
+  } finally {
+    for (const undo of undos.toReversed()) undo();
+  }
+  for (const [lane, changes] of steps) lane.update(changes);
 }
 
 /** The controller, with the members that only flyball's own modules use. */
@@ -38,9 +55,11 @@ export class Hub implements Controller, LaneHost {
   closed = false;
   readonly #lanes = new Registry<Lane>();
   readonly #configureLane: ControllerOptions['configureLane'];
-  readonly #keeper: Keeper | undefined;
+  readonly #storeSync: StoreSync | undefined;
   readonly #configured = new WeakMap<Lane, ConfiguredLane>();
   #closing: Promise<CloseReport> | undefined = undefined;
+  /** Set by `update`. It has the last word on every new lane. */
+  #mode: Mode | undefined = undefined;
   #serial = 0;
   #anomalies = 0;
 
@@ -52,7 +71,7 @@ export class Hub implements Controller, LaneHost {
     // Repeatable under an injected clock, and different in every real process.
     this.random = seededRandom(clock.wall() + clock.now() * 1e6);
     this.#configureLane = options.configureLane;
-    this.#keeper = options.store && new Keeper(options.store, clock, this.events);
+    this.#storeSync = options.store && new StoreSync(options.store, clock, this.events);
     const adaptiveLanes = (): Lane[] => this.#lanes.all().filter(({ mode }) => mode !== 'fixed');
     this.governor = new Governor(
       capacitySettings(options),
@@ -85,18 +104,22 @@ export class Hub implements Controller, LaneHost {
     const name = this.#freeName(kind, options.name);
     const own = pickLaneOptions(options);
     const configure = (): LaneOptions =>
-      atOnce('configureLane', this.#configureLane?.(options.name ?? name, own)) ?? own;
+      atOnce('configureLane', this.#configureLane?.(options.name ?? name, own, this)) ?? own;
     const given = configure();
-    const membership = new LaneMembership(name, derive(name, given), this);
+    const membership = new LaneMembership(
+      name,
+      derive(name, { ...given, ...(this.#mode && { mode: this.#mode, [MAY_IGNORE]: true }) }),
+      this,
+    );
     try {
       this.governor.admit(membership.settings.mode, membership.settings.concurrency);
       const lane = create(name, membership);
       this.#lanes.add(name, lane, membership.seatHolder);
-      if (this.#configureLane) this.#configured.set(lane, { lane, membership, given, configure });
+      if (this.#configureLane) this.#configured.set(lane, { lane, given, configure });
       const learned = given.learned ?? undefined;
-      if (learned !== undefined) lane.memory.recall(learned);
+      if (learned !== undefined) lane.learning.recall(learned);
       lane.gates.shared?.open();
-      if (options.name && lane.mode === 'enforce') this.#keeper?.keep(lane, options.name, learned !== undefined);
+      if (options.name) this.#storeSync?.keep(lane, options.name, learned !== undefined);
       return lane;
     } catch (error) {
       membership.leave();
@@ -104,10 +127,23 @@ export class Hub implements Controller, LaneHost {
     }
   }
 
+  update(changes: ControllerChanges): void {
+    checkOptions('update', changes, { mode: LANE_RULES.mode });
+    const { mode } = changes;
+    if (mode === undefined) return;
+    updateTogether(this.#lanes.all().map((lane) => [lane, { mode }]));
+    this.#mode = mode;
+  }
+
+  modeChanged(name: string): void {
+    const lane = this.#lanes.get(name);
+    if (lane) this.#storeSync?.modeChanged(lane);
+  }
+
   forget(name: string): void {
     const lane = this.#lanes.get(name);
     this.#lanes.delete(name);
-    if (lane) this.#keeper?.closed(lane);
+    if (lane) this.#storeSync?.closed(lane);
   }
 
   configuredLanes(): ConfiguredLane[] {
@@ -151,7 +187,7 @@ export class Hub implements Controller, LaneHost {
     this.#closing ??= drainAll(this.clock, open, options).finally(() => {
       this.closed = true;
       this.governor.close();
-      return this.#keeper?.close();
+      return this.#storeSync?.close();
     });
     return this.#closing;
   }

@@ -58,7 +58,6 @@ export class LaneMembership implements Membership {
     return this.settings;
   }
 
-  /** Updates the seat at the pool but not the lane, to try several lanes' changes together. Returns what undoes it. */
   rehearse(changes: LaneChanges): () => void {
     const [given, settings] = [this.#given, this.settings];
     this.update(changes);

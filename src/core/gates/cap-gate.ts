@@ -1,5 +1,5 @@
 import type { Explanation } from '../../laws/law.ts';
-import type { CapacityCap, CappedTask, CapWaiter } from '../../capacity/capacity-cap.ts';
+import type { CapacityCap, CapWaiter } from '../../capacity/capacity-cap.ts';
 import { BudgetGate } from './budget-gate.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 
@@ -18,24 +18,22 @@ export class CapGate extends BudgetGate implements CapWaiter {
     return 'process';
   }
 
-  /** A limiter has taken a call. Returns the task that made it, if one did. */
-  beginCall(): CappedTask | undefined {
+  /** A limiter has taken a call. If a task made it, this returns what to call when it has settled. */
+  beginCall(): (() => void) | undefined {
     const caller = this.#cap.beginInnerCall();
     if (caller === undefined) return undefined;
     this.innerCalls++;
     if (this.isInLine) this.#cap.addWaiter(this);
-    return caller;
+    return () => {
+      this.innerCalls--;
+      this.#cap.endInnerCall(caller);
+    };
   }
 
   /** An inner call has had to wait, which may have left no task working. */
   wakeIfStalled(): void {
     this.#cap.wakeIfStalled();
     this.lane.wake();
-  }
-
-  endCall(caller: CappedTask): void {
-    this.innerCalls--;
-    this.#cap.endInnerCall(caller);
   }
 
   override admits(ticket: Ticket, now: number): boolean {

@@ -5,9 +5,10 @@ import type { Verdict } from '../outcomes/classify.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 import { WakeTimer } from './wake-timer.ts';
 
-export interface SavedPace {
-  readonly dueAt: number;
-  readonly hold: Explanation | undefined;
+/** A pause that the downstream asked for. */
+export interface Hold {
+  readonly until: number;
+  readonly why: Explanation;
 }
 
 /** Spaces starts in time: for a declared `rate`, for the law's pace and for a Retry-After. */
@@ -46,16 +47,23 @@ export class PaceGate implements Gate {
     };
   }
 
-  /** When the next start is due, and why if that is for a Retry-After; nothing if one may start now. */
-  save(now: number): SavedPace | undefined {
-    const { dueAt } = this.#pacer;
-    return dueAt > now ? { dueAt, hold: this.explainHold(now) } : undefined;
+  get inForceUntil(): number {
+    return this.#pacer.dueAt;
   }
 
-  restore({ dueAt, hold }: SavedPace): void {
-    if (hold === undefined) return this.#pacer.continueAt(dueAt);
-    this.#pacer.holdUntil(dueAt);
-    this.#hold = hold;
+  holdAt(now: number): Hold | undefined {
+    const why = this.explainHold(now);
+    return why && { until: this.#pacer.heldUntil, why };
+  }
+
+  hold({ until, why }: Hold): void {
+    this.#pacer.holdUntil(until);
+    this.#hold = why;
+  }
+
+  endHold(): void {
+    this.#pacer.endHold();
+    this.#timer.clear();
   }
 
   admits(ticket: Ticket, now: number): boolean {

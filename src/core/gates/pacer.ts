@@ -60,6 +60,10 @@ export class Pacer {
     this.#heldUntil = Math.max(this.#heldUntil, time);
   }
 
+  endHold(): void {
+    this.#heldUntil = -Infinity;
+  }
+
   isHeld(now: number): boolean {
     return now < this.#heldUntil;
   }
@@ -89,11 +93,6 @@ export class Pacer {
   /** A start reserved earlier happens only now, as when a long poll answers. */
   startedLate(now: number): void {
     this.#lastStart = Math.max(this.#lastStart, now);
-  }
-
-  /** Takes over from another pacer, whose next start was due then. */
-  continueAt(dueAt: number): void {
-    this.#lastStart = dueAt - this.#gapMs;
   }
 
   /** No work waits, so there is nothing to make up. */

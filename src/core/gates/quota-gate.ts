@@ -1,16 +1,9 @@
-import {
-  charge,
-  coarsen,
-  createLedger,
-  msUntilFits,
-  type QuotaLedger,
-  refund,
-  usedAt,
-} from '../quotas/quota-ledger.ts';
+import { charge, createLedger, msUntilFits, type QuotaLedger, refund, usedAt } from '../quotas/quota-ledger.ts';
 import { FlyballError } from '../../support/errors.ts';
 import type { Events } from '../events.ts';
 import type { Explanation } from '../../laws/law.ts';
 import { checkCost, type Cost, describeQuota, type Quota } from '../quotas/quotas.ts';
+import type { QuotaSnapshot } from '../snapshot.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 import type { Meter } from './shared-gate.ts';
 import { WakeTimer } from './wake-timer.ts';
@@ -20,7 +13,7 @@ export interface QuotaOwner extends GateOwner {
   readonly events: Events;
 }
 
-export interface Account {
+interface Account {
   readonly quota: Quota;
   readonly ledger: QuotaLedger;
   /** About what a task has cost of late. */
@@ -29,9 +22,6 @@ export interface Account {
 
 /** The weight of the latest task in `usual`. */
 const LATEST_WEIGHT = 0.2;
-
-/** A saved ledger is this coarse, so that it stays small. */
-const SAVED_SLICES = 4;
 
 const amountOf = (cost: Cost | undefined, { unit }: Quota): number => (unit === undefined ? 1 : (cost?.[unit] ?? 0));
 
@@ -46,6 +36,7 @@ export class QuotaGate implements Gate {
   #shut: Account | undefined = undefined;
   /** Slots taken whose handlers have not started. Only polls stay so for long, and their cost is not yet known. */
   #reserved = 0;
+  #chargedAt = -Infinity;
 
   constructor(lane: QuotaOwner) {
     this.#lane = lane;
@@ -53,8 +44,8 @@ export class QuotaGate implements Gate {
   }
 
   /** What was used of a unit still counts, so that a change grants no fresh burst. */
-  setQuotas(quotas: readonly Quota[], used = this.#accounts): void {
-    const before = used.toSorted((a, b) => b.quota.perMs - a.quota.perMs);
+  setQuotas(quotas: readonly Quota[]): void {
+    const before = this.#accounts.toSorted((a, b) => b.quota.perMs - a.quota.perMs);
     this.#accounts = quotas.map((quota) => {
       const alike = before.filter((account) => account.quota.unit === quota.unit);
       const earlier = alike.findLast((account) => account.quota.perMs >= quota.perMs) ?? alike[0];
@@ -63,13 +54,15 @@ export class QuotaGate implements Gate {
     this.#shut = undefined;
   }
 
-  /** What has been used, for the `setQuotas` of another gate. */
-  save(now: number): readonly Account[] {
-    return this.#accounts.map(({ quota, ledger, usual }) => ({
-      quota,
-      ledger: coarsen(ledger, SAVED_SLICES, now),
-      usual,
-    }));
+  snapshot(now: number): QuotaSnapshot[] {
+    return this.#accounts.map(({ quota: { unit = 'calls', limit, perMs }, ledger }) => {
+      return { source: 'declared', unit, limit, perMs, used: usedAt(ledger, now) };
+    });
+  }
+
+  /** A task that was charged nothing may yet say what it spent, so every task counts. */
+  get inForceUntil(): number {
+    return this.#accounts.reduce((latest, { quota }) => Math.max(latest, this.#chargedAt + quota.perMs), -Infinity);
   }
 
   /** The error for a cost that no wait would make room for. */
@@ -114,7 +107,7 @@ export class QuotaGate implements Gate {
   charge(cost: Cost | undefined): (actual: Cost) => void {
     if (cost !== undefined) this.#checkUnits(cost);
     // The lane's own reading may be a little old, which would shorten the span.
-    const chargedAt = this.#lane.clock.now();
+    const chargedAt = (this.#chargedAt = this.#lane.clock.now());
     for (const account of this.#accounts) {
       const amount = amountOf(cost, account.quota);
       charge(account.ledger, amount, chargedAt);
@@ -172,7 +165,7 @@ export class QuotaGate implements Gate {
   #correct(before: Cost | undefined, after: Cost, chargedAt: number): void {
     for (const { quota, ledger } of this.#accounts) {
       const more = amountOf(after, quota) - amountOf(before, quota);
-      if (more >= 0) charge(ledger, more, this.#lane.clock.now());
+      if (more >= 0) charge(ledger, more, (this.#chargedAt = this.#lane.clock.now()));
       else {
         refund(ledger, -more, chargedAt);
         this.recheck();

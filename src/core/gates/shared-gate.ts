@@ -25,6 +25,9 @@ export interface SharedGate extends Gate {
   /** Why the share is no greater. */
   explainShare(): Explanation;
   snapshot(): SharedSnapshot;
+  /** Leaves the fleet until the lane's next task. */
+  rest(): void;
+  modeChanged(): void;
   close(): void;
 }
 

@@ -10,6 +10,7 @@ export interface LaneHost {
   readonly random: () => number;
   readonly governor: Governor;
   reportAnomaly(lane: string): void;
+  modeChanged?(lane: string): void;
 }
 
 /** A lane's place in its controller and its pool. */
@@ -17,5 +18,7 @@ export interface Membership {
   readonly settings: LaneSettings;
   /** Throws, and changes nothing, if the lane could not have been created so. */
   update(changes: LaneChanges): LaneSettings;
+  /** Changes only the seat at the pool, so that several lanes' changes can be tried together. Returns what undoes it. */
+  rehearse(changes: LaneChanges): () => void;
   leave(): void;
 }

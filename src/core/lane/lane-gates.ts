@@ -1,10 +1,11 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { ReportedQuota } from '../quotas/reported-quota.ts';
 import { type Gate, GATE_KINDS, type Ticket } from '../gates/gate.ts';
+import type { CapGate } from '../gates/cap-gate.ts';
 import type { MemoryGate } from '../gates/memory-gate.ts';
 import type { ProcessGate } from '../gates/process-gate.ts';
-import { PaceGate, type SavedPace } from '../gates/pace-gate.ts';
-import { type Account, QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
+import { type Hold, PaceGate } from '../gates/pace-gate.ts';
+import { QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
 import { type CountedCall, type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
 import type { Meter, SharedGate } from '../gates/shared-gate.ts';
 import type { FullVerdict, Verdict } from '../outcomes/classify.ts';
@@ -14,11 +15,10 @@ const rank = ({ kind }: Gate): number => GATE_KINDS.indexOf(kind);
 
 export const NO_GATES: readonly Gate[] = [];
 
-/** What the gates that open with time must still honour. Plain data, with times on this process's clock. */
-export interface SavedGates {
-  readonly pace: SavedPace | undefined;
-  readonly used: readonly Account[] | undefined;
-  readonly reported: readonly (readonly [name: string, quota: ReportedQuota])[] | undefined;
+/** What the downstream has told the gates, for a later run. Its times are on this process's clock. */
+export interface Told {
+  readonly hold: Hold | undefined;
+  readonly reported: readonly (readonly [name: string, quota: ReportedQuota])[];
 }
 
 /** The gates of one lane, and which of them is shut. */
@@ -27,10 +27,13 @@ export class LaneGates {
   all = NO_GATES;
   /** The gate that last refused a slot; nothing if the limit did, or if a slot was given since. */
   shut: Gate | undefined = undefined;
+  /** True if one of them reads the time of every start. */
+  needTime = false;
   /** Made when a quota is first declared, and when an answer first reports one. */
   quotas: QuotaGate | undefined = undefined;
   reportedQuotas: ReportedQuotaGate | undefined = undefined;
   process: ProcessGate | undefined = undefined;
+  cap: CapGate | undefined = undefined;
   /** It joins the others when a task first gives its `memoryBytes`. */
   memory: MemoryGate | undefined = undefined;
   shared: SharedGate | undefined = undefined;
@@ -50,14 +53,26 @@ export class LaneGates {
 
   /** It applies to the slots reserved from now on. */
   add(gate: Gate): void {
-    if (!this.all.includes(gate)) this.all = [...this.all, gate].toSorted((a, b) => rank(a) - rank(b));
+    if (!this.all.includes(gate)) this.#set([...this.all, gate].toSorted((a, b) => rank(a) - rank(b)));
   }
 
   remove(gate: Gate): void {
-    this.all = this.all.filter((other) => other !== gate);
-    if (this.shut === gate) this.shut = undefined;
-    gate.withdraw?.();
+    this.#drop(gate);
     this.#lane.wake();
+  }
+
+  /** Drops the gates of a mode, and what was learned in it. The lane must be woken afterward. */
+  leaveMode(keepsHold: boolean): void {
+    for (const gate of [this.process, this.memory, this.cap, this.reportedQuotas]) if (gate) this.#drop(gate);
+    this.process = this.memory = this.cap = this.reportedQuotas = undefined;
+    if (!keepsHold) this.#pace?.endHold();
+  }
+
+  /** Until then a quota or a wait is in force, which would be lost with the lane. A shared quota is kept elsewhere. */
+  inForceUntil(now: number): number {
+    const ownQuotas = this.#ownQuotas.length > 0 ? this.quotas?.inForceUntil : undefined;
+    const reportedMs = this.reportedQuotas?.leastWaitMs(0, now) ?? 0;
+    return Math.max(ownQuotas ?? now, this.#pace?.inForceUntil ?? now, now + reportedMs);
   }
 
   /** Takes from every gate, or from none. */
@@ -107,11 +122,11 @@ export class LaneGates {
       this.#paceGate().setRates(declared, advised);
   }
 
-  setQuotas(own: readonly Quota[], used?: readonly Account[]): void {
+  setQuotas(own: readonly Quota[]): void {
     this.#ownQuotas = own;
     const quotas = [...own, ...this.#sharedQuotas];
     if (quotas.length > 0) this.add((this.quotas ??= new QuotaGate(this.#lane)));
-    this.quotas?.setQuotas(quotas, used);
+    this.quotas?.setQuotas(quotas);
   }
 
   /** What the fleet must keep, so must each lane. That way a cost is checked, charged and corrected in one place. */
@@ -132,16 +147,12 @@ export class LaneGates {
     this.#paceGate().honour(verdict, now);
   }
 
-  /** Slots that are out are not saved. */
-  save(now: number): SavedGates | undefined {
-    const [pace, used] = [this.#pace?.save(now), this.quotas?.save(now)];
-    const reported = this.reportedQuotas && [...this.reportedQuotas.quotas];
-    return (pace ?? used ?? reported) && { pace, used, reported };
+  told(now: number): Told {
+    return { hold: this.#pace?.holdAt(now), reported: [...(this.reportedQuotas?.quotas ?? [])] };
   }
 
-  restore({ pace, used, reported = [] }: SavedGates): void {
-    if (pace !== undefined) this.#paceGate().restore(pace);
-    if (used !== undefined) this.setQuotas(this.#ownQuotas, used);
+  tell({ hold, reported }: Told): void {
+    if (hold !== undefined) this.#paceGate().hold(hold);
     for (const [name, quota] of reported) this.#reportedGate().quotas.set(name, quota);
   }
 
@@ -155,6 +166,17 @@ export class LaneGates {
 
   explain(now: number): Explanation | undefined {
     return this.shut?.explain(now) ?? this.#pace?.explainHold(now);
+  }
+
+  #set(all: readonly Gate[]): void {
+    this.all = all;
+    this.needTime = all.some(({ kind, mayPassOn }) => kind === 'time' && mayPassOn !== true);
+  }
+
+  #drop(gate: Gate): void {
+    this.#set(this.all.filter((other) => other !== gate));
+    if (this.shut === gate) this.shut = undefined;
+    gate.withdraw?.();
   }
 
   #reportedGate(): ReportedQuotaGate {

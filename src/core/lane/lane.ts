@@ -1,35 +1,36 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { BoundBy, Explanation, HeldBy, Outcome } from '../../laws/law.ts';
+import type { CapacityCap } from '../../capacity/capacity-cap.ts';
+import type { Governed } from '../../capacity/governor.ts';
 import type { Claim } from '../../capacity/shares.ts';
+import type { HeldBy, Outcome } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { LinkedList } from '../../support/linked-list.ts';
+import type { Mode } from '../../support/mode.ts';
+import { runWakes, wake } from '../../support/wakes.ts';
 import type { Events, ShedReason } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
-import { type GateOwner, type Ticket, TICKETS } from '../gates/gate.ts';
-import { CapGate } from '../gates/cap-gate.ts';
-import { MemoryGate } from '../gates/memory-gate.ts';
+import type { CapGate } from '../gates/cap-gate.ts';
+import { type GateOwner, TICKETS, type Ticket } from '../gates/gate.ts';
 import { PAUSE_GATE } from '../gates/pause-gate.ts';
 import { PoolGate } from '../gates/pool-gate.ts';
-import { ProcessGate } from '../gates/process-gate.ts';
-import type { Mode } from '../../support/mode.ts';
-import type { FullVerdict, Result } from '../outcomes/classify.ts';
+import { type FullVerdict, type Result, VERDICTS } from '../outcomes/classify.ts';
 import { Judge } from '../outcomes/judge.ts';
-import type { Governed } from '../../capacity/governor.ts';
 import type { Cost } from '../quotas/quotas.ts';
 import type { LaneSnapshot } from '../snapshot.ts';
-import { runWakes, wake } from '../../support/wakes.ts';
-import { type LawOwner, LawRunner } from './law-runner.ts';
 import type { LaneHost, Membership } from './host.ts';
-import { LaneMemory } from './memory.ts';
-import { Limit } from './limit.ts';
-import type { CapacityCap } from '../../capacity/capacity-cap.ts';
 import { LaneGates } from './lane-gates.ts';
+import type { LawOwner, LawRunner } from './law-runner.ts';
+import { Learning } from './learning.ts';
+import { Limit } from './limit.ts';
+import { LimitControl } from './limit-control.ts';
+import { LoopYield, SLICE_MS } from './loop-yield.ts';
 import type { LaneChanges, LaneSettings } from './options.ts';
 import { Outage } from './outage.ts';
-import { explainLane, snapshotLane } from './report.ts';
+import { snapshotLane } from './report.ts';
 import { Slot, type SlotOwner } from './slot.ts';
 import { LaneStats } from './stats.ts';
+import { TaskTiming } from './task-timing.ts';
 import { Watchdog } from './watchdog.ts';
 
 const FAULT_CODES = { law: 'FLYBALL_LAW_FAILED', classifier: 'FLYBALL_CLASSIFY_FAILED' } as const;
@@ -37,24 +38,25 @@ const FAULT_CODES = { law: 'FLYBALL_LAW_FAILED', classifier: 'FLYBALL_CLASSIFY_F
 /** Gives out slots while its limit and all its gates allow, and passes their outcomes to its law. */
 export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly name: string;
-  readonly mode: Mode;
   settings: LaneSettings;
   readonly feeder: Feeder;
+  readonly host: LaneHost;
   readonly clock: Clock;
-  readonly events: Events;
-  readonly random: () => number;
-  readonly timeoutMs: number | undefined;
+  /** Set for the lane of one key. The parent answers to the process for all its keys, and counts their tasks. */
+  readonly parent: Lane | undefined;
   readonly judge: Judge;
   readonly gates: LaneGates = new LaneGates(this);
-  readonly law: LawRunner | undefined;
-  readonly bounds: Limit;
+  readonly bounds: Limit = new Limit(this);
   readonly stats = new LaneStats();
+  readonly timing: TaskTiming;
   readonly watchdog: Watchdog;
-  /** Both are set for an `enforce` lane under a `maxCapacity`. */
-  readonly cap: CapacityCap | undefined;
-  readonly capGate: CapGate | undefined;
+  // The next four are set by `#control`.
   /** The limit in force. */
-  limit: number;
+  limit = 0;
+  isEnforcing = false;
+  law: LawRunner | undefined = undefined;
+  /** Set for an `enforce` lane under a `maxCapacity`. */
+  capGate: CapGate | undefined = undefined;
   /** Slots out: reserved, running or reporting. */
   held = 0;
   /** Handlers started so far. */
@@ -63,56 +65,52 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   outage: Outage | undefined = undefined;
   wakeIsDue = false;
 
-  readonly #host: LaneHost;
-  /** Set for the lane of one key. The parent answers to the process for all its keys, and counts their tasks. */
-  readonly #parent: Lane | undefined;
-  readonly #enforcing: boolean;
+  readonly #control: LimitControl;
+  readonly #loop: LoopYield;
   readonly #running = new LinkedList<Slot>();
   #runningInKeys = 0;
   /** Fetched work has no caller, so it runs in the async context in which its lane was made. */
   readonly #context: AsyncResource | undefined;
   /** Nothing once it is closed. */
   #membership: Membership | undefined;
-  #memory: LaneMemory | undefined = undefined;
-  #told: { limit: number; settled: number; isPaced: boolean; boundBy?: BoundBy; reason?: string };
+  #learning: Learning | undefined = undefined;
 
   constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, parent?: Lane) {
     const { settings } = membership;
-    const { clock, events, random, governor } = host;
-    const { mode, pool } = settings;
+    const { clock, events } = host;
     this.name = name;
-    this.mode = mode;
     this.settings = settings;
     this.feeder = feeder;
+    this.host = host;
     this.clock = clock;
-    this.events = events;
-    this.random = random;
-    this.timeoutMs = settings.timeoutMs;
-    this.#host = host;
-    this.#parent = parent;
+    this.parent = parent;
+    this.timing = parent?.timing ?? new TaskTiming(clock, events);
+    this.#loop = parent ? parent.#loop : new LoopYield(clock, feeder.sliceMs ?? SLICE_MS);
     this.#membership = membership;
-    this.#enforcing = mode === 'enforce';
     this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
     this.judge = new Judge(settings.classify, clock, (message) => this.reportFault('classifier', message));
-    this.gates.shared = settings.shared?.limit.join(this, settings.shared.name);
-    this.law = mode === 'fixed' ? undefined : new LawRunner(this);
     this.watchdog = new Watchdog(this, clock.now());
-
-    const shares = governor.sharesFor(mode);
-    this.bounds = new Limit(this, this.law, shares);
-    if (shares && !parent) this.bounds.share = shares.openShare(feeder.fetches);
-    this.limit = this.#enforcing ? this.bounds.adaptive : this.bounds.fixed;
-    this.#told = { limit: this.limit, settled: this.limit, isPaced: false };
-
-    this.cap = this.#enforcing ? governor.cap : undefined;
-    this.capGate = parent?.capGate ?? (this.cap && new CapGate(this, this.cap));
-    if (shares && !parent) this.gates.add((this.gates.process = new ProcessGate(this, governor, shares)));
-    if (this.#enforcing) this.gates.memory = new MemoryGate(this, governor.declaredMemory, parent ?? this);
-    if (this.capGate && !parent) this.gates.add(this.capGate);
-    if (pool) this.gates.add(new PoolGate(this, pool));
+    this.gates.shared = settings.shared?.limit.join(this, settings.shared.name);
+    this.#control = new LimitControl(this);
+    if (settings.pool) this.gates.add(new PoolGate(this, settings.pool));
     if (this.gates.shared) this.gates.add(this.gates.shared);
     this.gates.setQuotas(settings.quotas);
-    this.#setPace();
+  }
+
+  get mode(): Mode {
+    return this.settings.mode;
+  }
+
+  get events(): Events {
+    return this.host.events;
+  }
+
+  get random(): () => number {
+    return this.host.random;
+  }
+
+  get cap(): CapacityCap | undefined {
+    return this.capGate && this.host.governor.cap;
   }
 
   /** Handlers running. */
@@ -120,8 +118,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     return this.#running.size + this.#runningInKeys;
   }
 
-  get memory(): LaneMemory {
-    return (this.#memory ??= new LaneMemory(this));
+  get learning(): Learning {
+    return (this.#learning ??= new Learning(this));
   }
 
   get serviceMs(): number {
@@ -132,6 +130,16 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     return this.#running.first?.startedAt;
   }
 
+  /** True while most tasks go untimed. */
+  get isSparse(): boolean {
+    return this.timing.isSparse && !this.gates.needTime;
+  }
+
+  /** The time for a call that has no deadline. */
+  roughNow(): number {
+    return this.isSparse ? this.timing.at : this.clock.now();
+  }
+
   /** A slot, or nothing; after nothing, `feeder.wake` is called when there may be one. */
   reserve(now: number = this.clock.now(), ticket: Ticket = TICKETS.work): Slot | undefined {
     return this.#reserve(this.limit, ticket, now);
@@ -139,7 +147,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** For work already fetched, while draining: a contracted target must not stretch the drain. */
   reserveToDrain(now: number = this.clock.now(), cost?: Cost): Slot | undefined {
-    if (!this.#enforcing) return this.reserve(now, { purpose: 'work', cost });
+    if (!this.isEnforcing) return this.reserve(now, { purpose: 'work', cost });
     return this.#reserve(Math.max(this.limit, this.bounds.lifted), { purpose: 'drain', cost }, now);
   }
 
@@ -161,7 +169,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** False if a refusal was only to let the event loop turn, and `ahead` more calls would then get slots too. */
   shortOfSlots(ahead: number): boolean {
-    return !this.#host.governor.isDeferred(this) || this.held + ahead >= this.limit;
+    return !this.#loop.isDeferred(this) || this.held + ahead >= this.limit;
   }
 
   /** The feeder no longer wants the slot that it was refused: no timer or place in line is kept for it. */
@@ -175,7 +183,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     wake(this, now);
   }
 
-  runWake(now: number = this.clock.now()): void {
+  runWake(now: number = this.roughNow()): void {
     const { feeder } = this;
     if (this.#context === undefined) feeder.wake(now);
     else this.#context.runInAsyncScope(() => feeder.wake(now));
@@ -190,27 +198,19 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.gates.remove(PAUSE_GATE);
   }
 
+  /** Throws if `update` would, and otherwise holds the new seat at the pool until what it returns is called. */
+  rehearse(changes: LaneChanges): () => void {
+    return this.#member().rehearse(changes);
+  }
+
   update(changes: LaneChanges): void {
-    if (this.#membership === undefined) throw new FlyballError('FLYBALL_CLOSED', `Lane "${this.name}" is closed.`);
-    const before = this.settings;
-    const { concurrency, min, max } = (this.settings = this.#membership.update(changes));
-    const hasNewStart = changes.concurrency !== undefined;
-    // A law is told its range only when it is made.
-    if (hasNewStart || min !== before.min || max !== before.max) {
-      this.#host.governor.admit(this.mode, hasNewStart ? concurrency : min);
-      const start = this.#enforcing && !hasNewStart ? this.bounds.wanted : concurrency;
-      this.law?.restart(start, 'Its settings were updated, so it learns afresh from here.');
-    }
-    if (!this.#enforcing) this.limit = this.bounds.fixed;
-    if (changes.quotas) this.gates.setQuotas(this.settings.quotas);
-    this.follow();
-    this.wake();
+    this.#control.change(this.#member().update(changes), changes);
   }
 
   countShed(reason: ShedReason, calls: number): void {
     this.stats.addShed(reason, calls, this.clock.now());
     this.events.emit('shed', { lane: this.name, reason, calls });
-    this.#parent?.countShed(reason, calls);
+    this.parent?.countShed(reason, calls);
   }
 
   /** Forgets what the law has learned, as when a consumer's partitions change. */
@@ -218,6 +218,11 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.law?.restart(this.settings.concurrency, reason);
     this.follow();
     this.wake();
+  }
+
+  /** Takes up the law's latest advice. */
+  follow(): void {
+    this.#control.follow();
   }
 
   /** Warns of a wedged handler or a stall. A `fixed` lane has no timer, so its feeder calls this when it can. */
@@ -241,7 +246,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   snapshot(): LaneSnapshot {
     const now = this.clock.now();
     this.watch(now);
-    return { ...snapshotLane(this, now), ...(this.gates.shared && { shared: this.gates.shared.snapshot() }) };
+    return snapshotLane(this, now);
   }
 
   oldestMs(now: number): number {
@@ -256,12 +261,12 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   heldBy(now: number): HeldBy {
     if (this.feeder.waiting() === 0) return this.feeder.behindKeys?.() ? 'ordering' : 'demand';
-    const isCapped = this.#enforcing && this.limit < (this.law?.target ?? 0);
+    const isCapped = this.isEnforcing && this.limit < (this.law?.target ?? 0);
     return this.gates.heldBy(now) ?? (isCapped ? 'other' : 'limit');
   }
 
   reportAnomaly(): void {
-    this.#host.reportAnomaly(this.name);
+    this.host.reportAnomaly(this.name);
   }
 
   reportFault(part: keyof typeof FAULT_CODES, fault: string): void {
@@ -281,22 +286,11 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   setShare(share: number): void {
-    if (share === this.bounds.share) return;
-    const before = this.limit;
-    this.bounds.share = share;
-    if (this.bounds.adaptive !== this.#told.limit) this.#decide(this.bounds.explainAdaptive());
-    if (this.limit > before) this.wake();
+    this.#control.setShare(share);
   }
 
   pulse(now: number): void {
-    const { limit } = this;
-    if (this.inFlight > 0 || this.feeder.waiting() > 0) {
-      this.watch(now);
-      if (this.law?.pulse(now)) this.follow();
-      if (this.limit > limit) this.wake();
-    }
-    const explanation = explainLane(this, now, true);
-    if (explanation.boundBy !== this.#told.boundBy) this.#decide(explanation);
+    this.#control.pulse(now);
   }
 
   // Called by slots. These run for every task, and `for…of` would make them too long for V8 to inline.
@@ -307,16 +301,42 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.law?.starting(slot, now);
     slot.serial = ++this.starts;
     this.#running.push(slot);
-    if (this.#parent !== undefined) this.#parent.#runningInKeys++;
+    if (this.parent !== undefined) this.parent.#runningInKeys++;
+    if (!slot.isTimed) return;
     this.watchdog.progressAt = now;
-    if (this.law !== undefined) this.#host.governor.stir(now);
+    if (this.law !== undefined) this.host.governor.stir(now);
   }
 
   answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
+    if (slot.isTimed || verdict !== VERDICTS.success || !this.isSparse)
+      return this.#learnFrom(slot, result, verdict, now);
+    this.stats.addUntimed();
+    this.parent?.stats.addUntimed();
+    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
+    this.outage = undefined;
+  }
+
+  ended(slot: Slot, now: number): void {
+    this.law?.ending(now);
+    this.#running.remove(slot);
+    if (this.parent !== undefined) this.parent.#runningInKeys--;
+  }
+
+  released(slot: Slot, now: number): void {
+    if (this.held > 0) this.held--;
+    else this.reportAnomaly();
+    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.giveBack?.(slot.ticket, slot.used, now);
+    const isPlain = slot.gates.length + this.gates.all.length === 0;
+    if (!this.feeder.fetches) slot.recycle();
+    if (!isPlain || this.feeder.fetches || this.feeder.waiting() > 0) wake(this, now);
+  }
+
+  #learnFrom(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
     const { outcome, retryAfterMs = 0 } = verdict;
+    this.timing.ended(outcome === 'success', now - slot.startedAt, now);
     this.#countTask(outcome, now - slot.startedAt, now - slot.submittedAt, now);
     for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
-    if (this.#enforcing) this.gates.hearQuotas(slot, verdict, now);
+    if (this.isEnforcing) this.gates.hearQuotas(slot, verdict, now);
     if (outcome === 'ignore') return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
     else {
@@ -324,22 +344,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
       this.watchdog.checkOutage(now);
     }
     const isAdvised = !verdict.unrelatedToLoad && this.law?.record(slot, outcome, retryAfterMs, now);
-    if (retryAfterMs > 0 && (this.#enforcing || this.feeder.retries)) this.gates.honour(verdict, now);
+    if (retryAfterMs > 0 && (this.isEnforcing || this.feeder.retries)) this.gates.honour(verdict, now);
     if (isAdvised) this.follow();
-  }
-
-  ended(slot: Slot, now: number): void {
-    this.law?.ending(now);
-    this.#running.remove(slot);
-    if (this.#parent !== undefined) this.#parent.#runningInKeys--;
-  }
-
-  released(slot: Slot, now: number): void {
-    if (this.held > 0) this.held--;
-    else this.reportAnomaly();
-    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.giveBack?.(slot.ticket, slot.used, now);
-    if (!this.feeder.fetches) slot.recycle();
-    wake(this, now);
   }
 
   #countTask(outcome: Outcome, serviceMs: number, residenceMs: number, now: number): void {
@@ -348,16 +354,13 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (this.events.listeners.task.length > 0) {
       this.events.emit('task', { lane: this.name, outcome, serviceMs, residenceMs });
     }
-    if (this.#parent !== undefined) this.#parent.#countTask(outcome, serviceMs, residenceMs, now);
+    if (this.parent !== undefined) this.parent.#countTask(outcome, serviceMs, residenceMs, now);
   }
 
   #reserve(limit: number, ticket: Ticket, now: number): Slot | undefined {
     const { gates } = this;
     if (this.held >= limit) return (gates.shut = undefined);
-    if (this.#mustYield(now) && ticket !== TICKETS.standby) {
-      this.#host.governor.defer(this);
-      return undefined;
-    }
+    if (this.#mustYield(now) && ticket !== TICKETS.standby) return void this.#loop.defer(this);
     if (!gates.tryTake(ticket, now)) return undefined;
     this.held++;
     const slot = Slot.for(this);
@@ -366,33 +369,13 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     return slot;
   }
 
-  /** Handlers that never wait would keep the governor's timer from reading the process. */
+  /** Under `enforce`, the governor's timer must get to read the process. */
   #mustYield(now: number): boolean {
-    return this.#enforcing && now > this.#host.governor.lateAt;
+    return (this.isEnforcing || this.feeder.sliceMs !== undefined) && this.#loop.isDue(now);
   }
 
-  #setPace(): void {
-    this.gates.setRates(this.settings.rate, (this.#enforcing ? this.law?.advice.perSecond : undefined) ?? Infinity);
-  }
-
-  /** Takes up the law's latest advice. */
-  follow(): void {
-    this.#setPace();
-    if (this.law === undefined) return;
-    const moved = this.bounds.adaptive !== this.#told.limit;
-    const explanation = moved ? this.bounds.explainAdaptive() : explainLane(this, this.clock.now(), true);
-    if (moved || explanation.reason !== this.#told.reason) this.#decide(explanation);
-  }
-
-  #decide(explanation: Explanation): void {
-    const [from, to] = [this.limit, this.bounds.adaptive];
-    if (this.#enforcing) this.limit = to;
-    const settled = Math.min(this.bounds.settled, this.bounds.share);
-    const isPaced = this.law?.advice.perSecond !== undefined;
-    const told = this.#told;
-    const routine = settled === told.settled && isPaced === told.isPaced && explanation.boundBy === told.boundBy;
-    this.#told = { limit: to, settled, isPaced, boundBy: explanation.boundBy, reason: explanation.reason };
-    const at = this.clock.wall();
-    this.events.emit('decision', { lane: this.name, from, to, ...explanation, applied: this.#enforcing, routine, at });
+  #member(): Membership {
+    if (this.#membership === undefined) throw new FlyballError('FLYBALL_CLOSED', `Lane "${this.name}" is closed.`);
+    return this.#membership;
   }
 }

@@ -2,19 +2,19 @@
 import type { Learned } from '../../laws/law.ts';
 import { createReportedQuota, LONGEST_WAIT_MS, type ReportedQuota } from '../quotas/reported-quota.ts';
 import type { Clock } from '../../support/clock.ts';
-import type { SavedPace } from '../gates/pace-gate.ts';
+import type { Hold } from '../gates/pace-gate.ts';
 import { MOST_QUOTAS } from '../gates/reported-quota-gate.ts';
 import { HALF_LIFE_MS, LAW_LIFE_MS, type LearnedQuota, type Lesson, LIFE_MS } from '../learned.ts';
-import type { SavedGates } from './lane-gates.ts';
+import type { Told } from './lane-gates.ts';
 import type { LaneSettings } from './options.ts';
 
-export interface Knowledge {
+interface Knowledge {
   /** When a task last started or ended. */
   readonly usedAt: number;
   /** The limit that it had settled on, under `enforce`. */
-  limit: number | undefined;
-  learned: Learned | undefined;
-  readonly gates: SavedGates | undefined;
+  readonly limit: number | undefined;
+  readonly learned: Learned | undefined;
+  readonly gates: Told;
 }
 
 /** What to add to a time on the monotonic clock in order to get epoch time. */
@@ -43,26 +43,25 @@ function restoreQuota(stored: LearnedQuota, now: number, offset: number): Report
   return { ...quota, shape, windowMs, lateMs, latencyMs, perCall, used: perCall, perMs, latest, anchor: latest };
 }
 
-function restorePause({ at, retryAfter }: Lesson, now: number, offset: number): SavedPace | undefined {
+function restorePause({ at, retryAfter }: Lesson, now: number, offset: number): Hold | undefined {
   if (retryAfter === undefined) return undefined;
   // A clock that was set back must not lengthen the pause.
   const retryAfterMs = Math.round(Math.min(retryAfter.until - Math.max(at, now + offset), LONGEST_WAIT_MS));
   if (retryAfterMs <= 0) return undefined;
   const reason = `The downstream asked an earlier run for a pause, of which ${retryAfterMs} ms were left.`;
   const boundBy = retryAfter.boundBy === 'outage' ? 'outage' : 'quota';
-  return { dueAt: now + retryAfterMs, hold: { boundBy, reason, evidence: { retryAfterMs } } };
+  return { until: now + retryAfterMs, why: { boundBy, reason, evidence: { retryAfterMs } } };
 }
 
 export function toLesson({ usedAt, limit, learned: law, gates }: Knowledge, clock: Clock): Lesson {
   const offset = epochOffset(clock);
-  const { pace, reported = [] } = gates ?? {};
-  const isPaused = pace?.hold !== undefined && pace.dueAt > clock.now();
-  const boundBy = pace?.hold?.boundBy === 'outage' ? 'outage' : 'quota';
+  const { hold, reported } = gates;
+  const boundBy = hold?.why.boundBy === 'outage' ? 'outage' : 'quota';
   return {
     at: Math.round(usedAt + offset),
     ...(limit !== undefined && { limit }),
     ...(law !== undefined && { law }),
-    ...(isPaused && { retryAfter: { until: Math.ceil(pace.dueAt + offset), boundBy } }),
+    ...(hold && { retryAfter: { until: Math.ceil(hold.until + offset), boundBy } }),
     ...(reported.length > 0 && { quotas: reported.map(([name, quota]) => storeQuota(name, quota, offset)) }),
   };
 }
@@ -84,8 +83,7 @@ export function fromLesson(
     limit: Math.min(max, Math.max(min, Math.round(faded))),
     learned: ageMs < LAW_LIFE_MS ? lesson.law : undefined,
     gates: {
-      pace: restorePause(lesson, now, offset),
-      used: undefined,
+      hold: restorePause(lesson, now, offset),
       reported: quotas.map((quota) => [quota.name, restoreQuota(quota, now, offset)]),
     },
   };

@@ -7,6 +7,7 @@ import type { LaneSettings } from './options.ts';
 
 interface Bounded {
   readonly settings: LaneSettings;
+  readonly law: LawRunner | undefined;
   readonly gates: { readonly shared: SharedGate | undefined };
 }
 
@@ -14,24 +15,22 @@ interface Bounded {
 export class Limit {
   /** The process share. */
   share = Infinity;
+  /** The division of the process that it takes part in, unless it is `fixed`. */
+  shares: ProcessShares | undefined = undefined;
   readonly #lane: Bounded;
-  readonly #law: LawRunner | undefined;
-  readonly #shares: ProcessShares | undefined;
 
-  constructor(lane: Bounded, law: LawRunner | undefined, shares: ProcessShares | undefined) {
+  constructor(lane: Bounded) {
     this.#lane = lane;
-    this.#law = law;
-    this.#shares = shares;
   }
 
   /** The limit if the process had room for anything. */
   get wanted(): number {
-    return Math.min(this.#law?.target ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+    return Math.min(this.#lane.law?.target ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
   }
 
   /** The same, with the law's probes and back-offs left out. */
   get settled(): number {
-    return Math.min(this.#law?.settled ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+    return Math.min(this.#lane.law?.settled ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
   }
 
   /** What `enforce` applies and `observe` advises. */
@@ -53,19 +52,19 @@ export class Limit {
   /** For fetched work in a drain: the law's target is lifted; memory, pool and ceiling hold. */
   get lifted(): number {
     const { max, pool } = this.#lane.settings;
-    const capacity = this.#shares?.capacity;
+    const capacity = this.shares?.capacity;
     return capacity?.paused ? 0 : Math.min(max, poolSlots(pool), capacity?.memorySlots ?? Infinity);
   }
 
   explainFullMemory(): Explanation | undefined {
-    return this.#shares?.capacity.isFull ? this.#shares.explain(this.share) : undefined;
+    return this.shares?.capacity.isFull ? this.shares.explain(this.share) : undefined;
   }
 
   explainAdaptive(): Explanation {
-    if (!this.#law || !this.#shares) return this.explainFixed();
-    if (this.share < this.wanted) return this.#shares.explain(this.share);
+    if (!this.#lane.law || !this.shares) return this.explainFixed();
+    if (this.share < this.wanted) return this.shares.explain(this.share);
     const { max, pool } = this.#lane.settings;
-    const { target, advice } = this.#law;
+    const { target, advice } = this.#lane.law;
     const { boundBy = 'downstream', reason, evidence = {} } = advice;
     if (boundBy === 'outage' || boundBy === 'quota') return { boundBy, reason, evidence };
     if (pool && poolSlots(pool) <= target) return explainPool(pool);

@@ -43,8 +43,14 @@ export interface LaneOptions {
   controller?: Controller | undefined;
 }
 
+/** Marks options whose range and law are meant for another mode, and so are no cause for a warning under `fixed`. */
+export const MAY_IGNORE: unique symbol = Symbol('may ignore');
+
 /** What `update` may change. A `rate` of Infinity removes the rate, and an empty list the quotas. */
-export type LaneChanges = Pick<LaneOptions, 'concurrency' | 'minConcurrency' | 'maxConcurrency' | 'rate' | 'quotas'>;
+export type LaneChanges = Pick<
+  LaneOptions,
+  'mode' | 'concurrency' | 'minConcurrency' | 'maxConcurrency' | 'rate' | 'quotas'
+>;
 
 export const UNSET: unique symbol = Symbol('unset');
 
@@ -97,6 +103,7 @@ export function pickLaneOptions(options: LaneOptions): LaneOptions {
 }
 
 const CHANGE_RULES: check.Rules<LaneChanges> = {
+  mode: LANE_RULES.mode,
   concurrency: LANE_RULES.concurrency,
   minConcurrency: LANE_RULES.minConcurrency,
   maxConcurrency: LANE_RULES.maxConcurrency,
@@ -107,7 +114,7 @@ const CHANGE_RULES: check.Rules<LaneChanges> = {
 /** The options that a lane would have been created with, had it known of these changes. */
 export function applyChanges(given: LaneOptions, changes: Revision): LaneOptions {
   check.checkOptions<LaneChanges>('update', changes, CHANGE_RULES);
-  const options = { ...given, ...pickLaneOptions(changes) };
+  const options: LaneOptions = { ...given, ...pickLaneOptions(changes), ...(changes.mode && { [MAY_IGNORE]: true }) };
   for (const key of changes[UNSET] ?? []) options[key] = undefined;
   if (options.rate === Infinity) options.rate = undefined;
   const { mode, concurrency, minConcurrency = 1, maxConcurrency = Infinity } = options;
@@ -156,7 +163,7 @@ export function resolveLaneSettings(name: string, options: LaneOptions, warn: Wa
     // A shared lane falls back on its minimum while Redis is away.
     (key) => options[key] !== undefined && !(shared && key === 'minConcurrency'),
   );
-  if (mode === 'fixed' && idle.length > 0) {
+  if (mode === 'fixed' && idle.length > 0 && !(MAY_IGNORE in options)) {
     const message = `${owner} is fixed at ${concurrency}, so it does not adapt by ${idle.join(' or ')}. Set mode to observe or enforce.`;
     warn({ code: 'FLYBALL_OPTION_IGNORED', message, lane: name });
   }

@@ -9,7 +9,7 @@ import type { LaneSettings } from './options.ts';
 import type { LaneStats } from './stats.ts';
 
 /** The lane, as its reports see it. */
-interface Reported {
+export interface Reported {
   readonly name: string;
   readonly settings: LaneSettings;
   readonly feeder: Feeder;
@@ -41,14 +41,11 @@ export function explainLane({ feeder, gates, bounds }: Reported, now: number, ad
 }
 
 function quotasOf({ quotas, reportedQuotas }: LaneGates, now: number): QuotaSnapshot[] {
-  const declared = (quotas?.save(now) ?? []).map(({ quota: { unit = 'calls', limit, perMs }, ledger }) => {
-    return { source: 'declared', unit, limit, perMs, used: ledger.total } as const;
-  });
   const reported = [...(reportedQuotas?.quotas.values() ?? [])].map(({ unit, most, windowMs, latest }) => {
     const used = now < latest.startedAt + latest.spanMs ? Math.max(0, most - latest.remaining) : 0;
     return { source: 'reported', unit, limit: most, perMs: windowMs, used } as const;
   });
-  return [...declared, ...reported];
+  return [...(quotas?.snapshot(now) ?? []), ...reported];
 }
 
 export function snapshotLane(lane: Reported, now: number): LaneSnapshot {
@@ -72,6 +69,7 @@ export function snapshotLane(lane: Reported, now: number): LaneSnapshot {
     quotas: quotasOf(lane.gates, now),
     polls: feeder.polls?.(),
     pool: pool?.snapshot(),
+    ...(lane.gates.shared && { shared: lane.gates.shared.snapshot() }),
   };
   return { ...figures, health: healthOf(lane, figures, now) };
 }

@@ -1,18 +1,22 @@
 import type { Clock } from '../../support/clock.ts';
 import { type Result, type Verdict, VERDICTS } from '../outcomes/classify.ts';
 import { timeoutError } from '../../support/errors.ts';
+import { Timer } from '../../support/timer.ts';
 import { type Gate, TICKETS, type Ticket } from '../gates/gate.ts';
 import type { QuotaGate } from '../gates/quota-gate.ts';
 import type { CapacityCap, CappedTask } from '../../capacity/capacity-cap.ts';
 import { NO_GATES } from './lane-gates.ts';
 import type { Judge } from '../outcomes/judge.ts';
+import type { TaskTiming } from './task-timing.ts';
 import { AbortableTask, type Task } from '../task.ts';
 
 /** The lane, as its slots see it. */
 export interface SlotOwner {
   readonly name: string;
   readonly clock: Clock;
-  readonly timeoutMs: number | undefined;
+  readonly settings: { readonly timeoutMs: number | undefined };
+  readonly isSparse: boolean;
+  readonly timing: TaskTiming;
   readonly judge: Judge;
   readonly stats: { readonly medianMs: number };
   readonly gates: { readonly quotas: QuotaGate | undefined };
@@ -50,6 +54,8 @@ export class Slot {
   serial = 0;
   submittedAt = Number.NaN;
   startedAt = Number.NaN;
+  /** If not, its times are only near the truth. */
+  isTimed = true;
   areaAtStartMs = Number.NaN;
   inFlightAtStart = 0;
   replacedSuccess = false;
@@ -59,7 +65,7 @@ export class Slot {
   #task: AbortableTask | undefined = undefined;
   /** Set until it has heard the answer. */
   #listener: SlotListener<never> | undefined = undefined;
-  #cancelTimeout: (() => void) | undefined = undefined;
+  #timeout: Timer | undefined = undefined;
   #running = false;
   #aborted = false;
   /** Set once the lane has been told the outcome, which may be before the handler ends. */
@@ -124,10 +130,13 @@ export class Slot {
     this.#task = task;
     this.#listener = listener;
     this.#running = true;
+    const { isSparse, timing } = owner;
+    this.isTimed = !isSparse || timing.timesNext(now);
     this.submittedAt = submittedAt;
-    this.startedAt = now;
-    owner.started(this, now);
-    if (owner.timeoutMs !== undefined) this.#limitTime(owner.timeoutMs, task);
+    this.startedAt = isSparse ? timing.at : now;
+    owner.started(this, this.startedAt);
+    const { timeoutMs } = owner.settings;
+    if (timeoutMs !== undefined) this.#limitTime(timeoutMs, task);
     const { cap } = owner;
     try {
       const returned = cap === undefined ? handler(task) : cap.run((this.#capped = cap.begin()), handler, task);
@@ -169,13 +178,14 @@ export class Slot {
 
   #limitTime(timeoutMs: number, task: AbortableTask): void {
     const owner = this.#owner;
-    this.#cancelTimeout = owner.clock.after(timeoutMs, () => {
+    this.#timeout = new Timer(owner.clock, () => {
       const now = owner.clock.now();
       const result = { ok: false, error: timeoutError(owner.name, timeoutMs) } as const;
       const verdict = this.#sample(result, now);
       AbortableTask.abort(task, result.error);
       this.#tell(result, verdict, now);
     });
+    this.#timeout.set(timeoutMs);
   }
 
   /** A caller's deadline that ran out mostly in our own queue says nothing of the downstream. */
@@ -188,7 +198,8 @@ export class Slot {
 
   #end(result: Result): void {
     if (!this.#running) return;
-    const now = this.#owner.clock.now();
+    const owner = this.#owner;
+    const now = !this.isTimed && result.ok && owner.isSparse ? owner.timing.at : owner.clock.now();
     if (this.#listener === undefined) return this.#stop(now);
     const verdict = this.#sample(result, now);
     // A decision listener may have abandoned the slot.
@@ -212,9 +223,9 @@ export class Slot {
   }
 
   #stop(now: number): void {
-    if (this.#cancelTimeout !== undefined) {
-      this.#cancelTimeout();
-      this.#cancelTimeout = undefined;
+    if (this.#timeout !== undefined) {
+      this.#timeout.clear();
+      this.#timeout = undefined;
     }
     if (this.#capped !== undefined) {
       this.#capped.cap.end(this.#capped, now);

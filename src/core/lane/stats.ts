@@ -12,10 +12,12 @@ const LONGEST_FADE = 0.9999;
 const LEAST_MARGIN = 10;
 const MOST_MARGIN = 100;
 
+const NONE_SHED: Readonly<Record<ShedReason, number>> = { queueFull: 0, waitTooLong: 0, outage: 0 };
+
 /** Counts and recent times of a lane's finished tasks. */
 export class LaneStats {
   readonly outcomes: Record<Outcome, number> = { success: 0, failure: 0, overload: 0, throttled: 0, ignore: 0 };
-  readonly shed: Record<ShedReason, number> = { queueFull: 0, waitTooLong: 0, outage: 0 };
+  shed = NONE_SHED;
   readonly recent = new RecentFailures();
   /** When a call was last shed. */
   shedAt = -Infinity;
@@ -33,7 +35,7 @@ export class LaneStats {
   }
 
   addShed(reason: ShedReason, calls: number, now: number): void {
-    this.shed[reason] += calls;
+    this.shed = { ...this.shed, [reason]: this.shed[reason] + calls };
     this.shedAt = now;
   }
 
@@ -46,6 +48,11 @@ export class LaneStats {
     this.serviceMs += (serviceMs - this.serviceMs) * weight;
     this.residenceMs += (residenceMs - this.residenceMs) * weight;
     this.longestMs = Math.max(serviceMs, this.longestMs * LONGEST_FADE);
+  }
+
+  addUntimed(): void {
+    this.outcomes.success++;
+    this.finished++;
   }
 
   #addSuccess(ms: number): void {

@@ -27,18 +27,6 @@ export function createLedger(limit: number, perMs: number, earlier?: QuotaLedger
   return { limit, perMs, slices: earlier?.slices.map((slice) => ({ ...slice })) ?? [], total: earlier?.total ?? 0 };
 }
 
-/** A copy with at most `most` + 1 slices. What is merged leaves the span later, never sooner. */
-export function coarsen(ledger: QuotaLedger, most: number, now: number): QuotaLedger {
-  const total = usedAt(ledger, now);
-  const slices: Slice[] = [];
-  for (const { from, to, amount } of ledger.slices) {
-    const last = slices.at(-1);
-    if (last === undefined || from - last.from >= ledger.perMs / most) slices.push({ from, to, amount });
-    else Object.assign(last, { to, amount: last.amount + amount });
-  }
-  return { limit: ledger.limit, perMs: ledger.perMs, slices: [...slices], total };
-}
-
 export function usedAt(ledger: QuotaLedger, now: number): number {
   const { slices, perMs } = ledger;
   for (let first = slices[0]; first !== undefined && first.to + perMs <= now + TOLERANCE; first = slices[0]) {

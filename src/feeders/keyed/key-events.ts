@@ -1,13 +1,15 @@
-import { Events, type Lane } from '../../core/index.ts';
+import { Events, type LaneHost } from '../../core/index.ts';
 import type { Notice } from '../../support/notice.ts';
 
 /** The events of a limiter's keys. Only warnings get out, sparingly and in the parent's name, since keys are many. */
 export class KeyEvents extends Events {
-  readonly #parent: Lane;
+  readonly #events: Events;
+  readonly #parentName: () => string;
 
-  constructor(parent: Lane) {
-    super(() => parent.clock.now());
-    this.#parent = parent;
+  constructor({ clock, events }: LaneHost, parentName: () => string) {
+    super(() => clock.now());
+    this.#events = events;
+    this.#parentName = parentName;
   }
 
   override warn(warning: Notice): void {
@@ -15,6 +17,6 @@ export class KeyEvents extends Events {
   }
 
   override warnSparingly(warning: Notice): void {
-    this.#parent.events.warnSparingly({ ...warning, lane: this.#parent.name });
+    this.#events.warnSparingly({ ...warning, lane: this.#parentName() });
   }
 }

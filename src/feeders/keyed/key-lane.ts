@@ -2,76 +2,50 @@ import {
   type Feeder,
   isStalled,
   type KeySnapshot,
-  type Knowledge,
-  knowledgeOf,
   Lane,
   type LaneHost,
   type LaneSettings,
-  type Lesson,
   type Membership,
-  type Outage,
 } from '../../core/index.ts';
-import type { LawFactory, Learned } from '../../laws/law.ts';
+import type { HeapNode } from '../../support/heap.ts';
+import type { Linked, LinkedList } from '../../support/linked-list.ts';
+import type { AcceptedCalls } from '../limiter/accepted-calls.ts';
 import { Dispatcher, type DispatcherHost } from '../limiter/dispatcher.ts';
 import type { CallPolicy } from '../limiter/options.ts';
-import type { SavedGuard } from '../limiter/outage-guard.ts';
-import { type KeyLine, type Parent, TotalGate } from './total-gate.ts';
-
-/** All that is kept of a key that has been idle for a while. */
-export interface SavedKey extends Knowledge {
-  /** For a key that only an earlier run has used. It is handed on as it came, or it would fade twice. */
-  lesson?: Lesson | undefined;
-  /** Reported quotas count calls by their serial numbers. */
-  readonly starts: number;
-  /** The slots that it may hold while they are scarce. */
-  readonly earned?: number;
-  readonly outage: Outage | undefined;
-  readonly guard: SavedGuard | undefined;
-}
+import { type Parent, TotalGate } from './total-gate.ts';
 
 /** What a keyed limiter lends each of its keys. */
 export interface KeyOwner {
   readonly lane: Parent;
-  readonly line: KeyLine;
   readonly keyHost: LaneHost;
   readonly keySettings: LaneSettings;
   readonly policy: CallPolicy;
-  count(submittedAt: number, change: number): void;
+  readonly accepted: AcceptedCalls;
   /** The key has no call and no slot. It may be said more than once. */
   rested(key: KeyLane): void;
 }
 
-/** One key at work: a lane and a dispatcher of its own, of which the controller knows nothing. */
-export class KeyLane implements DispatcherHost, Membership {
+/** The one record of a key, for as long as it is known: a lane and its dispatcher, of which the controller knows nothing. */
+export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
+  // These four are the table's.
+  previous: KeyLane | undefined = undefined;
+  next: KeyLane | undefined = undefined;
+  list: LinkedList<KeyLane> | undefined = undefined;
+  kept: HeapNode<KeyLane> | undefined = undefined;
   readonly key: string;
   readonly dispatcher: Dispatcher;
-  readonly settings: LaneSettings;
   readonly #owner: KeyOwner;
-  /** Calls that have not settled, or are being submitted. */
-  #calls = 0;
-  #learned: Learned | undefined;
-  #total!: TotalGate;
+  /** Calls that are being submitted. */
+  #submitting = 0;
 
-  constructor(key: string, owner: KeyOwner, saved: SavedKey | undefined) {
+  constructor(key: string, owner: KeyOwner) {
     this.key = key;
     this.#owner = owner;
-    this.#learned = saved?.learned;
-    const { min, max, concurrency, shared } = owner.keySettings;
-    const start = Math.min(max, Math.max(min, saved?.limit ?? concurrency));
-    this.settings = {
-      ...owner.keySettings,
-      concurrency: start,
-      law: this.#createLaw,
-      shared: shared && { ...shared, name: `${shared.name} ${key}` },
-    };
-    this.dispatcher = new Dispatcher(owner.policy, this);
-    if (saved === undefined) return;
-    const { lane, outageGuard } = this.dispatcher;
-    lane.starts = saved.starts;
-    lane.outage = saved.outage;
-    if (saved.earned) this.#total.earned = saved.earned;
-    if (saved.gates) lane.gates.restore(saved.gates);
-    if (saved.guard) outageGuard?.restore(saved.guard);
+    this.dispatcher = new Dispatcher(this);
+  }
+
+  get lane(): Lane {
+    return this.dispatcher.lane;
   }
 
   /** Greater for a key that an operator would rather hear of, and 0 for one that is well. */
@@ -82,24 +56,15 @@ export class KeyLane implements DispatcherHost, Membership {
     return rank * 2 ** 32 + heldUp;
   }
 
-  /** The key stays busy meanwhile, whatever else ends. */
-  lend(use: (dispatcher: Dispatcher) => void): void {
-    this.#calls++;
-    try {
-      use(this.dispatcher);
-    } finally {
-      this.#calls--;
-      this.#restIfIdle();
-    }
+  /** The key stays busy from here until `submitted`, whatever else ends. */
+  submitting(): Dispatcher {
+    this.#submitting++;
+    return this.dispatcher;
   }
 
-  /** For a key that is idle. */
-  save(): SavedKey {
-    const { lane, outageGuard } = this.dispatcher;
-    const outage = lane.outage?.shrink();
-    const { usedAt, limit, learned, gates } = knowledgeOf(lane);
-    const guard = outage && outageGuard?.save();
-    return { usedAt, limit, learned, gates, starts: lane.starts, earned: this.#total.earned, outage, guard };
+  submitted(): void {
+    this.#submitting--;
+    this.emptied();
   }
 
   snapshot(): KeySnapshot {
@@ -114,48 +79,52 @@ export class KeyLane implements DispatcherHost, Membership {
 
   // Called by the dispatcher.
 
+  get policy(): CallPolicy {
+    return this.#owner.policy;
+  }
+
+  get accepted(): AcceptedCalls {
+    return this.#owner.accepted;
+  }
+
   openLane(feeder: Feeder): Lane {
-    const { lane: parent, line, keyHost } = this.#owner;
+    const { lane: parent, keyHost } = this.#owner;
     const lane = new Lane(`${parent.name} ${this.key}`, this, feeder, keyHost, parent);
-    this.#total = new TotalGate(lane, parent, line, () => this.#restIfIdle());
-    lane.gates.add(this.#total);
+    lane.gates.add(new TotalGate(lane, parent, this));
     return lane;
   }
 
-  count(submittedAt: number, change: number): void {
-    this.#calls += change;
-    this.#owner.count(submittedAt, change);
-    this.#restIfIdle();
+  /** An idle key keeps no timer. */
+  emptied(): void {
+    const { lane, outageGuard, calls } = this.dispatcher;
+    if (this.#submitting + calls + lane.held > 0) return;
+    this.#owner.rested(this);
+    outageGuard?.review(0);
+    lane.withdraw();
   }
 
   // Called by the lane.
 
+  get settings(): LaneSettings {
+    const { keySettings } = this.#owner;
+    const { shared } = keySettings;
+    return shared ? { ...keySettings, shared: { ...shared, name: `${shared.name} ${this.key}` } } : keySettings;
+  }
+
   /** The owner has checked the changes, and taken them up. */
   update(): LaneSettings {
-    return { ...this.#owner.keySettings, law: this.#createLaw };
+    return this.settings;
+  }
+
+  rehearse(): () => void {
+    return () => {};
   }
 
   leave(): void {}
-
-  /** Only the first law goes on from what was saved: a lane makes another in order to forget. */
-  readonly #createLaw: LawFactory = (settings) => {
-    const learned = this.#learned;
-    this.#learned = undefined;
-    return this.#owner.keySettings.law(learned === undefined ? settings : { ...settings, learned });
-  };
 
   #stalledMs(now: number): number | undefined {
     const { lane } = this.dispatcher;
     const oldestMs = lane.oldestMs(now);
     return isStalled(lane.stats, oldestMs, now) ? oldestMs : undefined;
-  }
-
-  /** An idle key keeps no timer. */
-  #restIfIdle(): void {
-    const { lane, outageGuard } = this.dispatcher;
-    if (this.#calls > 0 || lane.held > 0) return;
-    this.#owner.rested(this);
-    outageGuard?.review(0, false);
-    lane.withdraw();
   }
 }

@@ -1,31 +1,25 @@
-import { fromLesson, type KeyLesson, knowledgeOf, LEARNED_VERSION, toLesson } from '../../core/index.ts';
-import type { Clock } from '../../support/clock.ts';
-import { type Linked, LinkedList } from '../../support/linked-list.ts';
-import { KeyLane, type KeyOwner, type SavedKey } from './key-lane.ts';
+import { FlyballError } from '../../support/errors.ts';
+import { Heap } from '../../support/heap.ts';
+import { LinkedList } from '../../support/linked-list.ts';
+import { KeyLane, type KeyOwner } from './key-lane.ts';
 
-/** This many of the keys that were last busy keep their lanes, so that a key in steady use loses nothing between calls. */
+/** This many of the keys that were last busy are watched for trouble, and keep their last error and their place in a fleet. */
 const MOST_RECENT = 128;
 
-/** This many of the keys that were last used are handed on to a later run. */
-const MOST_LESSONS = 1000;
-
-/** It has a lane while it is in the list of busy or of recent keys, and otherwise what was saved. */
-interface Entry extends Linked<Entry> {
-  readonly key: string;
-  list: LinkedList<Entry>;
-  lane: KeyLane | undefined;
-  saved: SavedKey | undefined;
-}
-
-/** A limiter's keys. Each goes from busy to recent to saved, and is forgotten beyond `maxKeys`. All steps are O(1). */
+/**
+ * A limiter's keys. Each goes from busy to recent to idle, and beyond `maxKeys` the one idle longest is forgotten.
+ * A key with a quota or a wait in force is kept until that ends.
+ */
 export class KeyTable {
   readonly #owner: KeyOwner;
   readonly #maxKeys: number;
-  /** Bounded by `maxKeys`, or by the number of busy keys if that is more. */
-  readonly #entries = new Map<string, Entry>();
-  readonly #busy = new LinkedList<Entry>();
-  readonly #recent = new LinkedList<Entry>();
-  readonly #saved = new LinkedList<Entry>();
+  /** Bounded by `maxKeys` and the number of busy keys together. */
+  readonly #keys = new Map<string, KeyLane>();
+  readonly #busy = new LinkedList<KeyLane>();
+  readonly #recent = new LinkedList<KeyLane>();
+  readonly #idle = new LinkedList<KeyLane>();
+  /** By the time from which they may be forgotten. */
+  readonly #kept = new Heap<KeyLane>();
 
   constructor(owner: KeyOwner, maxKeys: number) {
     this.#owner = owner;
@@ -33,99 +27,90 @@ export class KeyTable {
   }
 
   get size(): number {
-    return this.#entries.size;
+    return this.#keys.size;
   }
 
-  get busyCount(): number {
-    return this.#busy.size;
+  get(key: string): KeyLane | undefined {
+    return this.#keys.get(key);
   }
 
-  /** The key counts as busy until `rest`. */
+  /** The key counts as busy until `rest`. It throws if there is no room for a new one. */
   open(key: string): KeyLane {
-    const found = this.#entries.get(key);
-    const lane = found?.lane ?? new KeyLane(key, this.#owner, found?.saved);
-    if (found === undefined) {
-      const entry = { key, list: this.#busy, lane, saved: undefined, previous: undefined, next: undefined };
-      this.#entries.set(key, entry);
-      this.#busy.push(entry);
-      this.#forgetSurplus();
-    } else if (found.list !== this.#busy) {
-      found.lane = lane;
-      found.saved = undefined;
-      this.#move(found, this.#busy);
-    }
+    const lane = this.#keys.get(key) ?? this.#add(key);
+    if (lane.list !== this.#busy) this.#move(lane, this.#busy);
     return lane;
   }
 
-  /** A lane to look at, which changes nothing. */
-  peek(key: string): KeyLane | undefined {
-    const entry = this.#entries.get(key);
-    return entry && (entry.lane ?? new KeyLane(key, this.#owner, entry.saved));
-  }
-
   rest(lane: KeyLane): void {
-    const entry = this.#entries.get(lane.key);
-    if (entry?.lane !== lane || entry.list !== this.#busy) return;
-    this.#move(entry, this.#recent);
-    this.#forgetSurplus();
-    const oldest = this.#recent.first;
-    if (oldest === undefined || this.#recent.size <= MOST_RECENT) return;
-    oldest.saved = oldest.lane?.save();
-    oldest.lane?.dispatcher.lane.gates.shared?.close();
-    oldest.lane = undefined;
-    this.#move(oldest, this.#saved);
+    if (lane.list !== this.#busy) return;
+    this.#move(lane, this.#recent);
+    if (this.#keys.size > this.#maxKeys) this.#shrinkTo(this.#maxKeys);
+    if (this.#recent.size > MOST_RECENT) this.#retire(this.#recent.first!, this.#idle);
   }
 
   busy(): KeyLane[] {
-    return this.#busy.toArray().map(({ lane }) => lane!);
+    return this.#busy.toArray();
   }
 
   recent(): KeyLane[] {
-    return this.#recent.toArray().map(({ lane }) => lane!);
-  }
-
-  saved(): SavedKey[] {
-    return this.#saved.toArray().map(({ saved }) => saved!);
+    return this.#recent.toArray();
   }
 
   /** The least recently used comes first. */
-  lessons(clock: Clock): KeyLesson[] {
-    const entries = [...this.#saved.toArray(), ...this.#recent.toArray(), ...this.#busy.toArray()];
-    return entries.slice(-MOST_LESSONS).map(({ key, lane, saved }) => ({
-      ...(saved?.lesson ?? toLesson(saved ?? knowledgeOf(lane!.dispatcher.lane), clock)),
-      key,
-    }));
+  all(): KeyLane[] {
+    const kept = this.#kept.size > 0 ? [...this.#keys.values()].filter((lane) => lane.kept !== undefined) : [];
+    return [...kept, ...this.#idle.toArray(), ...this.recent(), ...this.busy()];
   }
 
-  recall(lessons: readonly KeyLesson[], clock: Clock): void {
-    for (const lesson of lessons) {
-      const { key } = lesson;
-      const lane = this.#entries.get(key)?.lane?.dispatcher.lane;
-      // Its first call came while the store was read.
-      lane?.memory.recall({ ...lesson, version: LEARNED_VERSION });
-      const known = this.#entries.has(key) ? undefined : fromLesson(lesson, this.#owner.keySettings, clock);
-      if (known === undefined) continue;
-      const saved = { ...known, lesson, starts: 0, outage: undefined, guard: undefined };
-      const entry = { key, list: this.#saved, lane: undefined, saved, previous: undefined, next: undefined };
-      this.#entries.set(key, entry);
-      this.#saved.push(entry);
-    }
-    this.#forgetSurplus();
+  /** For a key that only an earlier run has used. Nothing if there is no room. */
+  addIdle(key: string): KeyLane | undefined {
+    this.#shrinkTo(this.#maxKeys - 1);
+    if (this.#keys.size >= this.#maxKeys) return undefined;
+    const lane = this.#add(key);
+    this.#move(lane, this.#idle);
+    return lane;
   }
 
-  #move(entry: Entry, list: LinkedList<Entry>): void {
-    entry.list.remove(entry);
-    entry.list = list;
-    list.push(entry);
+  #add(key: string): KeyLane {
+    this.#shrinkTo(this.#maxKeys - 1);
+    if (this.#kept.size >= this.#maxKeys) throw this.#noRoom();
+    const lane = new KeyLane(key, this.#owner);
+    this.#keys.set(key, lane);
+    return lane;
   }
 
-  #forgetSurplus(): void {
-    while (this.#entries.size > this.#maxKeys) {
-      const oldest = this.#saved.first ?? this.#recent.first;
+  #move(lane: KeyLane, list: LinkedList<KeyLane> | undefined): void {
+    if (lane.kept !== undefined) this.#kept.remove(lane.kept);
+    lane.kept = undefined;
+    lane.list?.remove(lane);
+    lane.list = list;
+    list?.push(lane);
+  }
+
+  #retire(key: KeyLane, list: LinkedList<KeyLane> | undefined): void {
+    this.#move(key, list);
+    key.lane.outage?.shrink();
+    key.lane.gates.shared?.rest();
+  }
+
+  #shrinkTo(most: number): void {
+    while (this.#keys.size > most) {
+      const now = this.#owner.lane.clock.now();
+      const { top } = this.#kept;
+      const oldest = top !== undefined && top.key <= now ? top.item : (this.#idle.first ?? this.#recent.first);
       if (oldest === undefined) return;
-      oldest.lane?.dispatcher.lane.gates.shared?.close();
-      oldest.list.remove(oldest);
-      this.#entries.delete(oldest.key);
+      this.#retire(oldest, undefined);
+      const until = oldest.lane.gates.inForceUntil(now);
+      if (until > now) oldest.kept = this.#kept.push(oldest, until);
+      else this.#keys.delete(oldest.key);
     }
+  }
+
+  #noRoom(): FlyballError {
+    const { name, clock } = this.#owner.lane;
+    const message = `Lane "${name}" has no room for a new key: its maxKeys of ${this.#maxKeys} all have a quota or a wait in force. Raise maxKeys.`;
+    return new FlyballError('FLYBALL_TOO_MANY_KEYS', message, {
+      retryAfterMs: Math.ceil(this.#kept.top!.key - clock.now()),
+    });
   }
 }

@@ -5,6 +5,7 @@ import {
   type Feeder,
   hubOf,
   type KeySnapshot,
+  type LaneChanges,
   type LaneHost,
   type LaneOptions,
   type LaneSettings,
@@ -12,17 +13,17 @@ import {
   sumReports,
 } from '../../core/index.ts';
 import type { Explanation } from '../../laws/law.ts';
-import { FlyballError } from '../../support/errors.ts';
+import type { FlyballError } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import type { Dispatcher } from '../limiter/dispatcher.ts';
 import { type CallPolicy, callPolicy } from '../limiter/options.ts';
-import { Unsettled } from '../limiter/unsettled.ts';
+import { AcceptedCalls } from '../limiter/accepted-calls.ts';
 import { KeyEvents } from './key-events.ts';
 import { KeyLane, type KeyOwner } from './key-lane.ts';
 import { KeyTable } from './key-table.ts';
 import { DEFAULT_GIVE_UP_MS, DEFAULT_MAX_KEYS, type KeyedChanges, type KeyedLimiterOptions } from './options.ts';
 import { ParentLane, parentLimit, parentOptions } from './parent-lane.ts';
-import { KeyLine } from './total-gate.ts';
+import type { KeyLine } from './total-gate.ts';
 
 const BY_KEYS: Explanation = {
   boundBy: 'downstream',
@@ -39,39 +40,44 @@ const KEPT_BACK: Explanation = {
 /** Sends each call to the dispatcher of its key, and feeds the parent lane with the keys that wait for a turn. */
 export class KeyedDispatcher implements Feeder, KeyOwner {
   readonly fetches = false;
-  readonly lane: ParentLane;
-  readonly line = new KeyLine();
+  lane!: ParentLane;
+  readonly accepted: AcceptedCalls;
   readonly keyHost: LaneHost;
   readonly policy: CallPolicy;
   keySettings!: LaneSettings;
   #keyOptions!: LaneOptions;
   readonly #keys: KeyTable;
-  readonly #unsettled = new Unsettled();
-  #closing: Promise<CloseReport> | undefined = undefined;
 
   /** `kind` names a lane that has no name. */
   constructor(kind: string, options: KeyedLimiterOptions) {
     const { maxTotal, maxKeys = DEFAULT_MAX_KEYS, giveUpAfterMs = DEFAULT_GIVE_UP_MS } = options;
     const hub = hubOf(options.controller);
     this.policy = callPolicy({ ...options, giveUpAfterMs });
+    this.accepted = new AcceptedCalls(hub.clock, () => this);
     this.#keys = new KeyTable(this, maxKeys);
+    const { clock, random, governor } = hub;
+    this.keyHost = {
+      clock,
+      random,
+      governor,
+      events: new KeyEvents(hub, () => this.lane.name),
+      reportAnomaly: () => this.lane.reportAnomaly(),
+    };
     const derive = (name: string, given: LaneOptions): LaneOptions => {
       const settings = resolveLaneSettings(name, given, (warning) => hub.events.warnSparingly(warning));
       this.#keyOptions = { ...given, mode: settings.mode, pool: undefined };
       this.keySettings = { ...settings, pool: undefined };
       return parentOptions(settings, maxTotal);
     };
-    this.lane = hub.openCustomLane(kind, options, this, derive, (name, membership) => {
-      return new ParentLane(name, membership, this, hub, this.#keys);
+    hub.openCustomLane(kind, options, this, derive, (name, membership) => {
+      // Keys that an earlier run learned of are made before `openCustomLane` returns.
+      return (this.lane = new ParentLane(name, membership, this, hub, this.#keys));
     });
     this.lane.isTotalDefault = maxTotal === undefined;
     this.lane.keyConcurrency = this.keySettings.concurrency;
-    const { clock, random, governor } = hub;
-    const reportAnomaly = (): void => this.lane.reportAnomaly();
-    this.keyHost = { clock, random, governor, events: new KeyEvents(this.lane), reportAnomaly };
     try {
       // A law that cannot be made is an error now, as for any limiter, and not at the first call.
-      new KeyLane('', this, undefined);
+      new KeyLane('', this);
     } catch (error) {
       this.lane.close();
       throw error;
@@ -79,64 +85,64 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
   }
 
   get isClosed(): boolean {
-    return this.#closing !== undefined;
+    return this.accepted.drain.hasBegun;
   }
 
-  /** Lends the key's dispatcher, for submitting a call. It throws if the limiter is closed. */
+  get line(): KeyLine {
+    return this.lane.line;
+  }
+
+  /** The key, for submitting a call. It throws if the limiter is closed, or has no room for a new key. */
+  open(key: string): KeyLane {
+    if (this.isClosed) throw this.accepted.closedError();
+    return this.#keys.open(key);
+  }
+
   withKey(key: string, use: (dispatcher: Dispatcher) => void): void {
-    if (this.isClosed) throw new FlyballError('FLYBALL_CLOSED', `Lane "${this.lane.name}" is closed.`);
-    this.#keys.open(key).lend(use);
+    const opened = this.open(key);
+    try {
+      use(opened.submitting());
+    } finally {
+      opened.submitted();
+    }
   }
 
   keySnapshot(key: string): KeySnapshot | undefined {
-    return this.#keys.peek(key)?.snapshot();
+    return this.#keys.get(key)?.snapshot();
   }
 
-  update(all: KeyedChanges): void {
-    check.checkValue(
-      'update: the argument',
-      all,
-      check.rule('an object', (value) => Object(value) === value),
-    );
+  plan(all: KeyedChanges): { readonly own: LaneChanges; apply(updateParent: () => void): void } {
+    const anObject = check.rule('an object', (value) => Object(value) === value);
+    check.checkValue('update: the argument', all, anObject);
     const { maxTotal, ...changes } = all;
     if (maxTotal !== undefined) check.checkValue('update: maxTotal', maxTotal, check.count);
     const { lane } = this;
     const options = applyChanges(this.#keyOptions, changes);
     const settings = resolveLaneSettings(lane.name, options, (warning) => lane.events.warnSparingly(warning));
-    lane.update(maxTotal === undefined ? {} : parentLimit(lane.mode, maxTotal));
-    lane.isTotalDefault &&= maxTotal === undefined;
-    lane.keyConcurrency = settings.concurrency;
-    this.#keyOptions = options;
-    this.keySettings = settings;
-    if (changes.concurrency !== undefined) {
-      for (const saved of this.#keys.saved()) saved.limit = saved.learned = saved.lesson = undefined;
-    }
-    for (const { dispatcher } of [...this.#keys.busy(), ...this.#keys.recent()]) dispatcher.lane.update(changes);
-  }
-
-  pause(): void {
-    if (!this.isClosed) this.lane.pause();
-  }
-
-  idle(): Promise<void> {
-    return this.#unsettled.settledBy(Infinity) ?? Promise.resolve();
-  }
-
-  // Called by the keys.
-
-  count(submittedAt: number, change: number): void {
-    this.#unsettled.add(submittedAt, change);
+    const apply = (updateParent: () => void): void => {
+      lane.isTotalDefault &&= maxTotal === undefined;
+      lane.keyConcurrency = settings.concurrency;
+      [this.#keyOptions, this.keySettings] = [{ ...options, mode: settings.mode }, settings];
+      const keys = this.#keys.all();
+      updateParent();
+      for (const key of keys) key.lane.update(changes);
+    };
+    return { own: { mode: settings.mode, ...(maxTotal !== undefined && parentLimit(maxTotal)) }, apply };
   }
 
   rested(key: KeyLane): void {
     this.#keys.rest(key);
   }
 
+  abortAll(error: FlyballError): CloseReport {
+    return sumReports(this.#keys.busy().map(({ dispatcher }) => dispatcher.abortAll(error)));
+  }
+
   // Called by the parent lane and the controller.
 
   /** Calls that wait only on their own keys count as one: they need the pulse, but no greater share of the process. */
   waiting(): number {
-    const calls = this.#unsettled.count - this.lane.held;
+    const calls = this.accepted.count - this.lane.held;
     return Math.max(this.line.size, this.line.size > 0 ? calls : Math.min(1, calls));
   }
 
@@ -152,21 +158,10 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
   }
 
   flush(): Promise<void> | undefined {
-    this.lane.resume();
-    return this.#unsettled.settledBy(this.lane.clock.now());
+    return this.accepted.flush();
   }
 
   close(options: CloseOptions): Promise<CloseReport> {
-    // Set before any key drains, since that may start tasks which submit calls.
-    this.#closing ??= Promise.resolve().then(async () => {
-      const report = sumReports(await reports);
-      for (const { dispatcher } of this.#keys.recent()) dispatcher.lane.gates.shared?.close();
-      this.lane.close();
-      return report;
-    });
-    // A later close may have less patience than the first.
-    const reports = Promise.all(this.#keys.busy().map(({ dispatcher }) => dispatcher.close(options)));
-    this.lane.resume();
-    return this.#closing;
+    return this.accepted.drain.close(options);
   }
 }

@@ -1,15 +1,15 @@
-import { checkCloseOptions, type KeySnapshot } from '../../core/index.ts';
+import type { KeySnapshot, LaneHandle } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from '../limiter/call.ts';
-import type { Limiter } from '../limiter/limiter.ts';
+import { controlsOf, type Limiter } from '../limiter/limiter.ts';
 import type { Mapper, Settled } from '../limiter/map-options.ts';
-import { RUN_RULES, type RunOptions } from '../limiter/options.ts';
+import { NO_OPTIONS, RUN_RULES, type RunOptions } from '../limiter/options.ts';
 import { KeyedDispatcher } from './keyed-dispatcher.ts';
 import { keyedMap, type KeyedMapOptions } from './keyed-map.ts';
 import { type Key, KEYED_RULES, type KeyedChanges, type KeyedLimiterOptions, toKey } from './options.ts';
 
 /** Its methods need no `this`, so they can be passed around. */
-export interface KeyedLimiter extends Pick<Limiter, 'pause' | 'resume' | 'idle' | 'snapshot' | 'learned' | 'close'> {
+export interface KeyedLimiter extends LaneHandle<KeyedChanges>, Pick<Limiter, 'idle'> {
   /** Runs the handler when its key has a slot, and settles as it does. */
   run<Value>(this: void, key: Key, handler: Handler<Value>, options?: RunOptions): Promise<Value>;
   /** Maps an input of any length, and yields each item's value or error as it comes. */
@@ -26,13 +26,9 @@ export interface KeyedLimiter extends Pick<Limiter, 'pause' | 'resume' | 'idle' 
     mapper: Mapper<Item, Value>,
     options: KeyedMapOptions<Item> & { settle?: false | undefined },
   ): AsyncGenerator<Value, void, undefined>;
-  /** Changes `maxTotal`, or the limits, the rate or the quotas of every key. On an error it changes nothing. */
-  update(this: void, changes: KeyedChanges): void;
   /** Nothing for a key that was never used, or has been forgotten. */
   keySnapshot(this: void, key: Key): KeySnapshot | undefined;
 }
-
-const NO_OPTIONS: RunOptions = {};
 
 /** A limiter for each key, such as a host, under one total. */
 export function createKeyedLimiter(options: KeyedLimiterOptions = {}): KeyedLimiter {
@@ -41,26 +37,16 @@ export function createKeyedLimiter(options: KeyedLimiterOptions = {}): KeyedLimi
 }
 
 export function keyedLimiterOf(keyed: KeyedDispatcher): KeyedLimiter {
-  const { lane } = keyed;
   return {
+    ...controlsOf(keyed),
     run: <Value>(key: Key, handler: Handler<Value>, options = NO_OPTIONS) =>
       new Promise<unknown>((resolve) => {
         const name = toKey('run: the key', key);
         check.checkValue('run: the task', handler, check.callback);
         if (options !== NO_OPTIONS) check.checkOptions('run', options, RUN_RULES);
-        keyed.withKey(name, (to) => to.submit(new Call(to, handler, resolve, lane.clock.now()), options));
+        keyed.withKey(name, (to) => to.submit(new Call(to, handler, resolve, to.now(options)), options));
       }) as Promise<Value>,
     map: ((items, mapper, options) => keyedMap(keyed, items, mapper, options)) as KeyedLimiter['map'],
-    pause: () => keyed.pause(),
-    resume: () => lane.resume(),
-    idle: () => keyed.idle(),
-    update: (changes) => keyed.update(changes),
-    snapshot: () => lane.snapshot(),
-    learned: () => lane.memory.learned(),
     keySnapshot: (key) => keyed.keySnapshot(toKey('keySnapshot: the key', key)),
-    async close(options = {}) {
-      checkCloseOptions(options);
-      return keyed.close(options);
-    },
   };
 }

@@ -6,7 +6,7 @@ import { LIMITER_RULES, type LimiterOptions } from '../limiter/options.ts';
 export interface KeyedLimiterOptions extends LimiterOptions {
   /** The most calls running over all keys. Default 1,000, or what the `pool` has room for. */
   maxTotal?: number | undefined;
-  /** Beyond this many keys, those that have been idle longest are forgotten. Default 10,000. */
+  /** Beyond this many keys, those that have been idle longest are forgotten, unless a quota or a wait is in force. Default 10,000. */
   maxKeys?: number | undefined;
   /** After this long with only refusals or overload, a key's calls fail with `FLYBALL_OUTAGE`. Default 30,000. */
   giveUpAfterMs?: number | undefined;

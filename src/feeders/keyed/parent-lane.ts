@@ -8,13 +8,15 @@ import {
   type LaneOptions,
   type LaneSettings,
   type LaneSnapshot,
+  MAY_IGNORE,
   type Membership,
   poolSlots,
 } from '../../core/index.ts';
 import type { LawFactory } from '../../laws/law.ts';
 import type { KeyLane } from './key-lane.ts';
+import { KeyLine } from './total-gate.ts';
 import type { KeyTable } from './key-table.ts';
-import { KeysMemory } from './keys-memory.ts';
+import { KeysLearning } from './keys-learning.ts';
 
 const MOST_TROUBLED = 10;
 /** Slots are scarce once this part of the total is out, and at least as many as this number of keys start with. */
@@ -24,13 +26,12 @@ const SCARCE = { part: 0.5, keys: 4 };
 const holdStill: LawFactory = () => ({ record: () => undefined });
 
 /** A law that holds still keeps the limit at `maxTotal`. */
-export function parentLimit(mode: LaneSettings['mode'], maxTotal: number): LaneChanges {
-  return { concurrency: maxTotal, maxConcurrency: mode === 'fixed' ? undefined : maxTotal };
-}
+export const parentLimit = (maxTotal: number): LaneChanges => ({ concurrency: maxTotal, maxConcurrency: maxTotal });
 
 export function parentOptions({ mode, max, pool }: LaneSettings, maxTotal: number | undefined): LaneOptions {
   const limit = maxTotal ?? Math.max(1, Math.min(Math.max(1000, max), poolSlots(pool)));
-  return { mode, pool, law: mode === 'fixed' ? undefined : holdStill, ...parentLimit(mode, limit) };
+  const options = { mode, pool, law: holdStill, ...parentLimit(limit), [MAY_IGNORE]: true };
+  return options;
 }
 
 function mostTroubled(keys: readonly KeyLane[], now: number): KeyLane[] {
@@ -44,22 +45,29 @@ function mostTroubled(keys: readonly KeyLane[], now: number): KeyLane[] {
   return worst.map(({ key }) => key);
 }
 
+interface KeysFeeder extends Feeder {
+  /** Checks changes, and gives the parent's part of them, with what applies the rest to the keys around the parent's own update. */
+  plan(changes: LaneChanges): { readonly own: LaneChanges; apply(updateParent: () => void): void };
+}
+
 /** The one lane that the controller sees of a keyed limiter. Its slots are held for the tasks of its keys. */
 export class ParentLane extends Lane {
   /** Nobody has then said that so many tasks fit in memory. */
   isTotalDefault = true;
+  readonly line = new KeyLine();
   keyConcurrency = DEFAULT_CONCURRENCY;
+  declare readonly feeder: KeysFeeder;
   readonly #keys: KeyTable;
-  readonly #memory: KeysMemory;
+  readonly #learning: KeysLearning;
 
-  constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, keys: KeyTable) {
+  constructor(name: string, membership: Membership, feeder: KeysFeeder, host: LaneHost, keys: KeyTable) {
     super(name, membership, feeder, host);
     this.#keys = keys;
-    this.#memory = new KeysMemory(this, keys);
+    this.#learning = new KeysLearning(this, keys);
   }
 
-  override get memory(): KeysMemory {
-    return this.#memory;
+  override get learning(): KeysLearning {
+    return this.#learning;
   }
 
   get trustedSlots(): number | undefined {
@@ -70,9 +78,23 @@ export class ParentLane extends Lane {
     return Math.max(SCARCE.part * this.settings.concurrency, SCARCE.keys * this.keyConcurrency);
   }
 
+  override rehearse(changes: LaneChanges): () => void {
+    return super.rehearse(this.feeder.plan(changes).own);
+  }
+
+  override update(changes: LaneChanges): void {
+    const plan = this.feeder.plan(changes);
+    super.rehearse(plan.own)();
+    plan.apply(() => super.update(plan.own));
+  }
+
+  override close(): void {
+    for (const { lane } of [...this.#keys.busy(), ...this.#keys.recent()]) lane.close();
+    super.close();
+  }
+
   override pulse(now: number): void {
-    for (const { dispatcher } of this.#keys.busy()) {
-      const { lane } = dispatcher;
+    for (const { lane } of this.#keys.busy()) {
       // A key that only waits for its turn has nothing to tell its law, and there may be very many.
       if (lane.held > 0 || !lane.gates.shut?.isInLine) lane.pulse(now);
     }

@@ -50,6 +50,7 @@ export class KeyLine {
 export interface Parent extends Lane {
   /** With this many slots out, the rest are kept for keys that answer. */
   readonly scarceFrom: number;
+  readonly line: KeyLine;
 }
 
 /** Each task of a key holds a slot of the parent lane, which stands for `maxTotal`, the process and the pool. */
@@ -62,19 +63,22 @@ export class TotalGate implements Gate {
   earned = 1;
   readonly #lane: Lane;
   readonly #parent: Parent;
-  readonly #line: KeyLine;
-  readonly #onQuiet: () => void;
-  readonly #slots: Slot[] = [];
+  readonly #key: { emptied(): void };
+  /** The parent's slots that the key holds. They run nothing, so their links are free for this list. */
+  readonly #slots = new LinkedList<Slot>();
   /** Set aside for the key's next task. */
   #turn: Slot | undefined = undefined;
   #place: HeapNode<TotalGate> | undefined = undefined;
 
-  /** `onQuiet` is called after a wake that leaves the key with no slot. */
-  constructor(lane: Lane, parent: Parent, line: KeyLine, onQuiet: () => void) {
+  /** The key is told after a wake that leaves it with no slot. */
+  constructor(lane: Lane, parent: Parent, key: { emptied(): void }) {
     this.#lane = lane;
     this.#parent = parent;
-    this.#line = line;
-    this.#onQuiet = onQuiet;
+    this.#key = key;
+  }
+
+  get #line(): KeyLine {
+    return this.#parent.line;
   }
 
   get isInLine(): boolean {
@@ -87,11 +91,11 @@ export class TotalGate implements Gate {
 
   get mayPassOn(): boolean {
     const { gates, held, limit } = this.#parent;
-    return this.#line.size === 0 && held <= limit && gates.mayPassOn && this.#mayHold(this.#slots.length);
+    return this.#line.size === 0 && held <= limit && gates.mayPassOn && this.#mayHold(this.#slots.size);
   }
 
   admits(_ticket: unknown, now: number): boolean {
-    if (!this.#mayHold(this.#slots.length + 1)) {
+    if (!this.#mayHold(this.#slots.size + 1)) {
       if (!this.#line.aside.has(this)) this.#line.aside.push(this);
       return false;
     }
@@ -114,7 +118,7 @@ export class TotalGate implements Gate {
   /** An answer vouches for the calls that the key has now, and for as many again. A burst's last must not undo its first. */
   answered(_call: unknown, { outcome }: Verdict): void {
     if (outcome === 'ignore') return;
-    const calls = this.#slots.length + this.#lane.feeder.waiting();
+    const calls = this.#slots.size + this.#lane.feeder.waiting();
     this.earned = outcome === 'overload' ? 1 : Math.max(this.earned, 2 * calls);
   }
 
@@ -122,12 +126,14 @@ export class TotalGate implements Gate {
     if (this.#place !== undefined) this.#line.advance(this.#place);
     // The key is woken before the parent, so that it is in line for the slot that it frees.
     wakeLater(this.#lane);
-    this.#slots.pop()?.release(now);
+    const slot = this.#slots.last!;
+    this.#slots.remove(slot);
+    slot.release(now);
   }
 
   joinLine(): void {
     this.#leaveAside();
-    this.#place ??= this.#line.join(this, this.#slots.length);
+    this.#place ??= this.#line.join(this, this.#slots.size);
   }
 
   takeTurn(slot: Slot): void {
@@ -138,7 +144,7 @@ export class TotalGate implements Gate {
 
   afterWake(): void {
     this.#passTurn();
-    if (this.#slots.length === 0) this.#onQuiet();
+    if (this.#slots.size === 0) this.#key.emptied();
   }
 
   withdraw(): void {

@@ -1,16 +1,15 @@
 import type { AsyncResource } from 'node:async_hooks';
 import type { Line, Rank, Result, Slot, SlotListener, Task, Ticket, Verdict, Waiter } from '../../core/index.ts';
-import type { CappedTask } from '../../capacity/capacity-cap.ts';
 import type { HeapNode } from '../../support/heap.ts';
 
 export type Handler<Value> = (task: Task) => Value | PromiseLike<Value>;
 
 /** What is known of a call that may be tried again. */
-export interface Attempts {
+export interface Tries {
   readonly rank: Rank;
   /** Its place in the queue, which it keeps. */
   readonly place: number;
-  readonly maxWaitMs: number;
+  readonly maxWaitMs: number | undefined;
   count: number;
   /** No attempt starts after this. */
   endAt: number;
@@ -27,11 +26,11 @@ export class Tracking {
   size: number | undefined = undefined;
   /** While it runs. */
   slot: Slot | undefined = undefined;
-  /** While it waits: its entry among the deadlines if it is in the queue, and otherwise among the retry delays. */
-  timer: HeapNode<Call> | undefined = undefined;
-  attempts: Attempts | undefined = undefined;
-  /** The task that made it, under a `maxCapacity`. */
-  caller: CappedTask | undefined = undefined;
+  /** While it waits, if it may wait only so long. */
+  deadline: HeapNode<Call> | undefined = undefined;
+  tries: Tries | undefined = undefined;
+  /** Set for a call that a task made under a `maxCapacity`. */
+  endInnerCall: (() => void) | undefined = undefined;
 }
 
 export interface CallOwner {
@@ -51,6 +50,22 @@ class Rejection {
   then(_resolve: unknown, reject: (error: unknown) => void): void {
     reject(this.#error);
   }
+}
+
+// One executor for all promises saves a closure on every call.
+let lastResolve: ((value: unknown) => void) | undefined;
+function keepResolve(resolve: (value: unknown) => void): void {
+  lastResolve = resolve;
+}
+
+/** `takeResolve` must follow. */
+export const newPromise = (): Promise<unknown> => new Promise(keepResolve);
+
+/** Leaves nothing behind that would keep the promise, and so its result, in memory. */
+export function takeResolve(): (value: unknown) => void {
+  const resolve = lastResolve!;
+  lastResolve = undefined;
+  return resolve;
 }
 
 /** One piece of work given to a limiter, through all its attempts. */

@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import {
+  Attempts,
   checkCost,
   type CloseOptions,
   type CloseReport,
@@ -8,7 +9,6 @@ import {
   type Lane,
   type Rank,
   type Result,
-  type ShedReason,
   type Slot,
   type Verdict,
   WaitQueue,
@@ -17,74 +17,79 @@ import { onBeforeExit } from '../../support/before-exit.ts';
 import { systemClock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { Timetable } from '../../support/timetable.ts';
-import { within } from '../../support/within.ts';
 import { unwatchSignal, watchSignal } from './abort-watch.ts';
-import type { Call, CallOwner } from './call.ts';
-import type { CallPolicy, RunOptions } from './options.ts';
+import type { AcceptedCalls } from './accepted-calls.ts';
+import type { Call, CallOwner, Tracking } from './call.ts';
+import { type CallPolicy, NO_OPTIONS, type RunOptions } from './options.ts';
 import { OutageGuard } from './outage-guard.ts';
-import { dropLastResult, planRetry, type RetryPolicy } from './retry.ts';
-import { Unsettled } from './unsettled.ts';
-import { leastWaitMs, shedError } from './wait-estimate.ts';
+import { dropLastResult, planRetry } from './retry.ts';
+import { queueFull, waitTooLong, wouldWaitTooLong } from './shedding.ts';
 
 /** The defaults, spelt out because Node reads its own default object slowly. */
 const CONTEXT_OPTIONS = { triggerAsyncId: undefined, requireManualDestroy: false };
+
+/** Stands in until a call has to wait, so that an idle key holds no queue. */
+const NO_QUEUE = new WaitQueue<Call>();
 
 function start(call: Call, slot: Slot, now: number): void {
   const { tracking } = call;
   if (tracking !== undefined) {
     tracking.slot = slot;
     slot.size = tracking.size;
-    if (tracking.attempts !== undefined) dropLastResult(tracking.attempts);
+    if (tracking.tries !== undefined) dropLastResult(tracking.tries);
   }
   slot.run(call.handler, call, now, call.submittedAt);
 }
 
-/** Where a dispatcher's lane comes from. */
+/** The limiter, or the one key of a limiter, that a dispatcher works for. */
 export interface DispatcherHost {
+  readonly policy: CallPolicy;
+  readonly accepted: AcceptedCalls;
   openLane(feeder: Feeder): Lane;
-  /** `change` is 1 for a call that is accepted, and -1 for one that has settled. */
-  count?(submittedAt: number, change: number): void;
+  /** The last call has settled. */
+  emptied?(): void;
 }
 
-/** Feeds a lane with calls. An accepted call is in the queue, running or in a retry delay, until it is settled once. */
+/** Feeds a lane with calls. An accepted call is in the queue, running or between attempts, until it is settled once. */
 export class Dispatcher implements Feeder, CallOwner {
   readonly fetches = false;
-  readonly retries: boolean;
   readonly lane: Lane;
+  readonly accepted: AcceptedCalls;
   readonly outageGuard: OutageGuard | undefined;
+  /** Calls that have not settled. */
+  calls = 0;
   readonly #host: DispatcherHost;
-  readonly #retry: RetryPolicy | undefined;
-  readonly #maxWaiting: number;
-  readonly #maxWaitMs: number;
+  readonly #policy: CallPolicy;
   /** Bounded by `maxWaiting`, if given: each entry is a promise that its caller chose to make. */
-  readonly #queue = new WaitQueue<Call>();
-  readonly #unsettled = new Unsettled();
+  #queue = NO_QUEUE;
   #deadlines: Timetable<Call> | undefined = undefined;
-  #retryDelays: Timetable<Call> | undefined = undefined;
+  #attempts: Attempts<Call> | undefined = undefined;
   #places = 0;
   /** Calls in the queue that may not be shed. */
   #exempt = 0;
   #backlogSince = 0;
   /** A trial call that waits for its turn at something shared. */
   #trial: Call | undefined = undefined;
-  #closing: Promise<CloseReport> | undefined = undefined;
-  #isOutOfTime = false;
-  #endDrain: (() => void) | undefined = undefined;
   #stopWatchingExit: (() => void) | undefined = undefined;
 
-  constructor({ retry, maxWaiting, maxWaitMs, giveUpAfterMs }: CallPolicy, host: DispatcherHost) {
+  constructor(host: DispatcherHost) {
     this.#host = host;
-    this.#retry = retry;
-    this.retries = this.#retry !== undefined;
-    this.#maxWaiting = maxWaiting;
-    this.#maxWaitMs = maxWaitMs;
+    this.#policy = host.policy;
+    this.accepted = host.accepted;
     this.lane = host.openLane(this);
-    this.outageGuard =
-      giveUpAfterMs < Infinity ? new OutageGuard(this.lane, giveUpAfterMs, (now) => this.#giveUp(now)) : undefined;
+    this.outageGuard = host.policy.giveUpAfterMs < Infinity ? new OutageGuard(this, host.policy) : undefined;
+  }
+
+  get retries(): boolean {
+    return this.#policy.retry !== undefined;
+  }
+
+  get sliceMs(): number | undefined {
+    return this.#policy.sliceMs;
   }
 
   get isClosed(): boolean {
-    return this.#closing !== undefined;
+    return this.accepted.drain.hasBegun;
   }
 
   waiting(): number {
@@ -92,55 +97,44 @@ export class Dispatcher implements Feeder, CallOwner {
   }
 
   retrying(): number {
-    return this.#retryDelays?.size ?? 0;
+    return this.#attempts?.size ?? 0;
+  }
+
+  /** The `submittedAt` of a call. A deadline needs the exact time. */
+  now(options: RunOptions): number {
+    return (options.maxWaitMs ?? this.#policy.maxWaitMs) < Infinity ? this.lane.clock.now() : this.lane.roughNow();
   }
 
   submit(call: Call, options: RunOptions): void {
-    const { signal, maxWaitMs = this.#maxWaitMs } = options;
-    if (this.#closing !== undefined) return call.settle({ ok: false, error: this.#closedError() });
-    if (signal?.aborted) return call.settle({ ok: false, error: signal.reason });
-    const costError = options.cost === undefined ? undefined : this.#price(call, options.cost);
-    if (costError) return call.settle({ ok: false, error: costError });
+    if (this.isClosed) return call.settle({ ok: false, error: this.accepted.closedError() });
+    const failure = options === NO_OPTIONS ? undefined : this.#read(call, options);
+    if (failure !== undefined) return call.settle(failure);
 
-    const { lane } = this;
+    const { lane, outageGuard: guard } = this;
     const now = call.submittedAt;
-    const guard = this.outageGuard;
-    guard?.noteCall(now, this.#unsettled.count === 0);
-    const isTrial = guard?.hasGivenUp(now) === true;
+    const isTrial = guard?.takesOnlyTrials(now) === true;
     const mayStart = this.#queue.size === 0 && (!isTrial || guard.isTrialDue(now));
     const slot = mayStart ? lane.reserve(now, call.tracking?.ticket) : undefined;
-    if (slot === undefined) {
-      // What other lanes keep full would otherwise never let a trial through, and the outage would never end.
-      const mayWait = !isTrial || (mayStart && lane.gates.shut?.isInLine === true);
-      const error = mayWait ? this.#findRoom(call, options, maxWaitMs) : this.#shed('outage', guard.error(now));
-      if (error !== undefined) {
-        if (this.#queue.size === 0) lane.withdraw();
-        return call.settle({ ok: false, error });
-      }
-      if (isTrial) this.#trial = call;
+    const error = slot === undefined ? this.#refusal(call, options, isTrial, mayStart) : undefined;
+    if (error !== undefined) {
+      if (this.#queue.size === 0) lane.withdraw();
+      return call.settle({ ok: false, error });
     }
     if (isTrial) guard.noteTrial(now);
 
-    this.#unsettled.add(now, 1);
-    this.#host.count?.(now, 1);
-    if (options.size !== undefined) call.track().size = options.size;
-    if (signal !== undefined) watchSignal((call.track().signal = signal), call);
-    if (this.retries) {
-      const rank = { priority: options.priority, tenant: options.tenant };
-      call.track().attempts = { rank, place: this.#places++, maxWaitMs, count: 0, endAt: Infinity, last: undefined };
-    }
-    if (slot === undefined || this.retries) call.context = new AsyncResource('flyball', CONTEXT_OPTIONS);
-    const caller = lane.capGate?.beginCall();
-    if (caller !== undefined) call.track().caller = caller;
+    this.calls++;
+    this.accepted.add(now, 1);
+    if (options !== NO_OPTIONS || this.retries || lane.capGate !== undefined) this.#track(call, options);
     if (slot !== undefined) return start(call, slot, now);
-    this.#enqueue(call, options, undefined, this.#deadline(maxWaitMs, now), now);
-    if (caller !== undefined) lane.capGate?.wakeIfStalled();
+    call.context ??= new AsyncResource('flyball', CONTEXT_OPTIONS);
+    this.#enqueue(call, options, undefined, this.#deadline(options.maxWaitMs, now), now);
+    if (call.tracking?.endInnerCall !== undefined) lane.capGate?.wakeIfStalled();
   }
 
   wake(now: number): void {
-    if (this.#queue.size === 0 || this.#isOutOfTime) return;
+    if (this.#queue.size === 0 || this.accepted.drain.isOutOfTime) return;
     const { lane } = this;
-    for (let time = now; ; time = lane.clock.now()) {
+    for (let time = now; ; time = lane.roughNow()) {
       this.#deadlines?.serveOverdue(time);
       const call = this.#queue.first;
       if (call === undefined) return;
@@ -161,11 +155,11 @@ export class Dispatcher implements Feeder, CallOwner {
 
   answered(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): void {
     if (call.tracking !== undefined) call.tracking.slot = undefined;
-    if (!this.retries || !this.#tryAgain(call, result, verdict, slot.startedAt, now)) this.#settle(call, result);
-    this.outageGuard?.review(now, this.#queue.size + this.retrying() > 0);
+    if (!this.retries || !this.#tryAgain(call, result, verdict, slot, now)) this.#settle(call, result);
+    this.outageGuard?.review(now);
     this.#deadlines?.serveOverdue(now);
     const next = this.#queue.first;
-    if (next === undefined || this.#isOutOfTime || !this.lane.passOn(slot, now, next.tracking?.ticket))
+    if (next === undefined || this.accepted.drain.isOutOfTime || !this.lane.passOn(slot, now, next.tracking?.ticket))
       return slot.release(now);
     this.#dequeue(next, true);
     next.context?.runInAsyncScope(start, undefined, next, slot, now);
@@ -175,159 +169,146 @@ export class Dispatcher implements Feeder, CallOwner {
   abort(call: Call, reason: unknown): void {
     const tracking = call.track();
     tracking.aborted = true;
-    if (call.line !== undefined || tracking.timer !== undefined) this.#end(call, { ok: false, error: reason });
+    if (call.line !== undefined || this.#attempts?.has(call)) this.#end(call, { ok: false, error: reason });
     else tracking.slot?.abort(reason);
   }
 
-  pause(): void {
-    if (this.#closing === undefined) this.lane.pause();
-  }
-
-  idle(): Promise<void> {
-    return this.#unsettled.settledBy(Infinity) ?? Promise.resolve();
-  }
-
-  /** Only a close flushes, and a pause must not make it wait for ever. */
-  flush(): Promise<void> | undefined {
-    this.lane.resume();
-    return this.#unsettled.settledBy(this.lane.clock.now());
-  }
-
-  close({ timeoutMs }: CloseOptions): Promise<CloseReport> {
-    this.#closing ??= this.#drain();
-    const closing = this.#closing;
-    // A later close may have less patience than the first.
-    void within(this.lane.clock, timeoutMs, closing).then((inTime) => {
-      this.#isOutOfTime ||= !inTime;
-      this.#endDrain?.();
-    });
-    return closing;
-  }
-
-  async #drain(): Promise<CloseReport> {
-    const { lane } = this;
-    await new Promise<void>((resolve) => {
-      this.#endDrain = resolve;
-      void Promise.resolve(this.flush()).then(resolve);
-    });
-    const report = { running: lane.inFlight, waiting: this.#queue.size + this.retrying() };
-    const error = this.#closedError();
+  abortAll(error: FlyballError): CloseReport {
+    const report = { running: this.lane.inFlight, waiting: this.#queue.size + this.retrying() };
     this.#rejectWaiting(error);
-    lane.abortRunning(error);
-    lane.close();
+    this.lane.abortRunning(error);
     return report;
   }
 
-  /** Gives the call its ticket, or returns the error for a cost that is bad or can never fit. */
-  #price(call: Call, given: Cost): unknown {
+  /** The outage has lasted too long for the calls that wait. */
+  giveUp(error: (calls: number) => FlyballError): void {
+    const waiting = this.#queue.size + this.retrying();
+    if (waiting > 0 && this.#trial === undefined) this.#rejectWaiting(error(waiting));
+  }
+
+  flush(): Promise<void> | undefined {
+    return this.accepted.flush();
+  }
+
+  close(options: CloseOptions): Promise<CloseReport> {
+    return this.accepted.drain.close(options);
+  }
+
+  /** Gives the call its ticket, or returns the failure of one that is aborted, or whose cost is bad or can never fit. */
+  #read(call: Call, { signal, cost: given }: RunOptions): Result | undefined {
+    if (signal?.aborted) return { ok: false, error: signal.reason };
+    if (given === undefined) return undefined;
     try {
-      const cost = checkCost('cost', given);
+      const cost: Cost = checkCost('cost', given);
       call.track().ticket = { purpose: 'work', cost };
-      return this.lane.gates.quotas?.errorFor(cost);
+      const error = this.lane.gates.quotas?.errorFor(cost);
+      return error && { ok: false, error };
     } catch (error) {
-      return error;
+      return { ok: false, error };
     }
   }
 
-  /** Returns the error for a call that may not wait. A full queue may shed another call in its place. */
-  #findRoom(call: Call, rank: Rank, maxWaitMs: number): FlyballError | undefined {
-    const { lane } = this;
-    const queue = this.#queue;
-    const now = call.submittedAt;
+  #track(call: Call, { signal, size, priority, tenant, maxWaitMs }: RunOptions): void {
+    if (size !== undefined) call.track().size = size;
+    if (signal !== undefined) watchSignal((call.track().signal = signal), call);
+    const endInnerCall = this.lane.capGate?.beginCall();
+    if (endInnerCall !== undefined) call.track().endInnerCall = endInnerCall;
+    if (!this.retries) return;
+    const rank = { priority, tenant };
+    call.track().tries = { rank, place: this.#places++, maxWaitMs, count: 0, endAt: Infinity, last: undefined };
+    call.context = new AsyncResource('flyball', CONTEXT_OPTIONS);
+  }
+
+  /** The error for a call that got no slot and may not wait. A full queue may shed another call in its place. */
+  #refusal(call: Call, options: RunOptions, isTrial: boolean, hasAsked: boolean): FlyballError | undefined {
+    const [lane, queue, now] = [this.lane, this.#queue, call.submittedAt];
+    const { maxWaiting } = this.#policy;
+    const { maxWaitMs = this.#policy.maxWaitMs } = options;
+    // What other lanes keep full would otherwise never let a trial through, and the outage would never end.
+    if (isTrial && !(hasAsked && lane.gates.shut?.isInLine)) return this.outageGuard?.shed(1, now);
     if (maxWaitMs < Infinity) {
-      const ahead = queue.leastAhead(rank);
-      const isLimitSettled = lane.mode !== 'enforce' || (queue.size > 0 && now - this.#backlogSince >= maxWaitMs);
-      const mustWait = maxWaitMs === 0 && lane.shortOfSlots(ahead);
-      if (mustWait || leastWaitMs(lane, ahead, isLimitSettled, now) > maxWaitMs) return this.#waitTooLong(now);
+      const backlogMs = queue.size > 0 ? now - this.#backlogSince : -1;
+      if (wouldWaitTooLong(lane, queue.leastAhead(options), maxWaitMs, backlogMs, now)) return waitTooLong(lane, now);
     }
-    const most = this.#maxWaiting;
-    if (queue.size < most || !call.mayBeShed || !lane.shortOfSlots(queue.size - most)) return undefined;
-    const displaced = queue.displacedBy(rank);
-    if (displaced?.mayBeShed === false && queue.size - this.#exempt < most) return undefined;
-    const message = `already has ${most} waiting. Submit more slowly, or raise maxWaiting.`;
-    const error = shedError(lane, 'FLYBALL_QUEUE_FULL', message, now);
-    if (!displaced?.mayBeShed) return this.#shed('queueFull', error);
-    this.#dequeue(displaced, false);
-    this.#settle(displaced, { ok: false, error: this.#shed('queueFull', error) });
+    if (queue.size >= maxWaiting && call.mayBeShed && lane.shortOfSlots(queue.size - maxWaiting)) {
+      const displaced = queue.displacedBy(options);
+      if (displaced?.mayBeShed) {
+        const error = queueFull(lane, maxWaiting, now);
+        this.#dequeue(displaced, false);
+        this.#settle(displaced, { ok: false, error });
+      } else if (displaced === undefined || queue.size - this.#exempt >= maxWaiting) {
+        return queueFull(lane, maxWaiting, now);
+      }
+    }
+    if (isTrial) this.#trial = call;
     return undefined;
   }
 
   /** With a `maxWaitMs` of 0, a call is queued only to let the event loop turn. */
-  #deadline(maxWaitMs: number, now: number): number {
-    return maxWaitMs === 0 ? Infinity : now + maxWaitMs;
+  #deadline(given: number | undefined, now: number): number {
+    return now + ((given ?? this.#policy.maxWaitMs) || Infinity);
   }
 
-  #waitTooLong(now: number): FlyballError {
-    const message = `cannot start this call within its maxWaitMs: ${this.#queue.size} wait at a limit of ${this.lane.limit}.`;
-    return this.#shed('waitTooLong', shedError(this.lane, 'FLYBALL_WAIT_TOO_LONG', message, now));
-  }
-
-  #shed(reason: ShedReason, error: FlyballError, calls = 1): FlyballError {
-    this.lane.countShed(reason, calls);
-    return error;
+  #setDeadline(call: Call, deadline: number, now: number): void {
+    this.#deadlines ??= new Timetable(this.lane.clock, (late, at) => this.#expire(late, at));
+    call.track().deadline = this.#deadlines.add(call, deadline, now);
   }
 
   #enqueue(call: Call, rank: Rank, place: number | undefined, deadline: number, now: number): void {
     const isFirst = this.#queue.size === 0;
+    if (this.#queue === NO_QUEUE) this.#queue = new WaitQueue();
     this.#queue.add(call, rank, place);
     if (!call.mayBeShed) this.#exempt++;
     if (isFirst) this.#backlogSince = now;
     else if (this.lane.gates.quotas !== undefined && this.#queue.first === call) this.lane.gates.quotas.recheck();
-    if (deadline < Infinity) {
-      this.#deadlines ??= new Timetable(this.lane.clock, (late, at) => this.#expire(late, at));
-      call.track().timer = this.#deadlines.add(call, deadline, now);
-    }
+    if (deadline < Infinity) this.#setDeadline(call, deadline, now);
     this.#stopWatchingExit ??= onBeforeExit(() => this.#rejectDeadlocked());
     this.lane.watchdog.queued(now, isFirst);
-    this.outageGuard?.review(now, true);
+    this.outageGuard?.review(now);
   }
 
-  /** Takes a call out of the queue or its retry delay. */
+  /** Takes a call out of the queue, or from between its attempts. */
   #dequeue(call: Call, served: boolean): void {
     const { tracking } = call;
-    if (tracking?.timer !== undefined) {
-      (call.line === undefined ? this.#retryDelays : this.#deadlines)?.remove(tracking.timer);
-      tracking.timer = undefined;
-    }
     if (call === this.#trial) this.#trial = undefined;
-    if (call.line !== undefined && !call.mayBeShed) this.#exempt--;
+    if (this.#exempt > 0 && call.line !== undefined && !call.mayBeShed) this.#exempt--;
     this.#queue.remove(call, served);
-    if (!served && tracking?.ticket !== undefined) this.lane.gates.quotas?.recheck();
+    if (tracking === undefined) return;
+    if (tracking.deadline !== undefined) this.#deadlines?.remove(tracking.deadline);
+    tracking.deadline = undefined;
+    if (served) return;
+    this.#attempts?.delete(call);
+    if (tracking.ticket !== undefined) this.lane.gates.quotas?.recheck();
   }
 
   #expire(call: Call, now: number): void {
-    const { attempts, timer } = call.track();
-    const last = timer?.key === attempts?.endAt ? attempts?.last : undefined;
+    const { tries, deadline } = call.track();
+    const last = call.line === undefined || deadline?.key === tries?.endAt ? tries?.last : undefined;
     this.#dequeue(call, false);
-    this.#end(call, last ?? { ok: false, error: this.#waitTooLong(now) });
+    this.#end(call, last ?? { ok: false, error: waitTooLong(this.lane, now) });
   }
 
-  #tryAgain(call: Call, result: Result, verdict: Verdict, startedAt: number, now: number): boolean {
+  #tryAgain(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): boolean {
     const { tracking } = call;
-    const policy = this.#retry;
-    if (!policy || !tracking?.attempts || tracking.aborted || !call.mayRepeat) return false;
-    if (this.#isOutOfTime || this.outageGuard?.hasGivenUp(now)) return false;
-    const { clock, random } = this.lane;
-    const dueAt = planRetry(policy, tracking.attempts, result, verdict, { startedAt, now }, random);
+    const { retry } = this.#policy;
+    if (!retry || !tracking?.tries || tracking.aborted || !call.mayRepeat) return false;
+    if (this.accepted.drain.isOutOfTime || this.outageGuard?.hasGivenUp(now)) return false;
+    const dueAt = planRetry(retry, tracking.tries, result, verdict, slot, now, this.lane.random);
     if (dueAt === undefined) return false;
-    this.#retryDelays ??= new Timetable(clock, (due, at) => this.#requeue(due, at));
-    tracking.timer = this.#retryDelays.add(call, dueAt, now);
+    this.#attempts ??= new Attempts(this.lane.clock, (due, at) => this.#requeue(due, at));
+    this.#attempts.add(call, dueAt, now, slot);
+    // A handler that has timed out may never end, and its caller must hear all the same.
+    if (slot.running) this.#setDeadline(call, Math.min(tracking.tries.endAt, dueAt + retry.maxMs), now);
     return true;
   }
 
   #requeue(call: Call, now: number): void {
-    const { rank, place, maxWaitMs, endAt } = call.track().attempts!;
+    const { rank, place, maxWaitMs = this.#policy.maxWaitMs, endAt } = call.track().tries!;
     this.#dequeue(call, false);
     this.#enqueue(call, rank, place, Math.min(endAt, this.#deadline(maxWaitMs, now)), now);
     this.lane.wake();
     if (maxWaitMs === 0 && call.line !== undefined && this.lane.shortOfSlots(this.#queue.size - 1))
-      this.#end(call, { ok: false, error: this.#waitTooLong(now) });
-  }
-
-  #giveUp(now: number): void {
-    if (this.#trial !== undefined) return;
-    const waiting = this.#queue.size + this.retrying();
-    if (waiting > 0) this.#rejectWaiting(this.#shed('outage', this.outageGuard!.error(now), waiting));
+      this.#end(call, { ok: false, error: waitTooLong(this.lane, now) });
   }
 
   /** The event loop has run dry, so nothing is left that could start these calls. */
@@ -343,8 +324,8 @@ export class Dispatcher implements Feeder, CallOwner {
   /** One at a time and with one error, so that memory falls as it goes. */
   #rejectWaiting(error: FlyballError): void {
     const result = { ok: false, error } as const;
-    const next = (): Call | undefined => this.#queue.first ?? this.#retryDelays?.first;
-    for (let call = next(); call !== undefined; call = next()) this.#end(call, result);
+    for (const call of this.#attempts?.items() ?? []) this.#end(call, result);
+    while (this.#queue.first !== undefined) this.#end(this.#queue.first, result);
   }
 
   /** Settles a call that is not running. */
@@ -355,19 +336,19 @@ export class Dispatcher implements Feeder, CallOwner {
   }
 
   #settle(call: Call, result: Result): void {
-    const { tracking } = call;
-    if (tracking?.signal !== undefined) unwatchSignal(tracking.signal, call);
-    if (tracking?.caller !== undefined) this.lane.capGate?.endCall(tracking.caller);
-    if (tracking?.attempts !== undefined && tracking.attempts.last !== result) dropLastResult(tracking.attempts);
+    if (call.tracking !== undefined) untrack(call, call.tracking, result);
     call.settle(result);
-    this.#unsettled.add(call.submittedAt, -1);
-    this.#host.count?.(call.submittedAt, -1);
-    if (this.#unsettled.count > 0 || this.#stopWatchingExit === undefined) return;
-    this.#stopWatchingExit();
-    this.#stopWatchingExit = undefined;
+    this.accepted.add(call.submittedAt, -1);
+    if (--this.calls > 0) return;
+    this.#stopWatchingExit?.();
+    this.#stopWatchingExit = this.#deadlines = this.#attempts = undefined;
+    this.#queue = NO_QUEUE;
+    this.#host.emptied?.();
   }
+}
 
-  #closedError(): FlyballError {
-    return new FlyballError('FLYBALL_CLOSED', `Lane "${this.lane.name}" is closed.`);
-  }
+function untrack(call: Call, { signal, endInnerCall, tries }: Tracking, result: Result): void {
+  if (signal !== undefined) unwatchSignal(signal, call);
+  endInnerCall?.();
+  if (tries !== undefined && tries.last !== result) dropLastResult(tries);
 }

@@ -226,7 +226,7 @@ export abstract class Mapping<Item, Value> {
       onSettled?.();
       this.#hear(item, index, result as Result);
     };
-    const call: MapCall = new MapCall(dispatcher, handler, hear, dispatcher.lane.clock.now());
+    const call: MapCall = new MapCall(dispatcher, handler, hear, dispatcher.lane.roughNow());
     call.track();
     this.#calls.set(index, call);
     try {

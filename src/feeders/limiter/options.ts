@@ -30,11 +30,15 @@ export interface CallPolicy {
   readonly maxWaitMs: number;
   readonly giveUpAfterMs: number;
   readonly retry: RetryPolicy | undefined;
+  /** See `Feeder.sliceMs`. */
+  readonly sliceMs: number | undefined;
 }
 
-export function callPolicy(options: LimiterOptions): CallPolicy {
+export const NO_OPTIONS: RunOptions = {};
+
+export function callPolicy(options: LimiterOptions, sliceMs?: number): CallPolicy {
   const { maxWaiting = Infinity, maxWaitMs = Infinity, giveUpAfterMs = Infinity } = options;
-  return { maxWaiting, maxWaitMs, giveUpAfterMs, retry: retryPolicy(options.retry) };
+  return { maxWaiting, maxWaitMs, giveUpAfterMs, retry: retryPolicy(options.retry), sliceMs };
 }
 
 const waitRule = check.orInfinity(check.durationOrZero);

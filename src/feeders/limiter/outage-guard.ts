@@ -1,29 +1,30 @@
-import type { Explanation } from '../../laws/law.ts';
 import type { Lane } from '../../core/index.ts';
+import type { Explanation } from '../../laws/law.ts';
 import { FlyballError } from '../../support/errors.ts';
+import { Timer } from '../../support/timer.ts';
 
 /** After giving up, one call this often is let through as a trial. */
 const TRIAL_MS = 1000;
 
-export interface SavedGuard {
-  readonly calledAt: number;
-  readonly trialAt: number;
+interface Guarded {
+  readonly lane: Lane;
+  readonly calls: number;
+  waiting(): number;
+  retrying(): number;
+  giveUp(error: (calls: number) => FlyballError): void;
 }
 
-/** Carries out `giveUpAfterMs`: says when an outage has lasted too long, and which calls go through as trials. */
+/** Carries out `giveUpAfterMs`: asks the lane's outage how long it has lasted, and lets trial calls through. */
 export class OutageGuard {
-  readonly #lane: Lane;
+  readonly #dispatcher: Guarded;
   readonly #afterMs: number;
-  readonly #onGiveUp: (now: number) => void;
-  #calledAt = -Infinity;
-  #trialAt = -Infinity;
-  #timerAt = Infinity;
-  #cancel: (() => void) | undefined = undefined;
+  #calledAt = 0;
+  #trialAt = 0;
+  #timer: Timer | undefined = undefined;
 
-  constructor(lane: Lane, afterMs: number, onGiveUp: (now: number) => void) {
-    this.#lane = lane;
-    this.#afterMs = afterMs;
-    this.#onGiveUp = onGiveUp;
+  constructor(dispatcher: Guarded, { giveUpAfterMs }: { readonly giveUpAfterMs: number }) {
+    this.#dispatcher = dispatcher;
+    this.#afterMs = giveUpAfterMs;
   }
 
   hasGivenUp(now: number): boolean {
@@ -31,10 +32,13 @@ export class OutageGuard {
   }
 
   /** A call arrives. Refusals from before a long spell with no calls say nothing of the downstream now. */
-  noteCall(now: number, wasIdle: boolean): void {
-    const quietMs = now - Math.max(this.#calledAt, this.#lane.outage?.lastAt ?? now);
-    if (wasIdle && quietMs > Math.max(this.#afterMs, TRIAL_MS)) this.#lane.outage = undefined;
+  takesOnlyTrials(now: number): boolean {
+    const { lane, calls } = this.#dispatcher;
+    if (lane.outage === undefined) return false;
+    const quietMs = now - Math.max(this.#calledAt, lane.outage.lastAt);
+    if (calls === 0 && quietMs > Math.max(this.#afterMs, TRIAL_MS)) lane.outage = undefined;
     this.#calledAt = now;
+    return this.hasGivenUp(now);
   }
 
   isTrialDue(now: number): boolean {
@@ -46,29 +50,20 @@ export class OutageGuard {
   }
 
   /** Gives up if it is time, or sets the timer for when it will be. Call it when the outage or the waiting changes. */
-  review(now: number, anyWaiting: boolean): void {
-    const dueAt = anyWaiting ? this.#dueAt : Infinity;
-    if (dueAt === this.#timerAt && now < dueAt) return;
-    this.#cancel?.();
-    [this.#cancel, this.#timerAt] = [undefined, Infinity];
-    if (now >= dueAt) return this.#onGiveUp(now);
-    if (dueAt === Infinity) return;
-    const { clock } = this.#lane;
-    this.#timerAt = dueAt;
-    this.#cancel = clock.after(dueAt - now, () => this.review(Math.max(dueAt, clock.now()), true), true);
+  review(now: number): void {
+    const dispatcher = this.#dispatcher;
+    const dueAt = dispatcher.waiting() + dispatcher.retrying() > 0 ? this.#dueAt : Infinity;
+    if (dueAt === Infinity || now >= dueAt) {
+      this.#timer?.clear();
+      if (now >= dueAt) dispatcher.giveUp((calls) => this.shed(calls, now));
+    } else if (dueAt !== this.#timer?.dueAt) this.#reviewAt(dueAt, now);
   }
 
-  save(): SavedGuard {
-    return { calledAt: this.#calledAt, trialAt: this.#trialAt };
-  }
-
-  restore({ calledAt, trialAt }: SavedGuard): void {
-    this.#calledAt = calledAt;
-    this.#trialAt = trialAt;
-  }
-
-  error(now: number): FlyballError {
-    return new FlyballError('FLYBALL_OUTAGE', this.#describe(now), { cause: this.#lane.outage?.lastError });
+  /** Counts calls as shed, and gives their error. */
+  shed(calls: number, now: number): FlyballError {
+    const { lane } = this.#dispatcher;
+    lane.countShed('outage', calls);
+    return new FlyballError('FLYBALL_OUTAGE', this.#describe(now), { cause: lane.outage?.lastError });
   }
 
   /** Nothing unless it has given up. */
@@ -77,12 +72,19 @@ export class OutageGuard {
     return { boundBy: 'outage', reason: this.#describe(now), evidence: { giveUpAfterMs: this.#afterMs } };
   }
 
+  #reviewAt(dueAt: number, now: number): void {
+    const { clock } = this.#dispatcher.lane;
+    this.#timer?.clear();
+    this.#timer = new Timer(clock, () => this.review(Math.max(dueAt, clock.now())), true);
+    this.#timer.setBy(dueAt, now);
+  }
+
   #describe(now: number): string {
-    const { name, outage } = this.#lane;
+    const { name, outage } = this.#dispatcher.lane;
     return `${outage?.describe(name, now).replace(/\.$/, '')}. Calls fail at once until a trial call succeeds.`;
   }
 
   get #dueAt(): number {
-    return this.#lane.outage?.reachesAt(this.#afterMs) ?? Infinity;
+    return this.#dispatcher.lane.outage?.reachesAt(this.#afterMs) ?? Infinity;
   }
 }

@@ -1,7 +1,7 @@
-import type { FullVerdict, Result } from '../../core/index.ts';
+import { type FullVerdict, type Result, retryDelayMs } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import { type Backoff, backoffMs } from '../../support/backoff.ts';
-import type { Attempts } from './call.ts';
+import type { Backoff } from '../../support/backoff.ts';
+import type { Tries } from './call.ts';
 
 export interface RetryOptions {
   /** Tries in all, the first included. Default 5. */
@@ -38,27 +38,27 @@ export function retryPolicy(retry: boolean | RetryOptions | undefined): RetryPol
 /** Counts an attempt that has ended, and says when the next is due, or nothing if this one was the last. */
 export function planRetry(
   policy: RetryPolicy,
-  attempts: Attempts,
+  tries: Tries,
   result: Result,
   { outcome, retryAfterMs = 0, final }: FullVerdict,
-  { startedAt, now }: { startedAt: number; now: number },
+  { startedAt, running }: { startedAt: number; running: boolean },
+  now: number,
   random: () => number,
 ): number | undefined {
   if (final || (outcome !== 'overload' && outcome !== 'throttled')) return undefined;
-  if (++attempts.count >= policy.attempts) return undefined;
-  if (attempts.count === 1) attempts.endAt = startedAt + policy.maxElapsedMs;
-  // Added, so that calls told the same Retry-After do not all return at once.
-  const dueAt = now + retryAfterMs + backoffMs(attempts.count, policy, random);
-  if (dueAt > attempts.endAt) return undefined;
-  if (attempts.endAt < Infinity) attempts.last = result;
+  if (++tries.count >= policy.attempts) return undefined;
+  if (tries.count === 1) tries.endAt = startedAt + policy.maxElapsedMs;
+  const dueAt = now + retryDelayMs(tries.count, policy, random, retryAfterMs);
+  if (dueAt > tries.endAt) return undefined;
+  if (running || tries.endAt < Infinity) tries.last = result;
   else discard(result);
   return dueAt;
 }
 
 /** The last attempt's result will now reach nobody. */
-export function dropLastResult(attempts: Attempts): void {
-  if (attempts.last !== undefined) discard(attempts.last);
-  attempts.last = undefined;
+export function dropLastResult(tries: Tries): void {
+  if (tries.last !== undefined) discard(tries.last);
+  tries.last = undefined;
 }
 
 /** Nobody will read a refused `fetch` response that is retried, and an unread body ties up its connection. */

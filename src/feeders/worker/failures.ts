@@ -39,7 +39,7 @@ export class Failures<Job, Value> {
     const delayMs = this.#excuse(held, verdict, now);
     if (!slot.running || (delayMs === undefined && !this.#hasRetries(held))) return this.#send(held, result, delayMs);
     // It has timed out. Whoever got the job next would run it beside this handler.
-    const { clock, timeoutMs = 0 } = this.#lane;
+    const [{ clock }, { timeoutMs = 0 }] = [this.#lane, this.#lane.settings];
     const send = (): void => {
       if (held.reportedAt !== undefined || held.isGone) return;
       held.timer?.clear();

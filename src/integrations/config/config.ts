@@ -1,21 +1,14 @@
-import { dirname, resolve } from 'node:path';
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import {
-  type Controller,
-  type ControllerOptions,
-  createDefaultController,
-  hubOf,
-  type LaneOptions,
-} from '../../core/index.ts';
+import { type Controller, type ControllerOptions, createDefaultController, type Hub, hubOf } from '../../core/index.ts';
+import { messageOf } from '../../support/errors.ts';
 import type { Notice } from '../../support/notice.ts';
 import * as check from '../../support/option-checks.ts';
-import { Link } from '../pool/link.ts';
-import { fileStore } from '../store/index.ts';
-import { ignoredSections } from './ignored-sections.ts';
-import { readText, splitSections } from './ini-file.ts';
-import { overlay } from './overlay.ts';
-import { makePlan, type Plan } from './plan.ts';
-import { parseSettings, type Settings } from './settings.ts';
+import { checkFile, effectOf, type FileEffect } from './file-effect.ts';
+import { badConfig } from './ini-file.ts';
+import { needingRestart, reconfigure } from './reconfigure.ts';
+import type { Settings } from './settings.ts';
 
 export interface Config {
   /** The size to create the pool with, if the file gives one or sizes it. */
@@ -24,104 +17,94 @@ export interface Config {
   configure(this: void, options?: ControllerOptions): ControllerOptions;
   /** What the file says that has had no effect so far. Ask once the lanes exist. */
   warnings(this: void): Notice[];
+  /**
+   * Reads the file again, and brings open lanes up to date. It never throws, so a typo cannot end a running program:
+   * a bad file changes nothing, and is both warned of and returned as `error`.
+   */
+  reload(this: void): Reloaded;
 }
 
-export interface CheckedFile {
-  readonly settings: Settings;
-  readonly plan: Plan;
+export interface Reloaded {
+  /** The lanes that changed. */
+  readonly lanes: readonly string[];
+  /** What the file says that has had no effect. */
   readonly warnings: readonly Notice[];
+  /** Set if the file was refused. */
+  readonly error?: Notice | undefined;
 }
 
-export function checkFile(path: string): CheckedFile {
-  check.checkValue("The config file's path", path, check.text);
-  const sections = splitSections(readText(path));
-  const settings = parseSettings(sections, path);
-  const { database, worker, controller, lanes } = settings;
-  const isEmpty = lanes.size + Object.keys({ ...database, ...worker, ...controller }).length === 0;
-  const message = `${path} sets nothing. flyball reads [database], [worker], [controller] and [lane.NAME] from an INI file.`;
-  return {
-    settings,
-    plan: makePlan(settings, path),
-    warnings: [
-      ...(isEmpty ? [{ code: 'FLYBALL_CONFIG_EMPTY', message } as const] : []),
-      ...ignoredSections(sections, path),
-    ],
-  };
+const MOST_LISTED = 10;
+
+export function listed(items: readonly string[]): string {
+  const more = items.length - MOST_LISTED;
+  return items.slice(0, MOST_LISTED).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
 
-const ORDERED = [
-  ['minCapacity', 'maxCapacity'],
-  ['heapTarget', 'heapPause'],
-  ['memoryTarget', 'memoryPause'],
-] as const;
+/** A config file, and the controllers whose lanes follow it. */
+export class ConfigFile {
+  /** Absolute, since the program may change its working folder. */
+  readonly path: string;
+  effect: FileEffect;
+  readonly #first: Settings;
+  /** Closed ones are dropped whenever one is added. */
+  #hubs: readonly Hub[] = [];
 
-/** Drops the numbers from code that the file's contradict. */
-function giveWay(fromCode: ControllerOptions, fromFile: ControllerOptions): ControllerOptions {
-  const kept = { ...fromCode };
-  for (const [low, high] of ORDERED) {
-    if ((fromCode[low] ?? 0) > (fromFile[high] ?? Infinity)) kept[low] = undefined;
-    if ((fromFile[low] ?? 0) > (fromCode[high] ?? Infinity)) kept[high] = undefined;
+  constructor(path: string) {
+    const file = checkFile(path);
+    this.path = resolve(path);
+    this.effect = effectOf(file, path);
+    this.#first = file.settings;
   }
-  return kept;
+
+  get hubs(): Hub[] {
+    return this.#hubs.filter(({ closed }) => !closed);
+  }
+
+  configure(options: ControllerOptions): ControllerOptions {
+    return {
+      ...this.effect.controllerOptions(options),
+      configureLane: (name, fromCode, controller) => {
+        if (!this.#hubs.includes(hubOf(controller))) this.#hubs = [...this.hubs, hubOf(controller)];
+        const own = check.atOnce('configureLane', options.configureLane?.(name, fromCode, controller));
+        return this.effect.configureLane(name, own ?? fromCode);
+      },
+    };
+  }
+
+  readAgain(): Reloaded {
+    const { path, effect } = this;
+    try {
+      // Opening a pipe that nobody writes to would block every lane.
+      if (statSync(path, { throwIfNoEntry: false })?.isFIFO())
+        throw badConfig(`${path} is a pipe, which is read once.`);
+      const file = checkFile(path);
+      this.effect = effectOf(file, path);
+      const lanes = reconfigure(this.hubs.flatMap((hub) => hub.configuredLanes()));
+      const keys = needingRestart(this.#first, file.settings);
+      const message = `Only a restart applies these to what is already running: ${listed(keys)}.`;
+      const restart: Notice[] = keys.length > 0 ? [{ code: 'FLYBALL_RESTART_NEEDED', message }] : [];
+      return { lanes, warnings: [...restart, ...this.effect.warnings()] };
+    } catch (error) {
+      this.effect = effect;
+      const message = `The config was not reloaded, and nothing has changed. ${messageOf(error).replaceAll('\n', ' ')}`;
+      return { lanes: [], warnings: [], error: { code: 'FLYBALL_RELOAD_FAILED', message } };
+    }
+  }
 }
 
 /** Reads and checks an INI file. Throws `FLYBALL_BAD_CONFIG`, with a message that is ready to print. */
-export function loadConfig(file: string | URL): Config {
-  const path = file instanceof URL ? fileURLToPath(file) : file;
-  return configOf(checkFile(path), path);
-}
-
-export function configOf({ settings, plan, warnings }: CheckedFile, path: string): Config {
-  const { worker, lanes } = settings;
-  const { stateFile, ...controller } = settings.controller;
-  const store = stateFile === undefined ? undefined : fileStore(resolve(dirname(path), stateFile));
-  const poolSize = plan.pool?.size;
-  const byLowerCase = new Map([...lanes.keys()].map((name) => [name.toLowerCase(), name]));
-  const unmatched = new Set(lanes.keys());
-  const linkedSizes = new Set<number>();
-
-  function configureLane(name: string, fromCode: LaneOptions): LaneOptions {
-    const title = lanes.has(name) ? name : (byLowerCase.get(name.toLowerCase()) ?? name);
-    unmatched.delete(title);
-    const own = lanes.get(title);
-    const options = overlay(fromCode, worker, own);
-    if (!(options.pool instanceof Link)) return options;
-    // 0 only keeps a lane out of the file's sums: it must not cut a link that the code needs.
-    const connectionsPerTask = (own?.connectionsPerTask ?? worker.connectionsPerTask) || undefined;
-    linkedSizes.add(options.pool.snapshot().size);
-    return { ...options, pool: options.pool.with({ safetyMargin: worker.poolSafetyMargin, connectionsPerTask }) };
-  }
-
-  function poolWarnings(): Notice[] {
-    if (poolSize === undefined || linkedSizes.has(poolSize)) return [];
-    const message =
-      linkedSizes.size === 0
-        ? `${path} describes a pool, but no lane is linked to one. Give lanes the option pool: linkPool(pool).`
-        : `${path} gives a pool of ${poolSize}, but the linked pool has ${[...linkedSizes].join(' or ')}, which is what applies. ` +
-          'A live pool cannot be resized: create it with loadConfig(path).poolSize.';
-    return [{ code: 'FLYBALL_CONFIG_POOL_UNUSED', message }];
-  }
-
+export function loadConfig(path: string | URL): Config {
+  const file = new ConfigFile(path instanceof URL ? fileURLToPath(path) : path);
   return {
-    poolSize,
-    configure: (options = {}) => ({
-      ...giveWay(options, controller),
-      ...controller,
-      ...(store && { store }),
-      configureLane: (name, fromCode) =>
-        configureLane(name, check.atOnce('configureLane', options.configureLane?.(name, fromCode)) ?? fromCode),
-    }),
-    warnings: () => [
-      ...warnings,
-      ...poolWarnings(),
-      ...[...unmatched].map(
-        (lane): Notice => ({
-          code: 'FLYBALL_CONFIG_LANE_UNUSED',
-          message: `[lane.${lane}] in ${path} matches no lane so far. Check it against the lanes' names.`,
-          lane,
-        }),
-      ),
-    ],
+    poolSize: file.effect.poolSize,
+    configure: (options = {}) => file.configure(options),
+    warnings: () => file.effect.warnings(),
+    reload() {
+      const reloaded = file.readAgain();
+      const { events } = file.hubs[0] ?? hubOf(undefined);
+      for (const warning of reloaded.error ? [reloaded.error] : reloaded.warnings) events.warn(warning);
+      return reloaded;
+    },
   };
 }
 

@@ -1,6 +1,6 @@
 import { DEFAULT_CONCURRENCY, describeQuota } from '../../core/index.ts';
 import { plural } from '../pool/sizing.ts';
-import type { CheckedFile } from './config.ts';
+import type { CheckedFile } from './file-effect.ts';
 import { keyOf } from './keys.ts';
 import type { PlannedLane, PlannedPool } from './plan.ts';
 

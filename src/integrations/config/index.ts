@@ -1,1 +1,1 @@
-export { applyConfig, type Config, loadConfig } from './config.ts';
+export { applyConfig, type Config, loadConfig, type Reloaded } from './config.ts';

@@ -34,7 +34,7 @@ export class ReaderWatch {
       readers.graceMs /= 2;
       this.release();
     });
-    this.#timeout = new Timer(lane.clock, () => fail(timeoutError(lane.name, lane.timeoutMs!)), true);
+    this.#timeout = new Timer(lane.clock, () => fail(timeoutError(lane.name, lane.settings.timeoutMs!)), true);
   }
 
   /** The reader waits for more. */
@@ -43,7 +43,7 @@ export class ReaderWatch {
     if (this.#state !== 'released') return;
     this.#state = 'read late';
     this.#readers.graceMs = UNREAD_MS;
-    if (this.#lane.timeoutMs !== undefined) this.#timeout.set(this.#lane.timeoutMs);
+    if (this.#lane.settings.timeoutMs !== undefined) this.#timeout.set(this.#lane.settings.timeoutMs);
   }
 
   /** The reader wants nothing for now. `isFull` says that the body can come no further without it. */

@@ -31,9 +31,9 @@ export class Runtime {
     const controllerOptions: ControllerOptions = {
       ...own,
       store: options.store ?? own.store,
-      configureLane(name, given) {
+      configureLane(name, given, controller) {
         const lane = { ...given, mode: given.mode ?? mode };
-        return own.configureLane?.(name, lane) ?? lane;
+        return own.configureLane?.(name, lane, controller) ?? lane;
       },
     };
     this.#conductor = conductor;

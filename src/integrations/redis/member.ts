@@ -37,14 +37,13 @@ const NOTABLE_PART = 0.75;
 export class Member implements SharedGate, LinkOwner {
   readonly kind = 'time';
   readonly meter: Credit;
-  readonly law: LawFactory;
   readonly #lane: SharingLane;
   readonly #terms: string;
   readonly #holds: boolean;
   readonly #send: (request: Request, calls: string) => Promise<Reply>;
   readonly #link: Link;
   readonly #demand: Demand;
-  readonly #fleetLaw: FleetLaw | undefined;
+  #fleetLaw: FleetLaw | undefined = undefined;
   /** Keeps the process alive while work waits, which the syncs do not. */
   readonly #timer: WakeTimer;
   #id: string | undefined = undefined;
@@ -77,10 +76,13 @@ export class Member implements SharedGate, LinkOwner {
     this.#link = new Link(lane.clock, this);
     this.#demand = new Demand(lane, this);
     this.#timer = new WakeTimer(lane);
-    this.#fleetLaw = lane.mode === 'enforce' ? new FleetLaw(lane, this.#link) : undefined;
-    this.law = this.#fleetLaw?.follower ?? lane.settings.law;
+    this.modeChanged();
     this.meter = new Credit(lane.clock);
     this.#setQuotas(terms.quotas, lane.clock.now());
+  }
+
+  get law(): LawFactory {
+    return this.#fleetLaw?.follower ?? this.#lane.settings.law;
   }
 
   get settled(): number {
@@ -99,7 +101,15 @@ export class Member implements SharedGate, LinkOwner {
   /** Tasks that outlast the close keep their slots until they end. */
   close(): void {
     this.#isClosed = true;
+    this.rest();
+  }
+
+  rest(): void {
     if (this.#lane.held === 0) this.#leave(this.#lane.clock.now());
+  }
+
+  modeChanged(): void {
+    this.#fleetLaw = this.#lane.mode === 'enforce' ? new FleetLaw(this.#lane, this.#link) : undefined;
   }
 
   snapshot(): SharedSnapshot {

@@ -3,12 +3,12 @@ import type { Events } from '../events.ts';
 import { faultIn, LEARNED_VERSION, type LearnedState } from '../learned.ts';
 import type { LaneGates } from './lane-gates.ts';
 import type { LawRunner } from './law-runner.ts';
-import { fromLesson, type Knowledge, toLesson } from './lessons.ts';
+import { fromLesson, toLesson } from './lessons.ts';
 import type { Limit } from './limit.ts';
 import type { LaneSettings } from './options.ts';
 
-/** The lane, as its memory sees it. */
-export interface Remembering {
+/** The lane, as its learning sees it. */
+export interface Learner {
   readonly name: string;
   readonly settings: LaneSettings;
   readonly clock: Clock;
@@ -21,27 +21,20 @@ export interface Remembering {
   follow(): void;
 }
 
-export function knowledgeOf({ settings, clock, gates, bounds, law, watchdog }: Remembering): Knowledge {
-  return {
-    usedAt: watchdog.progressAt,
-    limit: settings.mode === 'enforce' ? (gates.shared?.settled ?? bounds.settled) : undefined,
-    learned: law?.learned(),
-    gates: gates.save(clock.now()),
-  };
-}
-
 /** What a lane takes from an earlier run, and hands on to a later one. */
-export class LaneMemory {
-  protected readonly lane: Remembering;
+export class Learning {
+  protected readonly lane: Learner;
   /** What the lane was started from. It stands until the lane has learned something itself. */
   #recalled: LearnedState | undefined = undefined;
+  /** Tasks that had finished when the lane last changed its mode. */
+  #finishedBefore = 0;
 
-  constructor(lane: Remembering) {
+  constructor(lane: Learner) {
     this.lane = lane;
   }
 
   get hasLearned(): boolean {
-    return this.lane.settings.mode === 'enforce' && this.lane.stats.finished > 0;
+    return this.lane.settings.mode === 'enforce' && this.lane.stats.finished > this.#finishedBefore;
   }
 
   learned(): LearnedState {
@@ -59,8 +52,18 @@ export class LaneMemory {
     events.warnSparingly({ code: 'FLYBALL_LEARNED_IGNORED', lane, message });
   }
 
+  /** The lane has changed its mode. What it knew under `enforce` is kept for when it is there again. */
+  goOnFrom(known: LearnedState): void {
+    this.#finishedBefore = this.lane.stats.finished;
+    this.#recalled = (known.limit ?? known.keys) === undefined ? undefined : known;
+    this.recall(this.#recalled);
+  }
+
   protected describe(): LearnedState {
-    return { version: LEARNED_VERSION, ...toLesson(knowledgeOf(this.lane), this.lane.clock) };
+    const { clock, gates, bounds, law, watchdog } = this.lane;
+    const limit = gates.shared?.settled ?? bounds.settled;
+    const known = { usedAt: watchdog.progressAt, limit, learned: law?.learned(), gates: gates.told(clock.now()) };
+    return { version: LEARNED_VERSION, ...toLesson(known, clock) };
   }
 
   /** The process's capacity is not raised to match: today's tasks must show that they fit today's memory. */
@@ -69,7 +72,7 @@ export class LaneMemory {
     const known = fromLesson(state, lane.settings, lane.clock);
     if (known?.limit === undefined) return;
     lane.law?.restart(known.limit, 'Starting from what an earlier run learned.', known.learned);
-    if (known.gates) lane.gates.restore(known.gates);
+    lane.gates.tell(known.gates);
     lane.follow();
   }
 }

@@ -2,6 +2,7 @@ import { onBeforeExit, onExit } from '../../support/before-exit.ts';
 import type { Clock } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { inNoContext } from '../../support/no-context.ts';
+import { Timer } from '../../support/timer.ts';
 import { inBackground, within } from '../../support/within.ts';
 import type { Events } from '../events.ts';
 import { StoreGate } from '../gates/store-gate.ts';
@@ -12,13 +13,13 @@ const SAVE_MS = 5000;
 /** Lanes that open and close all the time cause no more saves than this allows. */
 const LEAST_GAP_MS = 100;
 /** How long a lane's first task, and a controller's close, wait for a store. */
-const PATIENCE_MS = 500;
+const WAIT_MS = 500;
 /** A load or a save that takes longer is warned of. */
 const SILENT_MS = 5000;
 const NOT_SAVED = 'What lanes have learned was not saved';
 
 /** Starts a controller's named lanes from its store, and saves them while they work and when they close. */
-export class Keeper {
+export class StoreSync {
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #events: Events;
@@ -26,7 +27,9 @@ export class Keeper {
   readonly #unsaved = new Map<Lane, string>();
   /** Each kept lane's name in the store. */
   readonly #names = new WeakMap<Lane, string>();
-  #cancel: (() => void) | undefined = undefined;
+  readonly #notYetKept = new WeakMap<Lane, string>();
+  readonly #timer: Timer;
+  #stopWatchingExit: (() => void)[] = [];
   #closedAt = -Infinity;
   #saving: Promise<void> | undefined = undefined;
 
@@ -34,32 +37,19 @@ export class Keeper {
     this.#store = store;
     this.#clock = clock;
     this.#events = events;
+    // A store that has not answered gets no more to do.
+    this.#timer = new Timer(clock, () => (this.#saving ? this.#timer.set(SAVE_MS) : this.#save()), true);
   }
 
+  /** Only an `enforce` lane uses the store, so any other waits for a change of mode. */
   keep(lane: Lane, name: string, isWarm: boolean): void {
-    const gate = new StoreGate(lane, () => this.#used(lane));
-    this.#names.set(lane, name);
-    lane.gates.add(gate);
-    const arrived = (stored: LearnedState | undefined): void => {
-      if (isNewer(stored)) this.#names.delete(lane);
-      if (isWarm) return;
-      lane.memory.recall(stored);
-      // It is so on every first run, which is no cause for a warning.
-      const message = `The store has nothing for "${name}" yet, so it starts cold.`;
-      if (stored === undefined) this.#events.emit('notice', { code: 'FLYBALL_STARTS_COLD', lane: lane.name, message });
-    };
-    // Listeners are added after a controller is made, often after its first lane too.
-    const effect = `"${name}" starts cold`;
-    const failed = (error: unknown): void => queueMicrotask(() => this.#warn(effect, error));
-    try {
-      const stored = this.#store.load(name);
-      if (!(stored instanceof Promise)) return arrived(stored);
-      const loaded = stored.then(arrived, failed);
-      gate.waitFor(loaded, PATIENCE_MS);
-      void this.#expect(loaded, effect, SILENT_MS, inBackground(this.#clock));
-    } catch (error) {
-      failed(error);
-    }
+    if (lane.isEnforcing) this.#load(lane, name, isWarm);
+    else this.#notYetKept.set(lane, name);
+  }
+
+  modeChanged(lane: Lane): void {
+    const name = this.#notYetKept.get(lane);
+    if (name !== undefined && this.#notYetKept.delete(lane)) this.keep(lane, name, false);
   }
 
   closed(lane: Lane): void {
@@ -72,7 +62,33 @@ export class Keeper {
   async close(): Promise<void> {
     this.#save();
     this.#unschedule();
-    if (this.#saving) await this.#expect(this.#saving, NOT_SAVED, PATIENCE_MS, this.#clock);
+    if (this.#saving) await this.#expect(this.#saving, NOT_SAVED, WAIT_MS, this.#clock);
+  }
+
+  #load(lane: Lane, name: string, isWarm: boolean): void {
+    const gate = new StoreGate(lane, () => this.#used(lane));
+    this.#names.set(lane, name);
+    lane.gates.add(gate);
+    const arrived = (stored: LearnedState | undefined): void => {
+      if (isNewer(stored)) this.#names.delete(lane);
+      if (isWarm) return;
+      lane.learning.recall(stored);
+      // It is so on every first run, which is no cause for a warning.
+      const message = `The store has nothing for "${name}" yet, so it starts cold.`;
+      if (stored === undefined) this.#events.emit('notice', { code: 'FLYBALL_STARTS_COLD', lane: lane.name, message });
+    };
+    // Listeners are added after a controller is made, often after its first lane too.
+    const effect = `"${name}" starts cold`;
+    const failed = (error: unknown): void => queueMicrotask(() => this.#warn(effect, error));
+    try {
+      const stored = this.#store.load(name);
+      if (!(stored instanceof Promise)) return arrived(stored);
+      const loaded = stored.then(arrived, failed);
+      gate.waitFor(loaded, WAIT_MS);
+      void this.#expect(loaded, effect, SILENT_MS, inBackground(this.#clock));
+    } catch (error) {
+      failed(error);
+    }
   }
 
   #used(lane: Lane): void {
@@ -84,24 +100,16 @@ export class Keeper {
   }
 
   #schedule(): void {
-    if (this.#cancel !== undefined) return;
+    if (this.#timer.isSet) return;
     inNoContext(() => {
-      // A store that has not answered gets no more to do.
-      const onTimer = (): void => (this.#saving ? this.#postpone() : this.#save());
-      const onEnd = (): void => this.#saveLast();
-      const cancels = [this.#clock.after(SAVE_MS, onTimer, true), onBeforeExit(onEnd), onExit(onEnd)];
-      this.#cancel = () => cancels.forEach((cancel) => cancel());
+      this.#timer.set(SAVE_MS);
+      this.#stopWatchingExit = [onBeforeExit, onExit].map((watch) => watch(() => this.#saveLast()));
     });
   }
 
   #unschedule(): void {
-    this.#cancel?.();
-    this.#cancel = undefined;
-  }
-
-  #postpone(): void {
-    this.#unschedule();
-    this.#schedule();
+    this.#timer.clear();
+    for (const stop of this.#stopWatchingExit.splice(0)) stop();
   }
 
   /** A save may turn the event loop, after which Node would ask for another. */
@@ -114,7 +122,7 @@ export class Keeper {
     this.#unschedule();
     const states = new Map<string, LearnedState>();
     for (const [lane, name] of this.#unsaved) {
-      if (lane.memory.hasLearned && this.#names.has(lane)) states.set(name, lane.memory.learned());
+      if (lane.learning.hasLearned && this.#names.has(lane)) states.set(name, lane.learning.learned());
       if (lane.held === 0) this.#unsaved.delete(lane);
     }
     if (this.#unsaved.size > 0) this.#schedule();

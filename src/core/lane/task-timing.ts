@@ -1,0 +1,60 @@
+import type { Clock } from '../../support/clock.ts';
+import { Timer } from '../../support/timer.ts';
+import type { Events } from '../events.ts';
+
+/** A run is so many successes within this time, each shorter than it. It is also how old `at` may be. */
+const RUN = { tasks: 64, ms: 1 };
+/** In a run, one task in this many is timed. */
+const TIMED_ONE_IN = 16;
+
+/**
+ * Reading the clock and keeping statistics cost more than a task that waits for nothing. So in a run of such tasks
+ * most are only counted, and take the last reading as their time. A failure, a slow task or a timer ends the run.
+ */
+export class TaskTiming {
+  /** The last reading in a run. */
+  at = 0.5;
+  /** How many want every task timed. */
+  watchers = 0;
+  readonly #clock: Clock;
+  readonly #listeners: Events['listeners'];
+  readonly #timer: Timer;
+  #isInRun = false;
+  #since = 0.5;
+  #count = 0;
+
+  constructor(clock: Clock, events: Events) {
+    this.#clock = clock;
+    this.#listeners = events.listeners;
+    this.#timer = new Timer(clock, () => this.#endRun(), true);
+  }
+
+  get isSparse(): boolean {
+    return this.#isInRun && this.#listeners.task.length + this.watchers === 0;
+  }
+
+  /** In a run: says whether the task that starts is to be timed, and brings `at` up to its start. */
+  timesNext(now: number): boolean {
+    const isTimed = ++this.#count % TIMED_ONE_IN === 0;
+    const time = isTimed ? this.#clock.now() : now;
+    if (time - this.at > RUN.ms) this.#endRun();
+    if (time > this.at) this.at = time;
+    return isTimed;
+  }
+
+  /** Hears of each task that was timed, and of each that failed. */
+  ended(succeeded: boolean, serviceMs: number, now: number): void {
+    if (!succeeded || serviceMs >= RUN.ms) return this.#endRun();
+    this.at = now;
+    if (this.#isInRun) return;
+    if (now - this.#since >= RUN.ms) [this.#since, this.#count] = [now, 0];
+    if (++this.#count < RUN.tasks) return;
+    this.#isInRun = true;
+    this.#timer.set(RUN.ms);
+  }
+
+  #endRun(): void {
+    this.#isInRun = false;
+    this.#count = 0;
+  }
+}
