@@ -360,7 +360,10 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   #reserve(limit: number, ticket: Ticket, now: number): Slot | undefined {
     const { gates } = this;
     if (this.held >= limit) return (gates.shut = undefined);
-    if (this.#mustYield(now) && ticket !== TICKETS.standby) return void this.#loop.defer(this);
+    if (this.#mustYield(now) && ticket !== TICKETS.standby) {
+      this.#loop.defer(this);
+      return undefined;
+    }
     if (!gates.tryTake(ticket, now)) return undefined;
     this.held++;
     const slot = Slot.for(this);
