@@ -85,6 +85,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.clock = clock;
     this.parent = parent;
     this.timing = parent?.timing ?? new TaskTiming(clock, events);
+    // Those tasks cost far more than their timing.
+    if (!parent && (settings.timeoutMs ?? host.governor.cap) !== undefined) this.timing.watchers++;
     this.#loop = parent ? parent.#loop : new LoopYield(clock, feeder.sliceMs ?? SLICE_MS);
     this.#membership = membership;
     this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
@@ -308,30 +310,6 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
-    if (slot.isTimed || verdict !== VERDICTS.success || !this.isSparse)
-      return this.#learnFrom(slot, result, verdict, now);
-    this.stats.addUntimed();
-    this.parent?.stats.addUntimed();
-    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
-    this.outage = undefined;
-  }
-
-  ended(slot: Slot, now: number): void {
-    this.law?.ending(now);
-    this.#running.remove(slot);
-    if (this.parent !== undefined) this.parent.#runningInKeys--;
-  }
-
-  released(slot: Slot, now: number): void {
-    if (this.held > 0) this.held--;
-    else this.reportAnomaly();
-    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.giveBack?.(slot.ticket, slot.used, now);
-    const isPlain = slot.gates.length + this.gates.all.length === 0;
-    if (!this.feeder.fetches) slot.recycle();
-    if (!isPlain || this.feeder.fetches || this.feeder.waiting() > 0) wake(this, now);
-  }
-
-  #learnFrom(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
     const { outcome, retryAfterMs = 0 } = verdict;
     this.timing.ended(outcome === 'success', now - slot.startedAt, now);
     this.#countTask(outcome, now - slot.startedAt, now - slot.submittedAt, now);
@@ -346,6 +324,29 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     const isAdvised = !verdict.unrelatedToLoad && this.law?.record(slot, outcome, retryAfterMs, now);
     if (retryAfterMs > 0 && (this.isEnforcing || this.feeder.retries)) this.gates.honour(verdict, now);
     if (isAdvised) this.follow();
+  }
+
+  ended(slot: Slot, now: number): void {
+    this.law?.ending(now);
+    this.#running.remove(slot);
+    if (this.parent !== undefined) this.parent.#runningInKeys--;
+  }
+
+  endedUntimed(slot: Slot, now: number): void {
+    this.stats.addUntimed();
+    this.parent?.stats.addUntimed();
+    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, VERDICTS.success, now);
+    this.outage = undefined;
+    this.ended(slot, now);
+  }
+
+  released(slot: Slot, now: number): void {
+    if (this.held > 0) this.held--;
+    else this.reportAnomaly();
+    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.giveBack?.(slot.ticket, slot.used, now);
+    const isPlain = slot.gates.length + this.gates.all.length === 0;
+    if (!this.feeder.fetches) slot.recycle();
+    if (!isPlain || this.feeder.fetches || this.feeder.waiting() > 0) wake(this, now);
   }
 
   #countTask(outcome: Outcome, serviceMs: number, residenceMs: number, now: number): void {

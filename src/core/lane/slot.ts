@@ -24,6 +24,8 @@ export interface SlotOwner {
   started(slot: Slot, now: number): void;
   answered(slot: Slot, result: Result, verdict: Verdict, now: number): void;
   ended(slot: Slot, now: number): void;
+  /** In place of `answered` and `ended`. */
+  endedUntimed(slot: Slot, now: number): void;
   released(slot: Slot, now: number): void;
 }
 
@@ -68,13 +70,21 @@ export class Slot {
   #timeout: Timer | undefined = undefined;
   #running = false;
   #aborted = false;
+  #isAwaited = false;
   /** Set once the lane has been told the outcome, which may be before the handler ends. */
   #verdict: Verdict | undefined = undefined;
   #capped: CappedTask | undefined = undefined;
   #released = false;
   #onStop: (() => void) | undefined = undefined;
-  readonly #onValue = (value: unknown): void => this.#end({ ok: true, value });
-  readonly #onError = (error: unknown): void => this.#end({ ok: false, error });
+  readonly #onValue = (value: unknown): unknown => {
+    if (this.isTimed || !this.#endUntimed(value)) this.#end({ ok: true, value });
+    return value;
+  };
+  readonly #onError = (error: unknown): void => {
+    const isAwaited = this.#isAwaited;
+    this.#end({ ok: false, error });
+    if (isAwaited) throw error;
+  };
 
   constructor(owner: SlotOwner) {
     this.#owner = owner;
@@ -124,26 +134,14 @@ export class Slot {
     now: number = this.#owner.clock.now(),
     submittedAt: number = now,
   ): void {
-    if (this.#task !== undefined || this.#released) throw new Error('A slot runs one task, before its release.');
-    const owner = this.#owner;
-    const task = new AbortableTask(owner.gates.quotas?.charge(this.ticket.cost));
-    this.#task = task;
-    this.#listener = listener;
-    this.#running = true;
-    const { isSparse, timing } = owner;
-    this.isTimed = !isSparse || timing.timesNext(now);
-    this.submittedAt = submittedAt;
-    this.startedAt = isSparse ? timing.at : now;
-    owner.started(this, this.startedAt);
-    const { timeoutMs } = owner.settings;
-    if (timeoutMs !== undefined) this.#limitTime(timeoutMs, task);
-    const { cap } = owner;
-    try {
-      const returned = cap === undefined ? handler(task) : cap.run((this.#capped = cap.begin()), handler, task);
-      Promise.resolve(returned).then(this.#onValue, this.#onError);
-    } catch (error) {
-      Promise.reject(error).catch(this.#onError);
-    }
+    this.#isAwaited = false;
+    void this.#start(handler, listener, now, submittedAt);
+  }
+
+  /** Like `run`, and the promise settles as the handler does. */
+  runAwaited(handler: (task: Task) => unknown, listener: SlotListener<unknown>, now: number): Promise<unknown> {
+    this.#isAwaited = true;
+    return this.#start(handler, listener, now, now);
   }
 
   /** Aborts the task's signal. A `TimeoutError` is a sample at once; after any other reason, an error is no sample. */
@@ -176,6 +174,32 @@ export class Slot {
     this.#stop(this.#owner.clock.now());
   }
 
+  #start(
+    handler: (task: Task) => unknown,
+    listener: SlotListener<never>,
+    now: number,
+    submittedAt: number,
+  ): Promise<unknown> {
+    if (this.#task !== undefined || this.#released) throw new Error('A slot runs one task, before its release.');
+    const owner = this.#owner;
+    const task = new AbortableTask(owner.gates.quotas?.charge(this.ticket.cost));
+    this.#task = task;
+    this.#listener = listener;
+    this.#running = true;
+    this.submittedAt = submittedAt;
+    const { timeoutMs } = owner.settings;
+    const { cap, timing, isSparse } = owner;
+    this.isTimed = !isSparse || timing.timesNext(now);
+    owner.started(this, (this.startedAt = isSparse ? timing.at : now));
+    if (timeoutMs !== undefined) this.#limitTime(timeoutMs, task);
+    try {
+      const returned = cap === undefined ? handler(task) : cap.run((this.#capped = cap.begin()), handler, task);
+      return Promise.resolve(returned).then(this.#onValue, this.#onError);
+    } catch (error) {
+      return Promise.reject(error).catch(this.#onError);
+    }
+  }
+
   #limitTime(timeoutMs: number, task: AbortableTask): void {
     const owner = this.#owner;
     this.#timeout = new Timer(owner.clock, () => {
@@ -196,10 +220,23 @@ export class Slot {
     this.#sample({ ok: false, error }, now);
   }
 
+  /** The short way for a plain success in a run of brief tasks. False if it is not one. */
+  #endUntimed(value: unknown): boolean {
+    const owner = this.#owner;
+    const listener = this.#listener;
+    if (listener === undefined || this.#aborted || this.#released || !owner.isSparse || !owner.judge.isPlain(value))
+      return false;
+    const now = owner.timing.at;
+    this.#running = false;
+    this.#listener = undefined;
+    owner.endedUntimed(this, now);
+    listener.answer({ ok: true, value: value as never }, VERDICTS.success, this, now);
+    return true;
+  }
+
   #end(result: Result): void {
     if (!this.#running) return;
-    const owner = this.#owner;
-    const now = !this.isTimed && result.ok && owner.isSparse ? owner.timing.at : owner.clock.now();
+    const now = this.#owner.clock.now();
     if (this.#listener === undefined) return this.#stop(now);
     const verdict = this.#sample(result, now);
     // A decision listener may have abandoned the slot.

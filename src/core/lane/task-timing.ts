@@ -13,7 +13,7 @@ const TIMED_ONE_IN = 16;
  */
 export class TaskTiming {
   /** The last reading in a run. */
-  at = 0.5;
+  at: number;
   /** How many want every task timed. */
   watchers = 0;
   readonly #clock: Clock;
@@ -24,6 +24,7 @@ export class TaskTiming {
   #count = 0;
 
   constructor(clock: Clock, events: Events) {
+    this.at = 0;
     this.#clock = clock;
     this.#listeners = events.listeners;
     this.#timer = new Timer(clock, () => this.#endRun(), true);

@@ -6,7 +6,7 @@ import { type Classify, type FullVerdict, type Result, toVerdict, VERDICTS, type
 import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue, completeVerdict } from './defaults.ts';
 import type { Timing } from './quota-headers.ts';
 import { RepeatedAborts } from './repeated-aborts.ts';
-import { errorBodies } from './response.ts';
+import { errorBodies, headersOf, statusOf } from './response.ts';
 
 /** Joins a user's classifier to the default one, and never throws. */
 export class Judge {
@@ -21,8 +21,19 @@ export class Judge {
     this.#onFault = onFault;
   }
 
+  /** True if a returned value is a success that says nothing more. */
+  isPlain(value: unknown): boolean {
+    if (this.#classify !== undefined) return false;
+    try {
+      return typeof value !== 'object' || value === null || (statusOf(value) ?? headersOf(value)) === undefined;
+    } catch {
+      // The value has a getter that throws.
+      return true;
+    }
+  }
+
   verdict(result: Result, latencyMs = 0): FullVerdict {
-    if (this.#classify === undefined && result.ok && typeof result.value !== 'object') return VERDICTS.success;
+    if (result.ok && this.isPlain(result.value)) return VERDICTS.success;
     const verdict = this.#read(result, this.#ask(result), latencyMs);
     const { retryAfterMs } = verdict;
     if (retryAfterMs === undefined) return verdict;

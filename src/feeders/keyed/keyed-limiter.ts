@@ -1,9 +1,10 @@
 import type { KeySnapshot, LaneHandle } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import { Call, type Handler } from '../limiter/call.ts';
-import { controlsOf, type Limiter } from '../limiter/limiter.ts';
+import type { Handler } from '../limiter/call.ts';
+import { checkRun, controlsOf, type Limiter, runOn } from '../limiter/limiter.ts';
 import type { Mapper, Settled } from '../limiter/map-options.ts';
-import { NO_OPTIONS, RUN_RULES, type RunOptions } from '../limiter/options.ts';
+import { NO_OPTIONS, type RunOptions } from '../limiter/options.ts';
+import type { KeyLane } from './key-lane.ts';
 import { KeyedDispatcher } from './keyed-dispatcher.ts';
 import { keyedMap, type KeyedMapOptions } from './keyed-map.ts';
 import { type Key, KEYED_RULES, type KeyedChanges, type KeyedLimiterOptions, toKey } from './options.ts';
@@ -37,15 +38,22 @@ export function createKeyedLimiter(options: KeyedLimiterOptions = {}): KeyedLimi
 }
 
 export function keyedLimiterOf(keyed: KeyedDispatcher): KeyedLimiter {
+  function run(key: Key, handler: Handler<unknown>, options = NO_OPTIONS): Promise<unknown> {
+    let opened: KeyLane | undefined;
+    try {
+      const name = toKey('run: the key', key);
+      checkRun(handler, options);
+      return runOn((opened = keyed.open(name)).submitting(), handler, options);
+    } catch (error) {
+      return Promise.reject(error);
+    } finally {
+      opened?.submitted();
+    }
+  }
+
   return {
     ...controlsOf(keyed),
-    run: <Value>(key: Key, handler: Handler<Value>, options = NO_OPTIONS) =>
-      new Promise<unknown>((resolve) => {
-        const name = toKey('run: the key', key);
-        check.checkValue('run: the task', handler, check.callback);
-        if (options !== NO_OPTIONS) check.checkOptions('run', options, RUN_RULES);
-        keyed.withKey(name, (to) => to.submit(new Call(to, handler, resolve, to.now(options)), options));
-      }) as Promise<Value>,
+    run: run as KeyedLimiter['run'],
     map: ((items, mapper, options) => keyedMap(keyed, items, mapper, options)) as KeyedLimiter['map'],
     keySnapshot: (key) => keyed.keySnapshot(toKey('keySnapshot: the key', key)),
   };

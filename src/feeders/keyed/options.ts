@@ -29,6 +29,7 @@ const keyRule = check.rule('a string or a number', (value) => typeof value === '
 
 /** 7 and '7' are one key. */
 export function toKey(owner: string, key: Key): string {
+  if (typeof key === 'string') return key;
   check.checkValue(owner, key, keyRule);
   return String(key);
 }

@@ -54,7 +54,8 @@ export class AcceptedCalls {
   }
 
   idle(): Promise<void> {
-    return this.#settledBy(Infinity) ?? Promise.resolve();
+    // The last call's own promise may settle a step later, and its caller must hear first.
+    return Promise.resolve(this.#settledBy(Infinity)).then();
   }
 
   /** Only a close flushes, so it too ends a pause. */

@@ -19,7 +19,7 @@ import { FlyballError } from '../../support/errors.ts';
 import { Timetable } from '../../support/timetable.ts';
 import { unwatchSignal, watchSignal } from './abort-watch.ts';
 import type { AcceptedCalls } from './accepted-calls.ts';
-import type { Call, CallOwner, Tracking } from './call.ts';
+import type { Call, CallOwner, Handler, Tracking } from './call.ts';
 import { type CallPolicy, NO_OPTIONS, type RunOptions } from './options.ts';
 import { OutageGuard } from './outage-guard.ts';
 import { dropLastResult, planRetry } from './retry.ts';
@@ -105,6 +105,25 @@ export class Dispatcher implements Feeder, CallOwner {
     return (options.maxWaitMs ?? this.#policy.maxWaitMs) < Infinity ? this.lane.clock.now() : this.lane.roughNow();
   }
 
+  /** A call with nothing to track that can start at once needs no record, and no promise but its handler's. */
+  runAtOnce(handler: Handler<unknown>, now: number): Promise<unknown> | undefined {
+    const { lane } = this;
+    if (this.retries || this.#queue.size > 0 || this.isClosed) return undefined;
+    if (lane.capGate !== undefined || lane.outage !== undefined || lane.settings.timeoutMs !== undefined)
+      return undefined;
+    const slot = lane.reserve(now);
+    if (slot === undefined) return undefined;
+    this.calls++;
+    this.accepted.add(now, 1);
+    return slot.runAwaited(handler, this, now);
+  }
+
+  /** Hears of the calls of `runAtOnce`. */
+  answer(_result: Result, _verdict: Verdict, slot: Slot, now: number): void {
+    this.#countSettled(slot.submittedAt);
+    this.#startNextIn(slot, now);
+  }
+
   submit(call: Call, options: RunOptions): void {
     if (this.isClosed) return call.settle({ ok: false, error: this.accepted.closedError() });
     const failure = options === NO_OPTIONS ? undefined : this.#read(call, options);
@@ -115,7 +134,8 @@ export class Dispatcher implements Feeder, CallOwner {
     const isTrial = guard?.takesOnlyTrials(now) === true;
     const mayStart = this.#queue.size === 0 && (!isTrial || guard.isTrialDue(now));
     const slot = mayStart ? lane.reserve(now, call.tracking?.ticket) : undefined;
-    const error = slot === undefined ? this.#refusal(call, options, isTrial, mayStart) : undefined;
+    const mayBeRefused = isTrial || options !== NO_OPTIONS || this.#policy.sheds;
+    const error = slot === undefined && mayBeRefused ? this.#refusal(call, options, isTrial, mayStart) : undefined;
     if (error !== undefined) {
       if (this.#queue.size === 0) lane.withdraw();
       return call.settle({ ok: false, error });
@@ -156,6 +176,10 @@ export class Dispatcher implements Feeder, CallOwner {
   answered(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): void {
     if (call.tracking !== undefined) call.tracking.slot = undefined;
     if (!this.retries || !this.#tryAgain(call, result, verdict, slot, now)) this.#settle(call, result);
+    this.#startNextIn(slot, now);
+  }
+
+  #startNextIn(slot: Slot, now: number): void {
     this.outageGuard?.review(now);
     this.#deadlines?.serveOverdue(now);
     const next = this.#queue.first;
@@ -221,7 +245,9 @@ export class Dispatcher implements Feeder, CallOwner {
 
   /** The error for a call that got no slot and may not wait. A full queue may shed another call in its place. */
   #refusal(call: Call, options: RunOptions, isTrial: boolean, hasAsked: boolean): FlyballError | undefined {
-    const [lane, queue, now] = [this.lane, this.#queue, call.submittedAt];
+    const { lane } = this;
+    const queue = this.#queue;
+    const now = call.submittedAt;
     const { maxWaiting } = this.#policy;
     const { maxWaitMs = this.#policy.maxWaitMs } = options;
     // What other lanes keep full would otherwise never let a trial through, and the outage would never end.
@@ -338,7 +364,11 @@ export class Dispatcher implements Feeder, CallOwner {
   #settle(call: Call, result: Result): void {
     if (call.tracking !== undefined) untrack(call, call.tracking, result);
     call.settle(result);
-    this.accepted.add(call.submittedAt, -1);
+    this.#countSettled(call.submittedAt);
+  }
+
+  #countSettled(submittedAt: number): void {
+    this.accepted.add(submittedAt, -1);
     if (--this.calls > 0) return;
     this.#stopWatchingExit?.();
     this.#stopWatchingExit = this.#deadlines = this.#attempts = undefined;

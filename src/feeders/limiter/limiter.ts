@@ -62,19 +62,28 @@ export function controlsOf({
   };
 }
 
+export function checkRun(handler: unknown, options: RunOptions): void {
+  if (typeof handler !== 'function') check.checkValue('run: the task', handler, check.callback);
+  if (options !== NO_OPTIONS) check.checkOptions('run', options, RUN_RULES);
+}
+
+export function runOn(dispatcher: Dispatcher, handler: Handler<unknown>, options: RunOptions): Promise<unknown> {
+  const now = dispatcher.now(options);
+  const started = options === NO_OPTIONS ? dispatcher.runAtOnce(handler, now) : undefined;
+  if (started !== undefined) return started;
+  const promise = newPromise();
+  dispatcher.submit(new Call(dispatcher, handler, takeResolve(), now), options);
+  return promise;
+}
+
 export function limiterOf(dispatcher: Dispatcher): Limiter {
-  function run<Value>(handler: Handler<Value>, runOptions: RunOptions = NO_OPTIONS): Promise<Value> {
-    if (typeof handler !== 'function' || runOptions !== NO_OPTIONS) {
-      try {
-        check.checkValue('run: the task', handler, check.callback);
-        check.checkOptions('run', runOptions, RUN_RULES);
-      } catch (error) {
-        return Promise.reject(error);
-      }
+  function run<Value>(handler: Handler<Value>, options: RunOptions = NO_OPTIONS): Promise<Value> {
+    try {
+      checkRun(handler, options);
+    } catch (error) {
+      return Promise.reject(error);
     }
-    const promise = newPromise();
-    dispatcher.submit(new Call(dispatcher, handler, takeResolve(), dispatcher.now(runOptions)), runOptions);
-    return promise as Promise<Value>;
+    return runOn(dispatcher, handler, options) as Promise<Value>;
   }
 
   return {

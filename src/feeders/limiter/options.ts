@@ -28,6 +28,8 @@ export interface RunOptions extends Rank {
 export interface CallPolicy {
   readonly maxWaiting: number;
   readonly maxWaitMs: number;
+  /** True if either of those two is set. */
+  readonly sheds: boolean;
   readonly giveUpAfterMs: number;
   readonly retry: RetryPolicy | undefined;
   /** See `Feeder.sliceMs`. */
@@ -38,7 +40,8 @@ export const NO_OPTIONS: RunOptions = {};
 
 export function callPolicy(options: LimiterOptions, sliceMs?: number): CallPolicy {
   const { maxWaiting = Infinity, maxWaitMs = Infinity, giveUpAfterMs = Infinity } = options;
-  return { maxWaiting, maxWaitMs, giveUpAfterMs, retry: retryPolicy(options.retry), sliceMs };
+  const sheds = Math.min(maxWaiting, maxWaitMs) < Infinity;
+  return { maxWaiting, maxWaitMs, sheds, giveUpAfterMs, retry: retryPolicy(options.retry), sliceMs };
 }
 
 const waitRule = check.orInfinity(check.durationOrZero);
