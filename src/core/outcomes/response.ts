@@ -55,7 +55,10 @@ function readerOf(headers: unknown): HeaderReader | undefined {
   if (!isObject(headers)) return undefined;
   const { get } = headers;
   if (typeof get !== 'function') {
-    return readerOf(new Map(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])));
+    const keys = Object.keys(headers);
+    const names = keys.map((name) => name.toLowerCase());
+    const read = (name: string): string | undefined => textOf(headers[keys[names.indexOf(name)] ?? name]);
+    return Object.assign(read, { names: () => names });
   }
   const names = (): string[] =>
     Symbol.iterator in headers ? Array.from(headers as Iterable<[string]>, ([name]) => name.toLowerCase()) : [];

@@ -23,6 +23,8 @@ export class BodyRelay implements Abortable {
   readonly watch: ReaderWatch;
   readonly #source: ReadableStreamDefaultReader<Uint8Array>;
   readonly #caller: Signalled;
+  /** A byte stream takes over a chunk's whole buffer. Only those that come from the network are surely ours. */
+  readonly #mustCopy: boolean;
   /** Bounded by `READ_AHEAD_BYTES`, and one chunk more. */
   readonly #chunks: Uint8Array<ArrayBuffer>[] = [];
   #bytes = 0;
@@ -35,8 +37,9 @@ export class BodyRelay implements Abortable {
   #isReading = false;
   #filled!: Promise<void>;
 
-  constructor(body: ReadableStream<Uint8Array>, caller: Signalled, attempt: Attempt) {
-    this.#source = body.getReader();
+  constructor({ body, type }: Response, caller: Signalled, attempt: Attempt) {
+    this.#source = body!.getReader();
+    this.#mustCopy = type !== 'basic' && type !== 'cors';
     this.#caller = caller;
     this.done = new Promise<void>((resolve, reject) => {
       [this.#resolve, this.#reject] = [resolve, reject];
@@ -106,8 +109,8 @@ export class BodyRelay implements Abortable {
       this.watch.stop();
       this.#resolve();
     } else if (chunk.byteLength > 0) {
-      // A copy, since a byte stream takes over the whole buffer, which may be a shared one.
-      this.#chunks.push(new Uint8Array(chunk));
+      const isOurs = !this.#mustCopy && chunk.byteLength === chunk.buffer.byteLength;
+      this.#chunks.push(isOurs ? (chunk as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk));
       this.#bytes += chunk.byteLength;
     }
     this.#deliver();

@@ -66,6 +66,8 @@ export class Attempt {
 export interface Exchange {
   /** False once another attempt would do harm, or the caller has part of an answer. */
   mayRepeat: boolean;
+  /** Set once it is submitted. It does what a signal would, at a fraction of the cost. */
+  cancel?: ((reason: unknown) => void) | undefined;
   /** Holds the slot until it settles. */
   attempt(attempt: Attempt): Promise<unknown>;
 }
@@ -78,6 +80,7 @@ class ExchangeCall extends Call {
     super(dispatcher, (task) => exchange.attempt(new Attempt(task, lane, readers)), resolve, lane.clock.now());
     this.#exchange = exchange;
     exchange.mayRepeat &&= dispatcher.retries;
+    exchange.cancel = (reason) => dispatcher.abort(this, reason);
   }
 
   override get mayRepeat(): boolean {

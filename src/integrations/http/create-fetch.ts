@@ -68,7 +68,7 @@ class FetchExchange implements Exchange {
     // That of node-fetch, which is read after the task has ended.
     if (body instanceof Readable && this.#caller.signal) addAbortSignal(this.#caller.signal, body);
     if (attempt.signal.aborted || !body?.getReader) return original;
-    const relay = new BodyRelay(body, this.#caller, attempt);
+    const relay = new BodyRelay(original, this.#caller, attempt);
     const response = withBody(original, relay.open());
     if (status >= 400) {
       // A body that fails is the reader's error, and must not hide the status.

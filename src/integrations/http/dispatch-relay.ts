@@ -35,10 +35,12 @@ function textOf(chunks: Buffer[], encoding: unknown): string | undefined {
 /** Stands between one undici request and its attempts. To the caller's handler it is the request's controller. */
 export class DispatchRelay implements Exchange, Controller {
   mayRepeat: boolean;
+  cancel: Exchange['cancel'] = undefined;
   paused = false;
+  aborted = false;
+  reason: Error | null = null;
   readonly #send: (handler: Handler) => void;
   readonly #handler: Handler;
-  readonly #abort = new AbortController();
   /** These are of the latest attempt. */
   #inner: Controller | undefined = undefined;
   #heldBack: HeldBack | undefined = undefined;
@@ -51,18 +53,6 @@ export class DispatchRelay implements Exchange, Controller {
     this.mayRepeat = mayRepeat;
   }
 
-  get signal(): AbortSignal {
-    return this.#abort.signal;
-  }
-
-  get aborted(): boolean {
-    return this.signal.aborted;
-  }
-
-  get reason(): Error | null {
-    return this.signal.reason ?? null;
-  }
-
   get rawHeaders(): Controller['rawHeaders'] {
     return this.#inner?.rawHeaders;
   }
@@ -73,8 +63,9 @@ export class DispatchRelay implements Exchange, Controller {
 
   abort(reason: Error): void {
     // fetch answers an error with an abort, which would hide the error from the lane.
-    if (this.#isOver) return;
-    this.#abort.abort(reason);
+    if (this.#isOver || this.aborted) return;
+    [this.aborted, this.reason] = [true, reason ?? AbortSignal.abort().reason];
+    this.cancel?.(this.reason);
     this.#inner?.abort(reason);
   }
 

@@ -52,7 +52,8 @@ export function limitRequests(options: LimitRequestsOptions = {}): RequestLimite
     const relay = new DispatchRelay((inner) => dispatch(request, inner), handler, isSafe && canResend(request.body));
     // Only through this can the caller abort a request that waits.
     handler.onRequestStart(relay, undefined);
-    return client.send(origin, [request], relay.signal, relay).then(
+    const signal = relay.aborted ? AbortSignal.abort(relay.reason) : undefined;
+    return client.send(origin, [request], signal, relay).then(
       () => relay.finish(),
       (error: unknown) => relay.fail(error),
     );
