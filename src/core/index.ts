@@ -18,7 +18,7 @@ export {
 export { checkCloseOptions, type CloseOptions, type CloseReport, type Feeder, type PollCounts } from './feeder.ts';
 export type { AnsweredCall, Gate, GateOwner, Ticket } from './gates/gate.ts';
 export { poolSlots } from './gates/pool-gate.ts';
-export type { Meter, SharedGate, SharedLimit, SharingLane } from './gates/shared-gate.ts';
+export type { SharedGate, SharedLimit, SharingLane } from './gates/shared-gate.ts';
 export { WakeTimer } from './gates/wake-timer.ts';
 export { healthOf, isStalled } from './lane/health.ts';
 export type { LaneHost, Membership } from './lane/host.ts';
@@ -66,7 +66,8 @@ export {
 } from './price.ts';
 export type { Line, Tenant, Waiter } from './queue/line.ts';
 export { type Rank, WaitQueue } from './queue/wait-queue.ts';
-export { charge, createLedger, msUntilFits, type QuotaLedger, refund, usedAt } from './quotas/quota-ledger.ts';
+export { Account, TOLERANCE } from './quotas/account.ts';
+export { createLedger, type Ledger, SlidingLedger } from './quotas/ledger.ts';
 export { checkCost, checkQuotas, type Cost, costRule, describeQuota, type Quota, quotasRule } from './quotas/quotas.ts';
 export type { ControllerSnapshot, Health, KeySnapshot, LaneSnapshot, SharedSnapshot } from './snapshot.ts';
 export type { Task } from './task.ts';

@@ -36,6 +36,9 @@ test('quotas are written in words', () => {
     { limit: 9000, perMs: 10_000, unit: 'inputTokens' },
     { limit: 5, perMs: 86_400_000 },
   ]);
+  expect(quotasOf('9 tokens per minute bucket')).toEqual([
+    { limit: 9, perMs: 60_000, unit: 'tokens', shape: 'bucket' },
+  ]);
   for (const text of ['500', '200,000 tokens per minute', '0 per hour']) {
     expect(() => quotasOf(text)).toThrow('must be a list such as: 500 per minute');
   }

@@ -140,7 +140,6 @@ describe('a blocked event loop', () => {
     once() {},
     on() {},
   });
-  const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
 
   test('handlers that block are queued by priority and shed by maxWaitMs, far below the limit', async () => {
     const { clock, controller } = createWorld();
@@ -153,7 +152,7 @@ describe('a blocked event loop', () => {
       });
       return response;
     });
-    await guard.limiter.idle();
+    while (guard.limiter.snapshot().waiting > 0) await clock.advance(0);
     const statuses = responses.map(({ status }) => status);
     expect(statuses).toEqual([...Array(6).fill(200), ...Array(43).fill(503), 200]);
   });
@@ -169,7 +168,7 @@ describe('a blocked event loop', () => {
     const turns = [];
     for (const blockedMs of [0, 300, 0, 0, 300, 300, 0, 0]) {
       clock.time += blockedMs;
-      await nextTurn();
+      await clock.advance(0);
       turns.push(`${statusOf(0)} ${statusOf(1)}`);
     }
     expect(turns).toEqual([...Array(5).fill('200 200'), '503 200', '200 200', '200 200']);

@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { charge, createLedger, msUntilFits } from '../../src/core/quotas/quota-ledger.ts';
+import { createLedger } from '../../src/core/quotas/ledger.ts';
+import { describeQuota } from '../../src/core/quotas/quotas.ts';
+import { createKeyedLimiter } from '../../src/index.ts';
 import { mostInSpan, tokens } from '../support/quotas.ts';
 import { createWorld, feed, httpError } from '../support/world.ts';
 
@@ -30,7 +32,7 @@ describe.each(['fixed', 'observe', 'enforce'])('in %s mode', (mode) => {
     await clock.advance(5000);
     expect(limiter.snapshot()).toMatchObject({
       boundBy: 'quota',
-      reason: expect.stringContaining('5 calls in 10000 ms'),
+      reason: expect.stringContaining('5 calls in 10 s'),
     });
     await clock.advance(6000);
     expect(times()).toEqual([0, 0, 0, 1000, 1000, 10_000, 10_000]);
@@ -85,16 +87,15 @@ test('under any schedule, no span holds more than a quota, and every call ends',
 });
 
 test('a ledger stays small at a million calls a window, and uses nearly all of it', () => {
-  const ledger = createLedger(1e6, 60_000);
+  const ledger = createLedger({ limit: 1e6, perMs: 60_000 });
   let [calls, mostSlices] = [0, 0];
   // Up to half as fast again as the quota allows.
   for (let now = 0; now < 180_000; now++) {
-    for (let more = 25; more > 0 && msUntilFits(ledger, 1, now) === 0; more--, calls++) charge(ledger, 1, now);
-    mostSlices = Math.max(mostSlices, ledger.slices.length);
+    for (let more = 25; more > 0 && ledger.msUntilFits(1, now) === 0; more--, calls++) ledger.charge(1, now);
+    mostSlices = Math.max(mostSlices, ledger.usesAt(now).length);
   }
   expect(calls).toBeGreaterThan(0.99 * 3e6);
   expect(mostSlices).toBeLessThan(260);
-  expect(JSON.parse(JSON.stringify(ledger))).toEqual(ledger);
 });
 
 describe('costs', () => {
@@ -227,3 +228,87 @@ test.each([5, { tokens: -1 }, { tokens: Number.NaN }, { tokens: '5' }])('a bad c
     expect(handler).not.toHaveBeenCalled();
   }
 });
+
+describe('a bucket', () => {
+  const bucket = (limit, perMs, unit) => [{ limit, perMs, unit, shape: 'bucket' }];
+
+  test.each([false, true])('keyed: %s, gives its limit at once, and then refills evenly', async (isKeyed) => {
+    const { clock, controller, limiter } = createWorld();
+    const quotas = bucket(1500, 60_000);
+    const { run } = isKeyed ? createKeyedLimiter({ controller, quotas }) : limiter({ quotas });
+    const times = [];
+    for (let call = 0; call < 2000; call++) void run(...(isKeyed ? ['key'] : []), () => times.push(clock.time));
+    await clock.advance(30_000);
+    expect([1499, 1500, 1999].map((index) => Math.round(times[index]))).toEqual([0, 40, 20_000]);
+  });
+
+  test('never lets through more than its limit and its refill', async () => {
+    const call = fc.tuple(fc.integer({ min: 1, max: 100 }), fc.nat(300));
+    const holds = async (calls) => {
+      const { clock, run, starts } = setUp({ quotas: bucket(100, 1000, 'tokens') });
+      for (const [amount, gapMs] of calls) {
+        void run(amount);
+        await clock.advance(gapMs);
+      }
+      await clock.advance(60_000);
+      let [level, last] = [0, 0];
+      for (const { at, amount } of starts) {
+        [level, last] = [Math.max(0, level - (at - last) / 10) + amount, at];
+        expect(level).toBeLessThanOrEqual(100.001);
+      }
+      expect(starts).toHaveLength(calls.length);
+    };
+    await fc.assert(fc.asyncProperty(fc.array(call, { maxLength: 30 }), holds), { seed: 1, numRuns: 30 });
+  });
+
+  test.each([
+    [0, [0, 0, 0]],
+    [5000, [0, 5000, 5900]],
+  ])('a refund after %d ms counts only if its charge has not drained', async (lateMs, expected) => {
+    const { clock, run, times } = setUp({ quotas: bucket(100, 1000, 'tokens') });
+    const spent = await run(lateMs ? 100 : 90, (task) => task.spent);
+    await clock.advance(lateMs);
+    await run(lateMs ? 100 : 10);
+    spent({ tokens: 0 });
+    void run(90);
+    await clock.advance(1000);
+    expect(times().map(Math.round)).toEqual(expected);
+  });
+
+  test('a change of shape grants no fresh burst', async () => {
+    const { clock, limiter, run, times } = setUp({ quotas: [{ limit: 2, perMs: 1000 }] });
+    await Promise.all([run(0), run(0)]);
+    limiter.update({ quotas: bucket(2, 1000) });
+    void run(0);
+    await clock.advance(500);
+    limiter.update({ quotas: [{ limit: 2, perMs: 1000 }] });
+    void run(0);
+    await clock.advance(2000);
+    expect(times()).toEqual([0, 0, 500, 1500]);
+  });
+});
+
+test.each(['sliding', 'bucket'])(
+  "map's remainingMs counts a %s quota of tokens, by what tasks really spend",
+  async (shape) => {
+    const { clock, limiter } = setUp({
+      concurrency: 1,
+      quotas: [{ limit: 1000, perMs: 10_000, unit: 'tokens', shape }],
+    });
+    const left = [];
+    const task = (_item, { spent }) => clock.sleep(1).then(() => spent({ tokens: 100 }));
+    const options = { cost: () => ({ tokens: 200 }), onProgress: ({ remainingMs }) => left.push(remainingMs) };
+    void (async () => {
+      for await (const _ of limiter.map(Array.from({ length: 30 }), task, options));
+    })();
+    await clock.advance(100);
+    expect(Math.abs(left[4] - 20_000)).toBeLessThan(4000);
+  },
+);
+
+test.each([
+  [{ limit: 5, perMs: 600_000 }, '5 calls in 10 min'],
+  [{ limit: 5, perMs: 90_000, unit: 'tokens' }, '5 tokens in 90 s'],
+  [{ limit: 5, perMs: 1500 }, '5 calls in 1500 ms'],
+  [{ limit: 5, perMs: 86_400_000, shape: 'bucket' }, '5 calls in 1 d (a bucket)'],
+])('%j reads as %s', (quota, text) => expect(describeQuota(quota)).toBe(text));

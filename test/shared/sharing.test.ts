@@ -133,7 +133,7 @@ describe('a shared cap', () => {
     await time.advance(5000);
     expect([seen.peak, fullestWindow(seen.starts, 1000)]).toEqual([3, 10]);
     expect([codes(low), codes(high)]).toEqual([['FLYBALL_SHARED_DISAGREES'], ['FLYBALL_SHARED_DISAGREES']]);
-    expect(high.warnings[0].message).toContain('3 at once, 10 calls in 1000 ms. This one gives 30 at once');
+    expect(high.warnings[0].message).toContain('3 at once, 10 calls in 1 s. This one gives 30 at once');
   });
 
   test('a quota that only one member gives ends when that member leaves', async () => {
@@ -206,6 +206,9 @@ describe('shared quotas', () => {
 
   test('a task that costs the whole quota gets its turn beside cheap ones', async () => {
     const { time, seen, join } = createFleet();
+    // A new fleet gives out no quota at first.
+    await join({ quotas }).limiter.close();
+    await time.advance(300);
     const [cheap, costly] = [10, 1000].map((tokens) => feedAt(join({ quotas }), tokens));
     await time.advance(10_000);
     expect(fullestWindow(seen.starts, 1000)).toBeLessThanOrEqual(1000);
@@ -224,15 +227,40 @@ describe('shared quotas', () => {
     expect(await rate(100, 200)).toBeLessThanOrEqual(10);
   });
 
-  test("under 'hold', a member that joins just after a flush gets none of what was used", async () => {
-    const { time, redis, seen, join } = createFleet();
-    const add = () => join({ quotas: [{ limit: 90, perMs: 20_000 }], whenUnreachable: 'hold' }).feed();
-    add();
-    await time.advance(2080);
-    redis.flush();
-    add();
-    await time.advance(2000);
-    expect(seen.starts.length).toBe(90);
+  test.each(['hold', 'keep'])(
+    '(%s) a member that joins just after a flush gets none of what was used',
+    async (whenUnreachable) => {
+      const { time, redis, seen, join } = createFleet();
+      const add = () => join({ quotas: [{ limit: 90, perMs: 20_000 }], whenUnreachable }).feed();
+      add();
+      await time.advance(2080);
+      redis.flush();
+      add();
+      await time.advance(2000);
+      expect(seen.starts.length).toBe(90);
+    },
+  );
+
+  test('what was used still counts after a deploy changes the span', async () => {
+    const { time, seen, join } = createFleet();
+    const before = join({ quotas: [{ limit: 100, perMs: 3_600_000 }] });
+    times(70, () => before.limiter.run(() => before.call()));
+    await time.advance(5000);
+    await before.limiter.close();
+    join({ quotas: [{ limit: 100, perMs: 86_400_000 }] }).feed();
+    await time.advance(5000);
+    expect(seen.starts).toHaveLength(100);
+  });
+
+  test.each([
+    ['bucket', 'bucket', 590, 600],
+    ['bucket', 'sliding', 300, 300],
+  ])('a %s beside a %s of 300 a minute lets %i to %i start in a minute', async (first, second, least, most) => {
+    const { time, seen, join } = createFleet();
+    for (const shape of [first, second]) join({ quotas: [{ limit: 300, perMs: 60_000, shape }] }).feed();
+    await time.advance(60_000);
+    expect(seen.starts.length).toBeGreaterThanOrEqual(least);
+    expect(seen.starts.length).toBeLessThanOrEqual(most);
   });
 
   test('what was used still counts after a flush', async () => {
@@ -275,9 +303,9 @@ describe('while Redis is away', () => {
     expect(shares(members)).toEqual([4, 4, 4]);
   });
 
-  test.each([100, 700, 3000, 12_000])('for %i ms, each keeps to its part of a quota', async (awayMs) => {
+  test.each([100, 700, 3000, 12_000])('for %i ms, each that splits keeps to its part of a quota', async (awayMs) => {
     const { time, redis, seen, join } = createFleet();
-    times(4, () => join({ quotas: [{ limit: 100, perMs: 1000 }] }).feed());
+    times(4, () => join({ quotas: [{ limit: 100, perMs: 1000 }], whenUnreachable: 'split' }).feed());
     await time.advance(2500);
     redis.state = 'refusing';
     await time.advance(awayMs);
@@ -285,6 +313,24 @@ describe('while Redis is away', () => {
     await time.advance(17_500 - awayMs);
     expect(fullestWindow(seen.starts, 1000)).toBeLessThanOrEqual(100);
     expect(seen.starts.length).toBeGreaterThan(1600);
+  });
+
+  const hourly = { quotas: [{ limit: 100, perMs: 3_600_000 }] };
+
+  test.each(['keep', 'split'])('(%s) idle members that wake, and newcomers, use no quota', async (whenUnreachable) => {
+    const { time, redis, seen, join } = createFleet();
+    const add = () => join({ ...hourly, whenUnreachable });
+    const members = times(3, add);
+    for (const member of members) void member.limiter.run(() => member.call());
+    await time.advance(60_000);
+    redis.state = 'silent';
+    for (const member of [...members, add()]) member.feed();
+    await time.advance(5000);
+    expect(seen.starts).toHaveLength(3);
+    expect(members[0].limiter.snapshot().reason).toContain('while Redis is away');
+    redis.state = 'up';
+    await time.advance(20_000);
+    expect(seen.starts).toHaveLength(100);
   });
 
   test("'hold' starts nothing", async () => {
@@ -388,6 +434,21 @@ test.each([1, 2, 3, 4, 5, 6])(
     expect(members.map(({ limiter }) => limiter.snapshot().waiting)).toEqual(members.map(() => 0));
   },
 );
+
+test.each([1, 2, 3, 4, 5, 6])('under any schedule, the default keeps a window or a bucket (seed %i)', async (seed) => {
+  const fleet = createFleet(seed);
+  const shape = seed % 2 ? 'sliding' : 'bucket';
+  await runChaos(
+    fleet,
+    () => ({ quotas: [{ limit: 3000, perMs: 2000, unit: 'tokens', shape }] }),
+    () => ({}),
+  );
+  await fleet.time.advance(40_000);
+  for (const spanMs of shape === 'bucket' ? [100, 2000, 10_000] : [2000]) {
+    const refill = shape === 'bucket' ? 1.5 * spanMs : 0;
+    expect(fullestWindow(fleet.seen.starts, spanMs)).toBeLessThanOrEqual(3000 + refill);
+  }
+});
 
 test.each([
   [() => shareThrough('redis://localhost'), 'a client of ioredis or node-redis'],

@@ -32,6 +32,7 @@ interface Ledger {
   readonly unit: string;
   readonly perMs: number;
   slices: [at: number, amount: number][];
+  bucket?: { level: number; at: number; emptyAt: number; rate: number } | undefined;
 }
 
 const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
@@ -70,6 +71,12 @@ export class FleetState {
 
   sync(request: Request, calls: string, now: number): Partial<Reply> {
     const born = this.#born;
+    for (const { bucket } of this.#ledgers.values()) {
+      if (bucket === undefined || now <= bucket.at) continue;
+      const level = bucket.level - bucket.rate * (now - bucket.at);
+      if (level <= 0 && bucket.level > 0) bucket.emptyAt = bucket.at + bucket.level / bucket.rate;
+      [bucket.level, bucket.at] = [Math.max(0, level), now];
+    }
     let me = this.#expire(request, now);
     if (request.born !== 0 && request.born !== born && !request.retells) return { now, born, isLost: true };
     if (request.serial < (me?.serial ?? 0)) throw new Error('ERR a later request came first');
@@ -111,7 +118,7 @@ export class FleetState {
       ...this.#divideSlots(me, cap, request.share, bound, isRegrouping, now),
       ...this.#bookQuotas(me, request, lowest, {
         isBooked,
-        isRegrouping: isRegrouping || (isYoung && request.least === 0),
+        isRegrouping: isRegrouping || isYoung,
         now,
       }),
     };
@@ -140,8 +147,13 @@ export class FleetState {
     for (const quota of all.flatMap(({ quotas }) => quotas)) {
       const { limit, perMs, unit = '' } = quota;
       const id = `${perMs} ${unit}`;
-      if (limit < (lowest.get(id)?.limit ?? Infinity)) lowest.set(id, quota);
-      if (!this.#ledgers.has(id)) this.#ledgers.set(id, { unit, perMs, slices: [] });
+      const { limit: least, shape } = lowest.get(id) ?? quota;
+      lowest.set(id, { ...quota, limit: Math.min(limit, least), shape: shape && quota.shape });
+      if (this.#ledgers.has(id)) continue;
+      const [longest] = [...this.#ledgers.values()]
+        .filter((each) => each.unit === unit)
+        .sort((a, b) => b.perMs - a.perMs);
+      this.#ledgers.set(id, { unit, perMs, slices: [...(longest?.slices ?? [])] });
     }
     return { cap: Math.min(...all.map(({ cap = UNLIMITED }) => cap)), lowest, disagree: all.length > 1 };
   }
@@ -203,7 +215,8 @@ export class FleetState {
   }
 
   #book(unit: string, at: number, amount: number): void {
-    for (const { slices, perMs } of [...this.#ledgers.values()].filter((ledger) => ledger.unit === unit)) {
+    for (const { slices, perMs, bucket } of [...this.#ledgers.values()].filter((ledger) => ledger.unit === unit)) {
+      if (bucket && (amount > 0 || at > bucket.emptyAt)) bucket.level = Math.max(0, bucket.level + amount);
       const placeOf = (time: number): number => Math.floor(time / (perMs / SLICES));
       const index = slices.findLastIndex(([time]) => placeOf(time) <= placeOf(at));
       const slice = slices[index];
@@ -238,12 +251,18 @@ export class FleetState {
       const quota = lowest.get(id);
       if (quota === undefined && slices.length === 0) this.#ledgers.delete(id);
       if (quota === undefined) continue;
-      const used = sum(members.map(({ credit }) => credit[unit] ?? 0)) + sum(slices.map(([, amount]) => amount));
+      const inSlices = sum(slices.map(([, amount]) => amount));
+      const rate = quota.limit / perMs;
+      ledger.bucket = quota.shape && { level: inSlices, at: now, emptyAt: 0, ...ledger.bucket, rate };
+      const used = sum(members.map(({ credit }) => credit[unit] ?? 0)) + (ledger.bucket?.level ?? inSlices);
       quotas.push({ ...quota, used });
       const room = quota.limit - used - sum(ahead.map(({ asks }) => asks?.[unit] ?? 0));
       rooms[unit] = Math.min(rooms[unit] ?? quota.limit, room);
       fair[unit] = Math.min(fair[unit] ?? quota.limit, Math.ceil(quota.limit / claimants));
-      if (slices[0]) roomInMs = Math.min(roomInMs, slices[0][0] + perMs - now);
+      const { need = 0, keep = 0 } = request.claims[unit] ?? {};
+      const short = need - keep + used - quota.limit;
+      if (ledger.bucket) roomInMs = Math.min(roomInMs, short > 0 ? short / rate : Infinity);
+      else if (slices[0]) roomInMs = Math.min(roomInMs, slices[0][0] + perMs - now);
     }
 
     const counted = claims.filter(([unit]) => unit in rooms);

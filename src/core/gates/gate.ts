@@ -14,6 +14,8 @@ export interface Ticket {
   readonly purpose: 'work' | 'standby' | 'drain';
   /** Left out where it is not given, or not yet known. */
   readonly cost?: Cost | undefined;
+  /** For an HTTP request, its method and path. */
+  readonly route?: string | undefined;
 }
 
 export interface AnsweredCall {

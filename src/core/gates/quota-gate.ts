@@ -1,11 +1,11 @@
-import { charge, createLedger, msUntilFits, type QuotaLedger, refund, usedAt } from '../quotas/quota-ledger.ts';
+import type { Account } from '../quotas/account.ts';
+import { createLedger, type Ledger } from '../quotas/ledger.ts';
 import { FlyballError } from '../../support/errors.ts';
 import type { Events } from '../events.ts';
 import type { Explanation } from '../../laws/law.ts';
 import { checkCost, type Cost, describeQuota, type Quota } from '../quotas/quotas.ts';
 import type { QuotaSnapshot } from '../snapshot.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
-import type { Meter } from './shared-gate.ts';
 import { WakeTimer } from './wake-timer.ts';
 
 export interface QuotaOwner extends GateOwner {
@@ -13,94 +13,88 @@ export interface QuotaOwner extends GateOwner {
   readonly events: Events;
 }
 
-interface Account {
-  readonly quota: Quota;
-  readonly ledger: QuotaLedger;
-  /** About what a task has cost of late. */
-  usual: number;
-}
-
-/** The weight of the latest task in `usual`. */
-const LATEST_WEIGHT = 0.2;
-
-const amountOf = (cost: Cost | undefined, { unit }: Quota): number => (unit === undefined ? 1 : (cost?.[unit] ?? 0));
+const NO_ACCOUNTS: readonly never[] = [];
 
 /** Keeps starts within the quotas that the user declared. A task is charged when its handler starts. */
 export class QuotaGate implements Gate {
   readonly kind = 'time';
-  /** Set if some of the quotas are shared. */
-  meter: Meter | undefined = undefined;
-  readonly #lane: QuotaOwner;
-  readonly #timer: WakeTimer;
-  #accounts: readonly Account[] = [];
-  #shut: Account | undefined = undefined;
+  /** Those of shared quotas. They are charged here, and the shared gate asks them. */
+  leased: readonly Account[] = NO_ACCOUNTS;
   /** Slots taken whose handlers have not started. Only polls stay so for long, and their cost is not yet known. */
-  #reserved = 0;
+  reserved = 0;
+  readonly #lane: QuotaOwner;
+  /** Made when a task first waits, since there may be a gate for each of very many keys. */
+  #timer: WakeTimer | undefined = undefined;
+  #ledgers: readonly Ledger[] = NO_ACCOUNTS;
+  #shut: Ledger | undefined = undefined;
   #chargedAt = -Infinity;
 
   constructor(lane: QuotaOwner) {
     this.#lane = lane;
-    this.#timer = new WakeTimer(lane);
   }
 
   /** What was used of a unit still counts, so that a change grants no fresh burst. */
   setQuotas(quotas: readonly Quota[]): void {
-    const before = this.#accounts.toSorted((a, b) => b.quota.perMs - a.quota.perMs);
-    this.#accounts = quotas.map((quota) => {
-      const alike = before.filter((account) => account.quota.unit === quota.unit);
-      const earlier = alike.findLast((account) => account.quota.perMs >= quota.perMs) ?? alike[0];
-      return { quota, ledger: createLedger(quota.limit, quota.perMs, earlier?.ledger), usual: earlier?.usual ?? 0 };
+    const before = this.#ledgers.toSorted((a, b) => b.quota.perMs - a.quota.perMs);
+    this.#ledgers = quotas.map((quota) => {
+      const alike = before.filter(({ unit }) => unit === quota.unit);
+      const earlier = alike.findLast((ledger) => ledger.quota.perMs >= quota.perMs) ?? alike[0];
+      return earlier ? createLedger(quota).continueFrom(earlier, this.#lane.clock.now()) : createLedger(quota);
     });
     this.#shut = undefined;
   }
 
   snapshot(now: number): QuotaSnapshot[] {
-    return this.#accounts.map(({ quota: { unit = 'calls', limit, perMs }, ledger }) => {
-      return { source: 'declared', unit, limit, perMs, used: usedAt(ledger, now) };
+    return this.#ledgers.map((ledger) => {
+      const { unit = 'calls', limit, perMs } = ledger.quota;
+      return { source: 'declared', unit, limit, perMs, used: ledger.usedAt(now) };
     });
   }
 
   /** A task that was charged nothing may yet say what it spent, so every task counts. */
-  get inForceUntil(): number {
-    return this.#accounts.reduce((latest, { quota }) => Math.max(latest, this.#chargedAt + quota.perMs), -Infinity);
+  inForceUntil(now: number): number {
+    const untilOf = (ledger: Ledger): number =>
+      Math.max(this.#chargedAt + ledger.quota.perMs, now + ledger.msUntilFits(ledger.quota.limit, now));
+    return this.#ledgers.reduce((latest, ledger) => Math.max(latest, untilOf(ledger)), now);
   }
 
   /** The error for a cost that no wait would make room for. */
   errorFor(cost: Cost | undefined): FlyballError | undefined {
-    const { quota } = this.#accounts.find((account) => amountOf(cost, account.quota) > account.quota.limit) ?? {};
-    if (quota === undefined) return undefined;
-    const message = `A cost of ${amountOf(cost, quota)} ${quota.unit} can never fit the quota of ${describeQuota(quota)}. Split the work, or raise the quota.`;
+    const ledger = this.#ledgers.find((each) => each.amountIn(cost) > each.quota.limit);
+    if (ledger === undefined) return undefined;
+    const message = `A cost of ${ledger.amountIn(cost)} ${ledger.unit} can never fit the quota of ${describeQuota(ledger.quota)}. Split the work, or raise the quota.`;
     return new FlyballError('FLYBALL_COST_TOO_HIGH', message);
   }
 
-  admits({ purpose, cost }: Ticket, now: number): boolean {
+  /** The room that a ticket needs. A poll asks for as many jobs as will probably fit, since the rest would wait on their leases. */
+  need(account: Account, { cost }: Ticket, limit = Infinity): number {
+    if (account.unit === undefined) return this.reserved + 1;
     const isPoll = cost === undefined && this.#lane.feeder.fetches;
+    return isPoll ? Math.min(account.usual, limit) * (this.reserved + 1) : account.amountIn(cost);
+  }
+
+  admits(ticket: Ticket, now: number): boolean {
     let longestMs = 0;
-    for (const account of this.#accounts) {
-      const { quota, ledger, usual } = account;
-      // A poll asks for as many jobs as will probably fit, since the rest would wait on their leases.
-      const forPolls = isPoll ? Math.min(usual, quota.limit) * (this.#reserved + 1) : amountOf(cost, quota);
-      const waitMs = msUntilFits(ledger, quota.unit === undefined ? this.#reserved + 1 : forPolls, now);
-      if (waitMs <= longestMs) continue;
-      longestMs = waitMs;
-      this.#shut = account;
+    for (const ledger of this.#ledgers) {
+      const waitMs = ledger.msUntilFits(this.need(ledger, ticket, ledger.quota.limit), now);
+      if (waitMs > longestMs) [longestMs, this.#shut] = [waitMs, ledger];
     }
-    if (longestMs === 0) this.#timer.clear();
+    if (longestMs === 0) this.#timer?.clear();
     // Where polls under way leave no room, look again once the jobs that they bring have left the span.
-    else if (purpose !== 'standby') this.#timer.set(Math.min(longestMs, this.#shut?.quota.perMs ?? 0), now);
+    else if (ticket.purpose !== 'standby') this.#wakeIn(Math.min(longestMs, this.#shut!.quota.perMs), now);
     return longestMs === 0;
   }
 
   take(): void {
-    this.#reserved++;
+    this.reserved++;
   }
 
   started(): void {
-    this.#reserved--;
+    this.reserved--;
   }
 
   giveBack(_ticket: Ticket, used: boolean): void {
-    if (!used) this.#reserved--;
+    if (!used) this.reserved--;
   }
 
   /** Charges a task whose handler is about to start, and returns its `spent`. */
@@ -108,52 +102,58 @@ export class QuotaGate implements Gate {
     if (cost !== undefined) this.#checkUnits(cost);
     // The lane's own reading may be a little old, which would shorten the span.
     const chargedAt = (this.#chargedAt = this.#lane.clock.now());
-    for (const account of this.#accounts) {
-      const amount = amountOf(cost, account.quota);
-      charge(account.ledger, amount, chargedAt);
-      if (amount > 0) account.usual += (account.usual === 0 ? 1 : LATEST_WEIGHT) * (amount - account.usual);
+    for (const ledger of this.#ledgers) {
+      ledger.start(cost, chargedAt);
+      ledger.spent += ledger.amountIn(cost);
+      ledger.tasks++;
     }
-    this.meter?.charge(cost, chargedAt);
+    for (const account of this.leased) account.start(cost, chargedAt);
     let charged = cost;
     return (actual) => {
       const known = Object.entries(checkCost('task.spent', actual)).filter(([, amount]) => amount !== undefined);
       const before = charged;
       charged = { ...before, ...Object.fromEntries(known) };
       this.#correct(before, charged, chargedAt);
-      this.meter?.correct(before, charged, chargedAt);
     };
   }
 
   /** Has the lane look again soon, since what waits first, or the room for it, has changed. */
   recheck(): void {
-    if (this.#lane.feeder.waiting() > 0) this.#timer.set(0, this.#lane.clock.now());
+    if (this.#lane.feeder.waiting() > 0) this.#wakeIn(0, this.#lane.clock.now());
   }
 
   /** Only calls are counted here: the cost of those ahead is unknown, and may yet be corrected. */
   leastWaitMs(ahead: number, now: number): number {
-    const waits = this.#accounts.map(({ quota: { limit, perMs, unit }, ledger }) =>
-      unit === undefined ? msUntilFits(ledger, (ahead % limit) + 1, now) + perMs * Math.floor(ahead / limit) : 0,
-    );
-    return Math.max(0, ...waits);
+    return Math.max(0, ...this.#ledgers.map((ledger) => (ledger.unit ? 0 : ledger.msUntilFits(ahead + 1, now))));
+  }
+
+  /** The wait behind so many tasks, if they use as much as the earlier ones did on average. */
+  likelyWaitMs(ahead: number, now: number): number {
+    const waitOf = (ledger: Ledger): number => ledger.msUntilFits(((ahead + 1) * ledger.spent) / ledger.tasks, now);
+    return Math.max(0, ...this.#ledgers.filter(({ spent }) => spent > 0).map(waitOf));
   }
 
   explain(now: number): Explanation | undefined {
     if (this.#shut === undefined) return undefined;
-    const { quota, ledger } = this.#shut;
+    const { quota } = this.#shut;
     return {
       boundBy: 'quota',
       reason: `The declared quota of ${describeQuota(quota)} has no room for the next task.`,
-      evidence: { used: usedAt(ledger, now), limit: quota.limit, perMs: quota.perMs },
+      evidence: { used: this.#shut.usedAt(now), limit: quota.limit, perMs: quota.perMs },
     };
   }
 
   withdraw(): void {
-    this.#timer.clear();
+    this.#timer?.clear();
+  }
+
+  #wakeIn(ms: number, now: number): void {
+    (this.#timer ??= new WakeTimer(this.#lane)).set(ms, now);
   }
 
   /** A misspelt unit would leave its quota unkept without a word. */
   #checkUnits(cost: Cost): void {
-    const units = this.#accounts.map(({ quota }) => quota.unit);
+    const units = this.#ledgers.map(({ unit }) => unit);
     const missing = units.find((unit) => unit !== undefined && !(unit in cost));
     const unknown = missing && Object.keys(cost).find((unit) => unit !== 'memoryBytes' && !units.includes(unit));
     if (!unknown) return;
@@ -163,11 +163,13 @@ export class QuotaGate implements Gate {
   }
 
   #correct(before: Cost | undefined, after: Cost, chargedAt: number): void {
-    for (const { quota, ledger } of this.#accounts) {
-      const more = amountOf(after, quota) - amountOf(before, quota);
-      if (more >= 0) charge(ledger, more, (this.#chargedAt = this.#lane.clock.now()));
-      else {
-        refund(ledger, -more, chargedAt);
+    const moreOf = (account: Account): number => account.amountIn(after) - account.amountIn(before);
+    for (const ledger of this.#ledgers) ledger.spent += moreOf(ledger);
+    for (const account of [...this.#ledgers, ...this.leased]) {
+      const more = moreOf(account);
+      if (more > 0) account.charge(more, (this.#chargedAt = this.#lane.clock.now()));
+      else if (more < 0) {
+        account.refund(-more, chargedAt);
         this.recheck();
       }
     }

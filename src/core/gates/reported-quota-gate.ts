@@ -11,7 +11,7 @@ import type { FullVerdict } from '../outcomes/classify.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 import { WakeTimer } from './wake-timer.ts';
 
-export interface CountingOwner extends GateOwner {
+export interface CountingOwner extends Pick<GateOwner, 'clock' | 'wake' | 'held'> {
   readonly starts: number;
   readonly inFlight: number;
 }

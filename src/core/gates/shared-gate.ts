@@ -2,22 +2,17 @@
 import type { Explanation, HeldBy, LawFactory } from '../../laws/law.ts';
 import type { Events } from '../events.ts';
 import type { Mode } from '../../support/mode.ts';
-import type { Cost, Quota } from '../quotas/quotas.ts';
+import type { Account } from '../quotas/account.ts';
+import type { Quota } from '../quotas/quotas.ts';
 import type { SharedSnapshot } from '../snapshot.ts';
 import type { Gate, GateOwner } from './gate.ts';
-
-/** Hears what tasks use of quotas. */
-export interface Meter {
-  charge(cost: Cost | undefined, now: number): void;
-  correct(before: Cost | undefined, after: Cost, chargedAt: number): void;
-}
+import type { QuotaGate } from './quota-gate.ts';
 
 export interface SharedGate extends Gate {
   /** Under `enforce` it stands in for the lane's own law, and advises the lane's part of what the fleet has learned. */
   readonly law: LawFactory;
   /** The limit that the fleet believes in. */
   readonly settled: number;
-  readonly meter: Meter;
   /** The lane is ready for it. A key's lane does not call this, and joins when its first task comes. */
   open(): void;
   /** False if even a slot that was reserved earlier must not be used now. */
@@ -43,7 +38,8 @@ export interface SharingLane extends GateOwner {
   readonly gates: {
     readonly shut: Gate | undefined;
     readonly isPaused: boolean;
-    shareQuotas(quotas: readonly Quota[], meter: Meter): void;
+    readonly quotas: QuotaGate | undefined;
+    shareQuotas(quotas: readonly Quota[], leased: readonly Account[]): void;
   };
   readonly law: { pulse(now: number): boolean } | undefined;
   heldBy(now: number): HeldBy;

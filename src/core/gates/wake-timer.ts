@@ -3,11 +3,11 @@ import type { GateOwner } from './gate.ts';
 
 /** Wakes a lane when a gate opens with time. Work waits on it, so it keeps the process alive. */
 export class WakeTimer {
-  readonly #lane: GateOwner;
+  readonly #lane: Pick<GateOwner, 'clock' | 'wake'>;
   /** Made when a task first waits, since there may be a gate for each of very many keys. */
   #timer: Timer | undefined = undefined;
 
-  constructor(lane: GateOwner) {
+  constructor(lane: Pick<GateOwner, 'clock' | 'wake'>) {
     this.#lane = lane;
   }
 

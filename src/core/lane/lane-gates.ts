@@ -1,13 +1,15 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { ReportedQuota } from '../quotas/reported-quota.ts';
-import { type Gate, GATE_KINDS, type Ticket } from '../gates/gate.ts';
+import type { Account } from '../quotas/account.ts';
+import { type AnsweredCall, type Gate, GATE_KINDS, type Ticket } from '../gates/gate.ts';
 import type { CapGate } from '../gates/cap-gate.ts';
 import type { MemoryGate } from '../gates/memory-gate.ts';
 import type { ProcessGate } from '../gates/process-gate.ts';
 import { type Hold, PaceGate } from '../gates/pace-gate.ts';
 import { QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
-import { type CountedCall, type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
-import type { Meter, SharedGate } from '../gates/shared-gate.ts';
+import { type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
+import { RouteQuotaGate } from '../gates/route-quota-gate.ts';
+import type { SharedGate } from '../gates/shared-gate.ts';
 import type { FullVerdict, Verdict } from '../outcomes/classify.ts';
 import { NO_QUOTAS, type Quota } from '../quotas/quotas.ts';
 
@@ -32,6 +34,7 @@ export class LaneGates {
   /** Made when a quota is first declared, and when an answer first reports one. */
   quotas: QuotaGate | undefined = undefined;
   reportedQuotas: ReportedQuotaGate | undefined = undefined;
+  routeQuotas: RouteQuotaGate | undefined = undefined;
   process: ProcessGate | undefined = undefined;
   cap: CapGate | undefined = undefined;
   /** It joins the others when a task first gives its `memoryBytes`. */
@@ -51,6 +54,12 @@ export class LaneGates {
     return this.all.some((gate) => gate.isPaused);
   }
 
+  /** Those that follow headers: the whole lane's, and each route's. */
+  get reported(): ReportedQuotaGate[] {
+    const ofRoutes = this.routeQuotas ? Array.from(this.routeQuotas.scopes.values(), ({ gate }) => gate) : [];
+    return this.reportedQuotas ? [this.reportedQuotas, ...ofRoutes] : ofRoutes;
+  }
+
   /** It applies to the slots reserved from now on. */
   add(gate: Gate): void {
     if (!this.all.includes(gate)) this.#set([...this.all, gate].toSorted((a, b) => rank(a) - rank(b)));
@@ -63,15 +72,16 @@ export class LaneGates {
 
   /** Drops the gates of a mode, and what was learned in it. The lane must be woken afterward. */
   leaveMode(keepsHold: boolean): void {
-    for (const gate of [this.process, this.memory, this.cap, this.reportedQuotas]) if (gate) this.#drop(gate);
-    this.process = this.memory = this.cap = this.reportedQuotas = undefined;
+    for (const gate of [this.process, this.memory, this.cap, this.reportedQuotas, this.routeQuotas])
+      if (gate) this.#drop(gate);
+    this.process = this.memory = this.cap = this.reportedQuotas = this.routeQuotas = undefined;
     if (!keepsHold) this.#pace?.endHold();
   }
 
   /** Until then a quota or a wait is in force, which would be lost with the lane. A shared quota is kept elsewhere. */
   inForceUntil(now: number): number {
-    const ownQuotas = this.#ownQuotas.length > 0 ? this.quotas?.inForceUntil : undefined;
-    const reportedMs = this.reportedQuotas?.leastWaitMs(0, now) ?? 0;
+    const ownQuotas = this.#ownQuotas.length > 0 ? this.quotas?.inForceUntil(now) : undefined;
+    const reportedMs = this.reported.reduce((most, gate) => Math.max(most, gate.leastWaitMs(0, now)), 0);
     return Math.max(ownQuotas ?? now, this.#pace?.inForceUntil ?? now, now + reportedMs);
   }
 
@@ -130,16 +140,19 @@ export class LaneGates {
   }
 
   /** What the fleet must keep, so must each lane. That way a cost is checked, charged and corrected in one place. */
-  shareQuotas(quotas: readonly Quota[], meter: Meter): void {
+  shareQuotas(quotas: readonly Quota[], leased: readonly Account[]): void {
     this.#sharedQuotas = quotas;
     this.setQuotas(this.#ownQuotas);
-    if (this.quotas) this.quotas.meter = meter;
+    if (this.quotas) this.quotas.leased = leased;
   }
 
-  /** Follows the quotas in an answer's headers. */
-  hearQuotas(call: CountedCall, verdict: FullVerdict, now: number): void {
-    if (verdict.quotas !== undefined) this.#reportedGate();
-    this.reportedQuotas?.hear(call, verdict, now);
+  /** Follows the quotas in an answer's headers. Returns true for a refusal that concerns only its own route. */
+  hearQuotas(call: AnsweredCall, verdict: FullVerdict, now: number): boolean {
+    const isOfRoute = verdict.quotaName !== undefined && call.ticket.route !== undefined;
+    if (isOfRoute) this.add((this.routeQuotas ??= new RouteQuotaGate(this.#lane)));
+    else if (verdict.quotas !== undefined) this.#reportedGate();
+    this.reportedQuotas?.hear(call, isOfRoute ? { outcome: verdict.outcome } : verdict, now);
+    return this.routeQuotas?.hear(call, verdict, now) ?? false;
   }
 
   /** Starts nothing until the verdict's Retry-After has passed. */

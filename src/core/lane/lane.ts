@@ -314,8 +314,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.timing.ended(outcome === 'success', now - slot.startedAt, now);
     this.#countTask(outcome, now - slot.startedAt, now - slot.submittedAt, now);
     for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
-    if (this.isEnforcing) this.gates.hearQuotas(slot, verdict, now);
-    if (outcome === 'ignore') return;
+    const isOfRoute = this.isEnforcing && this.gates.hearQuotas(slot, verdict, now);
+    if (outcome === 'ignore' || isOfRoute) return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
     else {
       (this.outage ??= new Outage(now, this.stats.outcomes.success > 0)).add(result, verdict, now);

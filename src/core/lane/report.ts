@@ -40,11 +40,13 @@ export function explainLane({ feeder, gates, bounds }: Reported, now: number, ad
   return feeder.explain?.(byLane) ?? byLane;
 }
 
-function quotasOf({ quotas, reportedQuotas }: LaneGates, now: number): QuotaSnapshot[] {
-  const reported = [...(reportedQuotas?.quotas.values() ?? [])].map(({ unit, most, windowMs, latest }) => {
-    const used = now < latest.startedAt + latest.spanMs ? Math.max(0, most - latest.remaining) : 0;
-    return { source: 'reported', unit, limit: most, perMs: windowMs, used } as const;
-  });
+function quotasOf({ quotas, reported: gates }: LaneGates, now: number): QuotaSnapshot[] {
+  const reported = gates
+    .flatMap((gate) => [...gate.quotas.values()])
+    .map(({ unit, most, windowMs, latest }) => {
+      const used = now < latest.startedAt + latest.spanMs ? Math.max(0, most - latest.remaining) : 0;
+      return { source: 'reported', unit, limit: most, perMs: windowMs, used } as const;
+    });
   return [...(quotas?.snapshot(now) ?? []), ...reported];
 }
 

@@ -18,6 +18,8 @@ export interface Verdict {
 /** A verdict with what only headers tell. */
 export interface FullVerdict extends Verdict {
   readonly quotas?: readonly QuotaReport[] | undefined;
+  /** What the server calls these quotas, if it has others too. A final `:id` stands for the first number in the path. */
+  readonly quotaName?: string | undefined;
   /** Set if `retryAfterMs` was cut to the longest that a lane waits. */
   readonly askedMs?: number | undefined;
   /** It must not be tried again. */

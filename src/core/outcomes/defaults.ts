@@ -3,7 +3,7 @@ import { msUntilRoom, type QuotaReport } from '../quotas/reported-quota.ts';
 import { type FullVerdict, type Result, VERDICTS, type Verdict } from './classify.ts';
 import { BODY_SHAPES, ERROR_SHAPES, type Meaning, type Shape, STATUSES, WAIT_FIELDS } from './error-shapes.ts';
 import { compile, type Fields, isObject, valueAt } from './pattern.ts';
-import { durationIn, forbidsRetry, readQuotas, readRetryAfterMs, type Timing } from './quota-headers.ts';
+import { durationIn, forbidsRetry, readQuotaName, readQuotas, readRetryAfterMs, type Timing } from './quota-headers.ts';
 import {
   complaintOf,
   errorHeadersOf,
@@ -63,7 +63,8 @@ function withHeaders(
   }
   const when = timing();
   const quotas = readQuotas(header, when, verdict.outcome === 'throttled');
-  if (!isRefusal(verdict.outcome)) return quotas ? { ...verdict, quotas } : verdict;
+  const quotaName = quotas && readQuotaName(header);
+  if (!isRefusal(verdict.outcome)) return quotas ? { ...verdict, quotas, quotaName } : verdict;
   // A header's unit is certain, and a field's is not.
   const askedMs = verdict.retryAfterMs ?? readRetryAfterMs(header, when) ?? statedMs;
   const spent = quotas?.filter(({ remaining }) => remaining < 1) ?? [];
@@ -75,7 +76,7 @@ function withHeaders(
   const sooner = (report: QuotaReport): QuotaReport =>
     askedMs && spent.includes(report) ? { ...report, resetInMs: Math.min(askedMs, report.resetInMs) } : report;
   const final = forbidsRetry(header) || undefined;
-  return { ...verdict, retryAfterMs: waitMs > 0 ? waitMs : undefined, quotas: quotas?.map(sooner), final };
+  return { ...verdict, retryAfterMs: waitMs > 0 ? waitMs : undefined, quotas: quotas?.map(sooner), quotaName, final };
 }
 
 function waitInFields(fields: Fields | undefined): number | undefined {

@@ -148,6 +148,14 @@ function familyTexts(header: HeaderReader, names: readonly string[], throttled: 
   });
 }
 
+/** GitHub's resource, the IETF's policies, or Discord's bucket, of which each channel or guild has its own. */
+export function readQuotaName(header: HeaderReader): string | undefined {
+  const [bucket, policies] = [header('x-ratelimit-bucket'), header('ratelimit')];
+  if (bucket !== undefined) return `${bucket.slice(0, LONGEST_NAME)}:id`;
+  const named = parameter(policies, 'r') && [...itemsOf(policies).keys()].join();
+  return (header('x-ratelimit-resource') ?? named)?.slice(0, MOST_POLICIES * LONGEST_NAME);
+}
+
 /** The quotas that an answer reports, each once. One from a cache reports none. */
 export function readQuotas(header: HeaderReader, timing: Timing, throttled: boolean): QuotaReport[] | undefined {
   const names = header.names().filter((name) => name.includes('limit') && name.length <= LONGEST_NAME);

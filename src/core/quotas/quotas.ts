@@ -1,12 +1,14 @@
 // Declared quotas and costs, as a user gives them.
 import * as check from '../../support/option-checks.ts';
 
-/** No span of `perMs` holds more than `limit`. All of it may be used at once. */
+/** So much in so long. All of `limit` may be used at once. */
 export interface Quota {
   readonly limit: number;
   readonly perMs: number;
   /** What it counts, by its name in a call's `cost`, such as `tokens`. Default: it counts calls. */
   readonly unit?: string | undefined;
+  /** Under `sliding` (default), no span of `perMs` holds more than `limit`. A `bucket` refills evenly over `perMs`. */
+  readonly shape?: 'sliding' | 'bucket' | undefined;
 }
 
 /** What a call uses, by unit, such as `{ tokens: 1200 }`. Under `enforce`, `memoryBytes` is reserved while it runs. */
@@ -16,7 +18,12 @@ export const NO_QUOTAS: readonly Quota[] = [];
 
 export const quotasRule: check.Rule = check.rule('an array such as [{ limit: 500, perMs: 60_000 }]', Array.isArray);
 
-const QUOTA_RULES: check.Rules<Quota> = { limit: check.positive, perMs: check.positive, unit: check.text };
+const QUOTA_RULES: check.Rules<Quota> = {
+  limit: check.positive,
+  perMs: check.positive,
+  unit: check.text,
+  shape: check.oneOf('sliding', 'bucket'),
+};
 
 export const costRule: check.Rule = check.rule(
   'an object such as { tokens: 1200 }',
@@ -42,4 +49,9 @@ export function checkCost(name: string, cost: Cost): Cost {
   return { ...cost };
 }
 
-export const describeQuota = ({ limit, perMs, unit = 'calls' }: Quota): string => `${limit} ${unit} in ${perMs} ms`;
+const SPANS = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000 });
+
+export function describeQuota({ limit, perMs, unit = 'calls', shape }: Quota): string {
+  const [span, ms] = SPANS.find(([, each]) => perMs % each === 0) ?? ['ms', 1];
+  return `${limit} ${unit} in ${perMs / ms} ${span}${shape === 'bucket' ? ' (a bucket)' : ''}`;
+}

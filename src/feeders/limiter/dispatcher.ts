@@ -23,6 +23,7 @@ import type { Call, CallOwner, Handler, Tracking } from './call.ts';
 import { type CallPolicy, NO_OPTIONS, type RunOptions } from './options.ts';
 import { OutageGuard } from './outage-guard.ts';
 import { dropLastResult, planRetry } from './retry.ts';
+import { SetAside } from './set-aside.ts';
 import { queueFull, waitTooLong, wouldWaitTooLong } from './shedding.ts';
 
 /** The defaults, spelt out because Node reads its own default object slowly. */
@@ -62,6 +63,7 @@ export class Dispatcher implements Feeder, CallOwner {
   readonly #policy: CallPolicy;
   /** Bounded by `maxWaiting`, if given: each entry is a promise that its caller chose to make. */
   #queue = NO_QUEUE;
+  #aside: SetAside | undefined = undefined;
   #deadlines: Timetable<Call> | undefined = undefined;
   #attempts: Attempts<Call> | undefined = undefined;
   #places = 0;
@@ -93,7 +95,7 @@ export class Dispatcher implements Feeder, CallOwner {
   }
 
   waiting(): number {
-    return this.#queue.size;
+    return this.#queue.size + (this.#aside?.size ?? 0);
   }
 
   retrying(): number {
@@ -137,7 +139,7 @@ export class Dispatcher implements Feeder, CallOwner {
     const mayBeRefused = isTrial || options !== NO_OPTIONS || this.#policy.sheds;
     const error = slot === undefined && mayBeRefused ? this.#refusal(call, options, isTrial, mayStart) : undefined;
     if (error !== undefined) {
-      if (this.#queue.size === 0) lane.withdraw();
+      if (this.waiting() === 0) lane.withdraw();
       return call.settle({ ok: false, error });
     }
     if (isTrial) guard.noteTrial(now);
@@ -149,17 +151,24 @@ export class Dispatcher implements Feeder, CallOwner {
     call.context ??= new AsyncResource('flyball', CONTEXT_OPTIONS);
     this.#enqueue(call, options, undefined, this.#deadline(options.maxWaitMs, now), now);
     if (call.tracking?.endInnerCall !== undefined) lane.capGate?.wakeIfStalled();
+    if (mayStart && lane.gates.routeQuotas !== undefined) lane.wake();
   }
 
   wake(now: number): void {
-    if (this.#queue.size === 0 || this.accepted.drain.isOutOfTime) return;
+    if (this.#aside !== undefined) for (const queue of this.#aside.queues.values()) this.#serve(queue, now);
+    this.#serve(this.#queue, now);
+  }
+
+  #serve(queue: WaitQueue<Call>, now: number): void {
+    if (queue.size === 0 || this.accepted.drain.isOutOfTime) return;
     const { lane } = this;
     for (let time = now; ; time = lane.roughNow()) {
       this.#deadlines?.serveOverdue(time);
-      const call = this.#queue.first;
+      const call = queue.first;
       if (call === undefined) return;
       const slot = lane.reserve(time, call.tracking?.ticket);
       if (slot === undefined) {
+        if (this.#setAside(call, queue, time)) continue;
         // The quota may have been lowered since the call came.
         const error = lane.gates.quotas?.errorFor(call.tracking?.ticket?.cost);
         if (error === undefined) return;
@@ -169,8 +178,18 @@ export class Dispatcher implements Feeder, CallOwner {
       this.#dequeue(call, true);
       call.context?.runInAsyncScope(start, undefined, call, slot, time);
       // The handler's first part has just run, and may have taken long, so another start needs a new reading.
-      if (this.#queue.size === 0 || lane.held >= lane.limit) return;
+      if (queue.size === 0 || lane.held >= lane.limit) return;
     }
+  }
+
+  /** Moves a call that was just refused out of the way, if that was for its own route's quota. */
+  #setAside(call: Call, from: WaitQueue<Call>, now: number): boolean {
+    const { shut, routeQuotas } = this.lane.gates;
+    const quota = shut === routeQuotas ? routeQuotas?.refuserOf(call.tracking?.ticket) : undefined;
+    if (quota === undefined || this.#aside?.queues.get(quota) === from) return false;
+    if (now + quota.leastWaitMs(0, now) > (call.tracking?.deadline?.key ?? Infinity)) this.#expire(call, now);
+    else (this.#aside ??= new SetAside()).add(call, quota, this.#queue);
+    return true;
   }
 
   answered(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): void {
@@ -198,7 +217,7 @@ export class Dispatcher implements Feeder, CallOwner {
   }
 
   abortAll(error: FlyballError): CloseReport {
-    const report = { running: this.lane.inFlight, waiting: this.#queue.size + this.retrying() };
+    const report = { running: this.lane.inFlight, waiting: this.waiting() + this.retrying() };
     this.#rejectWaiting(error);
     this.lane.abortRunning(error);
     return report;
@@ -206,7 +225,7 @@ export class Dispatcher implements Feeder, CallOwner {
 
   /** The outage has lasted too long for the calls that wait. */
   giveUp(error: (calls: number) => FlyballError): void {
-    const waiting = this.#queue.size + this.retrying();
+    const waiting = this.waiting() + this.retrying();
     if (waiting > 0 && this.#trial === undefined) this.#rejectWaiting(error(waiting));
   }
 
@@ -224,7 +243,7 @@ export class Dispatcher implements Feeder, CallOwner {
     if (given === undefined) return undefined;
     try {
       const cost: Cost = checkCost('cost', given);
-      call.track().ticket = { purpose: 'work', cost };
+      call.track().ticket = { ...call.tracking?.ticket, purpose: 'work', cost };
       const error = this.lane.gates.quotas?.errorFor(cost);
       return error && { ok: false, error };
     } catch (error) {
@@ -249,6 +268,7 @@ export class Dispatcher implements Feeder, CallOwner {
     const queue = this.#queue;
     const now = call.submittedAt;
     const { maxWaiting } = this.#policy;
+    const room = maxWaiting - (this.#aside?.size ?? 0);
     const { maxWaitMs = this.#policy.maxWaitMs } = options;
     // What other lanes keep full would otherwise never let a trial through, and the outage would never end.
     if (isTrial && !(hasAsked && lane.gates.shut?.isInLine)) return this.outageGuard?.shed(1, now);
@@ -256,13 +276,13 @@ export class Dispatcher implements Feeder, CallOwner {
       const backlogMs = queue.size > 0 ? now - this.#backlogSince : -1;
       if (wouldWaitTooLong(lane, queue.leastAhead(options), maxWaitMs, backlogMs, now)) return waitTooLong(lane, now);
     }
-    if (queue.size >= maxWaiting && call.mayBeShed && lane.shortOfSlots(queue.size - maxWaiting)) {
+    if (queue.size >= room && call.mayBeShed && lane.shortOfSlots(queue.size - room)) {
       const displaced = queue.displacedBy(options);
       if (displaced?.mayBeShed) {
         const error = queueFull(lane, maxWaiting, now);
         this.#dequeue(displaced, false);
         this.#settle(displaced, { ok: false, error });
-      } else if (displaced === undefined || queue.size - this.#exempt >= maxWaiting) {
+      } else if (displaced === undefined || queue.size - this.#exempt >= room) {
         return queueFull(lane, maxWaiting, now);
       }
     }
@@ -298,7 +318,7 @@ export class Dispatcher implements Feeder, CallOwner {
     const { tracking } = call;
     if (call === this.#trial) this.#trial = undefined;
     if (this.#exempt > 0 && call.line !== undefined && !call.mayBeShed) this.#exempt--;
-    this.#queue.remove(call, served);
+    if (!this.#aside?.remove(call, served)) this.#queue.remove(call, served);
     if (tracking === undefined) return;
     if (tracking.deadline !== undefined) this.#deadlines?.remove(tracking.deadline);
     tracking.deadline = undefined;
@@ -351,6 +371,7 @@ export class Dispatcher implements Feeder, CallOwner {
   #rejectWaiting(error: FlyballError): void {
     const result = { ok: false, error } as const;
     for (const call of this.#attempts?.items() ?? []) this.#end(call, result);
+    for (const call of this.#aside?.calls() ?? []) this.#end(call, result);
     while (this.#queue.first !== undefined) this.#end(this.#queue.first, result);
   }
 
@@ -358,7 +379,7 @@ export class Dispatcher implements Feeder, CallOwner {
   #end(call: Call, result: Result): void {
     this.#dequeue(call, false);
     this.#settle(call, result);
-    if (this.#queue.size === 0) this.lane.withdraw();
+    if (this.waiting() === 0) this.lane.withdraw();
   }
 
   #settle(call: Call, result: Result): void {
@@ -371,7 +392,7 @@ export class Dispatcher implements Feeder, CallOwner {
     this.accepted.add(submittedAt, -1);
     if (--this.calls > 0) return;
     this.#stopWatchingExit?.();
-    this.#stopWatchingExit = this.#deadlines = this.#attempts = undefined;
+    this.#stopWatchingExit = this.#deadlines = this.#attempts = this.#aside = undefined;
     this.#queue = NO_QUEUE;
     this.#host.emptied?.();
   }

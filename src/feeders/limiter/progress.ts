@@ -29,7 +29,8 @@ export function lengthOf(items: unknown): number | undefined {
 
 /** How long the lane's gates will take to let the last of so many unfinished items start. */
 export function msUntilStarted({ gates, inFlight }: Lane, unfinished: number, now: number): number {
-  return unfinished > inFlight ? gates.leastWaitMs(unfinished - inFlight - 1, now) : 0;
+  const ahead = unfinished - inFlight - 1;
+  return ahead < 0 ? 0 : Math.max(gates.leastWaitMs(ahead, now), gates.quotas?.likelyWaitMs(ahead, now) ?? 0);
 }
 
 export class ProgressMeter {

@@ -115,12 +115,20 @@ export class Client<Args extends unknown[]> {
   }
 
   /** Settles as the last attempt does. */
-  send(origin: string, args: Args, signal: AbortSignal | undefined, exchange: Exchange): Promise<unknown> {
+  send(
+    origin: string,
+    route: string,
+    args: Args,
+    signal: AbortSignal | undefined,
+    exchange: Exchange,
+  ): Promise<unknown> {
     return new Promise((resolve) => {
       const { key = origin, ...options } = check.atOnce('perRequest', this.#perRequest?.(...args)) ?? {};
       check.checkOptions("perRequest's result", options, REQUEST_RULES);
       this.#keyed.withKey(toKey("perRequest's key", key), (dispatcher) => {
-        dispatcher.submit(new ExchangeCall(dispatcher, exchange, this.#readers, resolve), { ...options, signal });
+        const call = new ExchangeCall(dispatcher, exchange, this.#readers, resolve);
+        call.track().ticket = { purpose: 'work', route };
+        dispatcher.submit(call, { ...options, signal });
       });
     });
   }

@@ -109,7 +109,8 @@ export function createFetch(options: FetchOptions = {}): LimitedFetch {
     return new Promise<Response>((resolve, reject) => {
       const sendWith = (signal: AbortSignal): Promise<Response> => send(request ?? href, { ...init, signal });
       const exchange = new FetchExchange(sendWith, caller, isRepeatable, resolve);
-      const last = client.send(url.origin, [url, { ...init, method }], caller.signal ?? undefined, exchange);
+      const route = `${method.toUpperCase()} ${url.pathname}`;
+      const last = client.send(url.origin, route, [url, { ...init, method }], caller.signal ?? undefined, exchange);
       (last as Promise<Response>).then(resolve, reject);
     });
   };

@@ -53,7 +53,8 @@ export function limitRequests(options: LimitRequestsOptions = {}): RequestLimite
     // Only through this can the caller abort a request that waits.
     handler.onRequestStart(relay, undefined);
     const signal = relay.aborted ? AbortSignal.abort(relay.reason) : undefined;
-    return client.send(origin, [request], signal, relay).then(
+    const route = `${request.method} ${String(request.path).split('?', 1)[0]}`;
+    return client.send(origin, route, [request], signal, relay).then(
       () => relay.finish(),
       (error: unknown) => relay.fail(error),
     );

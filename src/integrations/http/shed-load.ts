@@ -6,7 +6,7 @@ import { LIMITER_RULES } from '../../feeders/limiter/options.ts';
 import { type FlyballError, messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import { Handlers, isGone } from './handlers.ts';
-import { LoopGate } from './loop-gate.ts';
+import { LoopLag, SLICE_MS } from './loop-lag.ts';
 import { classifyEndings } from './server-outcomes.ts';
 
 /** What the requests of node:http, Express and Fastify have in common. */
@@ -74,10 +74,9 @@ function refuse(response: ServerResponse | Reply, retryAfterMs = 0): void {
 export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request> = {}): LoadShedder<Request> {
   check.checkOptions('shedLoad', options, RULES);
   const { maxWaitMs = DEFAULT_MAX_WAIT_MS, priority: priorityOf, tenant: tenantOf, skip } = options;
-  const dispatcher = openDispatcher('server', { ...options, maxWaitMs, classify: classifyEndings() });
+  const dispatcher = openDispatcher('server', { ...options, maxWaitMs, classify: classifyEndings() }, SLICE_MS);
   const { lane } = dispatcher;
-  const loop = new LoopGate(lane);
-  lane.gates.add(loop);
+  const loop = new LoopLag(lane.clock);
   const handlers = new Handlers(lane);
 
   /** A throw from here would take a plain node:http server down. */

@@ -3,7 +3,7 @@ import type { Advice, HeldBy, LawFactory } from '../../laws/law.ts';
 import { messageOf } from '../../support/errors.ts';
 import { CallLog } from './call-log.ts';
 import { type FleetAdvice, Leader } from './leader.ts';
-import type { Link } from './link.ts';
+import type { SyncLoop } from './sync-loop.ts';
 import type { Reply } from './protocol.ts';
 
 /** A fleet with no cap of its own is bounded by its lanes' `maxConcurrency` long before this. */
@@ -17,7 +17,7 @@ export class FleetLaw {
   /** Slots that were refused, and stay empty until the next sync: the law hears too late to keep them from spinning. */
   resting = 0;
   readonly #lane: SharingLane;
-  readonly #link: Link;
+  readonly #loop: SyncLoop;
   readonly #log: CallLog;
   #leader: Leader | undefined = undefined;
   #leaderCap = 0;
@@ -28,9 +28,9 @@ export class FleetLaw {
   /** For the lane. */
   #own: Advice = { limit: 1, reason: 'It has no share of the shared limit yet.' };
 
-  constructor(lane: SharingLane, link: Link) {
+  constructor(lane: SharingLane, loop: SyncLoop) {
     this.#lane = lane;
-    this.#link = link;
+    this.#loop = loop;
     this.#log = new CallLog(lane.clock.now());
     this.advice = { limit: lane.settings.concurrency, reason: 'The fleet has learned nothing yet.' };
   }
@@ -42,7 +42,7 @@ export class FleetLaw {
     return {
       first: this.#heard === undefined ? undefined : this.#own,
       record: () => undefined,
-      pulse: () => (told === this.#own || this.#link.state === 'asleep' ? undefined : (told = this.#own)),
+      pulse: () => (told === this.#own || this.#loop.state === 'asleep' ? undefined : (told = this.#own)),
       learned: () => this.advice.learned,
     };
   };
@@ -65,7 +65,7 @@ export class FleetLaw {
   }
 
   takeCalls(id: string, wants: number, heldBy: HeldBy, now: number): string {
-    const { members, intervalMs } = this.#link;
+    const { members, intervalMs } = this.#loop;
     return this.#log.take({ id, wants, heldBy, inFlight: this.#lane.inFlight }, members, intervalMs, now);
   }
 
@@ -87,7 +87,7 @@ export class FleetLaw {
     if (heardUntil === undefined || cap !== this.#leaderCap || now < this.#heardAt) this.resign();
     this.#heardAt = now;
     if (heardUntil === undefined) return;
-    const { intervalMs, gapMs, roundTripMs } = this.#link;
+    const { intervalMs, gapMs, roundTripMs } = this.#loop;
     const reachesAt = now + gapMs + intervalMs + 2 * roundTripMs;
     this.#leader ??= this.#lead(cap, reachesAt);
     this.#leader.hear(batches, heardUntil, reachesAt);
@@ -106,7 +106,7 @@ export class FleetLaw {
     if (before.limit !== share || before.perSecond !== pace || before.reason !== reason) {
       const evidence = { ...this.advice.evidence, share, sharedLimit: limit };
       // A share follows demand all the time, which is no news.
-      const fair = Math.ceil(settled / Math.max(1, this.#link.members));
+      const fair = Math.ceil(settled / Math.max(1, this.#loop.members));
       this.#own = { limit: share, settled: fair, perSecond: pace, boundBy, reason, evidence };
     }
     if (this.#lane.law?.pulse(now)) this.#lane.follow();

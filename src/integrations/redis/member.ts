@@ -10,10 +10,10 @@ import {
   WakeTimer,
 } from '../../core/index.ts';
 import { Credit } from './credit.ts';
-import { Demand } from './demand.ts';
+import { SlotDemand } from './slot-demand.ts';
 import { FleetLaw } from './fleet-law.ts';
-import { Link, type LinkOwner } from './link.ts';
-import { type Reply, type Request, SILENT_MS, type Terms, UNLIMITED } from './protocol.ts';
+import { SyncLoop, type SyncOwner } from './sync-loop.ts';
+import { type Reply, type Request, SILENT_MS, spell, type Terms, UNLIMITED } from './protocol.ts';
 import {
   awayWarning,
   disagreementWarning,
@@ -21,8 +21,9 @@ import {
   explainPause,
   explainQuota,
   explainShare,
-  spell,
-} from './words.ts';
+} from './messages.ts';
+
+export type WhenUnreachable = 'keep' | 'hold' | 'split';
 
 /** With no task for this long, a member syncs half as often; and after the longer time it leaves until the next task. */
 const QUIET_MS = 2000;
@@ -34,15 +35,16 @@ const PLENTY = 4;
 const NOTABLE_PART = 0.75;
 
 /** One lane's place in a fleet. Its tasks start on a leased share and on credit, so that none makes a round trip. */
-export class Member implements SharedGate, LinkOwner {
+export class Member implements SharedGate, SyncOwner {
   readonly kind = 'time';
-  readonly meter: Credit;
+  readonly #credit: Credit;
   readonly #lane: SharingLane;
   readonly #terms: string;
   readonly #holds: boolean;
+  readonly #splits: boolean;
   readonly #send: (request: Request, calls: string) => Promise<Reply>;
-  readonly #link: Link;
-  readonly #demand: Demand;
+  readonly #loop: SyncLoop;
+  readonly #demand: SlotDemand;
   #fleetLaw: FleetLaw | undefined = undefined;
   /** Keeps the process alive while work waits, which the syncs do not. */
   readonly #timer: WakeTimer;
@@ -65,20 +67,21 @@ export class Member implements SharedGate, LinkOwner {
   constructor(
     lane: SharingLane,
     terms: Terms,
-    holds: boolean,
+    whenUnreachable: WhenUnreachable,
     send: (request: Request, calls: string) => Promise<Reply>,
   ) {
     this.#lane = lane;
     this.#terms = spell(terms);
-    this.#holds = holds;
+    this.#holds = whenUnreachable === 'hold';
+    this.#splits = whenUnreachable === 'split';
     this.#send = send;
     this.#cap = terms.cap ?? UNLIMITED;
-    this.#link = new Link(lane.clock, this);
-    this.#demand = new Demand(lane, this);
+    this.#loop = new SyncLoop(lane.clock, this);
+    this.#demand = new SlotDemand(lane, this);
     this.#timer = new WakeTimer(lane);
     this.modeChanged();
-    this.meter = new Credit(lane.clock);
-    this.#setQuotas(terms.quotas, lane.clock.now());
+    this.#credit = new Credit(lane);
+    this.#credit.setQuotas(terms.quotas, lane.clock.now());
   }
 
   get law(): LawFactory {
@@ -95,7 +98,7 @@ export class Member implements SharedGate, LinkOwner {
   }
 
   open(): void {
-    this.#link.hurry((this.#askedAt = this.#lane.clock.now()));
+    this.#loop.hurry((this.#askedAt = this.#lane.clock.now()));
   }
 
   /** Tasks that outlast the close keep their slots until they end. */
@@ -109,13 +112,13 @@ export class Member implements SharedGate, LinkOwner {
   }
 
   modeChanged(): void {
-    this.#fleetLaw = this.#lane.mode === 'enforce' ? new FleetLaw(this.#lane, this.#link) : undefined;
+    this.#fleetLaw = this.#lane.mode === 'enforce' ? new FleetLaw(this.#lane, this.#loop) : undefined;
   }
 
   snapshot(): SharedSnapshot {
     const limit = this.#limit;
     const share = Math.min(this.#share, this.#lane.bounds.usable);
-    const { members, state } = this.#link;
+    const { members, state } = this.#loop;
     return { limit: limit < UNLIMITED ? limit : undefined, share, members, reachable: state !== 'away' };
   }
 
@@ -125,32 +128,26 @@ export class Member implements SharedGate, LinkOwner {
     return this.#hasLease(now) && now >= this.#pausedUntil && this.#lane.inFlight < this.#share;
   }
 
-  admits({ purpose, cost }: Ticket, now: number): boolean {
-    const [lane, link] = [this.#lane, this.#link];
+  admits(ticket: Ticket, now: number): boolean {
+    const [lane, loop] = [this.#lane, this.#loop];
     this.#askedAt = now;
     const isOpen = this.#hasLease(now) && now >= this.#pausedUntil;
     const hasSlot = isOpen && lane.held + (this.#fleetLaw?.resting ?? 0) < this.#share;
-    const isPoll = cost === undefined && lane.feeder.fetches;
     // A long poll would sit on what another member waits for.
-    if (purpose === 'standby')
-      return hasSlot && !this.#reply?.isContended && !this.#reply?.isScarce && this.meter.admits(cost, isPoll, now);
+    if (ticket.purpose === 'standby')
+      return hasSlot && !this.#reply?.isContended && !this.#reply?.isScarce && this.#credit.admits(ticket, now);
     this.#demand.note();
-    if (hasSlot && this.meter.admits(cost, isPoll, now)) return true;
+    if (hasSlot && this.#credit.admits(ticket, now)) return true;
 
-    if (!hasSlot || lane.gates.isPaused) this.meter.forgetNeed();
+    if (!hasSlot || lane.gates.isPaused) this.#credit.forgetNeed();
     if (lane.gates.isPaused) return false;
-    const isNews = hasSlot ? !this.meter.isRefused : isOpen ? this.#demand.told <= lane.held : now > link.freshUntil;
-    if (isNews) link.hurry(now);
-    this.#timer.set(now < this.#pausedUntil ? this.#pausedUntil - now : link.intervalMs, now);
+    const isNews = hasSlot ? !this.#credit.isRefused : isOpen ? this.#demand.told <= lane.held : now > loop.freshUntil;
+    if (isNews) loop.hurry(now);
+    this.#timer.set(now < this.#pausedUntil ? this.#pausedUntil - now : loop.intervalMs, now);
     return false;
   }
 
-  take(): void {
-    this.meter.reserved++;
-  }
-
   started(_ticket: Ticket, now: number): void {
-    this.meter.reserved--;
     this.#startedAt = now;
     this.#fleetLaw?.started(now);
   }
@@ -160,14 +157,13 @@ export class Member implements SharedGate, LinkOwner {
     const { retryAfterMs = 0 } = verdict;
     if (retryAfterMs === 0 || now + retryAfterMs <= this.#pausedUntil) return;
     [this.#pausedUntil, this.#isPauseTold] = [now + retryAfterMs, false];
-    this.#link.hurry(now);
+    this.#loop.hurry(now);
   }
 
-  giveBack(_ticket: Ticket, used: boolean, now: number): void {
+  giveBack(_ticket: Ticket, _used: boolean, now: number): void {
     const { held } = this.#lane;
-    if (!used) this.meter.reserved--;
     if (this.#isClosed && held === 0) this.#leave(now);
-    else if (this.#isKeptFromOthers()) this.#link.hurry(now);
+    else if (this.#isKeptFromOthers()) this.#loop.hurry(now);
   }
 
   afterWake(): void {
@@ -176,12 +172,12 @@ export class Member implements SharedGate, LinkOwner {
 
   withdraw(): void {
     this.#timer.clear();
-    this.meter.forgetNeed();
+    this.#credit.forgetNeed();
   }
 
   heldBy(now: number): HeldBy {
     if (now < this.#pausedUntil) return 'pace';
-    return this.meter.shortOf === undefined ? 'limit' : 'other';
+    return this.#credit.shortOf === undefined ? 'limit' : 'other';
   }
 
   leastWaitMs(_ahead: number, now: number): number {
@@ -190,9 +186,9 @@ export class Member implements SharedGate, LinkOwner {
 
   explain(now: number): Explanation {
     if (now < this.#pausedUntil) return explainPause(this.#pausedUntil - now);
-    if (!this.#hasLease(now)) return explainNoLease(this.#link.members);
-    const { shortOf, quotas } = this.meter;
-    return shortOf === undefined ? this.explainShare() : explainQuota(quotas, shortOf);
+    if (!this.#hasLease(now)) return explainNoLease(this.#loop.members);
+    const { shortOf } = this.#credit;
+    return shortOf === undefined ? this.explainShare() : explainQuota(shortOf.quotas, this.#loop.state !== 'away');
   }
 
   explainShare(): Explanation {
@@ -200,30 +196,30 @@ export class Member implements SharedGate, LinkOwner {
     return explainShare(this.snapshot(), advice && advice.limit < this.#cap ? advice : undefined);
   }
 
-  // Called by the link.
+  // Called by the loop.
 
   ask(now: number): Promise<Reply> {
     return this.#ask(false, now);
   }
 
   replied(reply: Reply, isLate: boolean, now: number): void {
-    const { meter } = this;
+    const credit = this.#credit;
     this.#retells = reply.isLost === true;
     if (reply.isLost) return this.lost();
     this.#born = reply.born;
-    meter.booked(reply);
+    credit.booked(reply);
     if (reply.pauseMs > 0)
-      this.#pausedUntil = Math.max(this.#pausedUntil, now + reply.pauseMs - (isLate ? this.#link.roundTripMs : 0));
+      this.#pausedUntil = Math.max(this.#pausedUntil, now + reply.pauseMs - (isLate ? this.#loop.roundTripMs : 0));
     if (isLate) return;
     const peers = this.#reply?.members ?? 0;
     [this.#reply, this.#cap, this.#share] = [reply, reply.cap, reply.share];
     this.#counted = Math.max(this.#counted, reply.share);
     // Redis does not know yet how many there are.
     if (reply.isRegrouping) this.#reply = { ...reply, members: Math.max(peers, reply.members) };
-    if (reply.isRegrouping && !this.#holds) meter.goAlone(peers, now);
+    if (reply.isRegrouping && this.#splits && peers > 0) credit.split(peers, now);
     else {
-      this.#setQuotas(reply.quotas ?? [], now);
-      meter.receive(reply);
+      this.#credit.setQuotas(reply.quotas ?? [], now);
+      credit.receive(reply);
     }
     if (reply.disagree) this.#lane.events.warnSparingly(disagreementWarning(this.#lane.name, this.#terms, reply));
     this.#fleetLaw?.hear(reply);
@@ -232,31 +228,27 @@ export class Member implements SharedGate, LinkOwner {
   }
 
   lost(): void {
-    this.meter.lost();
+    this.#credit.lost();
     this.#fleetLaw?.repeatNews();
     this.#isPauseTold = false;
   }
 
   wentAway(cause: unknown, now: number): void {
     const lane = this.#lane;
-    const link = this.#link;
-    if (this.#isIdle(now) && this.#reply === undefined) return link.leave();
-    const waits = this.#holds || link.hasLapsed;
-    if (!waits) {
-      this.#share ||= lane.settings.min;
-      this.meter.goAlone(this.#reply?.members ?? link.members, now);
-    }
-    lane.events.warnSparingly(awayWarning(lane.name, cause, waits ? 0 : this.snapshot().share));
+    const loop = this.#loop;
+    if (this.#isIdle(now) && this.#reply === undefined) return loop.leave();
+    const waits = this.#holds || loop.hasLapsed;
+    if (!waits) this.#share ||= lane.settings.min;
+    // With no lease, it does not know how many there are, nor what they have used.
+    if (!waits && this.#splits && this.#reply) this.#credit.split(this.#reply.members, now);
+    lane.events.warnSparingly(awayWarning(lane.name, cause, waits ? 0 : this.snapshot().share, this.#credit.isNeeded));
     this.#steer(now);
   }
 
   #ask(leaves: boolean, now: number): Promise<Reply> {
-    const [lane, link, id] = [this.#lane, this.#link, (this.#id ??= randomUUID().slice(-12))];
-    const { members, intervalMs, hasLapsed } = link;
-    if (hasLapsed) {
-      [this.#share, this.#reply] = [0, undefined];
-      this.meter.forfeit();
-    }
+    const [lane, loop, id] = [this.#lane, this.#loop, (this.#id ??= randomUUID().slice(-12))];
+    const { members, intervalMs, hasLapsed } = loop;
+    if (hasLapsed) [this.#share, this.#reply] = [0, undefined];
     const { wants, heldBy } = this.#demand.measure(this.heldBy(now), now);
     const demand = this.#isClosed ? 0 : this.#demand.take(wants, this.#limit >= PLENTY * members ? 1 : 0);
     const ready = Math.min(lane.feeder.waiting(), Math.max(1, this.#share - lane.held));
@@ -268,8 +260,8 @@ export class Member implements SharedGate, LinkOwner {
       born: this.#born,
       retells,
       peers: this.#reply?.members ?? 0,
-      wasAway: now - link.awaySince >= SILENT_MS,
-      isAlone: this.meter.isAlone && !leaves,
+      wasAway: now - loop.awaySince >= SILENT_MS,
+      isAlone: this.#credit.isSplit && !leaves,
       enforces: this.#fleetLaw !== undefined,
       share: this.#share,
       held: (this.#counted = Math.max(this.#share, lane.held)),
@@ -278,7 +270,7 @@ export class Member implements SharedGate, LinkOwner {
       most: this.#isClosed ? 0 : lane.bounds.usable,
       ...(this.#fleetLaw?.takeNews() ?? { limit: 0 }),
       pauseMs: this.#isPauseTold ? 0 : Math.max(0, Math.ceil(this.#pausedUntil - now)),
-      claims: this.meter.claims({ members, intervalMs, ready, retells, leaves }, now),
+      claims: this.#credit.claims({ members, intervalMs, ready, retells, leaves }, now),
       leaves,
     };
     this.#isPauseTold = true;
@@ -286,7 +278,7 @@ export class Member implements SharedGate, LinkOwner {
   }
 
   #hasLease(now: number): boolean {
-    return now <= this.#link.freshUntil && !(this.#holds && this.#link.state === 'away');
+    return now <= this.#loop.freshUntil && !(this.#holds && this.#loop.state === 'away');
   }
 
   #isIdle(now: number): boolean {
@@ -301,34 +293,28 @@ export class Member implements SharedGate, LinkOwner {
   }
 
   #plan({ roomInMs = Infinity, batches }: Reply, now: number): void {
-    const link = this.#link;
+    const loop = this.#loop;
     if (this.#isIdle(now)) return this.#leave(now);
     const isQuiet =
       now - this.#startedAt >= QUIET_MS && this.#lane.held + this.#lane.feeder.waiting() === 0 && !batches;
     const isUrgent = this.#fleetLaw?.hasNews === true || this.#isKeptFromOthers();
-    link.syncIn(isUrgent ? 0 : Math.min((isQuiet ? 2 : 1) * link.intervalMs, link.roundTripMs + roomInMs), now);
+    loop.syncIn(isUrgent ? 0 : Math.min((isQuiet ? 2 : 1) * loop.intervalMs, loop.roundTripMs + roomInMs), now);
   }
 
   #steer(now: number): void {
     this.#fleetLaw?.steer(this.#share, this.#reply?.part ?? 1, now);
-    this.meter.forgetNeed();
+    this.#credit.forgetNeed();
     this.#lane.wake();
   }
 
   #leave(now: number): void {
-    if (this.#link.state === 'asleep') return;
-    this.meter.forgetNeed();
+    if (this.#loop.state === 'asleep') return;
+    this.#credit.forgetNeed();
     // At once, so that it is ahead of whatever closes the client. If it fails, the lease runs out by itself.
     this.#ask(true, now).catch(() => {});
-    this.#link.leave();
+    this.#loop.leave();
     this.#fleetLaw?.resign();
     // A request of the old membership may still be on its way.
     [this.#id, this.#reply, this.#share] = [undefined, undefined, 0];
-  }
-
-  #setQuotas(quotas: Credit['quotas'], now: number): void {
-    const isSame = spell({ quotas }) === spell({ quotas: this.meter.quotas });
-    this.meter.setQuotas(quotas, now);
-    if (!isSame) this.#lane.gates.shareQuotas(quotas, this.meter);
   }
 }

@@ -29,6 +29,14 @@ export interface Terms {
   readonly quotas: readonly Quota[];
 }
 
+/** The same terms give the same text, in whatever order they were written. */
+export function spell({ cap, quotas }: Terms): string {
+  const texts = quotas.map(({ limit, perMs, unit, shape }) =>
+    JSON.stringify({ limit, perMs, unit, shape: shape === 'bucket' ? shape : undefined }),
+  );
+  return `{${cap === undefined ? '' : `"cap":${cap},`}"quotas":[${texts.sort().join()}]}`;
+}
+
 /** What was used, and how long ago it last was. */
 export type Use = readonly [ageMs: number, amount: number];
 

@@ -38,9 +38,31 @@ local function sliceAt(ledger, at)
   return index > 0 and math.floor(ledger.slices[index][1] / width) == place and ledger.slices[index], index + 1
 end
 
+-- The ledger of a bucket also has a level, which drains at its rate. Its slices serve a change of quota.
+for _, ledger in pairs(state.ledgers) do
+  local bucket = ledger.bucket
+  if bucket and now > bucket.at then
+    local level = bucket.level - bucket.rate * (now - bucket.at)
+    if level <= 0 and bucket.level > 0 then bucket.emptyAt = bucket.at + bucket.level / bucket.rate end
+    bucket.level, bucket.at = math.max(0, level), now
+  end
+end
+
+-- A quota with a new span goes on from what the longest one of its unit has counted.
+local function newLedger(unit, perMs)
+  local longest, slices = { perMs = 0, slices = {} }, {}
+  for _, ledger in pairs(state.ledgers) do
+    if ledger.unit == unit and ledger.perMs > longest.perMs then longest = ledger end
+  end
+  for index, slice in ipairs(longest.slices) do slices[index] = { slice[1], slice[2] } end
+  return { unit = unit, perMs = perMs, slices = slices }
+end
+
 local function book(unit, at, amount)
   for _, ledger in pairs(state.ledgers) do
     if ledger.unit == unit then
+      local bucket = ledger.bucket
+      if bucket and (amount > 0 or at > bucket.emptyAt) then bucket.level = math.max(0, bucket.level + amount) end
       local slice, index = sliceAt(ledger, at)
       if slice then slice[1], slice[2] = math.max(slice[1], at), math.max(0, slice[2] + amount)
       elseif amount > 0 then table.insert(ledger.slices, index, { at, amount }) end
@@ -83,16 +105,18 @@ local intervalMs = math.max(${INTERVAL.leastMs}, ${INTERVAL.perMemberMs} * #memb
 if request.isAlone and not me.isAlone and me.seen then
   for _, member in ipairs(members) do member.isMissing = member.isMissing or member.seen <= me.seen + intervalMs or nil end
 end
-me.isAlone, me.isMissing = request.isAlone or nil, nil
+me.isAlone, me.isMissing, me.knowsBuckets = request.isAlone or nil, nil, true
 me.serial, me.seen, me.terms, me.enforces = request.serial, now, request.terms, request.enforces or nil
 me.held, me.demand, me.most, me.credit = request.held, request.demand, request.most, {}
 state.pauseUntil = math.max(state.pauseUntil, request.pauseMs > 0 and now + request.pauseMs or 0)
 
-local isAnyAlone, isAnyMissing = false, false
+-- A window is stricter than a bucket, so it is kept if any member gives one, or is of a release that has no other.
+local isAnyAlone, isAnyMissing, allKnowBuckets, slides = false, false, true, {}
 local cap, lowest, seenTerms, kinds, returned = ${UNLIMITED}, {}, {}, 0, 0
 for _, member in ipairs(members) do
   if not member.isNew then returned = returned + 1 end
   isAnyAlone, isAnyMissing = isAnyAlone or member.isAlone == true, isAnyMissing or member.isMissing == true
+  allKnowBuckets = allKnowBuckets and member.knowsBuckets
   if not seenTerms[member.terms] then
     seenTerms[member.terms], kinds = true, kinds + 1
     local terms = cjson.decode(member.terms)
@@ -100,7 +124,8 @@ for _, member in ipairs(members) do
     for _, quota in ipairs(terms.quotas) do
       local id = quota.perMs .. ' ' .. (quota.unit or '')
       if not lowest[id] or quota.limit < lowest[id].limit then lowest[id] = quota end
-      state.ledgers[id] = state.ledgers[id] or { unit = quota.unit or '', perMs = quota.perMs, slices = {} }
+      slides[id] = slides[id] or quota.shape ~= 'bucket'
+      state.ledgers[id] = state.ledgers[id] or newLedger(quota.unit or '', quota.perMs)
     end
   end
 end
@@ -243,17 +268,27 @@ for id, ledger in pairs(state.ledgers) do
   local slices, quota, unit = ledger.slices, lowest[id], ledger.unit
   while slices[1] and slices[1][1] + ledger.perMs <= now do table.remove(slices, 1) end
   if quota then
-    quota.used = out[unit] or 0
-    for _, slice in ipairs(slices) do quota.used = quota.used + slice[2] end
+    local used = 0
+    for _, slice in ipairs(slices) do used = used + slice[2] end
+    if slides[id] or not allKnowBuckets then quota.shape, ledger.bucket = nil, nil
+    else
+      ledger.bucket = ledger.bucket or { level = used, at = now, emptyAt = 0 }
+      used, ledger.bucket.rate = ledger.bucket.level, quota.limit / quota.perMs
+    end
+    quota.used = used + (out[unit] or 0)
     quotas[#quotas + 1] = quota
     rooms[unit] = math.min(rooms[unit] or quota.limit, quota.limit - quota.used - (setAside[unit] or 0))
     fair[unit] = math.min(fair[unit] or quota.limit, math.ceil(quota.limit / claimants))
-    if slices[1] then roomInMs = math.min(roomInMs, slices[1][1] + ledger.perMs - now) end
+    if ledger.bucket then
+      local claim = request.claims[unit]
+      local short = (claim and claim.need - claim.keep or 0) + quota.used - quota.limit
+      if short > 0 then roomInMs = math.min(roomInMs, short / ledger.bucket.rate) end
+    elseif slices[1] then roomInMs = math.min(roomInMs, slices[1][1] + ledger.perMs - now) end
   elseif not slices[1] then state.ledgers[id] = nil end
 end
 
 -- A task needs all its units. Two members that each held a part could wait for each other for ever.
-local asks, fits = {}, not isRegrouping and not isAnyAlone and not (isYoung and request.least == 0)
+local asks, fits = {}, not isRegrouping and not isAnyAlone and not isYoung
 for unit, claim in pairs(request.claims) do
   if rooms[unit] then
     asks[unit] = math.max(0, math.max(claim.need, math.min(claim.want, fair[unit])) - claim.keep)

@@ -9,19 +9,26 @@ import { keyOf } from '../../../src/integrations/redis/client.ts';
 import { slotOf } from '../../../src/integrations/redis/connection.ts';
 import { redisStore, shareThrough } from '../../../src/integrations/redis/index.ts';
 import { fullestWindow } from '../../shared/fleet.ts';
+import { FULL } from '../../support/full.ts';
 import { dialledLaw } from '../../support/world.ts';
 import { connect } from './connect.ts';
 import { createStage, monotonic } from './stage.ts';
 
 const RELEASES = [
-  ['ioredis', '5.0.6'],
-  ['redis', '4.6.15'],
-  ['redis', '5.8.2'],
+  ['ioredis', 'installed'],
   ['redis', '6.4.0'],
+  ...(FULL
+    ? [
+        ['ioredis', '5.0.6'],
+        ['redis', '4.6.15'],
+        ['redis', '5.8.2'],
+      ]
+    : []),
 ];
 const folders = new Map();
 beforeAll(async () => {
-  for (const [library, version] of RELEASES) folders.set(version, await npmPackage(library, version));
+  for (const [library, version] of RELEASES)
+    if (version !== 'installed') folders.set(version, await npmPackage(library, version));
 });
 
 const until = (read) => expect.poll(read, { timeout: 30_000, interval: 5 });
@@ -72,7 +79,7 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
     expect([seen.peak, await second.exited]).toEqual([12, 0]);
   });
 
-  test('quotas hold with costs, and all pause for a Retry-After', async () => {
+  test.runIf(FULL || kind === 'one Redis')('quotas hold with costs, and all pause for a Retry-After', async () => {
     const { seen, start } = await createStage(ioredis, { ms: 5 });
     const terms = {
       quotas: [
@@ -147,7 +154,7 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
 
   test('a client can be closed while Redis is away, after a lane and a store have used it', async () => {
     // node-redis 4 cannot, whatever has used it.
-    const releases = [['ioredis'], ...RELEASES.filter(([, version]) => !version.startsWith('4.'))];
+    const releases = RELEASES.filter(([, version]) => !version.startsWith('4.'));
     const users = await Promise.all(
       releases.map(async ([library, version]) => {
         const { client, close } = await connect({ ...ioredis, library, from: folders.get(version) });
@@ -233,15 +240,18 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
       expect([seen.peak, stays.log(), closes.log().trim()]).toEqual([6, '', 'closed {"running":0,"waiting":0}']);
     });
 
-  test('under enforce, three processes find one limit near what the downstream can take', async () => {
-    const { seen, start } = await createStage(ioredis, { ms: 100, servers: 40 });
-    await Promise.all([1, 2, 3].map(() => start({}, { lane: { mode: 'enforce', concurrency: 6 } })));
-    await moreCalls(seen, 3000);
-    const [from, loads] = [monotonic(), []];
-    const sampler = setInterval(() => loads.push(seen.running.size), 20);
-    await moreCalls(seen, 1500);
-    clearInterval(sampler);
-    expect((1000 * 1500) / (monotonic() - from)).toBeGreaterThan(0.75 * 400);
-    expect(loads.reduce((a, b) => a + b) / loads.length).toBeLessThan(2 * 40);
-  });
+  test.runIf(FULL || kind === 'one Redis')(
+    'under enforce, three processes find one limit near what the downstream can take',
+    async () => {
+      const { seen, start } = await createStage(ioredis, { ms: 100, servers: 40 });
+      await Promise.all([1, 2, 3].map(() => start({}, { lane: { mode: 'enforce', concurrency: 6 } })));
+      await moreCalls(seen, 3000);
+      const [from, loads] = [monotonic(), []];
+      const sampler = setInterval(() => loads.push(seen.running.size), 20);
+      await moreCalls(seen, 1500);
+      clearInterval(sampler);
+      expect((1000 * 1500) / (monotonic() - from)).toBeGreaterThan(0.75 * 400);
+      expect(loads.reduce((a, b) => a + b) / loads.length).toBeLessThan(2 * 40);
+    },
+  );
 });

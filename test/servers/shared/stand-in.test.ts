@@ -31,11 +31,11 @@ test.each([1, 2, 3, 4, 5])('the script gives the replies that the stand-in gave 
   const steps = [];
   fleet.redis.onSync = (sync) => steps.push(sync);
   const terms = () => ({
-    whenUnreachable: fleet.random() < 0.2 ? 'hold' : 'keep',
+    whenUnreachable: ['hold', 'keep', 'split'][Math.floor(3 * fleet.random())],
     maxConcurrency: [undefined, 3, 20, 20][Math.floor(4 * fleet.random())],
     quotas: [
-      { limit: 4000, perMs: 2000, unit: 'tokens' },
-      ...(fleet.random() < 0.5 ? [{ limit: 60, perMs: 1000 }] : []),
+      { limit: 4000, perMs: 2000, unit: 'tokens', shape: seed % 2 || fleet.random() < 0.8 ? 'bucket' : 'sliding' },
+      ...(fleet.random() < 0.5 ? [{ limit: 60, perMs: fleet.random() < 0.5 ? 1000 : 3000 }] : []),
     ],
   });
   const mode = () => ({ mode: fleet.random() < 0.3 ? 'fixed' : 'enforce' });

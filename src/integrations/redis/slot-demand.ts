@@ -5,7 +5,7 @@ import type { HeldBy } from '../../laws/law.ts';
 const HEADROOM = 1.25;
 
 /** How many slots a lane wants. */
-export class Demand {
+export class SlotDemand {
   /** What Redis was last told. */
   told = 0;
   readonly #lane: SharingLane;

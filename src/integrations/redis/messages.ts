@@ -1,19 +1,14 @@
-// What a member says of itself, to people and to Redis.
+// The reasons and the warnings that a member gives.
 import type { Advice, Explanation } from '../../laws/law.ts';
 import type { Notice } from '../../support/notice.ts';
-import { describeQuota, type Quota, type SharedSnapshot } from '../../core/index.ts';
+import { describeQuota, type SharedSnapshot } from '../../core/index.ts';
 import { messageOf } from '../../support/errors.ts';
+import type { SharedQuota } from './leased-account.ts';
 import { type Reply, type Terms, UNLIMITED } from './protocol.ts';
 
 export function explainNoLease(members: number): Explanation {
   const reason = 'It starts nothing until Redis has renewed its share of the shared limit.';
   return { boundBy: 'ceiling', reason, evidence: { members } };
-}
-
-/** The same terms give the same text, in whatever order they were written. */
-export function spell({ cap, quotas }: Terms): string {
-  const texts = quotas.map(({ limit, perMs, unit }) => JSON.stringify({ limit, perMs, unit }));
-  return `{${cap === undefined ? '' : `"cap":${cap},`}"quotas":[${texts.sort().join()}]}`;
 }
 
 function describeTerms({ cap = UNLIMITED, quotas }: Terms): string {
@@ -26,11 +21,11 @@ export function explainPause(leftMs: number): Explanation {
   return { boundBy: 'quota', reason, evidence: { retryAfterMs: Math.ceil(leftMs) } };
 }
 
-export function explainQuota(quotas: readonly (Quota & { used?: number })[], shortOf: string): Explanation {
-  const alike = quotas.filter(({ unit = '' }) => unit === shortOf);
-  const quota = alike.reduce((a, b) => (a.limit - (a.used ?? 0) <= b.limit - (b.used ?? 0) ? a : b));
+export function explainQuota(quotas: readonly SharedQuota[], isReachable: boolean): Explanation {
+  const quota = quotas.reduce((a, b) => (a.limit - (a.used ?? 0) <= b.limit - (b.used ?? 0) ? a : b));
   const { limit, perMs, used = 0 } = quota;
-  const reason = `The shared quota of ${describeQuota(quota)} has no room for the next task.`;
+  const why = isReachable ? 'has no room for the next task' : 'cannot be drawn on while Redis is away';
+  const reason = `The shared quota of ${describeQuota(quota)} ${why}.`;
   return { boundBy: 'quota', reason, evidence: { used, limit, perMs } };
 }
 
@@ -46,8 +41,9 @@ export function explainShare(
   return { boundBy: 'ceiling', reason: `It has its share of the shared maxConcurrency, ${limit}.`, evidence };
 }
 
-export function awayWarning(lane: string, cause: unknown, share: number): Notice {
-  const effect = share === 0 ? 'starts nothing' : `runs at most ${share} at once`;
+export function awayWarning(lane: string, cause: unknown, share: number, needsCredit: boolean): Notice {
+  const goesOn = needsCredit ? 'uses only the quota that it has leased' : `runs at most ${share} at once`;
+  const effect = share === 0 ? 'starts nothing' : goesOn;
   const message = `Lane "${lane}" cannot use Redis, and ${effect} until it can: ${messageOf(cause)}`;
   return { code: 'FLYBALL_SHARED_UNREACHABLE', lane, message, evidence: { share } };
 }

@@ -1,11 +1,12 @@
 // When a member syncs, and whether what it last heard can still be acted on.
 //
 //   asleep   it is woken                       -> joining
-//   joining  Redis answers                     -> linked
+//   joining  Redis answers                     -> synced
 //   any      Redis fails, or is silent for 1 s -> away, from where it keeps trying
 //   any      it leaves                         -> asleep
 import type { Clock } from '../../support/clock.ts';
 import { inNoContext } from '../../support/no-context.ts';
+import { Timer } from '../../support/timer.ts';
 import { intervalOf, LEASE_MS, type Reply } from './protocol.ts';
 
 const TIMEOUT_MS = 1000;
@@ -15,7 +16,7 @@ const SLACK_MS = 500;
 /** Urgent syncs come no closer than this part of an interval, which makes 40 a second at most. */
 const URGENT_PART = 0.25;
 
-export interface LinkOwner {
+export interface SyncOwner {
   /** Sends a request. */
   ask(now: number): Promise<Reply>;
   /** Each request is either replied to or lost. `isLate` means that the lease in the reply must not be used. */
@@ -24,28 +25,29 @@ export interface LinkOwner {
   wentAway(cause: unknown, now: number): void;
 }
 
-export class Link {
-  state: 'asleep' | 'joining' | 'linked' | 'away' = 'asleep';
+export class SyncLoop {
+  state: 'asleep' | 'joining' | 'synced' | 'away' = 'asleep';
   members = 0;
-  /** Nothing may start after this, unless the link has moved on. */
+  /** Nothing may start after this, unless the loop has moved on. */
   freshUntil = -Infinity;
   /** The process stood still for longer than a lease, and has not renewed it. */
   hasLapsed = false;
   awaySince = Infinity;
   roundTripMs = 0;
   readonly #clock: Clock;
-  readonly #owner: LinkOwner;
+  readonly #owner: SyncOwner;
   /** One at a time, so that a client's offline queue does not grow. */
   #request: object | undefined = undefined;
   #sentAt = -Infinity;
   #awakeAt = 0;
   #dueAt = Infinity;
   #isUrgent = false;
-  #cancel: (() => void) | undefined = undefined;
+  readonly #timer: Timer;
 
-  constructor(clock: Clock, owner: LinkOwner) {
+  constructor(clock: Clock, owner: SyncOwner) {
     this.#clock = clock;
     this.#owner = owner;
+    this.#timer = new Timer(clock, () => this.#onTimer(), true);
   }
 
   get intervalMs(): number {
@@ -69,16 +71,15 @@ export class Link {
   }
 
   leave(): void {
-    this.#cancel?.();
+    this.#timer.clear();
     this.state = 'asleep';
     this.#request = undefined;
     [this.freshUntil, this.#dueAt, this.awaySince, this.hasLapsed] = [-Infinity, Infinity, Infinity, false];
   }
 
   #setTimer(at: number, now: number): void {
-    this.#cancel?.();
     this.#dueAt = at;
-    inNoContext(() => (this.#cancel = this.#clock.after(at - now, () => this.#onTimer(), true)));
+    inNoContext(() => this.#timer.set(at - now));
   }
 
   #noteAwake(now: number): void {
@@ -133,7 +134,7 @@ export class Link {
     const isLate = this.roundTripMs > LEASE_MS / 2;
     this.syncIn(0, now);
     if (!isLate && !reply.isLost) {
-      [this.state, this.members, this.hasLapsed, this.awaySince] = ['linked', reply.members, false, Infinity];
+      [this.state, this.members, this.hasLapsed, this.awaySince] = ['synced', reply.members, false, Infinity];
       this.freshUntil = now + 2 * this.intervalMs + SLACK_MS;
     }
     this.#owner.replied(reply, isLate, now);
