@@ -206,9 +206,6 @@ describe('shared quotas', () => {
 
   test('a task that costs the whole quota gets its turn beside cheap ones', async () => {
     const { time, seen, join } = createFleet();
-    // A new fleet gives out no quota at first.
-    await join({ quotas }).limiter.close();
-    await time.advance(300);
     const [cheap, costly] = [10, 1000].map((tokens) => feedAt(join({ quotas }), tokens));
     await time.advance(10_000);
     expect(fullestWindow(seen.starts, 1000)).toBeLessThanOrEqual(1000);

@@ -77,7 +77,8 @@ export class Credit {
     const reserved = this.#lane.gates.quotas?.reserved ?? 0;
     this.#claimedAt = now;
     const claims = this.#accounts.map((account) => {
-      const usual = account.unit === undefined ? 1 : account.usual;
+      // Until a task has started, the one that waits is the best guess.
+      const usual = account.unit === undefined ? 1 : account.usual || account.need;
       const perInterval = Math.min(...account.quotas.map(({ limit, perMs }) => (limit * intervalMs) / perMs));
       // A little in hand spares the next task a round trip, unless another member waits for it.
       const inHand = this.#isScarce ? 0 : Math.floor(perInterval / Math.max(1, members));
