@@ -24,6 +24,16 @@ test.each([
   ['a 500', new Response('', { status: 500 }), 'failure'],
   ['a 503', new Response('', { status: 503 }), 'overload'],
   ["undici's 429", { statusCode: 429, headers: {} }, 'throttled'],
+  [
+    'a 429 with a getter for its data',
+    Object.create({
+      status: 429,
+      get data() {
+        return expect.unreachable();
+      },
+    }),
+    'throttled',
+  ],
   ['a throwing getter', Object.defineProperty({}, 'status', { get: expect.unreachable }), 'success'],
 ])('returned: %s', (_, value, outcome) => {
   expect(judge.verdict({ ok: true, value }).outcome).toBe(outcome);

@@ -11,7 +11,7 @@ export interface HeaderReader {
 export const errorBodies = new WeakMap<object, string | undefined>();
 
 /** Where clients put the body of an error. Google's GenAI has it only as the message. */
-const BODY_FIELDS = ['responseBody', 'response.data', 'response.body', 'data', 'body', 'message'];
+const BODY_FIELDS = ['responseBody', 'data', 'body', 'message'];
 const LONGEST_BODY = 65_536;
 
 interface Carrier {
@@ -81,7 +81,9 @@ function jsonIn(body: unknown): Fields | undefined {
 
 /** What the body of an error says. Most services put that under `error`. */
 export function complaintOf(carrier: Fields): Fields | undefined {
-  const bodies = [errorBodies.get(carrier), ...BODY_FIELDS.map((path) => valueAt(carrier, path))];
+  // A getter may have effects: node-fetch warns of any use of `data`.
+  const bodiesOf = (owner: Fields): unknown[] => BODY_FIELDS.map((key) => Object.hasOwn(owner, key) && owner[key]);
+  const bodies = [errorBodies.get(carrier), ...bodiesOf(Object(carrier.response)), ...bodiesOf(carrier)];
   const body = bodies.map(jsonIn).find(isObject);
   return isObject(body?.error) ? body.error : body;
 }
