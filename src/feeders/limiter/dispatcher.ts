@@ -17,30 +17,21 @@ import { onBeforeExit } from '../../support/before-exit.ts';
 import { systemClock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { Timetable } from '../../support/timetable.ts';
-import { unwatchSignal, watchSignal } from './abort-watch.ts';
+import { watchSignal } from './abort-watch.ts';
 import type { AcceptedCalls } from './accepted-calls.ts';
-import type { Call, CallOwner, Handler, Tracking } from './call.ts';
+import type { Call, CallOwner, Handler } from './call.ts';
 import { type CallPolicy, NO_OPTIONS, type RunOptions } from './options.ts';
 import { OutageGuard } from './outage-guard.ts';
-import { dropLastResult, planRetry } from './retry.ts';
+import { planRetry } from './retry.ts';
 import { SetAside } from './set-aside.ts';
 import { queueFull, waitTooLong, wouldWaitTooLong } from './shedding.ts';
+import { start, untrack } from './tracking.ts';
 
 /** The defaults, spelt out because Node reads its own default object slowly. */
 const CONTEXT_OPTIONS = { triggerAsyncId: undefined, requireManualDestroy: false };
 
 /** Stands in until a call has to wait, so that an idle key holds no queue. */
 const NO_QUEUE = new WaitQueue<Call>();
-
-function start(call: Call, slot: Slot, now: number): void {
-  const { tracking } = call;
-  if (tracking !== undefined) {
-    tracking.slot = slot;
-    slot.size = tracking.size;
-    if (tracking.tries !== undefined) dropLastResult(tracking.tries);
-  }
-  slot.run(call.handler, call, now, call.submittedAt);
-}
 
 /** The limiter, or the one key of a limiter, that a dispatcher works for. */
 export interface DispatcherHost {
@@ -396,10 +387,4 @@ export class Dispatcher implements Feeder, CallOwner {
     this.#queue = NO_QUEUE;
     this.#host.emptied?.();
   }
-}
-
-function untrack(call: Call, { signal, endInnerCall, tries }: Tracking, result: Result): void {
-  if (signal !== undefined) unwatchSignal(signal, call);
-  endInnerCall?.();
-  if (tries !== undefined && tries.last !== result) dropLastResult(tries);
 }
