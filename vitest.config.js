@@ -14,7 +14,7 @@ const SLOW = [
   'test/release/*.test.ts',
   'test/store/store.test.ts',
   // These run many tasks, or many lanes.
-  'test/core/{invariants,reported-quotas,watchdog}.test.ts',
+  'test/core/{compare,keep-under,invariants,reported-quotas,watchdog}.test.ts',
   'test/conductor/{contract,faults}.test.ts',
   'test/laws/{knee,knee-failures,knee-recovery,reported-failures}.test.ts',
   'test/limiter/{keyed,serving}.test.ts',

@@ -1,4 +1,6 @@
 export type { Classify, Result, Verdict } from './core/outcomes/classify.ts';
+export type { Ceiling } from './core/ceilings/options.ts';
+export type { CompareOptions, CompareResult } from './core/compare.ts';
 export type { Controller } from './core/controller.ts';
 export type { ControllerOptions } from './core/controller/options.ts';
 export { createController, defaultController } from './core/controller/create.ts';

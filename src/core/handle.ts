@@ -1,3 +1,4 @@
+import type { CompareOptions, CompareResult } from './compare.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from './feeder.ts';
 import type { Lane } from './lane/lane.ts';
 import type { LaneChanges } from './lane/options.ts';
@@ -11,6 +12,8 @@ export interface LaneHandle<Changes = LaneChanges> {
   learned(this: void): LearnedState;
   /** Changes the lane while it runs. It throws on a value that creation would refuse, and then changes nothing. */
   update(this: void, changes: Changes): void;
+  /** Alternates the lane as it is with a fixed number, on live work, and says which does better. */
+  compare(this: void, options?: CompareOptions): Promise<CompareResult>;
   /** Starts no new work until `resume`. Work that is under way finishes. */
   pause(this: void): void;
   resume(this: void): void;
@@ -30,6 +33,7 @@ export function handleOf(lane: Lane, feeder: FeederControls): LaneHandle {
     snapshot: () => lane.snapshot(),
     learned: () => lane.learning.learned(),
     update: (changes) => lane.update(changes),
+    compare: async (options = {}) => lane.compare(options),
     pause: () => feeder.pause(),
     resume: () => feeder.resume(),
     async close(options = {}) {
@@ -43,6 +47,7 @@ const CONTROLS: Record<keyof LaneHandle, true> = {
   snapshot: true,
   learned: true,
   update: true,
+  compare: true,
   pause: true,
   resume: true,
   close: true,

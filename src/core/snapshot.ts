@@ -1,6 +1,7 @@
 import type { ProcessSnapshot } from '../capacity/snapshot.ts';
 import type { Explanation, Outcome } from '../laws/law.ts';
 import type { ShedReason } from './events.ts';
+import type { CompareResult } from './compare.ts';
 import type { PollCounts } from './feeder.ts';
 import type { Mode } from '../support/mode.ts';
 import type { PoolSnapshot } from './pool-link.ts';
@@ -18,6 +19,16 @@ export interface QuotaSnapshot {
   readonly perMs: number;
   /** For a reported quota, as of the latest answer, and by everyone who shares it. */
   readonly used: number;
+}
+
+/** One entry of `keepUnder`. */
+export interface CeilingSnapshot {
+  readonly name: string;
+  /** The last reading. */
+  readonly value: number | undefined;
+  readonly max: number;
+  /** True while the reading stays over, although the lane has nothing more to give. */
+  readonly isUnmet: boolean;
 }
 
 export interface LaneSnapshot extends Explanation {
@@ -46,6 +57,10 @@ export interface LaneSnapshot extends Explanation {
   /** Finished tasks so far. */
   readonly outcomes: Readonly<Record<Outcome, number>>;
   readonly quotas: readonly QuotaSnapshot[];
+  /** Only for a lane with `keepUnder`. */
+  readonly keepUnder?: readonly CeilingSnapshot[] | undefined;
+  /** The result of the last `compare()`. */
+  readonly comparison?: CompareResult | undefined;
   readonly polls: PollCounts | undefined;
   readonly pool: PoolSnapshot | undefined;
   /** Only for a keyed limiter. */

@@ -1,19 +1,22 @@
 /** What a finished call says about the downstream. */
 export type Outcome = 'success' | 'failure' | 'overload' | 'throttled' | 'ignore';
 
-/** Why a lane runs no more than it does. */
-export type BoundBy =
-  | 'downstream'
-  | 'quota'
-  | 'outage'
-  | 'cpu'
-  | 'memory'
-  | 'share'
-  | 'pool'
-  | 'ceiling'
-  | 'ordering'
-  | 'demand'
-  | 'paused';
+export const BOUNDS = [
+  'downstream',
+  'quota',
+  'outage',
+  'cpu',
+  'memory',
+  'share',
+  'pool',
+  'ceiling',
+  'ordering',
+  'demand',
+  'paused',
+] as const;
+
+/** Why a lane runs no more than it does: one of these words, or the name of a `keepUnder` reading. */
+export type BoundBy = (typeof BOUNDS)[number] | (string & {});
 
 /** The figures behind a decision, with units in their names. */
 export type Evidence = Readonly<Record<string, number>>;

@@ -43,6 +43,7 @@ export const durationOrZero: Rule = numberRule(
 export const text: Rule = rule('a string that is not empty', (value) => typeof value === 'string' && value !== '');
 export const flag: Rule = rule('true or false', (value) => typeof value === 'boolean');
 export const callback: Rule = rule('a function', (value) => typeof value === 'function');
+export const signal: Rule = withMethods('an AbortSignal', 'addEventListener', 'removeEventListener');
 
 export function badOption(message: string): FlyballError {
   return new FlyballError('FLYBALL_BAD_OPTION', message);

@@ -106,7 +106,7 @@ test.each(["['setTimeout', 'Date']", "['setTimeout']"])("node:test's fake timers
 
 test('a dropped limiter gives up its place on a pool', async () => {
   const { stdout } = await program(`
-    const { linkPool } = await import('${new URL('pool/index.ts', entry).href}');
+    const { linkPool } = await import('${new URL('integrations/pool/index.ts', entry).href}');
     const pool = linkPool(new (await import('pg')).default.Pool({ max: 15 }));
     const open = () => void createLimiter({ pool, concurrency: 10 });
     open();

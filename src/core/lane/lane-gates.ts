@@ -2,6 +2,7 @@ import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { ReportedQuota } from '../quotas/reported-quota.ts';
 import type { Account } from '../quotas/account.ts';
 import { type AnsweredCall, type Gate, GATE_KINDS, type Ticket } from '../gates/gate.ts';
+import type { CeilingGate } from '../ceilings/ceiling-gate.ts';
 import type { CapGate } from '../gates/cap-gate.ts';
 import type { MemoryGate } from '../gates/memory-gate.ts';
 import type { ProcessGate } from '../gates/process-gate.ts';
@@ -16,6 +17,7 @@ import { NO_QUOTAS, type Quota } from '../quotas/quotas.ts';
 const rank = ({ kind }: Gate): number => GATE_KINDS.indexOf(kind);
 
 export const NO_GATES: readonly Gate[] = [];
+const NO_CEILING_GATES: readonly CeilingGate[] = [];
 
 /** What the downstream has told the gates, for a later run. Its times are on this process's clock. */
 export interface Told {
@@ -40,6 +42,7 @@ export class LaneGates {
   /** It joins the others when a task first gives its `memoryBytes`. */
   memory: MemoryGate | undefined = undefined;
   shared: SharedGate | undefined = undefined;
+  ceilings = NO_CEILING_GATES;
   #ownQuotas = NO_QUOTAS;
   #sharedQuotas = NO_QUOTAS;
   readonly #lane: QuotaOwner & CountingOwner;
@@ -137,6 +140,16 @@ export class LaneGates {
     const quotas = [...own, ...this.#sharedQuotas];
     if (quotas.length > 0) this.add((this.quotas ??= new QuotaGate(this.#lane)));
     this.quotas?.setQuotas(quotas);
+  }
+
+  /** The lane must be woken afterward. */
+  setCeilings(ceilings: readonly CeilingGate[]): void {
+    for (const old of this.ceilings) {
+      old.close();
+      this.#drop(old);
+    }
+    this.ceilings = ceilings;
+    for (const ceiling of ceilings) this.add(ceiling);
   }
 
   /** What the fleet must keep, so must each lane. That way a cost is checked, charged and corrected in one place. */

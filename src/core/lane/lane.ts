@@ -2,12 +2,13 @@ import { AsyncResource } from 'node:async_hooks';
 import type { CapacityCap } from '../../capacity/capacity-cap.ts';
 import type { Governed } from '../../capacity/governor.ts';
 import type { Claim } from '../../capacity/shares.ts';
-import type { HeldBy, Outcome } from '../../laws/law.ts';
+import type { Explanation, HeldBy, Outcome } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { LinkedList } from '../../support/linked-list.ts';
 import type { Mode } from '../../support/mode.ts';
 import { runWakes, wake } from '../../support/wakes.ts';
+import { type Compared, type CompareOptions, type CompareResult, LaneComparison } from '../compare.ts';
 import type { Events, ShedReason } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
 import type { CapGate } from '../gates/cap-gate.ts';
@@ -63,6 +64,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   starts = 0;
   /** Set while every task that ends is refused or overloaded. */
   outage: Outage | undefined = undefined;
+  comparing: LaneComparison | undefined = undefined;
+  lastComparison: CompareResult | undefined = undefined;
   wakeIsDue = false;
 
   readonly #control: LimitControl;
@@ -84,9 +87,9 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.host = host;
     this.clock = clock;
     this.parent = parent;
-    this.timing = parent?.timing ?? new TaskTiming(clock, events);
-    // Those tasks cost far more than their timing.
-    if (!parent && (settings.timeoutMs ?? host.governor.cap) !== undefined) this.timing.watchers++;
+    // A timeout, or a place under a `maxCapacity`, costs a task far more than its timing does.
+    this.timing =
+      parent?.timing ?? new TaskTiming(clock, events, (settings.timeoutMs ?? host.governor.cap) === undefined);
     this.#loop = parent ? parent.#loop : new LoopYield(clock, feeder.sliceMs ?? SLICE_MS);
     this.#membership = membership;
     this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
@@ -97,6 +100,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (settings.pool) this.gates.add(new PoolGate(this, settings.pool));
     if (this.gates.shared) this.gates.add(this.gates.shared);
     this.gates.setQuotas(settings.quotas);
+    this.#control.setCeilings();
   }
 
   get mode(): Mode {
@@ -206,7 +210,28 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   update(changes: LaneChanges): void {
-    this.#control.change(this.#member().update(changes), changes);
+    const settings = this.#member().update(changes);
+    this.comparing?.end('the lane was updated');
+    this.#control.change(settings, changes);
+  }
+
+  get comparable(): Compared['comparable'] {
+    return this.settings;
+  }
+
+  compare(options: CompareOptions): Promise<CompareResult> {
+    this.#member();
+    return new LaneComparison(this, options).done;
+  }
+
+  tryLimit(concurrency: number | undefined): void {
+    if (concurrency === this.bounds.tried) return;
+    this.bounds.tried = concurrency;
+    this.refit();
+  }
+
+  refit(why?: Explanation): void {
+    this.#control.refit(why);
   }
 
   countShed(reason: ShedReason, calls: number): void {
@@ -239,6 +264,8 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** Leaves the controller and the pool. Slots still out keep their part of each budget until they are released. */
   close(): void {
+    this.comparing?.end('the lane was closed');
+    for (const ceiling of this.gates.ceilings) ceiling.close();
     this.withdraw();
     this.#membership?.leave();
     this.#membership = undefined;
@@ -311,17 +338,18 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
     const { outcome, retryAfterMs = 0 } = verdict;
-    this.timing.ended(outcome === 'success', now - slot.startedAt, now);
     this.#countTask(outcome, now - slot.startedAt, now - slot.submittedAt, now);
     for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
     const isOfRoute = this.isEnforcing && this.gates.hearQuotas(slot, verdict, now);
+    this.timing.ended(outcome, now - slot.startedAt, now);
     if (outcome === 'ignore' || isOfRoute) return;
     if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
     else {
       (this.outage ??= new Outage(now, this.stats.outcomes.success > 0)).add(result, verdict, now);
       this.watchdog.checkOutage(now);
     }
-    const isAdvised = !verdict.unrelatedToLoad && this.law?.record(slot, outcome, retryAfterMs, now);
+    const isForLaw = !verdict.unrelatedToLoad && (this.parent ?? this).comparing?.isLawsOwn(slot.startedAt) !== false;
+    const isAdvised = isForLaw && this.law?.record(slot, outcome, retryAfterMs, now);
     if (retryAfterMs > 0 && (this.isEnforcing || this.feeder.retries)) this.gates.honour(verdict, now);
     if (isAdvised) this.follow();
   }

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { BoundBy, Explanation } from '../../laws/law.ts';
+import { CeilingGate, type CeilingOwner } from '../ceilings/ceiling-gate.ts';
 import { CapGate } from '../gates/cap-gate.ts';
 import { MemoryGate } from '../gates/memory-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
@@ -13,7 +15,8 @@ import { explainLane, type Reported } from './report.ts';
 type GateLane = ConstructorParameters<typeof ProcessGate>[0] & ConstructorParameters<typeof MemoryGate>[0];
 
 /** The lane, as what sets its limit sees it. */
-export interface Controlled extends Omit<Reported & LawOwner & GateLane, 'settings' | 'limit' | 'gates' | 'feeder'> {
+export interface Controlled
+  extends Omit<Reported & LawOwner & GateLane & CeilingOwner, 'settings' | 'limit' | 'gates' | 'feeder'> {
   readonly host: LaneHost;
   readonly parent: Controlled | undefined;
   readonly feeder: Feeder;
@@ -57,9 +60,24 @@ export class LimitControl {
       const start = lane.isEnforcing && !hasNewStart ? lane.bounds.wanted : concurrency;
       lane.law?.restart(start, 'Its settings were updated, so it learns afresh from here.');
     }
-    if (!lane.isEnforcing) lane.limit = lane.bounds.fixed;
     if (changes.quotas) lane.gates.setQuotas(settings.quotas);
-    this.follow();
+    if (!isDeepStrictEqual(settings.keepUnder, before.keepUnder)) this.setCeilings();
+    this.refit();
+  }
+
+  setCeilings(): void {
+    const lane = this.#lane;
+    if (lane.settings.keepUnder.length + lane.gates.ceilings.length === 0) return;
+    lane.gates.setCeilings(lane.settings.keepUnder.map((ceiling) => new CeilingGate(lane, ceiling)));
+  }
+
+  /** A bound other than the law's has moved. A lane with no law to speak for it announces that with `why`. */
+  refit(why?: Explanation): void {
+    const lane = this.#lane;
+    const { limit: from, bounds } = lane;
+    if (!lane.isEnforcing) lane.limit = bounds.fixed;
+    if (why && lane.limit !== from) this.#announce(from, why, lane.limit > from);
+    if (lane.isEnforcing || bounds.tried === undefined) this.follow();
     lane.wake();
   }
 
@@ -86,7 +104,7 @@ export class LimitControl {
     const { limit } = lane;
     if (lane.inFlight > 0 || lane.feeder.waiting() > 0) {
       lane.watch(now);
-      if (lane.law?.pulse(now)) this.follow();
+      if (lane.bounds.tried === undefined && lane.law?.pulse(now)) this.follow();
       if (lane.limit > limit) lane.wake();
     }
     const explanation = explainLane(lane, now, true);
@@ -105,10 +123,13 @@ export class LimitControl {
     learning.goOnFrom(known);
     lane.host.modeChanged?.(lane.name);
     [this.#limit, this.#settled, this.#isPaced] = [lane.limit, lane.limit, false];
-    const { boundBy, evidence } = explainLane(lane, lane.clock.now(), lane.isEnforcing);
-    const reason = `Its mode was switched to ${settings.mode}.`;
-    const decision = { lane: lane.name, from, to: lane.limit, boundBy, reason, evidence };
-    lane.host.events.emit('decision', { ...decision, applied: true, routine: false, at: lane.clock.wall() });
+    const explanation = explainLane(lane, lane.clock.now(), lane.isEnforcing);
+    this.#announce(from, { ...explanation, reason: `Its mode was switched to ${settings.mode}.` }, false);
+  }
+
+  #announce(from: number, explanation: Explanation, routine: boolean): void {
+    const { name: lane, limit: to, host, clock } = this.#lane;
+    host.events.emit('decision', { lane, from, to, ...explanation, applied: true, routine, at: clock.wall() });
   }
 
   /** Gives the lane the law and the gates of its mode. */
@@ -132,8 +153,11 @@ export class LimitControl {
   }
 
   #setPace(): void {
-    const { gates, settings, isEnforcing, law } = this.#lane;
-    gates.setRates(settings.rate, (isEnforcing ? law?.advice.perSecond : undefined) ?? Infinity);
+    const { gates, settings, isEnforcing, law, bounds } = this.#lane;
+    gates.setRates(
+      settings.rate,
+      (isEnforcing && bounds.tried === undefined ? law?.advice.perSecond : undefined) ?? Infinity,
+    );
   }
 
   #decide(explanation: Explanation): void {

@@ -1,4 +1,5 @@
 import type { Explanation } from '../../laws/law.ts';
+import type { CeilingGate } from '../ceilings/ceiling-gate.ts';
 import { explainPool, poolSlots } from '../gates/pool-gate.ts';
 import type { SharedGate } from '../gates/shared-gate.ts';
 import type { ProcessShares } from '../../capacity/process-shares.ts';
@@ -8,15 +9,17 @@ import type { LaneSettings } from './options.ts';
 interface Bounded {
   readonly settings: LaneSettings;
   readonly law: LawRunner | undefined;
-  readonly gates: { readonly shared: SharedGate | undefined };
+  readonly gates: { readonly shared: SharedGate | undefined; readonly ceilings: readonly CeilingGate[] };
 }
 
-/** A lane's limit is the least of four bounds (law, share, pool, ceiling). This says which, and explains it. */
+/** A lane's limit is the least of its bounds (law, share, pool, `keepUnder`, ceiling). This says which, and explains it. */
 export class Limit {
   /** The process share. */
   share = Infinity;
   /** The division of the process that it takes part in, unless it is `fixed`. */
   shares: ProcessShares | undefined = undefined;
+  /** The number that `compare` runs for now, in place of the lane's own. */
+  tried: number | undefined = undefined;
   readonly #lane: Bounded;
 
   constructor(lane: Bounded) {
@@ -25,12 +28,12 @@ export class Limit {
 
   /** The limit if the process had room for anything. */
   get wanted(): number {
-    return Math.min(this.#lane.law?.target ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+    return Math.min(this.tried ?? this.#lane.law?.target ?? this.#lane.settings.concurrency, this.#outerSlots);
   }
 
   /** The same, with the law's probes and back-offs left out. */
   get settled(): number {
-    return Math.min(this.#lane.law?.settled ?? this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+    return Math.min(this.#lane.law?.settled ?? this.#lane.settings.concurrency, this.#outerSlots);
   }
 
   /** What `enforce` applies and `observe` advises. */
@@ -40,7 +43,7 @@ export class Limit {
 
   /** What `fixed` and `observe` apply. */
   get fixed(): number {
-    return Math.min(this.#lane.settings.concurrency, poolSlots(this.#lane.settings.pool));
+    return Math.min(this.tried ?? this.#lane.settings.concurrency, this.#outerSlots);
   }
 
   /** The most slots of a shared limit that it has a use for. One beyond the process share lets that grow. */
@@ -51,9 +54,9 @@ export class Limit {
 
   /** For fetched work in a drain: the law's target is lifted; memory, pool and ceiling hold. */
   get lifted(): number {
-    const { max, pool } = this.#lane.settings;
+    const { max } = this.#lane.settings;
     const capacity = this.shares?.capacity;
-    return capacity?.paused ? 0 : Math.min(max, poolSlots(pool), capacity?.memorySlots ?? Infinity);
+    return capacity?.paused ? 0 : Math.min(max, this.#outerSlots, capacity?.memorySlots ?? Infinity);
   }
 
   explainFullMemory(): Explanation | undefined {
@@ -65,6 +68,8 @@ export class Limit {
     if (this.share < this.wanted) return this.shares.explain(this.share);
     const { max, pool } = this.#lane.settings;
     const { target, advice } = this.#lane.law;
+    const byOperator = this.#explainOperators(target);
+    if (byOperator) return byOperator;
     const { boundBy = 'downstream', reason, evidence = {} } = advice;
     if (boundBy === 'outage' || boundBy === 'quota') return { boundBy, reason, evidence };
     if (pool && poolSlots(pool) <= target) return explainPool(pool);
@@ -80,7 +85,23 @@ export class Limit {
 
   explainFixed(): Explanation {
     const { concurrency, pool } = this.#lane.settings;
+    const byOperator = this.#explainOperators(concurrency);
+    if (byOperator) return byOperator;
     if (pool && poolSlots(pool) <= concurrency) return explainPool(pool);
     return { boundBy: 'ceiling', reason: `The limit is fixed at ${concurrency}.`, evidence: { concurrency } };
+  }
+
+  /** What the pool and the `keepUnder` readings allow. */
+  get #outerSlots(): number {
+    const { settings, gates } = this.#lane;
+    return gates.ceilings.reduce((least, { slots }) => Math.min(least, slots), poolSlots(settings.pool));
+  }
+
+  /** Nothing unless a `keepUnder` reading or a comparison takes the place of the lane's `own` limit. */
+  #explainOperators(own: number): Explanation | undefined {
+    const { tried } = this;
+    const ceiling = this.#lane.gates.ceilings.find(({ slots }) => slots === this.#outerSlots && slots < (tried ?? own));
+    if (ceiling !== undefined || tried === undefined) return ceiling?.explain();
+    return { boundBy: 'ceiling', reason: `A comparison is trying a fixed ${tried}.`, evidence: { concurrency: tried } };
   }
 }

@@ -1,4 +1,5 @@
 import type { LawFactory } from '../../laws/law.ts';
+import { type Ceiling, ceilingsRule, checkCeilings, NO_CEILINGS } from '../ceilings/options.ts';
 import type { Classify } from '../outcomes/classify.ts';
 import type { Controller } from '../controller.ts';
 import type { Notice } from '../../support/notice.ts';
@@ -27,6 +28,8 @@ export interface LaneOptions {
   rate?: number | undefined;
   /** The most calls, or units of their `cost`, in any span of time, in every mode. Default: none. */
   quotas?: readonly Quota[] | undefined;
+  /** Readings to keep under a ceiling, such as a replica's lag or the lane's own latency, in every mode. Default: none. */
+  keepUnder?: readonly Ceiling[] | undefined;
   /** Fails a task that runs this long, and aborts its signal. Its slot is free once the handler ends. Default: none. */
   timeoutMs?: number | undefined;
   /** `knee` (default), `gradient2` or your own. */
@@ -46,10 +49,10 @@ export interface LaneOptions {
 /** Marks options whose range and law are meant for another mode, and so are no cause for a warning under `fixed`. */
 export const MAY_IGNORE: unique symbol = Symbol('may ignore');
 
-/** What `update` may change. A `rate` of Infinity removes the rate, and an empty list the quotas. */
+/** What `update` may change. A `rate` of Infinity removes the rate, and an empty list the quotas or ceilings. */
 export type LaneChanges = Pick<
   LaneOptions,
-  'mode' | 'concurrency' | 'minConcurrency' | 'maxConcurrency' | 'rate' | 'quotas'
+  'mode' | 'concurrency' | 'minConcurrency' | 'maxConcurrency' | 'rate' | 'quotas' | 'keepUnder'
 >;
 
 export const UNSET: unique symbol = Symbol('unset');
@@ -64,6 +67,7 @@ export interface LaneSettings {
   readonly max: number;
   readonly rate: number;
   readonly quotas: readonly Quota[];
+  readonly keepUnder: readonly Ceiling[];
   readonly timeoutMs: number | undefined;
   readonly law: LawFactory;
   readonly classify: Classify | undefined;
@@ -83,6 +87,7 @@ export const LANE_RULES: check.Rules<LaneOptions> = {
   maxConcurrency: check.count,
   rate: check.positive,
   quotas: quotasRule,
+  keepUnder: ceilingsRule,
   timeoutMs: check.duration,
   law: check.rule(
     `${Object.keys(LAWS).join(', ')} or a function that makes a law`,
@@ -109,6 +114,7 @@ const CHANGE_RULES: check.Rules<LaneChanges> = {
   maxConcurrency: LANE_RULES.maxConcurrency,
   rate: check.orInfinity(LANE_RULES.rate),
   quotas: LANE_RULES.quotas,
+  keepUnder: LANE_RULES.keepUnder,
 };
 
 /** The options that a lane would have been created with, had it known of these changes. */
@@ -177,6 +183,7 @@ export function resolveLaneSettings(name: string, options: LaneOptions, warn: Wa
     max,
     rate,
     quotas,
+    keepUnder: options.keepUnder ? checkCeilings(owner, options.keepUnder) : NO_CEILINGS,
     timeoutMs,
     classify,
     pool,

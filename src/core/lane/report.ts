@@ -19,6 +19,7 @@ export interface Reported {
   readonly limit: number;
   readonly held: number;
   readonly inFlight: number;
+  readonly lastComparison: LaneSnapshot['comparison'];
   oldestMs(now: number): number;
 }
 
@@ -69,6 +70,8 @@ export function snapshotLane(lane: Reported, now: number): LaneSnapshot {
     oldestSlotAgeMs: lane.oldestMs(now),
     outcomes: { ...stats.outcomes },
     quotas: quotasOf(lane.gates, now),
+    ...(lane.gates.ceilings.length > 0 && { keepUnder: lane.gates.ceilings.map((ceiling) => ceiling.snapshot()) }),
+    ...(lane.lastComparison && { comparison: lane.lastComparison }),
     polls: feeder.polls?.(),
     pool: pool?.snapshot(),
     ...(lane.gates.shared && { shared: lane.gates.shared.snapshot() }),

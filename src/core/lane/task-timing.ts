@@ -1,6 +1,11 @@
+import type { Outcome } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
 import { Timer } from '../../support/timer.ts';
 import type { Events } from '../events.ts';
+
+export interface TaskWatcher {
+  taskEnded(outcome: Outcome, latencyMs: number, now: number): void;
+}
 
 /** A run is so many successes within this time, each shorter than it. It is also how old `at` may be. */
 const RUN = { tasks: 64, ms: 1 };
@@ -14,16 +19,18 @@ const TIMED_ONE_IN = 16;
 export class TaskTiming {
   /** The last reading in a run. */
   at: number;
-  /** How many want every task timed. */
-  watchers = 0;
   readonly #clock: Clock;
   readonly #listeners: Events['listeners'];
   readonly #timer: Timer;
+  readonly #mayRun: boolean;
+  /** While there are any, every task is timed. */
+  #watchers: readonly TaskWatcher[] = [];
   #isInRun = false;
   #since = 0.5;
   #count = 0;
 
-  constructor(clock: Clock, events: Events) {
+  constructor(clock: Clock, events: Events, mayRun: boolean) {
+    this.#mayRun = mayRun;
     this.at = 0;
     this.#clock = clock;
     this.#listeners = events.listeners;
@@ -31,7 +38,16 @@ export class TaskTiming {
   }
 
   get isSparse(): boolean {
-    return this.#isInRun && this.#listeners.task.length + this.watchers === 0;
+    return this.#isInRun && this.#listeners.task.length === 0;
+  }
+
+  watch(watcher: TaskWatcher): void {
+    this.#watchers = [...this.#watchers, watcher];
+    this.#endRun();
+  }
+
+  unwatch(watcher: TaskWatcher): void {
+    this.#watchers = this.#watchers.filter((other) => other !== watcher);
   }
 
   /** In a run: says whether the task that starts is to be timed, and brings `at` up to its start. */
@@ -44,8 +60,10 @@ export class TaskTiming {
   }
 
   /** Hears of each task that was timed, and of each that failed. */
-  ended(succeeded: boolean, serviceMs: number, now: number): void {
-    if (!succeeded || serviceMs >= RUN.ms) return this.#endRun();
+  ended(outcome: Outcome, serviceMs: number, now: number): void {
+    for (const watcher of this.#watchers) watcher.taskEnded(outcome, serviceMs, now);
+    if (outcome !== 'success' || serviceMs >= RUN.ms || !this.#mayRun || this.#watchers.length > 0)
+      return this.#endRun();
     this.at = now;
     if (this.#isInRun) return;
     if (now - this.#since >= RUN.ms) [this.#since, this.#count] = [now, 0];

@@ -62,6 +62,13 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
     return this.dispatcher;
   }
 
+  /** Takes up a comparison's number. That wakes the lane, which must not make the key rest. */
+  follow(tried: number | undefined): void {
+    this.#submitting++;
+    this.lane.tryLimit(tried);
+    this.#submitting--;
+  }
+
   submitted(): void {
     this.#submitting--;
     this.emptied();

@@ -65,8 +65,8 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     };
     const derive = (name: string, given: LaneOptions): LaneOptions => {
       const settings = resolveLaneSettings(name, given, (warning) => hub.events.warnSparingly(warning));
-      this.#keyOptions = { ...given, mode: settings.mode, pool: undefined };
-      this.keySettings = { ...settings, pool: undefined };
+      this.#keyOptions = { ...given, mode: settings.mode, pool: undefined, keepUnder: undefined };
+      this.keySettings = { ...settings, pool: undefined, keepUnder: [] };
       return parentOptions(settings, maxTotal);
     };
     hub.openCustomLane(kind, options, this, derive, (name, membership) => {
@@ -74,7 +74,6 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
       return (this.lane = new ParentLane(name, membership, this, hub, this.#keys));
     });
     this.lane.isTotalDefault = maxTotal === undefined;
-    this.lane.keyConcurrency = this.keySettings.concurrency;
     try {
       // A law that cannot be made is an error now, as for any limiter, and not at the first call.
       new KeyLane('', this);
@@ -95,7 +94,9 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
   /** The key, for submitting a call. It throws if the limiter is closed, or has no room for a new key. */
   open(key: string): KeyLane {
     if (this.isClosed) throw this.accepted.closedError();
-    return this.#keys.open(key);
+    const opened = this.#keys.open(key);
+    if (this.lane.comparing !== undefined) opened.follow(this.lane.keysTry);
+    return opened;
   }
 
   withKey(key: string, use: (dispatcher: Dispatcher) => void): void {
@@ -114,20 +115,19 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
   plan(all: KeyedChanges): { readonly own: LaneChanges; apply(updateParent: () => void): void } {
     const anObject = check.rule('an object', (value) => Object(value) === value);
     check.checkValue('update: the argument', all, anObject);
-    const { maxTotal, ...changes } = all;
+    const { maxTotal, keepUnder, ...changes } = all;
     if (maxTotal !== undefined) check.checkValue('update: maxTotal', maxTotal, check.count);
     const { lane } = this;
     const options = applyChanges(this.#keyOptions, changes);
     const settings = resolveLaneSettings(lane.name, options, (warning) => lane.events.warnSparingly(warning));
     const apply = (updateParent: () => void): void => {
       lane.isTotalDefault &&= maxTotal === undefined;
-      lane.keyConcurrency = settings.concurrency;
       [this.#keyOptions, this.keySettings] = [{ ...options, mode: settings.mode }, settings];
       const keys = this.#keys.all();
       updateParent();
       for (const key of keys) key.lane.update(changes);
     };
-    return { own: { mode: settings.mode, ...(maxTotal !== undefined && parentLimit(maxTotal)) }, apply };
+    return { own: { mode: settings.mode, keepUnder, ...(maxTotal !== undefined && parentLimit(maxTotal)) }, apply };
   }
 
   rested(key: KeyLane): void {

@@ -2,7 +2,7 @@ import type { LaneChanges } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { LIMITER_RULES, type LimiterOptions } from '../limiter/options.ts';
 
-/** `name`, `pool` and `controller` are for the whole limiter. The other options of a limiter apply to each key. */
+/** `name`, `pool`, `keepUnder` and `controller` are for the whole limiter. The other options of a limiter apply to each key. */
 export interface KeyedLimiterOptions extends LimiterOptions {
   /** The most calls running over all keys. Default 1,000, or what the `pool` has room for. */
   maxTotal?: number | undefined;

@@ -28,9 +28,9 @@ const holdStill: LawFactory = () => ({ record: () => undefined });
 /** A law that holds still keeps the limit at `maxTotal`. */
 export const parentLimit = (maxTotal: number): LaneChanges => ({ concurrency: maxTotal, maxConcurrency: maxTotal });
 
-export function parentOptions({ mode, max, pool }: LaneSettings, maxTotal: number | undefined): LaneOptions {
+export function parentOptions({ mode, max, pool, keepUnder }: LaneSettings, maxTotal: number | undefined): LaneOptions {
   const limit = maxTotal ?? Math.max(1, Math.min(Math.max(1000, max), poolSlots(pool)));
-  const options = { mode, pool, law: holdStill, ...parentLimit(limit), [MAY_IGNORE]: true };
+  const options = { mode, pool, keepUnder, law: holdStill, ...parentLimit(limit), [MAY_IGNORE]: true };
   return options;
 }
 
@@ -46,6 +46,7 @@ function mostTroubled(keys: readonly KeyLane[], now: number): KeyLane[] {
 }
 
 interface KeysFeeder extends Feeder {
+  readonly keySettings: LaneSettings;
   /** Checks changes, and gives the parent's part of them, with what applies the rest to the keys around the parent's own update. */
   plan(changes: LaneChanges): { readonly own: LaneChanges; apply(updateParent: () => void): void };
 }
@@ -55,7 +56,8 @@ export class ParentLane extends Lane {
   /** Nobody has then said that so many tasks fit in memory. */
   isTotalDefault = true;
   readonly line = new KeyLine();
-  keyConcurrency = DEFAULT_CONCURRENCY;
+  /** The number that `compare` runs each key at for now. */
+  keysTry: number | undefined = undefined;
   declare readonly feeder: KeysFeeder;
   readonly #keys: KeyTable;
   readonly #learning: KeysLearning;
@@ -71,11 +73,21 @@ export class ParentLane extends Lane {
   }
 
   get trustedSlots(): number | undefined {
-    return this.isTotalDefault ? Math.max(DEFAULT_CONCURRENCY, this.keyConcurrency) : undefined;
+    return this.isTotalDefault ? Math.max(DEFAULT_CONCURRENCY, this.comparable.concurrency) : undefined;
   }
 
   get scarceFrom(): number {
-    return Math.max(SCARCE.part * this.settings.concurrency, SCARCE.keys * this.keyConcurrency);
+    return Math.max(SCARCE.part * this.settings.concurrency, SCARCE.keys * this.comparable.concurrency);
+  }
+
+  override get comparable(): LaneSettings {
+    return this.feeder.keySettings;
+  }
+
+  /** An idle key takes the number up with its next call. */
+  override tryLimit(concurrency: number | undefined): void {
+    this.keysTry = concurrency;
+    for (const { lane } of this.comparing ? this.#keys.busy() : this.#keys.all()) lane.tryLimit(concurrency);
   }
 
   override rehearse(changes: LaneChanges): () => void {

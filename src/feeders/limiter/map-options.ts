@@ -1,6 +1,6 @@
 import type { Cost, Rank, Task } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import { RANK_RULES, signalRule } from './options.ts';
+import { RANK_RULES } from './options.ts';
 import type { Progress } from './progress.ts';
 
 // oxlint-disable-next-line typescript/no-explicit-any -- so that options which name no item type suit any map
@@ -37,8 +37,8 @@ export const MAP_RULES: check.Rules<AllMapOptions> = {
   size: check.callback,
   ordered: check.flag,
   maxBuffered: check.count,
-  signal: signalRule,
-  stop: signalRule,
+  signal: check.signal,
+  stop: check.signal,
   settle: check.flag,
   onProgress: check.callback,
   ...RANK_RULES,

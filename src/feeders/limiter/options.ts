@@ -54,15 +54,13 @@ export const LIMITER_RULES: check.Rules<LimiterOptions> = {
   retry: check.rule('true, false or an object', (value) => typeof value === 'boolean' || value instanceof Object),
 };
 
-export const signalRule: check.Rule = check.withMethods('an AbortSignal', 'addEventListener', 'removeEventListener');
-
 export const RANK_RULES: check.Rules<Rank> = {
   priority: check.numberRule('a number', (value) => !Number.isNaN(value)),
   tenant: check.rule('a string or a number', (value) => typeof value === 'string' || Number.isFinite(value)),
 };
 
 export const RUN_RULES: check.Rules<RunOptions> = {
-  signal: signalRule,
+  signal: check.signal,
   cost: costRule,
   size: check.amount,
   ...RANK_RULES,

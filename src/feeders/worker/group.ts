@@ -35,7 +35,7 @@ const TURN_MS = 5;
 /** A queue that has not answered for this long counts as out of reach. */
 const UNANSWERED_MS = 10_000;
 
-const isSame = (key: string, a: unknown, b: unknown): boolean => (key === 'quotas' ? isDeepStrictEqual(a, b) : a === b);
+const isSame = (key: string, a: unknown, b: unknown): boolean => (Array.isArray(a) ? isDeepStrictEqual(a, b) : a === b);
 
 /** Feeds one lane from the workers that share its name. */
 export class WorkerGroup implements Feeder {

@@ -19,6 +19,7 @@ export interface LaneSection {
   connectionsPerTask?: number;
   rate?: number;
   quotas?: string;
+  keepP99UnderMs?: number;
   timeoutMs?: number;
   law?: LawName;
 }
@@ -40,6 +41,7 @@ const lane: check.Rules<LaneSection> = {
   connectionsPerTask: check.wholeFrom(0),
   rate: LANE_RULES.rate,
   quotas: quotaText,
+  keepP99UnderMs: check.positive,
   timeoutMs: LANE_RULES.timeoutMs,
   law: check.oneOf(...Object.keys(LAWS)),
 };

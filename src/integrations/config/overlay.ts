@@ -2,6 +2,12 @@ import type { LaneOptions } from '../../core/index.ts';
 import type { LaneSection } from './keys.ts';
 import { parseQuotas } from './quota-text.ts';
 
+/** A file cannot hold a reading's function, so it keeps those from code. */
+function withP99(ceilings: LaneOptions['keepUnder'] = [], max: number): LaneOptions['keepUnder'] {
+  const others = ceilings.filter((ceiling) => Object(ceiling).latencyPercentile !== 99);
+  return [...others, { latencyPercentile: 99, max }];
+}
+
 /** Lays one section over options. Its numbers win, and those beneath move as far as they must to agree. */
 function lay(beneath: LaneOptions, section: LaneSection, enforcing: boolean): LaneOptions {
   const { minConcurrentTasks: min, maxConcurrentTasks: max } = section;
@@ -14,6 +20,7 @@ function lay(beneath: LaneOptions, section: LaneSection, enforcing: boolean): La
     mode: section.mode ?? beneath.mode,
     rate: section.rate ?? beneath.rate,
     quotas: section.quotas ? parseQuotas(section.quotas) : beneath.quotas,
+    keepUnder: section.keepP99UnderMs ? withP99(beneath.keepUnder, section.keepP99UnderMs) : beneath.keepUnder,
     timeoutMs: section.timeoutMs ?? beneath.timeoutMs,
     law: section.law ?? beneath.law,
     concurrency: concurrency ?? atLeast(beneath.concurrency, min),

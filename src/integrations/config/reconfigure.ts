@@ -11,7 +11,7 @@ import { keyOf } from './keys.ts';
 import type { Settings } from './settings.ts';
 
 /** The keys that reach an open lane. [database] is left to `Config.warnings`, which compares it with the live pool. */
-const LIVE = ['mode', 'concurrency', 'minConcurrentTasks', 'maxConcurrentTasks', 'rate', 'quotas'];
+const LIVE = ['mode', 'concurrency', 'minConcurrentTasks', 'maxConcurrentTasks', 'rate', 'quotas', 'keepP99UnderMs'];
 
 /** What differs between two files and cannot be changed in a running process, such as `law in [worker]`. */
 export function needingRestart(before: Settings, after: Settings): string[] {
@@ -44,6 +44,7 @@ function revisionOf({ lane, given }: ConfiguredLane, next: LaneOptions): Revisio
     ...Object.fromEntries(changed.map((key) => [key, next[key]])),
     ...(changed.length > 0 && { [UNSET]: changed.filter((key) => next[key] === undefined) }),
     ...(differs('rate') && { rate: next.rate ?? Infinity }),
+    ...(differs('keepUnder') && { keepUnder: next.keepUnder ?? [] }),
     ...(differs('quotas') && { quotas: next.quotas ?? [] }),
   };
 }
