@@ -23,7 +23,10 @@ function foreground(clock, seed) {
     times.push(clock.time - startedAt);
   };
   feed({ run: (task) => task() }, 3, query);
-  const window = () => ([p99, times] = [percentile(times, 0.99), []]) && clock.after(1000, window);
+  const window = () => {
+    [p99, times] = [percentile(times, 0.99), []];
+    clock.after(1000, window);
+  };
   clock.after(999, window);
   return { call, read: () => p99 / 120 };
 }
@@ -55,22 +58,25 @@ async function backfill(plant, seed, concurrency, how) {
   return { within: 1 - over / SECONDS, done: flow.done };
 }
 
-test.each(Object.entries(PLANTS))('%s is kept under its ceiling, near the best fixed throughput', async (name, [plant, limits]) => {
-  const runs = [];
-  for (const seed of [1, 2, 3, 4, 5]) {
-    const fixed = [];
-    for (const concurrency of limits) fixed.push(await backfill(plant, seed, concurrency));
-    const best = fixed.findLast(({ within }) => within >= 0.95);
-    expect(best).not.toBe(fixed.at(-1));
-    const { within, done } = await backfill(plant, seed, 32, 'keepUnder');
-    runs.push({ within, ofBest: done / best.done });
-  }
-  const mean = (key) => runs.reduce((sum, run) => sum + run[key], 0) / runs.length;
-  const byHand = await backfill(plant, 1, 32, 'byHand');
-  if (FULL) console.log(name, runs, byHand);
-  expect(mean('within')).toBeGreaterThanOrEqual(Math.max(0.95, byHand.within));
-  expect(mean('ofBest')).toBeGreaterThanOrEqual(0.9);
-});
+test.each(Object.entries(PLANTS))(
+  '%s is kept under its ceiling, near the best fixed throughput',
+  async (name, [plant, limits]) => {
+    const runs = [];
+    for (const seed of [1, 2, 3, 4, 5]) {
+      const fixed = [];
+      for (const concurrency of limits) fixed.push(await backfill(plant, seed, concurrency));
+      const best = fixed.findLast(({ within }) => within >= 0.95);
+      expect(best).not.toBe(fixed.at(-1));
+      const { within, done } = await backfill(plant, seed, 32, 'keepUnder');
+      runs.push({ within, ofBest: done / best.done });
+    }
+    const mean = (key) => runs.reduce((sum, run) => sum + run[key], 0) / runs.length;
+    const byHand = await backfill(plant, 1, 32, 'byHand');
+    if (FULL) console.log(name, runs, byHand);
+    expect(mean('within')).toBeGreaterThanOrEqual(Math.max(0.95, byHand.within));
+    expect(mean('ofBest')).toBeGreaterThanOrEqual(0.9);
+  },
+);
 
 test("a lane's own latency is kept under its ceiling, beside a law that wants more", async () => {
   const { clock, limiter, controller } = createWorld({ minCapacity: 200 });

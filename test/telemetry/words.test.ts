@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { BOUNDS } from '../../src/laws/law.ts';
+import { BOUNDS as CORE_BOUNDS } from '../../src/laws/law.ts';
 import { expect, test } from 'vitest';
 import { adviceFor, wordsFor } from '../../src/integrations/telemetry/dashboard/advice.js';
 import { BOUNDS } from '../../src/integrations/telemetry/dashboard/bounds.js';
@@ -11,7 +11,7 @@ const busy = { mode: 'fixed', health: 'heldBack', limit: 8, boundBy: 'ceiling', 
 const observing = (advice) => ({ ...busy, mode: 'observe', advice: { reason: 'why', ...advice } });
 
 test('the dashboard and the manual explain every bound', () => {
-  const bounds = BOUNDS;
+  const bounds = CORE_BOUNDS;
   expect(new Set(Object.keys(BOUNDS))).toEqual(new Set(bounds));
   for (const bound of bounds) expect(read('docs/guides/operating.md')).toContain(`| \`${bound}\``);
 });

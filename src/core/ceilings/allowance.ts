@@ -49,7 +49,8 @@ export class Allowance {
     const [step, stepBefore] = [part - this.#last || 0, this.#last - this.#earlier || 0];
     [this.#last, this.#earlier] = [part, this.#last];
     if (!used) return;
-    const isChance = part < this.#usual + NOISES.chance * this.#noise && stepBefore < this.#noise && this.#mark < Infinity;
+    const isChance =
+      part < this.#usual + NOISES.chance * this.#noise && stepBefore < this.#noise && this.#mark < Infinity;
     const turn = step * stepBefore < 0 ? Math.min(Math.abs(step), Math.abs(stepBefore), 1) : 0;
     this.#noise += WEIGHT * (2 * turn - this.#noise);
     this.#usual += WEIGHT * (Math.min(2, Math.max(0, part)) - this.#usual);

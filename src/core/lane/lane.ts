@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import type { CapacityCap } from '../../capacity/capacity-cap.ts';
 import type { Governed } from '../../capacity/governor.ts';
 import type { Claim } from '../../capacity/shares.ts';
-import type { Explanation, HeldBy, Outcome } from '../../laws/law.ts';
+import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { LinkedList } from '../../support/linked-list.ts';
@@ -19,6 +19,7 @@ import { type FullVerdict, type Result, VERDICTS } from '../outcomes/classify.ts
 import { Judge } from '../outcomes/judge.ts';
 import type { Cost } from '../quotas/quotas.ts';
 import type { LaneSnapshot } from '../snapshot.ts';
+import { hearAnswer } from './answers.ts';
 import type { LaneHost, Membership } from './host.ts';
 import { LaneGates } from './lane-gates.ts';
 import type { LawOwner, LawRunner } from './law-runner.ts';
@@ -27,7 +28,7 @@ import { Limit } from './limit.ts';
 import { LimitControl } from './limit-control.ts';
 import { LoopYield, SLICE_MS } from './loop-yield.ts';
 import type { LaneChanges, LaneSettings } from './options.ts';
-import { Outage } from './outage.ts';
+import type { Outage } from './outage.ts';
 import { snapshotLane } from './report.ts';
 import { Slot, type SlotOwner } from './slot.ts';
 import { LaneStats } from './stats.ts';
@@ -36,7 +37,7 @@ import { Watchdog } from './watchdog.ts';
 
 const FAULT_CODES = { law: 'FLYBALL_LAW_FAILED', classifier: 'FLYBALL_CLASSIFY_FAILED' } as const;
 
-/** Gives out slots while its limit and all its gates allow, and passes their outcomes to its law. */
+/** Gives out slots while its limit and all its gates allow, and counts them. */
 export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   readonly name: string;
   settings: LaneSettings;
@@ -337,21 +338,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   }
 
   answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
-    const { outcome, retryAfterMs = 0 } = verdict;
-    this.#countTask(outcome, now - slot.startedAt, now - slot.submittedAt, now);
-    for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
-    const isOfRoute = this.isEnforcing && this.gates.hearQuotas(slot, verdict, now);
-    this.timing.ended(outcome, now - slot.startedAt, now);
-    if (outcome === 'ignore' || isOfRoute) return;
-    if (outcome === 'success' || outcome === 'failure') this.outage = undefined;
-    else {
-      (this.outage ??= new Outage(now, this.stats.outcomes.success > 0)).add(result, verdict, now);
-      this.watchdog.checkOutage(now);
-    }
-    const isForLaw = !verdict.unrelatedToLoad && (this.parent ?? this).comparing?.isLawsOwn(slot.startedAt) !== false;
-    const isAdvised = isForLaw && this.law?.record(slot, outcome, retryAfterMs, now);
-    if (retryAfterMs > 0 && (this.isEnforcing || this.feeder.retries)) this.gates.honour(verdict, now);
-    if (isAdvised) this.follow();
+    hearAnswer(this, slot, result, verdict, now);
   }
 
   ended(slot: Slot, now: number): void {
@@ -375,15 +362,6 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     const isPlain = slot.gates.length + this.gates.all.length === 0;
     if (!this.feeder.fetches) slot.recycle();
     if (!isPlain || this.feeder.fetches || this.feeder.waiting() > 0) wake(this, now);
-  }
-
-  #countTask(outcome: Outcome, serviceMs: number, residenceMs: number, now: number): void {
-    this.stats.add(outcome, serviceMs, residenceMs, now);
-    this.watchdog.progressAt = now;
-    if (this.events.listeners.task.length > 0) {
-      this.events.emit('task', { lane: this.name, outcome, serviceMs, residenceMs });
-    }
-    if (this.parent !== undefined) this.parent.#countTask(outcome, serviceMs, residenceMs, now);
   }
 
   #reserve(limit: number, ticket: Ticket, now: number): Slot | undefined {
