@@ -8,7 +8,7 @@ const SLOW = [
   'test/cli/run.test.ts',
   'test/conductor/programs.test.ts',
   'test/demo/process.test.ts',
-  'test/docs/examples.test.ts',
+  'test/docs/{examples,recipes}.test.ts',
   'test/nestjs/application.test.ts',
   'test/process/lifetime.test.ts',
   'test/release/*.test.ts',
