@@ -23,4 +23,4 @@ export type { LimiterOptions, RunOptions } from './feeders/limiter/options.ts';
 export type { Progress } from './feeders/limiter/progress.ts';
 export type { RetryOptions } from './feeders/limiter/retry.ts';
 export type { Clock } from './support/clock.ts';
-export type { Sampler } from './capacity/readings/sampler.ts';
+export type { Sampler } from './capacity/readings/reading.ts';

@@ -17,13 +17,27 @@ const FIXED: Record<WorkloadName, readonly number[]> = {
   after: [45, 52, 1000],
   declared: [45, 52, 1000],
   children: [5, 6, 16],
+  'large-children': [4, 5, 16],
+  'twelve-lanes': [8, 9, 10, 16],
+  'slow-consumer': [16, 1000],
+  'slow-keyed-consumer': [16],
   garbage: [1000],
   'main-thread': [1, 1000],
   'io-then-cpu': [50, 1000],
   piscina: [4, 1000],
 };
 
-const { values } = parseArgs({ options: { only: { type: 'string' }, 'skip-fixed': { type: 'boolean' } } });
+const { values } = parseArgs({
+  options: {
+    only: { type: 'string' },
+    'skip-fixed': { type: 'boolean' },
+    // Seeded mixes in place of the named workloads, such as `--mixes usual --seeds 20`.
+    mixes: { type: 'string' },
+    seeds: { type: 'string', default: '20' },
+  },
+});
+const mixes = Array.from({ length: Number(values.seeds) }, (_, seed) => `${values.mixes}-${seed + 1}`);
+const cases = values.mixes ? mixes.map((name) => [name, [4, 8, 16, 32, 64, 128]] as const) : Object.entries(FIXED);
 const child = fileURLToPath(new URL('child.ts', import.meta.url));
 
 function run(name: string, limit: number | 'enforce'): Report | undefined {
@@ -37,7 +51,7 @@ function run(name: string, limit: number | 'enforce'): Report | undefined {
 }
 
 const rows: Cell[][] = [];
-for (const [name, limits] of Object.entries(FIXED)) {
+for (const [name, limits] of cases) {
   if (values.only && !values.only.split(',').includes(name)) continue;
   const fixed = values['skip-fixed'] ? [] : limits.map((limit) => ({ limit, report: run(name, limit) }));
   const best = Math.max(...fixed.map(({ report }) => report?.perSecond ?? 0));

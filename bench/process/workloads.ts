@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Piscina } from 'piscina';
+import { generateMix, type RANGES, runMix, type Stage } from './mixed.ts';
 import spin from './spin.js';
 
 const MB = 2 ** 20;
@@ -16,6 +17,10 @@ export interface Workload {
   readonly memoryBytes?: number;
   /** Cheap tasks come first, on the same lane or another, and on another they may go on. They are not counted. */
   readonly cheap?: 'same lane' | 'other lane' | 'other lane throughout';
+  /** So many limiters share the tasks, each with 60 callers. */
+  readonly lanes?: number;
+  /** The tasks are those of a `map`, whose consumer takes 50 results a second. */
+  readonly consumer?: 'plain' | 'keyed';
   readonly task: () => Promise<unknown>;
 }
 
@@ -32,10 +37,14 @@ async function hold(held: { length: number }, ms: number): Promise<number> {
 /** The ids of the child processes that are running. */
 export const children = new Set<number>();
 
-async function inChild(): Promise<void> {
-  const program = `const held = Buffer.alloc(${8 * MB}, 1); setTimeout(() => held, 500)`;
-  const child = spawn(process.execPath, ['-e', program], { stdio: 'ignore' });
+/** Node itself takes about 42 MB more. */
+async function inChild(bytes: number, wait: () => Promise<unknown>): Promise<void> {
+  const program = `const held = Buffer.alloc(${Math.round(bytes)}, 1); console.log(); process.stdin.on('data', () => held)`;
+  const child = spawn(process.execPath, ['-e', program], { stdio: ['pipe', 'pipe', 'ignore'] });
   children.add(child.pid!);
+  await once(child.stdout, 'data');
+  await wait();
+  child.stdin.end();
   await once(child, 'exit');
   children.delete(child.pid!);
 }
@@ -46,11 +55,11 @@ const around = (ms: number): Promise<void> => sleep(ms * (0.5 + Math.random()));
 let stall: Promise<void> | undefined;
 let writes = 0;
 
-/** Reads, and then holds what it read while it writes. Late in the run, all writes stall for a second. */
-async function readThenWrite(read: () => { length: number }): Promise<number> {
+/** Reads, and then holds what it read while it writes. Late in the run, all writes stall. */
+async function readThenWrite(read: () => { length: number }, stallMs = 1000): Promise<number> {
   await around(150);
   const held = read();
-  if (++writes === 2000) stall = sleep(1000);
+  if (++writes === 2000) stall = sleep(stallMs);
   await around(150);
   await stall;
   return held.length;
@@ -78,7 +87,16 @@ export const workloads = {
   beside: { tasks: 1200, cheap: 'other lane throughout', task: costly },
   after: { tasks: 1200, cheap: 'other lane', task: costly },
   declared: { tasks: 1200, cheap: 'same lane', memoryBytes: 4 * MB, task: costly },
-  children: { tasks: 80, concurrency: 4, memoryLimitBytes: 400 * MB, task: inChild },
+  children: { tasks: 80, concurrency: 4, memoryLimitBytes: 400 * MB, task: () => inChild(8 * MB, () => sleep(500)) },
+  'large-children': {
+    tasks: 120,
+    concurrency: 4,
+    memoryLimitBytes: 400 * MB,
+    task: () => inChild(18 * MB, () => sleep(1000)),
+  },
+  'twelve-lanes': { tasks: 2520, lanes: 12, task: () => readThenWrite(() => onHeap(2 * MB), 1500) },
+  'slow-consumer': { tasks: 400, consumer: 'plain', task: () => sleep(300).then(() => onHeap(200_000)) },
+  'slow-keyed-consumer': { tasks: 400, consumer: 'keyed', task: () => sleep(300).then(() => onHeap(200_000)) },
   garbage: {
     tasks: 10_000,
     task() {
@@ -93,5 +111,26 @@ export const workloads = {
     task: () => (threads ??= new Piscina({ filename: new URL('spin.js', import.meta.url).href, execArgv: [] })).run(20),
   },
 } satisfies Record<string, Workload>;
+
+export const MIX_LIMIT_BYTES = 640 * MB;
+
+/** Returns the tasks that the mix finished. */
+export async function runRealMix(range: keyof typeof RANGES, seed: number, open: Stage['open']): Promise<number> {
+  const done = await runMix(generateMix(seed, range), {
+    sleep,
+    open,
+    async hold(place, bytes, wait) {
+      if (place === 'child') return inChild(bytes, wait);
+      const onePiece = (_: unknown, index: number): number[] => onHeap(Math.min(2 * MB, bytes - 2 * MB * index));
+      const held =
+        place === 'heap'
+          ? Array.from({ length: Math.ceil(bytes / 2 / MB) }, onePiece)
+          : Buffer.alloc(Math.round(bytes), 1);
+      await wait();
+      return held.length;
+    },
+  });
+  return done.reduce((sum, tasks) => sum + tasks, 0);
+}
 
 export type WorkloadName = keyof typeof workloads;

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Clock } from '../support/clock.ts';
 import { Budget, type Claimant } from '../support/budget.ts';
 import type { Warnings } from '../support/notice.ts';
+import { Timer } from '../support/timer.ts';
 import { runWakes, type Sleeper, wakeLater } from '../support/wakes.ts';
 
 /** A running task of an `enforce` lane. */
@@ -41,12 +42,14 @@ export class CapacityCap {
   /** Running tasks with an unfinished inner call. */
   #blocked = 0;
   #endedAt = -Infinity;
-  #cancelTimer: (() => void) | undefined = undefined;
+  readonly #timer: Timer;
+  #wait = { since: 0, ms: 0 };
 
   constructor(size: number, clock: Clock, events: Warnings) {
     this.budget = new Budget(size);
     this.#clock = clock;
     this.#events = events;
+    this.#timer = new Timer(clock, () => this.#checkProgress());
   }
 
   get isStalled(): boolean {
@@ -96,32 +99,32 @@ export class CapacityCap {
   addWaiter(waiter: CapWaiter): void {
     this.#waiters.add(waiter);
     if (waiter.innerCalls > 0) this.#innerWaiters.add(waiter);
-    if (this.#cancelTimer === undefined) this.#expectProgress(ASSUME_STALL_MS);
+    if (!this.#timer.isSet) this.#expectProgress(ASSUME_STALL_MS);
   }
 
   removeWaiter(waiter: CapWaiter): void {
     this.#innerWaiters.delete(waiter);
-    if (!this.#waiters.delete(waiter) || this.#waiters.size > 0) return;
-    this.#cancelTimer?.();
-    this.#cancelTimer = undefined;
+    if (this.#waiters.delete(waiter) && this.#waiters.size === 0) this.#timer.clear();
+  }
+
+  #expectProgress(ms: number): void {
+    this.#wait = { since: this.#clock.now(), ms };
+    this.#timer.set(ms);
   }
 
   /** A call that reaches its limiter through a socket or an emitter cannot be traced to the task that waits on it. */
-  #expectProgress(ms: number): void {
-    const since = this.#clock.now();
-    this.#cancelTimer = this.#clock.after(ms, () => {
-      this.#cancelTimer = undefined;
-      if (this.#endedAt > since) return this.#expectProgress(ASSUME_STALL_MS);
-      // An inner call comes after the task that makes it, so the latest waiter is the likeliest.
-      const waiter = [...this.#waiters].findLast(({ lane }) => lane.held === 0);
-      if (waiter === undefined) return;
-      this.#expectProgress(2 * ms);
-      waiter.keepsSlot = true;
-      const lane = waiter.lane.name;
-      const message = `No task has ended for ${ms / 1000} s with maxCapacity (${this.budget.size}) used up. They may be waiting on "${lane}", so it keeps one slot past the cap.`;
-      this.#events.warnSparingly({ code: 'FLYBALL_CAPACITY_PASSED', lane, message });
-      wakeLater(waiter.lane);
-      runWakes();
-    });
+  #checkProgress(): void {
+    const { since, ms } = this.#wait;
+    if (this.#endedAt > since) return this.#expectProgress(ASSUME_STALL_MS);
+    // An inner call comes after the task that makes it, so the latest waiter is the likeliest.
+    const waiter = [...this.#waiters].findLast(({ lane }) => lane.held === 0);
+    if (waiter === undefined) return;
+    this.#expectProgress(2 * ms);
+    waiter.keepsSlot = true;
+    const lane = waiter.lane.name;
+    const message = `No task has ended for ${ms / 1000} s with maxCapacity (${this.budget.size}) used up. They may be waiting on "${lane}", so it keeps one slot past the cap.`;
+    this.#events.warnSparingly({ code: 'FLYBALL_CAPACITY_PASSED', lane, message });
+    wakeLater(waiter.lane);
+    runWakes();
   }
 }

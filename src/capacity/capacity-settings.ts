@@ -1,6 +1,6 @@
 /** How the process's capacity follows CPU and memory. */
 export interface CapacitySettings {
-  /** Where an idle or CPU-bound process settles. Full memory can hold it lower. Default 4. */
+  /** Where an idle or CPU-bound process settles. Default 4. */
   readonly minCapacity: number;
   /** The most slots over all `enforce` lanes. Default 10,000. */
   readonly maxCapacity: number;
@@ -14,6 +14,8 @@ export interface CapacitySettings {
   readonly heapPause: number;
   /** New work pauses at this resident memory. Default: halfway from `memoryTarget` to 1. */
   readonly memoryPause: number;
+  /** The bytes that resident memory is measured against. Default: the container's limit, or the machine's memory. */
+  readonly memoryLimitBytes: number | undefined;
   /** The longest pause; then work goes on, a task at a time. Default 60,000. */
   readonly maxPauseMs: number;
   /** How often capacity moves when it is near a target, or decays. Default 5,000. */
@@ -44,6 +46,7 @@ export function capacitySettings(given: CapacityOptions): CapacitySettings {
     memoryTarget,
     heapPause: given.heapPause ?? Math.max(heapTarget, (heapTarget + FATAL_HEAP) / 2),
     memoryPause: given.memoryPause ?? (memoryTarget + 1) / 2,
+    memoryLimitBytes: given.memoryLimitBytes,
     maxPauseMs: given.maxPauseMs ?? 60_000,
     tickMs: given.tickMs ?? 5000,
     growth: given.growth ?? 0.2,

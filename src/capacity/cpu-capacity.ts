@@ -1,9 +1,9 @@
 import type { CapacitySettings } from './capacity-settings.ts';
 import type { Reading } from './readings/reading.ts';
 
-/** Under this part of a target is "far below" it. */
+/** Under this part of the target is "far below" it. */
 export const FAR = 0.75;
-/** Far below the targets, capacity keeps this much ahead of use, so that a law which doubles never waits for it. */
+/** Far below the target, capacity keeps this much ahead of use, so that a law which doubles never waits for it. */
 const LEAD = 2;
 
 export interface Usage {
@@ -38,9 +38,8 @@ export class CpuCapacity {
     if (!this.#cutStands) this.#set(Math.max(this.slots, slots));
   }
 
-  /** `memoryIsFar` says that memory too is far below its targets. */
-  look(reading: Reading, { now, busy, peak, loopDelayMs }: Usage, memoryIsFar: boolean): void {
-    const { cpuTarget, heapTarget, tickMs, growth, shrink, maxLoopDelayMs } = this.#settings;
+  look(reading: Reading, { now, busy, peak, loopDelayMs }: Usage): void {
+    const { cpuTarget, tickMs, growth, shrink, maxLoopDelayMs } = this.#settings;
     const pressure = (cpuTarget + 1) / 2;
     this.#tickAt ??= now + tickMs;
     this.#peak = Math.max(this.#peak, peak);
@@ -48,7 +47,7 @@ export class CpuCapacity {
     this.#delayMs = Math.max(this.#delayMs, loopDelayMs);
     if (reading.cpu >= pressure) this.#pressedLooks++;
     if (reading.cpu < FAR * cpuTarget) this.#cutStands = false;
-    const room = memoryIsFar && reading.cpu < FAR * cpuTarget ? Infinity : this.#granted;
+    const room = reading.cpu < FAR * cpuTarget ? Infinity : this.#granted;
     this.#set(Math.max(this.slots, Math.min(room, LEAD * peak)));
     if (now < this.#tickAt) return;
 
@@ -62,7 +61,7 @@ export class CpuCapacity {
       this.#cutStands = true;
     } else if (LEAD * this.#peak < this.slots) {
       this.#set(Math.max(LEAD * this.#peak, Math.floor(this.slots * (1 - shrink))));
-    } else if (reading.cpu < cpuTarget && reading.heap < heapTarget && this.#peak * (1 + growth) > this.slots) {
+    } else if (reading.cpu < cpuTarget && this.#peak * (1 + growth) > this.slots) {
       this.#set(Math.min(Math.ceil(this.slots * (1 + growth)), LEAD * this.#peak));
     }
     this.#tickAt = now + tickMs;

@@ -1,28 +1,24 @@
 import type { CapacitySettings } from './capacity-settings.ts';
 import type { Usage } from './cpu-capacity.ts';
-import type { Load } from './memory-slots.ts';
-import type { Reading } from './readings/reading.ts';
+import { LOOK_MS, type Reading } from './readings/reading.ts';
 import type { Clock } from '../support/clock.ts';
 import { ProcessShares, describeMemory, type Sharer } from './process-shares.ts';
 import type { Budget } from '../support/budget.ts';
 import { inNoContext } from '../support/no-context.ts';
 import type { CapacityCap } from './capacity-cap.ts';
-import { DeclaredMemory } from './declared-memory.ts';
-import { LaneRooms, UNKNOWN_TASK_MS } from './lane-rooms.ts';
+import type { DeclaredBytes } from './memory/declared.ts';
+import type { Monitor, Watcher } from './monitor.ts';
+import { Timer } from '../support/timer.ts';
 import { runWakes } from '../support/wakes.ts';
 import type { Warnings } from '../support/notice.ts';
-import type { SafeSampler } from './safe-sampler.ts';
 import type { Mode } from '../support/mode.ts';
 import type { ProcessSnapshot } from './snapshot.ts';
 
 /** A lane that is not `fixed`, as the governor sees it. */
 export interface Governed extends Sharer {
-  readonly serviceMs: number;
   pulse(now: number): void;
 }
 
-/** Memory can fill within one task's length, so it is read this often while tasks run. */
-const LOOK_MS = 25;
 const DIVIDE_MS = 250;
 const PULSE_MS = 1000;
 
@@ -30,42 +26,40 @@ const PULSE_MS = 1000;
 export class Governor {
   /** Set if the user gave a `maxCapacity`. */
   readonly cap: CapacityCap | undefined;
-  readonly laneRooms: LaneRooms;
-  readonly declaredMemory: DeclaredMemory;
+  readonly declaredMemory: DeclaredBytes;
   readonly #clock: Clock;
-  readonly #events: Warnings;
-  readonly #sampler: SafeSampler;
+  readonly #monitor: Monitor;
+  readonly #watcher: Watcher;
+  readonly #timer: Timer;
   readonly #lanes: () => Governed[];
   readonly #enforced: ProcessShares;
   readonly #observed: ProcessShares;
-  #cancel: (() => void) | undefined = undefined;
+  #isAwake = false;
   #dueAt = 0;
   #alert = false;
-  readonly #onTimer = (): void => inNoContext(() => this.#look());
   #stirred = false;
   #hasWork = false;
   #closed = false;
   #dividedAt = -Infinity;
   #pulsedAt = -Infinity;
-  #taskMs = LOOK_MS;
 
   constructor(
     settings: CapacitySettings,
     clock: Clock,
     events: Warnings,
-    sampler: SafeSampler,
+    monitor: Monitor,
     lanes: () => Governed[],
     cap: CapacityCap | undefined,
   ) {
     this.cap = cap;
-    this.laneRooms = new LaneRooms(settings, sampler);
-    this.declaredMemory = new DeclaredMemory(settings);
+    this.declaredMemory = monitor.ledgers.enforce.declared;
     this.#clock = clock;
-    this.#events = events;
-    this.#sampler = sampler;
+    this.#monitor = monitor;
+    this.#watcher = { settings, events };
+    this.#timer = new Timer(clock, () => inNoContext(() => this.#look()), true);
     this.#lanes = lanes;
-    this.#enforced = new ProcessShares('enforce', settings);
-    this.#observed = new ProcessShares('observe', settings);
+    this.#enforced = new ProcessShares('enforce', settings, monitor.ledgers.enforce);
+    this.#observed = new ProcessShares('observe', settings, monitor.ledgers.observe);
   }
 
   sharesFor(mode: Mode): ProcessShares | undefined {
@@ -81,7 +75,7 @@ export class Governor {
   admit(mode: Mode, concurrency: number): void {
     const shares = this.sharesFor(mode);
     shares?.admit(concurrency);
-    if (shares && this.#cancel === undefined) this.#look();
+    if (shares && !this.#isAwake) this.#look();
   }
 
   /** A task has started, or has been refused a process slot. */
@@ -91,8 +85,9 @@ export class Governor {
   }
 
   snapshot(): ProcessSnapshot {
-    const asleep = this.#cancel === undefined && !this.#closed && this.#sampler.last !== undefined;
-    const { cpu, heap, memory }: Partial<Reading> = (asleep ? this.#sampler.glance() : this.#sampler.last) ?? {};
+    const inUse = this.#enforced.inUse || this.#observed.inUse;
+    const reading = this.#isAwake || this.#closed ? this.#monitor.last : inUse && this.#monitor.glance(this.#watcher);
+    const { cpu, heap, memory }: Partial<Reading> = (inUse && reading) || {};
     const { slots: capacity, paused } = (this.#enforced.inUse ? this.#enforced : this.#observed).capacity;
     return { capacity, used: this.#enforced.budget.used, paused, cpu, heap, memory };
   }
@@ -104,17 +99,12 @@ export class Governor {
 
   #look(): void {
     const now = this.#clock.now();
-    const loopDelayMs = this.#cancel === undefined ? 0 : Math.max(0, now - this.#dueAt);
+    const loopDelayMs = this.#isAwake ? Math.max(0, now - this.#dueAt) : 0;
     const [enforced, observed] = [this.#enforced, this.#observed];
     const peak = enforced.budget.takePeak();
-    const reading = this.#sampler.read({
-      refresh: this.#isHeldByMemory(peak),
-      weigh: this.laneRooms.needWeighing(now),
-    });
-    const declaredBytes = this.declaredMemory.look(reading);
-    this.laneRooms.look(reading, now, declaredBytes);
+    const reading = this.#monitor.look(this.#watcher, now, enforced.capacity.isFull);
 
-    const usage = { now, loopDelayMs, busy: enforced.budget.busy, peak, declaredBytes };
+    const usage = { now, loopDelayMs, busy: enforced.budget.busy, peak };
     // Observers are told what they would get beside the others.
     const allUsage = { ...usage, busy: usage.busy + observed.budget.busy, peak: peak + observed.budget.takePeak() };
     const changes = [this.#update(enforced, reading, usage), this.#update(observed, reading, allUsage)];
@@ -131,17 +121,10 @@ export class Governor {
     if (atRest && !this.#alert && !this.#hasWork && this.#pulsedAt === now) this.#sleep();
   }
 
-  /** A forced collection is worth its cost only while an old figure holds work back. */
-  #isHeldByMemory(peak: number): boolean {
-    const { paused, scarce, slots } = this.#enforced.capacity;
-    if (paused || (scarce === 'memory' && peak >= slots)) return true;
-    return this.laneRooms.holdWorkBack || this.declaredMemory.holdsWorkBack;
-  }
-
   /** Says whether the capacity changed. */
-  #update({ inUse, capacity }: ProcessShares, reading: Reading, usage: Usage & Load): boolean {
+  #update({ inUse, capacity }: ProcessShares, reading: Reading, usage: Usage): boolean {
     const { slots, paused } = capacity;
-    if (inUse) capacity.look(reading, usage, this.#taskMs);
+    if (inUse) capacity.look(reading, usage);
     return capacity.slots !== slots || capacity.paused !== paused;
   }
 
@@ -153,14 +136,7 @@ export class Governor {
     if (enforced.length < lanes.length) this.#observed.divide(lanes, pulse);
     this.#enforced.divide(enforced, pulse);
 
-    let [held, heldMs] = [0, 0];
-    this.#hasWork = false;
-    for (const lane of lanes) {
-      held += lane.held;
-      heldMs += lane.held * (lane.serviceMs || UNKNOWN_TASK_MS);
-      this.#hasWork ||= lane.claim().backlog > 0;
-    }
-    if (held > 0) this.#taskMs = heldMs / held;
+    this.#hasWork = lanes.some((lane) => lane.slotsWanted().backlog > 0);
     if (!pulse) return;
     this.#pulsedAt = now;
     for (const lane of lanes) lane.pulse(now);
@@ -169,24 +145,20 @@ export class Governor {
   #warnOfMemory(reading: Reading): void {
     const message = `${describeMemory(reading)}, so enforce lanes hold back new work. If this recurs, give the process more memory or look for a leak.`;
     const evidence = { heap: reading.heap, memory: reading.memory ?? 0 };
-    this.#events.warnSparingly({ code: 'FLYBALL_MEMORY_PAUSE', message, evidence });
+    this.#watcher.events.warnSparingly({ code: 'FLYBALL_MEMORY_PAUSE', message, evidence });
   }
 
   #schedule(now: number, ms: number, alert: boolean): void {
-    this.#unschedule();
     if (this.#closed) return;
     this.#alert = alert;
     this.#dueAt = now + ms;
-    this.#cancel = this.#clock.after(ms, this.#onTimer, true);
-  }
-
-  #unschedule(): void {
-    this.#cancel?.();
-    [this.#cancel, this.#alert] = [undefined, false];
+    this.#isAwake = true;
+    this.#timer.set(ms);
   }
 
   #sleep(): void {
-    this.#unschedule();
-    this.#sampler.rest();
+    this.#timer.clear();
+    this.#isAwake = this.#alert = false;
+    this.#monitor.leave(this.#watcher);
   }
 }

@@ -1,15 +1,13 @@
 import type { CapacitySettings } from './capacity-settings.ts';
 import { CpuCapacity, FAR, type Usage } from './cpu-capacity.ts';
-import { type Load, MemorySlots } from './memory-slots.ts';
 import type { Reading } from './readings/reading.ts';
 
-/** How many slots this process can take, from readings of its CPU and memory. */
+/** How many slots this process can take, from its CPU. Full memory pauses it, which is the last resort behind the ledger. */
 export class ProcessCapacity {
   paused = false;
   reading: Reading = { cpu: 0, heap: 0 };
   readonly #settings: CapacitySettings;
   readonly #cpu: CpuCapacity;
-  readonly #memory: MemorySlots;
   #pausedAt = 0;
   /** Memory stayed full through a whole pause, so work trickles on. */
   #trickling = false;
@@ -17,16 +15,10 @@ export class ProcessCapacity {
   constructor(settings: CapacitySettings) {
     this.#settings = settings;
     this.#cpu = new CpuCapacity(settings);
-    this.#memory = new MemorySlots(settings);
-    this.allow(settings.minCapacity);
   }
 
   get slots(): number {
-    return Math.min(this.#cpu.slots, this.memorySlots);
-  }
-
-  get memorySlots(): number {
-    return this.#trickling ? 1 : this.#memory.slots;
+    return this.#trickling ? 1 : this.#cpu.slots;
   }
 
   get isFull(): boolean {
@@ -39,28 +31,19 @@ export class ProcessCapacity {
 
   /** Which resource keeps capacity from following demand, if one does. */
   get scarce(): 'cpu' | 'memory' | undefined {
-    if (this.isFull || this.memorySlots < this.#cpu.slots) return 'memory';
-    if (this.#cpu.slots >= this.#settings.maxCapacity) return undefined;
-    if (this.reading.cpu >= FAR * this.#settings.cpuTarget) return 'cpu';
-    return this.#memoryIsFar ? undefined : 'memory';
-  }
-
-  get #memoryIsFar(): boolean {
-    const { heap, memory = 0 } = this.reading;
-    return heap < FAR * this.#settings.heapTarget && memory < FAR * this.#settings.memoryTarget;
+    if (this.isFull) return 'memory';
+    const { maxCapacity, cpuTarget } = this.#settings;
+    return this.#cpu.slots < maxCapacity && this.reading.cpu >= FAR * cpuTarget ? 'cpu' : undefined;
   }
 
   /** Makes room for a lane's first limit, so that opting in is never a jump. A cut for pressure stands. */
   allow(slots: number): void {
     this.#cpu.allow(slots);
-    this.#memory.allow(slots);
   }
 
-  /** `taskMs` is how long a task takes to allocate what it will: about its length. */
-  look(reading: Reading, usage: Usage & Load, taskMs: number): void {
+  look(reading: Reading, usage: Usage): void {
     this.reading = reading;
-    this.#memory.look(reading, usage, taskMs);
-    this.#cpu.look(reading, usage, this.#memoryIsFar);
+    this.#cpu.look(reading, usage);
     this.#pauseOrResume(reading, usage.now);
   }
 

@@ -1,19 +1,19 @@
 import type { CapacitySettings } from './capacity-settings.ts';
+import type { Holder } from './memory/account.ts';
+import type { Ledger } from './memory/ledger.ts';
 import { ProcessCapacity } from './process-capacity.ts';
 import type { Reading } from './readings/reading.ts';
-import { type Claim, divideCapacity } from './shares.ts';
+import { divideCapacity, type SlotsWanted } from './shares.ts';
 import { Budget } from '../support/budget.ts';
 import type { Explanation } from '../laws/law.ts';
 import type { Mode } from '../support/mode.ts';
 
 /** A lane, as the division of capacity sees it. */
-export interface Sharer {
-  readonly mode: Mode;
-  readonly feeder: { readonly fetches: boolean };
+export interface Sharer extends Holder {
+  readonly feeder: Holder['feeder'] & { readonly fetches: boolean };
   readonly share: number;
-  readonly held: number;
   readonly capGate: { readonly innerCalls: number } | undefined;
-  claim(): Claim;
+  slotsWanted(): SlotsWanted;
   setShare(share: number): void;
 }
 
@@ -37,13 +37,15 @@ export const describeMemory = ({ heap, memory = 0 }: Reading): string =>
 export class ProcessShares {
   readonly capacity: ProcessCapacity;
   readonly budget: Budget;
+  readonly ledger: Ledger;
   /** False until a lane of its mode opens. */
   inUse = false;
   readonly #mode: Mode;
   readonly #maxCapacity: number;
 
-  constructor(mode: Mode, settings: CapacitySettings) {
+  constructor(mode: Mode, settings: CapacitySettings, ledger: Ledger) {
     this.#mode = mode;
+    this.ledger = ledger;
     this.#maxCapacity = settings.maxCapacity;
     this.capacity = new ProcessCapacity(settings);
     this.budget = new Budget(mode === 'enforce' ? this.capacity.slots : Infinity);
@@ -67,11 +69,15 @@ export class ProcessShares {
     const { slots, paused } = this.capacity;
     // A cut comes before any lane is woken, and a rise after the shares that it is for.
     if (slots < this.budget.size) this.#resize();
-    const active = rivals.map((lane) => ({ lane, ...lane.claim() })).filter(({ wants }) => wants > 0);
+    const active = rivals.map((lane) => ({ lane, ...lane.slotsWanted() })).filter(({ wants }) => wants > 0);
     const held = rivals.reduce((sum, lane) => sum + lane.held, 0);
     const shares = divideCapacity(
       slots,
-      active.map((claim) => ({ ...claim, mayBeInner: mayBeInner(claim.lane, claim.backlog, held - claim.lane.held) })),
+      active.map(({ lane, wants, backlog }) => ({
+        wants,
+        backlog,
+        mayBeInner: mayBeInner(lane, backlog, held - lane.held),
+      })),
     );
     const cut = new Map<Sharer, number>();
     active.forEach(({ lane, wants }, index) => {
@@ -80,13 +86,16 @@ export class ProcessShares {
     });
     for (const lane of rivals) {
       if (lane.mode !== this.#mode) continue;
-      const share = Math.min(this.openShare(lane.feeder.fetches), cut.get(lane) ?? Infinity);
+      // The ledger refuses an `observe` lane nothing, so its part shows only in the advice.
+      const fit = this.#mode === 'observe' ? this.ledger.accountOf(lane).fit : Infinity;
+      const share = Math.min(this.openShare(lane.feeder.fetches), cut.get(lane) ?? Infinity, fit);
       if (exactly || paused || Math.abs(share - lane.share) > NOTABLE_CHANGE * lane.share) lane.setShare(share);
     }
     this.#resize();
   }
 
-  explain(share: number): Explanation {
+  explain(share: number, lane?: Holder): Explanation {
+    if (lane && !this.capacity.isFull && share === this.ledger.accountOf(lane).fit) return this.explainLedger(share);
     const { reading, slots: capacity, paused, scarce } = this.capacity;
     const { cpu, heap, memory = 0 } = reading;
     const evidence = { capacity, share: Math.min(share, capacity), cpu, heap, memory };
@@ -101,7 +110,7 @@ export class ProcessShares {
     return { boundBy, reason: reasons[boundBy], evidence };
   }
 
-  explainLaneRoom(share: number): Explanation {
+  explainLedger(share: number): Explanation {
     const { reading, slots: capacity } = this.capacity;
     const { cpu, heap, memory = 0 } = reading;
     const reason = `${describeMemory(reading)}, and this lane's tasks have so far shown that ${share} of them fit.`;

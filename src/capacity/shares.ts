@@ -1,4 +1,4 @@
-export interface Claim {
+export interface SlotsWanted {
   /** The most slots that the lane could use now. */
   readonly wants: number;
   /** Its work, running and waiting. */
@@ -12,14 +12,14 @@ const LEAST_OF_EQUAL = 0.25;
 
 /**
  * Divides capacity in proportion to backlog, and passes what a lane cannot use to the others.
- * Every claim gets at least one slot, so with more lanes than capacity the sum is greater and they take turns.
+ * Every lane gets at least one slot, so with more lanes than capacity the sum is greater and they take turns.
  */
-export function divideCapacity(capacity: number, claims: readonly Claim[]): number[] {
-  const least = (ofEqual: number): number => Math.max(1, Math.floor((ofEqual * capacity) / claims.length));
-  const at = (level: number, { wants, backlog, mayBeInner }: Claim): number =>
+export function divideCapacity(capacity: number, lanes: readonly SlotsWanted[]): number[] {
+  const least = (ofEqual: number): number => Math.max(1, Math.floor((ofEqual * capacity) / lanes.length));
+  const at = (level: number, { wants, backlog, mayBeInner }: SlotsWanted): number =>
     Math.min(wants, Math.max(least(mayBeInner ? 1 : LEAST_OF_EQUAL), level * backlog));
-  const total = (level: number): number => claims.reduce((sum, claim) => sum + at(level, claim), 0);
-  if (total(1) <= capacity) return claims.map(({ wants }) => wants);
+  const total = (level: number): number => lanes.reduce((sum, lane) => sum + at(level, lane), 0);
+  if (total(1) <= capacity) return lanes.map(({ wants }) => wants);
 
   // Bisects for the slots per unit of backlog that fill the capacity, on a log scale since backlogs span many decades.
   let [low, high] = [Number.EPSILON, 1];
@@ -31,8 +31,8 @@ export function divideCapacity(capacity: number, claims: readonly Claim[]): numb
 
   // Rounding the running sum keeps the whole numbers adding up.
   let [exact, given] = [0, 0];
-  return claims.map((claim) => {
-    exact += at(low, claim);
+  return lanes.map((lane) => {
+    exact += at(low, lane);
     const share = Math.round(exact) - given;
     given += share;
     return share;

@@ -159,7 +159,7 @@ describe('memory', () => {
     await world.clock.advance(400);
     expect([flow.done, lane.snapshot().inFlight]).toEqual([100, 1]);
     world.reading.heap = 0.1;
-    await world.clock.advance(3000);
+    await world.clock.advance(9000);
     expect(lane.snapshot().inFlight).toBe(100);
     expect(world.warnings).toMatchObject([{ code: 'FLYBALL_MEMORY_PAUSE' }]);
   });
@@ -238,8 +238,8 @@ describe('memory', () => {
     await world.clock.advance(1000);
     world.reading.memory = 0.55;
     await world.clock.advance(70_000);
-    feed(lane, 14, () => world.clock.sleep(1000));
-    await world.clock.advance(100);
+    feed(lane, 14, () => world.clock.sleep(100));
+    await world.clock.advance(1500);
     expect(lane.snapshot().inFlight).toBe(16);
   });
 

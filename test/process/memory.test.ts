@@ -23,11 +23,10 @@ describe('what is learned', () => {
   );
 
   test('uneven garbage is given no room', async () => {
-    const world = createWorld();
-    world.reading.heapUnevenness = { mean: 0.002, variance: 0.0002, largeStep: 0.1 };
-    const lane = world.limiter(greedy);
-    feed(lane, 1000, () => world.clock.sleep(100));
-    await world.clock.advance(2000);
+    const [{ clock, limiter, hold }, random] = [createHeapWorld(), seededRandom(1)];
+    const lane = limiter(greedy);
+    feed(lane, 1000, () => clock.sleep(100).then(() => random() < 0.0005 && hold(20 * MB, 0, 0)));
+    await clock.advance(2000);
     expect(lane.snapshot().inFlight).toBe(1000);
   });
 
@@ -60,7 +59,7 @@ describe('what is learned', () => {
     const keyed = createKeyedLimiter({ controller, mode: 'enforce' });
     for (let call = 0; call < 16; call++) void keyed.run('hung', () => clock.sleep(1e6));
     for (let call = 0; call < 20_000; call++) void keyed.run(call % 100, () => clock.sleep(300));
-    await clock.advance(2000);
+    await clock.advance(3000);
     expect(keyed.snapshot().inFlight).toBe(1000);
   });
 

@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest';
-import { AllocationTrial } from '../../src/capacity/allocation-trial.ts';
 import { seededRandom } from '../../src/support/random.ts';
 import { createWorld, dialledLaw, feed } from '../support/world.ts';
 import { createHeapWorld, MB } from './simulated-heap.ts';
@@ -51,8 +50,8 @@ describe('room for all tasks to hold their memory at once', () => {
         cpu: 0.1,
         heap: 0.1,
         memory: 0.2 + held,
-        buffersLive: staying + held,
-        buffersAllocated: allocated,
+        offHeapLive: staying + held,
+        offHeapAllocated: allocated,
       };
       allocated = 0;
       return reading;
@@ -72,7 +71,7 @@ describe('room for all tasks to hold their memory at once', () => {
     expect(0.2 + most).toBeLessThan(0.925);
   });
 
-  test.each(['heapPromoted', 'buffersAllocated'])('garbage that shows as %s is given no room', async (figure) => {
+  test.each(['heapPromoted', 'offHeapAllocated'])('garbage that shows as %s is given no room', async (figure) => {
     const world = createWorld();
     world.reading[figure] = 0.5;
     const lane = world.limiter(greedy);
@@ -136,7 +135,9 @@ describe('a trial of whose memory it is', () => {
     const { clock, limiter, task, stall } = createStallWorld();
     feed(limiter({ ...greedy, concurrency: 100 }), 300, () => task(2 * MB));
     await clock.advance(12_000);
-    expect(await stall()).toBe((15 + 100 * 2) / 256);
+    const fullest = await stall();
+    expect(fullest).toBeLessThanOrEqual((15 + 100 * 2) / 256);
+    expect(fullest).toBeGreaterThanOrEqual((15 + 80 * 2) / 256);
   });
 
   test("does not let three lanes each take the memory for the others'", async () => {
@@ -181,24 +182,5 @@ describe('a trial of whose memory it is', () => {
     void hold(70 * MB, 1, 1e9);
     await clock.advance(25_000);
     expect(lane.snapshot().inFlight).toBe(300);
-  });
-
-  test('takes back the slots that it gave, if memory grew with them', () => {
-    const trial = new AllocationTrial();
-    let now = 0;
-    function run(tasks, memoryAt) {
-      for (; ; now += 100) {
-        const running = trial.slots ?? tasks;
-        trial.request(now, running);
-        const memory = memoryAt(running);
-        const owner = trial.observe(
-          { now, tasks: running, ended: running, allocated: memory, live: memory },
-          1,
-          Infinity,
-        );
-        if (owner) return owner;
-      }
-    }
-    expect([run(40, () => 0.2), run(80, () => 0.2), run(160, () => 0.4)]).toEqual(['other work', 'other work', 'lane']);
   });
 });

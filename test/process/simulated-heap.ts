@@ -1,4 +1,3 @@
-import { StepTally } from '../../src/capacity/step-tally.ts';
 import { createWorld } from '../support/world.ts';
 
 export const MB = 2 ** 20;
@@ -7,11 +6,10 @@ const LIMIT = 256 * MB;
 /** A world whose heap behaves like V8's: garbage piles up, and what is live is known only at collections. */
 export function createHeapWorld(options = {}) {
   const heap = { live: 15 * MB, peak: 0, limit: LIMIT };
+  const resident = { offHeap: 0, peak: 0, limit: 640 * MB };
   let [used, collectAt, collected, isFresh, mayForceAt] = [heap.live, 40 * MB, heap.live, false, 0];
-
-  const steps = new StepTally();
-  let isWeighing = false;
-  let promoted = 0;
+  let [promoted, allocated] = [0, 0];
+  const residentBytes = () => 40 * MB + used + resident.offHeap;
 
   function collect() {
     [used, collected, isFresh] = [heap.live, heap.live, true];
@@ -19,28 +17,47 @@ export function createHeapWorld(options = {}) {
     mayForceAt = world.clock.now() + 250;
   }
 
-  function sampler({ refresh, weigh }) {
-    isWeighing = weigh;
+  function sampler({ refresh }) {
     if (refresh && world.clock.now() >= mayForceAt) collect();
-    const reading = { cpu: 0.1, heap: collected / LIMIT, heapUsed: used / LIMIT, heapIsOld: !isFresh };
-    const heapPromoted = promoted / LIMIT;
-    [isFresh, promoted] = [false, 0];
-    return { ...reading, heapPromoted, heapUnevenness: steps.unevenness, heapLimitBytes: LIMIT };
+    const reading = {
+      cpu: 0.1,
+      heap: collected / LIMIT,
+      heapUsed: used / LIMIT,
+      heapIsOld: !isFresh,
+      heapPromoted: promoted / LIMIT,
+      heapLimitBytes: LIMIT,
+      memory: residentBytes() / resident.limit,
+      offHeapAllocated: allocated / resident.limit,
+      offHeapLive: resident.offHeap / resident.limit,
+      memoryLimitBytes: resident.limit,
+    };
+    [isFresh, promoted, allocated] = [false, 0, 0];
+    return reading;
   }
-  sampler.taskStarts = () => isWeighing && steps.addTask();
 
   const world = createWorld({ sampler, ...options });
+
+  /** Holds `bytes` until `wait` resolves. */
+  async function keep(bytes, wait, isOffHeap = false) {
+    if (isOffHeap) {
+      resident.offHeap += bytes;
+      allocated += bytes;
+    } else {
+      heap.peak = Math.max(heap.peak, (heap.live += bytes));
+      promoted += bytes;
+      if ((used += bytes) >= collectAt) collect();
+    }
+    resident.peak = Math.max(resident.peak, residentBytes());
+    await wait();
+    if (isOffHeap) resident.offHeap -= bytes;
+    else heap.live -= bytes;
+  }
 
   /** A task of `ms` that holds `bytes` from `delayMs` on. */
   async function hold(bytes, delayMs = 30, ms = 300) {
     await world.clock.sleep(delayMs);
-    heap.peak = Math.max(heap.peak, (heap.live += bytes));
-    promoted += bytes;
-    if (isWeighing) steps.addStep(bytes / LIMIT);
-    if ((used += bytes) >= collectAt) collect();
-    await world.clock.sleep(ms - delayMs);
-    heap.live -= bytes;
+    await keep(bytes, () => world.clock.sleep(ms - delayMs));
   }
 
-  return { ...world, heap, hold };
+  return { ...world, heap, resident, keep, hold };
 }

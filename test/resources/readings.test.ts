@@ -1,15 +1,17 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { performance } from 'node:perf_hooks';
 import { fileURLToPath } from 'node:url';
-import { promiseHooks } from 'node:v8';
 import { expect, test, vi } from 'vitest';
+import { BufferMeter } from '../../src/capacity/readings/buffer-meter.ts';
 import { readContainer } from '../../src/capacity/readings/cgroup.ts';
 import { CpuMeter } from '../../src/capacity/readings/cpu-meter.ts';
 import { oldSpaceLimit } from '../../src/capacity/readings/heap-limit.ts';
 import { LiveHeap } from '../../src/capacity/readings/live-heap.ts';
 import { ProcessTree } from '../../src/capacity/readings/process-tree.ts';
-import { createSampler } from '../../src/capacity/readings/sampler.ts';
-import { StepMeter } from '../../src/capacity/readings/step-meter.ts';
+import { ProcessReader } from '../../src/capacity/readings/sampler.ts';
 
 const MB = 2 ** 20;
 const container = (name) => readContainer(fileURLToPath(new URL(`fixtures/${name}`, import.meta.url)));
@@ -43,52 +45,42 @@ test.each(['--max-old-space-size-percentage=1.5', '--max-old-space-size-percenta
 
 test.runIf(process.platform === 'linux')("a grandchild's memory and CPU count, and its CPU outlasts it", async () => {
   const tree = new ProcessTree(process.pid);
-  const sampler = createSampler(1000 * MB);
-  const [before, alone] = [tree.read(), sampler({ refresh: false })];
+  const read = () => new ProcessReader().read(false, 1000 * MB);
+  const [before, alone] = [tree.read(), read()];
   const program = `process.title = 'a) 1 (b'; const held = Buffer.alloc(${100 * MB}, 1);
     while (process.cpuUsage().user < 200_000); console.log(); process.stdin.on('data', () => held)`;
   const child = spawn('sh', ['-c', '"$0" -e "$1"; true', process.execPath, program]);
   await once(child.stdout, 'data');
   const during = tree.read();
-  const { memory } = createSampler(1000 * MB)({ refresh: false });
+  const { memory } = read();
   child.stdin.end();
   await once(child, 'exit');
   const after = tree.read();
   expect(during.residentBytes - before.residentBytes).toBeGreaterThan(100 * MB);
   expect(memory - alone.memory).toBeGreaterThan(0.1);
+  expect(after.takenBytes - before.takenBytes).toBeGreaterThan(100 * MB);
   expect(during.cpuMs).toBeGreaterThanOrEqual(180);
   expect(during.residentBytes - after.residentBytes).toBeGreaterThan(100 * MB);
   expect(after.cpuMs).toBeGreaterThanOrEqual(during.cpuMs);
 });
 
-test('one task of 16 MB is told from sixteen of 1 MB that allocate together', async () => {
-  const deviationMb = async (megabytesOf) => {
-    const meter = new StepMeter(MB, MB);
-    meter.run();
-    const task = async (_, index) => {
-      meter.taskStarts();
-      await new Promise(setImmediate);
-      return Buffer.alloc(megabytesOf(index) * MB);
-    };
-    await Promise.all(Array.from({ length: 16 }, task));
-    meter.stop();
-    return Math.sqrt(meter.resident.unevenness.variance);
-  };
-  expect(await deviationMb((index) => (index === 3 ? 16 : 0))).toBeGreaterThan(2);
-  expect(await deviationMb(() => 1)).toBeLessThan(1);
+test('a container that is resized is read again', ({ onTestFinished }) => {
+  const root = mkdtempSync(`${tmpdir()}/flyball-cgroup-`);
+  const now = vi.spyOn(performance, 'now').mockReturnValue(1000);
+  onTestFinished(() => (now.mockRestore(), rmSync(root, { recursive: true })));
+  cpSync(new URL('fixtures/v2-container', import.meta.url), root, { recursive: true });
+  const reader = new ProcessReader(root);
+  const limitAt = (ms) => (now.mockReturnValue(ms), reader.read(false).memoryLimitBytes);
+  expect(limitAt(1000)).toBe(512 * MB);
+  writeFileSync(`${root}/sys/fs/cgroup/memory.max`, String(300 * MB));
+  expect([limitAt(1100), limitAt(3100)]).toEqual([512 * MB, 300 * MB]);
+  reader.rest();
 });
 
-test('the promise hook comes off by itself, though no further reading comes', async ({ onTestFinished }) => {
-  const { onAfter } = promiseHooks;
-  let calls = 0;
-  const spy = vi.spyOn(promiseHooks, 'onAfter').mockImplementation((hook) => onAfter(() => (calls++, hook())));
-  onTestFinished(() => spy.mockRestore());
-  const meter = new StepMeter(MB, MB);
-  for (const expected of [1000, 2000]) {
-    meter.run();
-    for (let step = 0; step < 5000; step++) await Promise.resolve();
-    expect(calls).toBe(expected);
-  }
+test('Buffers that a collection hid are taken to have been allocated as before', () => {
+  const meter = new BufferMeter();
+  expect([10, 15, 21, 8, 8, 2].map((bytes) => meter.update(bytes))).toEqual([0, 5, 6, 6, 0, 0]);
+  expect(meter.live).toBe(2);
 });
 
 test.each([
@@ -101,10 +93,11 @@ test.each([
 });
 
 test('CPU is smoothed, and measured against a fractional quota', () => {
-  const meter = new CpuMeter(0.25, { now: 0, loopActiveMs: 0, cpuMs: 0 });
-  meter.update({ now: 25, loopActiveMs: 25, cpuMs: 5 });
+  const meter = new CpuMeter();
+  meter.update({ now: 0, loopActiveMs: 0, cpuMs: 0 }, 0.25);
+  meter.update({ now: 25, loopActiveMs: 25, cpuMs: 5 }, 0.25);
   expect(meter.loop).toBeLessThan(0.05);
-  meter.update({ now: 10_000, loopActiveMs: 1000, cpuMs: 2000 });
+  meter.update({ now: 10_000, loopActiveMs: 1000, cpuMs: 2000 }, 0.25);
   expect(meter.loop).toBeCloseTo(0.1);
   expect(meter.process).toBeCloseTo(0.8);
 });
@@ -112,11 +105,11 @@ test('CPU is smoothed, and measured against a fractional quota', () => {
 test('a stuck-high heap figure is refreshed by force, but not at every reading', () => {
   const heap = new LiveHeap(1);
   const held = [Array.from({ length: 5e6 }, () => 0.5)];
-  const before = heap.read(false).live;
+  const before = heap.read(false).heap;
   held.pop();
   const after = heap.read(true);
-  expect(after.fresh).toBe(true);
-  expect(before - after.live).toBeGreaterThan(30 * MB);
+  expect(after.heapIsOld).toBe(false);
+  expect(before - after.heap).toBeGreaterThan(30 * MB);
   expect(globalThis.gc).toBeUndefined();
   heap.rest();
 });

@@ -12,22 +12,16 @@ const SMOOTHING_MS = 1000;
 export class CpuMeter {
   loop = 0;
   process = 0;
-  readonly #cores: number;
-  #last: CpuTimes;
+  #last: CpuTimes | undefined = undefined;
 
-  constructor(cores: number, first: CpuTimes) {
-    this.#cores = cores;
-    this.#last = first;
-  }
-
-  update(times: CpuTimes): void {
-    const last = this.#last;
+  update(times: CpuTimes, cores: number): void {
+    const last = (this.#last ??= times);
     const elapsedMs = times.now - last.now;
     if (elapsedMs <= 0) return;
     this.#last = times;
     const weight = 1 - Math.exp(-elapsedMs / SMOOTHING_MS);
     this.loop += ((times.loopActiveMs - last.loopActiveMs) / elapsedMs - this.loop) * weight;
     // Not clipped before smoothing: under a quota, a process runs at full speed and is then stopped.
-    this.process += ((times.cpuMs - last.cpuMs) / elapsedMs / this.#cores - this.process) * weight;
+    this.process += ((times.cpuMs - last.cpuMs) / elapsedMs / cores - this.process) * weight;
   }
 }

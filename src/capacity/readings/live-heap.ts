@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import v8 from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import type { Reading } from './reading.ts';
 
 /** Forced collections take at most this part of the time, and come no closer together than this. */
 const FORCED_DUTY = 0.02;
@@ -16,15 +17,6 @@ function forceCollection(): void {
     if (globalThis.gc === undefined) v8.setFlagsFromString('--no-expose-gc');
   }
   collectGarbage();
-}
-
-export interface HeapBytes {
-  readonly live: number;
-  readonly used: number;
-  /** True if a major collection has run since the last reading. */
-  readonly fresh: boolean;
-  /** What has reached the old generation since the last reading, or was left to a major collection. */
-  readonly promoted: number;
 }
 
 /** The profiler costs a fraction of a millisecond per collection, which only a heap this full is worth. */
@@ -53,7 +45,7 @@ export class LiveHeap {
   }
 
   /** With `refresh`, an old figure is replaced by forcing a collection: once work stops, V8 may not run one for minutes. */
-  read(refresh: boolean): HeapBytes {
+  read(refresh: boolean): Omit<Reading, 'cpu'> {
     const now = performance.now();
     const since = this.#sinceLastReading();
     let { collected } = since;
@@ -73,7 +65,14 @@ export class LiveHeap {
     }
     // Before any collection, what is used is the only figure there is.
     this.#live = Math.min(used, collected ?? this.#live ?? used);
-    return { live: this.#live, used, fresh: collected !== undefined, promoted: since.promoted };
+    const limit = this.#limit;
+    return {
+      heap: this.#live / limit,
+      heapUsed: used / limit,
+      heapIsOld: collected === undefined,
+      heapPromoted: since.promoted / limit,
+      heapLimitBytes: limit,
+    };
   }
 
   /** The profiler's record grows until it is read, so it must not run unattended. */

@@ -4,6 +4,8 @@ import { fieldOf, readKernelFile } from './kernel-file.ts';
 /** What all descendants of a process use. */
 export interface TreeUsage {
   readonly residentBytes: number;
+  /** All that their resident memory has ever risen by. */
+  readonly takenBytes: number;
   /** Their total so far, those that have ended included. It never falls. */
   readonly cpuMs: number;
 }
@@ -18,6 +20,8 @@ export class ProcessTree {
   readonly #isReadable: boolean;
   /** The parent of each live process on the machine, so that a stranger is read only once. */
   #parents = new Map<string, string>();
+  #resident = new Map<string, number>();
+  #takenBytes = 0;
   #lastTicks: number | undefined = undefined;
   #cpuMs = 0;
 
@@ -29,17 +33,22 @@ export class ProcessTree {
   }
 
   read(): TreeUsage {
-    if (!this.#isReadable) return { residentBytes: 0, cpuMs: 0 };
+    if (!this.#isReadable) return { residentBytes: 0, takenBytes: 0, cpuMs: 0 };
+    const before = this.#resident;
+    this.#resident = new Map();
     let [residentBytes, ticks] = [0, this.#stat(this.#pid).reapedTicks];
     for (const pid of this.#descendants()) {
       const { ownTicks, reapedTicks } = this.#stat(pid);
       ticks += ownTicks + reapedTicks;
-      residentBytes += 1024 * fieldOf(readKernelFile(`${this.#proc}/${pid}/status`), 'VmRSS:');
+      const bytes = 1024 * fieldOf(readKernelFile(`${this.#proc}/${pid}/status`), 'VmRSS:');
+      this.#resident.set(pid, bytes);
+      residentBytes += bytes;
+      this.#takenBytes += Math.max(0, bytes - (before.get(pid) ?? 0));
     }
     // An orphan takes its time out of the sum.
     this.#cpuMs += TICK_MS * Math.max(0, ticks - (this.#lastTicks ?? ticks));
     this.#lastTicks = ticks;
-    return { residentBytes, cpuMs: this.#cpuMs };
+    return { residentBytes, takenBytes: this.#takenBytes, cpuMs: this.#cpuMs };
   }
 
   /** Not every kernel has /proc/PID/task/TID/children, so parents are matched instead. */

@@ -1,11 +1,5 @@
-/** How much tasks differ in what they allocate, in fractions of one limit. */
-export interface Unevenness {
-  /** Both of one task's allocation, garbage included. */
-  readonly mean: number;
-  readonly variance: number;
-  /** The size of the allocations that cause the variance. */
-  readonly largeStep: number;
-}
+/** Memory can fill within one task's length, so it is read this often while tasks run. */
+export const LOOK_MS = 25;
 
 /** The process's resources, each as a fraction of its limit. */
 export interface Reading {
@@ -23,24 +17,24 @@ export interface Reading {
   readonly heapIsOld?: boolean | undefined;
   /** What reached the old generation since the last reading. Given this, room is kept for all tasks to peak together. */
   readonly heapPromoted?: number | undefined;
-  /** Buffers allocated since the last reading, over the memory limit. Given this and the next, they get such room too. */
-  readonly buffersAllocated?: number | undefined;
-  /** Buffers that are live, over the memory limit. */
-  readonly buffersLive?: number | undefined;
-  /** Given these, room is kept for a run of large tasks. */
-  readonly heapUnevenness?: Unevenness | undefined;
-  readonly memoryUnevenness?: Unevenness | undefined;
+  /** What Buffers and children took since the last reading, and what they hold. Given both, they get such room too. */
+  readonly offHeapAllocated?: number | undefined;
+  readonly offHeapLive?: number | undefined;
   /** The two limits themselves. A task's `memoryBytes` is reserved against those that are given. */
   readonly heapLimitBytes?: number | undefined;
   readonly memoryLimitBytes?: number | undefined;
 }
 
-/** How many tasks a level of memory was measured with. */
-export interface Occupancy {
-  readonly now: number;
-  /** The most slots in use since the last look. */
-  readonly peak: number;
-  /** Slots in use for a whole task's length, and so known to have allocated what they will. */
-  readonly settled: number;
-  readonly taskMs: number;
+export interface SampleRequest {
+  /** True while the heap figure holds work back, so that a fresh one is worth some cost. */
+  readonly refresh: boolean;
+  /** The controller's option. Infinity if it was not given. */
+  readonly memoryLimitBytes?: number;
+}
+
+/** Reads the process, many times a second while tasks run. */
+export interface Sampler {
+  (request: SampleRequest): Reading;
+  /** No reading will be asked for until work resumes. */
+  rest?(): void;
 }

@@ -1,7 +1,6 @@
 import { capacitySettings } from '../../capacity/capacity-settings.ts';
 import { seededRandom } from '../../support/random.ts';
 import { type Clock, systemClock } from '../../support/clock.ts';
-import { createSampler } from '../../capacity/readings/sampler.ts';
 import type { Controller, ControllerChanges } from '../controller.ts';
 import { type ControllerOptions, checkControllerOptions } from './options.ts';
 import { drainAll } from './drain.ts';
@@ -9,7 +8,7 @@ import { FlyballError } from '../../support/errors.ts';
 import { atOnce, checkOptions } from '../../support/option-checks.ts';
 import { type ControllerEvents, Events, type Listener } from '../events.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from '../feeder.ts';
-import { SafeSampler } from '../../capacity/safe-sampler.ts';
+import { Monitor } from '../../capacity/monitor.ts';
 import { Governor } from '../../capacity/governor.ts';
 import type { LaneHost, Membership } from '../lane/host.ts';
 import { Lane } from '../lane/lane.ts';
@@ -65,7 +64,7 @@ export class Hub implements Controller, LaneHost {
 
   constructor(options: ControllerOptions) {
     checkControllerOptions(options);
-    const { clock = systemClock, sampler = createSampler(options.memoryLimitBytes) } = options;
+    const { clock = systemClock } = options;
     this.clock = clock;
     this.events = new Events(() => clock.now());
     // Repeatable under an injected clock, and different in every real process.
@@ -77,7 +76,7 @@ export class Hub implements Controller, LaneHost {
       capacitySettings(options),
       clock,
       this.events,
-      new SafeSampler(sampler, this.events),
+      Monitor.for(clock, options.sampler),
       adaptiveLanes,
       options.maxCapacity === undefined ? undefined : new CapacityCap(options.maxCapacity, clock, this.events),
     );

@@ -1,6 +1,6 @@
 import type { CapacityOptions } from '../../capacity/capacity-settings.ts';
 import type { Clock } from '../../support/clock.ts';
-import type { Sampler } from '../../capacity/readings/sampler.ts';
+import type { Sampler } from '../../capacity/readings/reading.ts';
 import type { Controller } from '../controller.ts';
 import type { LaneOptions } from '../lane/options.ts';
 import type { Store } from '../learned.ts';
@@ -11,8 +11,6 @@ export interface ControllerOptions extends CapacityOptions {
   clock?: Clock | undefined;
   /** Default: reads this process. */
   sampler?: Sampler | undefined;
-  /** The bytes that resident memory is measured against. Default: the container's limit, or the machine's memory. */
-  memoryLimitBytes?: number | undefined;
   /** Has the last word on each new lane's options; this is how a config file applies. */
   configureLane?: ((name: string, options: LaneOptions, controller: Controller) => LaneOptions) | undefined;
   /** Named `enforce` lanes start from what it holds, and save to it. Default: none. */

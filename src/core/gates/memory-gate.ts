@@ -1,5 +1,5 @@
 import type { Explanation } from '../../laws/law.ts';
-import type { DeclaredMemory } from '../../capacity/declared-memory.ts';
+import type { DeclaredBytes } from '../../capacity/memory/declared.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 
 type Owner = GateOwner & { readonly gates: { readonly shut: Gate | undefined } };
@@ -13,11 +13,11 @@ const megabytes = (bytes: number): number => Math.max(0, Math.round(bytes / 2 **
 export class MemoryGate implements Gate {
   readonly kind = 'process';
   readonly #lane: Owner;
-  readonly #memory: DeclaredMemory;
+  readonly #memory: DeclaredBytes;
   readonly #limiter: Owner;
 
   /** `limiter` is the lane itself, or for the lane of one key its parent. */
-  constructor(lane: Owner, memory: DeclaredMemory, limiter: Owner) {
+  constructor(lane: Owner, memory: DeclaredBytes, limiter: Owner) {
     this.#limiter = limiter;
     this.#lane = lane;
     this.#memory = memory;
@@ -28,7 +28,7 @@ export class MemoryGate implements Gate {
     if (bytes === 0 || this.#memory.hasRoom(lane, bytes)) return true;
     // A limiter's first reservation never waits, since the tasks that hold the memory may be waiting on it.
     if (this.#memory.holderOf(this.#limiter).tasks === 0 && !lane.feeder.fetches) return true;
-    this.#memory.joinLine(lane);
+    this.#memory.joinLine(lane, bytes);
     return false;
   }
 
@@ -55,7 +55,7 @@ export class MemoryGate implements Gate {
   }
 
   explain(): Explanation {
-    const { reservedBytes, roomBytes } = this.#memory;
+    const { reserved: reservedBytes, room: roomBytes } = this.#memory;
     return {
       boundBy: 'memory',
       reason: `Running tasks have reserved too much of the process's ${megabytes(roomBytes)} MB of room for the next to fit.`,

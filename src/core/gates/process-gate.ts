@@ -1,49 +1,69 @@
 import type { Explanation } from '../../laws/law.ts';
-import type { Mode } from '../../support/mode.ts';
 import type { Governor } from '../../capacity/governor.ts';
-import { LaneRoom, type Occupant } from '../../capacity/lane-rooms.ts';
+import type { Account, Holder } from '../../capacity/memory/account.ts';
+import type { Ledger } from '../../capacity/memory/ledger.ts';
 import type { ProcessShares } from '../../capacity/process-shares.ts';
 import { BudgetGate } from './budget-gate.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
 
-type Owner = GateOwner & Occupant & { readonly mode: Mode; readonly share: number };
+type Owner = GateOwner & Holder & { readonly share: number };
 
-/** Each task takes one of the slots that the process has room for, and that its lane has earned. */
+/** Each task takes one of the slots that the process has room for, and reserves its lane's estimate in the ledger. */
 export class ProcessGate extends BudgetGate {
   declare readonly lane: Owner;
-  /** Set for an `enforce` lane. */
-  readonly room: LaneRoom | undefined;
+  readonly account: Account;
+  readonly #ledger: Ledger;
+  /** An `observe` lane is only advised. */
+  readonly #refuses: boolean;
   readonly #governor: Governor;
   readonly #shares: ProcessShares;
+  #isShortOfMemory = false;
 
   constructor(lane: Owner, governor: Governor, shares: ProcessShares) {
     super(lane, shares.budget, 1);
     this.#governor = governor;
     this.#shares = shares;
-    this.room = lane.mode === 'enforce' ? new LaneRoom(lane, governor.laneRooms) : undefined;
+    this.#ledger = shares.ledger;
+    this.account = shares.ledger.accountOf(lane);
+    this.#refuses = lane.mode === 'enforce';
   }
 
   get kind(): Gate['kind'] {
     return 'process';
   }
 
+  /** The most tasks that memory allows the lane now. */
+  get slots(): number {
+    return this.#refuses ? this.account.slots : Infinity;
+  }
+
   override get mayPassOn(): boolean {
-    return this.budget.hasRoom(0) && (this.room === undefined || this.lane.held <= this.room.slots);
+    return this.budget.hasRoom(0) && (!this.#refuses || this.#ledger.fits(this.account, 0));
   }
 
   override admits(ticket: Ticket, now: number): boolean {
-    if (this.room?.admits(now) !== false && super.admits(ticket, now)) return true;
+    const { account, lane } = this;
+    // Work that is already fetched need not have earned its slot.
+    const mayDrain = ticket.purpose === 'drain' && lane.held < account.fit;
+    const fits = this.#ledger.admits(account, now) || !this.#refuses || mayDrain;
+    this.#isShortOfMemory = !fits;
+    if (fits && super.admits(ticket, now)) return true;
     if (ticket.purpose !== 'standby') this.#governor.stir(now);
     return false;
   }
 
-  override started(ticket: Ticket, now: number): void {
-    super.started(ticket, now);
-    this.room?.enter(now);
+  override take(ticket: Ticket): void {
+    super.take(ticket);
+    this.#ledger.take(this.account);
+  }
+
+  override giveBack(ticket: Ticket): void {
+    this.#ledger.give(this.account);
+    super.giveBack(ticket);
   }
 
   explain(): Explanation {
-    if (this.room?.isFull) return this.#shares.explainLaneRoom(this.room.slots);
+    if (this.#isShortOfMemory) return this.#shares.explainLedger(this.lane.held);
     return this.#shares.explain(this.lane.share);
   }
 

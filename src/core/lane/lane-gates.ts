@@ -113,7 +113,7 @@ export class LaneGates {
   usableSlots(held: number): number {
     const { shut } = this;
     const waitsForSlots = shut === undefined || (shut.kind === 'process' && shut !== this.memory);
-    return Math.min(waitsForSlots ? Infinity : held + 1, this.process?.room?.slots ?? Infinity);
+    return Math.min(waitsForSlots ? Infinity : held + 1, this.process?.slots ?? Infinity);
   }
 
   afterWake(): void {

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { CapacityCap } from '../../capacity/capacity-cap.ts';
 import type { Governed } from '../../capacity/governor.ts';
-import type { Claim } from '../../capacity/shares.ts';
+import type { SlotsWanted } from '../../capacity/shares.ts';
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
@@ -310,7 +310,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     return this.bounds.share;
   }
 
-  claim(): Claim {
+  slotsWanted(): SlotsWanted {
     const backlog = this.held + this.feeder.waiting();
     return { wants: Math.min(this.bounds.wanted, backlog, this.gates.usableSlots(this.held)), backlog };
   }

@@ -2,11 +2,12 @@ import type { Explanation } from '../../laws/law.ts';
 import type { CeilingGate } from '../ceilings/ceiling-gate.ts';
 import { explainPool, poolSlots } from '../gates/pool-gate.ts';
 import type { SharedGate } from '../gates/shared-gate.ts';
+import type { Holder } from '../../capacity/memory/account.ts';
 import type { ProcessShares } from '../../capacity/process-shares.ts';
 import type { LawRunner } from './law-runner.ts';
 import type { LaneSettings } from './options.ts';
 
-interface Bounded {
+interface Bounded extends Holder {
   readonly settings: LaneSettings;
   readonly law: LawRunner | undefined;
   readonly gates: { readonly shared: SharedGate | undefined; readonly ceilings: readonly CeilingGate[] };
@@ -56,7 +57,7 @@ export class Limit {
   get lifted(): number {
     const { max } = this.#lane.settings;
     const capacity = this.shares?.capacity;
-    return capacity?.paused ? 0 : Math.min(max, this.#outerSlots, capacity?.memorySlots ?? Infinity);
+    return capacity?.paused ? 0 : Math.min(max, this.#outerSlots, capacity?.isFull ? 1 : Infinity);
   }
 
   explainFullMemory(): Explanation | undefined {
@@ -65,7 +66,7 @@ export class Limit {
 
   explainAdaptive(): Explanation {
     if (!this.#lane.law || !this.shares) return this.explainFixed();
-    if (this.share < this.wanted) return this.shares.explain(this.share);
+    if (this.share < this.wanted) return this.shares.explain(this.share, this.#lane);
     const { max, pool } = this.#lane.settings;
     const { target, advice } = this.#lane.law;
     const byOperator = this.#explainOperators(target);

@@ -1,4 +1,4 @@
-import type { Lane } from '../../core/index.ts';
+import { DEFAULT_CONCURRENCY, type Lane } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import { AHEAD, Mapping } from '../limiter/map.ts';
@@ -50,6 +50,8 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   readonly #ready = new LinkedList<Group<Item>>();
   /** When the slowest key's gates will have let all its items start, as last seen. */
   #lastStartAt = 0;
+  /** The most tasks that have run while the consumer waited for a result. */
+  #width = DEFAULT_CONCURRENCY;
 
   constructor(
     keyed: KeyedDispatcher,
@@ -67,8 +69,8 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
 
   /** More keys are of no use while as many wait for a turn as there are slots. */
   protected hasRoom(calls: number, buffered: number): boolean {
-    const { line, lane } = this.#keyed;
-    return buffered < this.#mostBuffered && !this.#isReaderBehind && (line.size < lane.limit || calls < lane.limit);
+    const { slots } = this;
+    return buffered < this.#mostBuffered && !this.#isReaderBehind && (this.#keyed.line.size < slots || calls < slots);
   }
 
   protected leastMsFor(_left: number, now: number): number {
@@ -102,7 +104,9 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   }
 
   get #isReaderBehind(): boolean {
-    return this.unread >= AHEAD * this.#keyed.lane.limit;
+    const { unread, calls } = this;
+    if (unread === 0) this.#width = Math.max(this.#width, this.#keyed.lane.held);
+    return (unread > 0 && unread + calls >= AHEAD * this.#width) || this.isFullOfResults;
   }
 
   #submitEntry(group: Group<Item>, { item, index }: Entry<Item>): void {

@@ -110,11 +110,6 @@ export class TotalGate implements Gate {
     this.#turn = undefined;
   }
 
-  /** The parent's slots run nothing, but what fits in memory is learned for all keys together. */
-  started(_ticket: unknown, now: number): void {
-    this.#parent.gates.process?.room?.enter(now);
-  }
-
   /** An answer vouches for the calls that the key has now, and for as many again. A burst's last must not undo its first. */
   answered(_call: unknown, { outcome }: Verdict): void {
     if (outcome === 'ignore') return;

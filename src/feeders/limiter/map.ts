@@ -54,6 +54,7 @@ export abstract class Mapping<Item, Value> {
   /** Both are bounded by `hasRoom`. Calls are keyed by input index, results by their turn to be yielded. */
   readonly #calls = new Map<number, MapCall>();
   readonly #results = new Map<number, Result>();
+  readonly #resultsForLedger = new WeakRef(this.#results);
   #meter: ProgressMeter | undefined = undefined;
   /** The calls after this index have been aborted. */
   #lastKept = Infinity;
@@ -146,6 +147,25 @@ export abstract class Mapping<Item, Value> {
     return this.#results.has(this.#yielded) ? this.#results.size : 0;
   }
 
+  /** Those submitted and not finished. */
+  protected get calls(): number {
+    return this.#calls.size;
+  }
+
+  /** The most tasks that the lane may run now. */
+  protected get slots(): number {
+    const { limit, gates } = this.#owner.lane;
+    return Math.min(limit, gates.process?.slots ?? Infinity);
+  }
+
+  /** True while results fill the lane's memory, and a call or the consumer will free some. */
+  protected get isFullOfResults(): boolean {
+    const { mode, gates } = this.#owner.lane;
+    const account = gates.process?.account;
+    if (mode !== 'enforce' || account === undefined || account.waitingResults < account.fit) return false;
+    return this.#results.size > 0 && this.#calls.size + this.unread > 0;
+  }
+
   protected get reportsProgress(): boolean {
     return this.#meter !== undefined;
   }
@@ -189,7 +209,7 @@ export abstract class Mapping<Item, Value> {
     this.#taking = true;
     try {
       while (!this.#stopped && !this.#inputEnded && !this.#isResting) {
-        if (!this.hasRoom(this.#calls.size, this.#taken - this.#yielded)) break;
+        if (this.isFullOfResults || !this.hasRoom(this.#calls.size, this.#taken - this.#yielded)) break;
         const step = this.#isAsync ? await this.#input.next() : (this.#input.next() as IteratorResult<Item>);
         if (step.done) this.#inputEnded = true;
         else if (!this.#stopped) this.#accept(step.value, this.#taken++);
@@ -250,6 +270,7 @@ export abstract class Mapping<Item, Value> {
   #keep(item: Item, index: number, result: Result): void {
     const heard: Result = this.#settles ? { ok: true, value: { ...result, item, index } } : result;
     this.#results.set(this.ordered ? index : this.#finished++, heard);
+    if (this.#results.size > 1) this.#owner.lane.gates.process?.account.results.add(this.#resultsForLedger);
     const isWanted = index <= this.#lastKept;
     if (isWanted || result.ok) this.#reportProgress(result.ok);
     if (!heard.ok && isWanted) this.#stopAfter(this.ordered ? index : -1, stoppedError());

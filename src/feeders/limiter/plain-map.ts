@@ -9,6 +9,8 @@ const AHEAD_IN_ORDER = 4;
 
 class PlainMapping<Item, Value> extends Mapping<Item, Value> {
   readonly #dispatcher: Dispatcher;
+  /** The slots that it keeps busy. More are of use only while the consumer waits for a result. */
+  #width = 0;
 
   constructor(
     dispatcher: Dispatcher,
@@ -21,8 +23,9 @@ class PlainMapping<Item, Value> extends Mapping<Item, Value> {
   }
 
   protected hasRoom(calls: number, buffered: number): boolean {
-    const { limit } = this.#dispatcher.lane;
-    return calls < limit * AHEAD && buffered < (this.maxBuffered ?? limit * (this.ordered ? AHEAD_IN_ORDER : AHEAD));
+    if (this.unread === 0 || this.slots < this.#width) this.#width = this.slots;
+    const width = this.#width;
+    return calls < width * AHEAD && buffered < (this.maxBuffered ?? width * (this.ordered ? AHEAD_IN_ORDER : AHEAD));
   }
 
   protected leastMsFor(left: number, now: number): number {

@@ -1,0 +1,129 @@
+import { LOOK_MS } from '../readings/reading.ts';
+import { LargeTasks } from './large-tasks.ts';
+import { RecentMax } from './recent-max.ts';
+
+/** One look at the heap, or at resident memory, in fractions of `limitBytes`. */
+export interface Level {
+  readonly limitBytes: number;
+  readonly target: number;
+  readonly pause: number;
+  readonly level: number;
+  /** False if `level` is an earlier look's. */
+  readonly isFresh: boolean;
+  /** The level with its garbage. */
+  readonly atMost: number;
+  /** What was allocated since the last look, and the part of the level that such allocations hold. */
+  readonly allocated: number;
+  readonly live: number;
+  /** The same with short-lived garbage. It is negative if a collection hid it. */
+  readonly rise: number;
+}
+
+/** The tasks of all lanes together. */
+export interface Load {
+  readonly now: number;
+  readonly elapsedMs: number;
+  /** The length of a typical task. A round is that, or two looks if they are longer. */
+  readonly taskMs: number;
+  readonly roundMs: number;
+  /** The same, with the quicker lanes weighing more. */
+  readonly quickTaskMs: number;
+  readonly isIdle: boolean;
+  readonly declaredBytes: number;
+  /** The estimates of the tasks that began since the last look, if they are known. */
+  readonly started: number | undefined;
+}
+
+/** "Lately" is this many rounds. */
+const LATELY = 10;
+/** Tasks that allocate more than this many times what they hold may be making garbage. Past the second, they are. */
+const [FIRM_TIMES, MOST_TIMES] = [4, 16];
+/** Growth that rests on no estimate may go this far from the target to the pause. */
+const PAST_TARGET = 0.6;
+
+/** One memory limit: the room that it leaves for tasks, and how much of that they need. */
+export class Gauge {
+  /** Bytes from the base up to the target, and the most that were in use above the base in the last round. */
+  room = Infinity;
+  held = 0;
+  /** What tasks need, as a part of the room: what they hold, or would if a stall left each with all that it allocates. */
+  need = 0;
+  /** The most of that lately, as far as it cannot be garbage. */
+  firmNeed = 0;
+  /** One unusually large task, as a part of the room. */
+  largeTask = 0;
+  /** How many times their number would fit, if all the memory were the tasks'; and the same if no garbage were. */
+  times = Infinity;
+  timesWithGarbage = Infinity;
+  /** What is in use with no task running, or has been shown to be other work's. */
+  #base = Infinity;
+  #baseLive = Infinity;
+  #lowest = Infinity;
+  #freshAt = -Infinity;
+  /** Running totals of what was allocated. The first is from before the last round. */
+  readonly #totals: { at: number; bytes: number }[] = [];
+  readonly #level = new RecentMax();
+  readonly #atMost = new RecentMax();
+  readonly #live = new RecentMax();
+  #firmNeed = new RecentMax();
+  #large = new LargeTasks();
+
+  /** Bytes that stayed in use when tasks ended. A pool of children, or the allocator, may keep them for the next. */
+  get kept(): number {
+    return this.#base - this.#lowest;
+  }
+
+  look(look: Level, load: Load): void {
+    const { now, roundMs } = load;
+    const { limitBytes } = look;
+    const [target, pause] = [look.target * limitBytes, look.pause * limitBytes];
+    // Tasks that start together free together, so one level may be a trough.
+    const level = this.#level.add(now, look.level * limitBytes, roundMs);
+    const mostLive = this.#live.add(now, look.live * limitBytes, roundMs);
+    this.#base = load.isIdle ? look.level * limitBytes : Math.min(this.#base, level);
+    this.#baseLive = load.isIdle ? look.live * limitBytes : Math.min(this.#baseLive, mostLive);
+    this.#lowest = Math.min(this.#lowest, this.#base);
+    // Other memory may pass the target by itself. Tasks still get half of what is left.
+    this.room = Math.max(1, target - this.#base, (pause - this.#base) / 2);
+    const roomToPause = Math.max(this.room, pause - this.#base);
+
+    const held = (this.held = level - this.#base);
+    const live = Math.min(held, mostLive - this.#baseLive);
+    const atMost = this.#atMost.add(now, look.atMost * limitBytes, roundMs) - this.#base;
+    // With no collection in the last round, any of what is in use may be live.
+    if (look.isFresh) this.#freshAt = now;
+    const unseen = now - this.#freshAt > roundMs ? atMost - held : 0;
+    const allocatedPerMs = this.#allocationRate(look.allocated * limitBytes, load);
+    const undeclared = (bytes: number): number => Math.max(0, bytes - load.declaredBytes);
+    // A stall is rare, so it may fill memory up to the pause.
+    const need = (times: number, taskMs: number): number => {
+      // In one task's length, every running task allocates what it will, however briefly it holds it.
+      const inStall = held - live + Math.min(allocatedPerMs * taskMs, times * live + unseen);
+      return Math.max(undeclared(held) / this.room, undeclared(inStall) / roomToPause);
+    };
+    this.need = need(MOST_TIMES, load.taskMs);
+    this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES, load.quickTaskMs), LATELY * roundMs);
+    this.largeTask = this.#large.look(look.rise * limitBytes, load) / this.room;
+
+    const risen = this.#level.over(now, LATELY * roundMs) - this.#lowest;
+    const mayRise = Math.max(1, target + PAST_TARGET * (pause - target) - this.#lowest);
+    this.times = Math.min(roomToPause / this.room / this.need, mayRise / risen);
+    this.timesWithGarbage = roomToPause / undeclared(atMost);
+  }
+
+  /** So many of the bytes that are held have been shown to be other work's. */
+  disown(bytes: number): void {
+    this.#base += bytes;
+    this.#baseLive += bytes;
+    [this.#firmNeed, this.#large] = [new RecentMax(), new LargeTasks()];
+  }
+
+  #allocationRate(bytes: number, { now, roundMs }: Load): number {
+    const totals = this.#totals;
+    const total = bytes + (totals.at(-1)?.bytes ?? 0);
+    totals.push({ at: now, bytes: total });
+    while (totals.length > 1 && totals[1]!.at <= now - roundMs) totals.shift();
+    // A look that came late brought more than its part.
+    return (total - totals[0]!.bytes) / Math.max(roundMs, now - totals[0]!.at - LOOK_MS);
+  }
+}

@@ -1,0 +1,193 @@
+import type { Mode } from '../../support/mode.ts';
+import { wakeLater } from '../../support/wakes.ts';
+import { LOOK_MS } from '../readings/reading.ts';
+import { divideCapacity } from '../shares.ts';
+import { Account, type Holder, sum } from './account.ts';
+import { DeclaredBytes } from './declared.ts';
+import { Gauge, type Level, type Load } from './gauge.ts';
+import { HISTORY_MS, RecentMax } from './recent-max.ts';
+import { Trials } from './trials.ts';
+
+/** Growth in a round is limited to what would still fit if so many bytes were yet to show, within these factors. */
+const STRIDE = { unseenBytes: 48 * 2 ** 20, least: 4, most: 64 };
+/** A lane grows by this power of what seems to fit, since readings lag; and by this factor where garbage hides more. */
+const [PART_WAY, PAST_GARBAGE] = [0.8, 1.5];
+/** A run of large tasks, this many deviations above the estimates, may fill so much of the room. */
+const RUN = { deviations: 2.5, fills: 1.25 };
+/** While tasks firmly need less than this part of the room, no old estimate keeps a lane under its `concurrency`. */
+const ROOMY = 2 / 3;
+/** The room is divided in this many parts. */
+const PARTS = 1e6;
+
+/**
+ * Every task reserves memory here, and starts only while the sum fits. Amounts are parts of the room, which is what
+ * the heap or resident memory leaves for tasks. Each look measures what all tasks need, charges the lanes for any of
+ * that which they had not reserved, and divides the room between them.
+ */
+export class Ledger {
+  readonly declared = new DeclaredBytes();
+  readonly #mode: Mode;
+  readonly #gauges = [new Gauge(), new Gauge()] as const;
+  readonly #trials = new Trials();
+  readonly #accounts = new WeakMap<Holder, Account>();
+  /** Those with tasks, so that an idle lane costs a look nothing. Weak, so that a dropped limiter can be collected. */
+  #open: WeakRef<Account>[] = [];
+  readonly #declaredPeaks = new RecentMax();
+  /** The estimates of all slots that are out, and what they may come to. */
+  #reserved = 0;
+  #available = 1;
+  /** Slots that lanes hold beyond what they have earned, and the tasks that all lanes have shown to fit. */
+  #onTrust = 0;
+  #proven = 0;
+  #dearest = 0;
+  #roundMs = 2 * LOOK_MS;
+  #lookedAt = 0;
+
+  /** It holds the lanes of one mode. */
+  constructor(mode: Mode) {
+    this.#mode = mode;
+  }
+
+  get holdsWorkBack(): boolean {
+    return this.declared.wanted > 0 || this.#open.some((account) => account.deref()?.wasRefused);
+  }
+
+  /** A lane keeps its account through changes of mode. */
+  accountOf(lane: Holder): Account {
+    const account = this.#accounts.get(lane) ?? new Account(lane);
+    this.#accounts.set(lane, account);
+    return account;
+  }
+
+  /** After a no, the lane is woken at the next look. */
+  admits(account: Account, now: number): boolean {
+    // Tasks that are quicker than a look need not wait for one to show that they are cheap.
+    if (!account.isOpen || (account.isUntried && account.taskMs < LOOK_MS && account.lane.stats.finished > 0)) {
+      if (!account.isOpen) this.#open.push(new WeakRef(account));
+      account.isOpen = true;
+      account.look(now, this.#roundMs);
+      this.#allow(account, this.#available, Infinity);
+    }
+    // Twelve lanes of 16 are not trusted with 192 tasks that nobody has seen.
+    const mayTrust = this.#onTrust < Math.max(account.trusted, this.#proven);
+    if ((mayTrust || account.lane.held < Math.max(1, account.earned)) && this.fits(account, 1)) return true;
+    account.wasRefused = true;
+    return false;
+  }
+
+  /** True if the lane may have `more` slots than it has. */
+  fits(account: Account, more: number): boolean {
+    const held = account.lane.held + more;
+    if (held <= account.leastSlots) return true;
+    return held <= account.slots && this.#reserved + more * account.estimate <= this.#available;
+  }
+
+  take(account: Account): void {
+    const { held } = account.lane;
+    this.#reserved += account.estimate;
+    if (held >= account.earned) this.#onTrust++;
+    if (held >= account.mostHeld) account.mostHeld = held + 1;
+  }
+
+  give(account: Account): void {
+    this.#reserved -= account.estimate;
+    if (account.lane.held >= account.earned) this.#onTrust--;
+  }
+
+  /** It queues wakes, and leaves them to be run. */
+  look(levels: readonly [heap: Level, resident: Level], now: number): void {
+    const accounts = this.#open.flatMap((account) => account.deref() ?? []);
+    for (const account of accounts) {
+      account.look(now, this.#roundMs);
+      account.isOpen = account.lane.mode === this.#mode && (account.peak > 0 || account.lane.held > 0);
+    }
+    this.#open = this.#open.filter((account) => account.deref()?.isOpen);
+    const open = accounts.filter(({ isOpen }) => isOpen);
+    const busy = open.filter(({ peak }) => peak > 0);
+    const load = this.#load(busy, now);
+    const [heap, resident] = this.#gauges;
+    heap.look(levels[0], load);
+    resident.look(levels[1], load);
+    const fuller = heap.need >= resident.need ? heap : resident;
+    this.#charge(busy, fuller);
+    if (this.#mode === 'enforce') this.#trials.look(busy, fuller, now, load.roundMs);
+    this.#divide(open, load.elapsedMs / load.roundMs);
+    for (const account of accounts) {
+      if (account.wasRefused) wakeLater(account.lane);
+      account.wasRefused = false;
+    }
+    this.declared.wakeFirst();
+  }
+
+  #load(busy: readonly Account[], now: number): Load {
+    // The lanes that hold the memory set the length of a round.
+    const weight = ({ charged, peak }: Account): number => charged + Number.EPSILON * peak;
+    const taskMs = sum(busy, (account) => weight(account) * account.taskMs) / sum(busy, weight) || 0;
+    const quickTaskMs = sum(busy, weight) / sum(busy, (account) => weight(account) / account.taskMs) || 0;
+    const roundMs = (this.#roundMs = Math.min(HISTORY_MS, Math.max(2 * LOOK_MS, taskMs)));
+    const declaredBytes = this.#declaredPeaks.add(now, this.declared.takePeak(), 2 * roundMs);
+    const isKnown = busy.length > 0 && !busy.some(({ isUntried, peak }) => isUntried && peak > 1);
+    const started = isKnown ? sum(busy, (account) => account.started * (account.estimate + Number.EPSILON)) : undefined;
+    const elapsedMs = now - this.#lookedAt;
+    this.#lookedAt = now;
+    return { now, elapsedMs, taskMs, quickTaskMs, roundMs, isIdle: busy.length === 0, declaredBytes, started };
+  }
+
+  /** No runtime says who allocated what. A lane that has just grown is the likeliest, and then one that holds much. */
+  #charge(busy: readonly Account[], gauge: Gauge): void {
+    const excess = gauge.need - sum(busy, ({ charged }) => charged);
+    if (excess <= 0) return;
+    const blames = busy.map(({ newness, peak, charged }) => newness ** 2 * Math.sqrt(peak) + (charged + 0.01) / 100);
+    const all = blames.reduce((total, blame) => total + blame, 0);
+    busy.forEach((account, index) => account.charge((excess * blames[index]!) / all, gauge));
+  }
+
+  #divide(open: readonly Account[], rounds: number): void {
+    const { declared } = this;
+    const [heap, resident] = this.#gauges;
+    // A task does not say where its bytes will be, so they must fit under both limits.
+    const room = Math.min(heap.room, resident.room);
+    const undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
+    // The variance of a sum of tasks is its mean times a large one, so this solves usual + margin × √usual = fills.
+    const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask));
+    const usual = ((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2;
+    this.#available = undeclared * Math.min(1, Math.max(0.5, usual));
+    this.#dearest = open.reduce((most, { estimate }) => Math.max(most, estimate), 0);
+
+    const wanted = open.map(({ estimate, isUntried, lane, waitingResults }) => {
+      const tasks = Math.min(lane.limit, lane.held + lane.feeder.waiting()) + waitingResults;
+      return {
+        wants: Math.ceil(PARTS * Math.min(2, (isUntried ? this.#dearest : estimate) * tasks)),
+        backlog: 2 * PARTS,
+      };
+    });
+    divideCapacity(PARTS * this.#available, wanted).forEach((share, index) => {
+      this.#allow(open[index]!, share < wanted[index]!.wants ? share / PARTS : this.#available, rounds);
+    });
+    this.#reserved = sum(open, ({ estimate, lane, waitingResults }) => estimate * (lane.held + waitingResults));
+    this.#onTrust = sum(open, ({ earned, lane }) => Math.max(0, lane.held - earned));
+    this.#proven = sum(open, ({ proven }) => proven);
+    declared.room = room * (1 - this.#reserved);
+  }
+
+  /** `rounds` have passed since its slots were last set. */
+  #allow(account: Account, share: number, rounds: number): void {
+    const [heap, resident] = this.#gauges;
+    const { trusted, proven, settled } = account;
+    if (account.isUntried) account.estimate = this.#dearest;
+
+    // A charge may have gone to the wrong lane, so growth must be safe even if all the memory is this one's.
+    const times = Math.min(heap.times, resident.times) * this.#available;
+    const room = Math.min(heap.room, resident.room);
+    const longest = Math.min(STRIDE.most, Math.max(STRIDE.least, room / STRIDE.unseenBytes));
+    const partWay = Math.max(1, times ** PART_WAY, Math.min(times, 1 + 1 / proven)) || 1;
+    const stride = Math.min(longest, partWay, Math.max(PAST_GARBAGE, heap.timesWithGarbage));
+    // Slots are added through the round, since tasks that start together tell no more than one task does.
+    account.earned = Math.min(Math.floor(stride * proven), Math.ceil((account.slots || 1) * longest ** rounds));
+
+    const roomy = Math.max(1, settled) * Math.min(2, ROOMY / Math.max(heap.firmNeed, resident.firmNeed));
+    const least = Math.max(1, Math.min(Math.floor(roomy), Math.max(trusted, account.keptSlots)));
+    account.leastSlots = Math.min(account.trialSlots, least);
+    account.fit = Math.max(least, account.estimate > 0 ? Math.floor(share / account.estimate) : Infinity);
+  }
+}

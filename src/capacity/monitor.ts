@@ -1,0 +1,135 @@
+import type { Clock } from '../support/clock.ts';
+import { messageOf } from '../support/errors.ts';
+import type { Warnings } from '../support/notice.ts';
+import { atOnce } from '../support/option-checks.ts';
+import type { CapacitySettings } from './capacity-settings.ts';
+import type { Level } from './memory/gauge.ts';
+import { Ledger } from './memory/ledger.ts';
+import { LOOK_MS, type Reading, type SampleRequest, type Sampler } from './readings/reading.ts';
+import { MISSING_READINGS, processSampler } from './readings/sampler.ts';
+
+/** A controller, as the monitor sees it. */
+export interface Watcher {
+  readonly settings: CapacitySettings;
+  readonly events: Warnings;
+}
+
+/** Stands for a limit that a sampler does not give. Beside it, declared bytes are nothing. */
+const UNKNOWN_LIMIT = 2 ** 70;
+const FRACTIONS = ['cpu', 'heap', 'memory'] as const;
+
+const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value < Infinity;
+
+/** Keyed by clock, since one history cannot follow two. */
+const shared = new WeakMap<Clock, Monitor>();
+let hasToldOfMissing = false;
+
+/** One sampler and one ledger, for all the controllers that read this process. */
+export class Monitor {
+  /** `observe` lanes have a ledger of their own, so that advising them takes nothing from the others. */
+  readonly ledgers = { enforce: new Ledger('enforce'), observe: new Ledger('observe') };
+  last: Reading | undefined = undefined;
+  readonly #sampler: Sampler;
+  /** The controllers that are awake. The tightest of their settings hold. */
+  readonly #watchers = new Set<Watcher>();
+  #reader: Watcher | undefined = undefined;
+  #readAt = -Infinity;
+
+  private constructor(sampler: Sampler) {
+    this.#sampler = sampler;
+  }
+
+  /** A sampler of the user's describes some other process, and so gets a monitor to itself. */
+  static for(clock: Clock, sampler: Sampler | undefined): Monitor {
+    if (sampler) return new Monitor(sampler);
+    const monitor = shared.get(clock) ?? new Monitor(processSampler);
+    shared.set(clock, monitor);
+    return monitor;
+  }
+
+  /** Reads the process and updates the ledgers, unless another controller just has. It only queues wakes. */
+  look(watcher: Watcher, now: number, isPaused: boolean): Reading {
+    const isKnown = this.#watchers.has(watcher);
+    if (this.last && isKnown && watcher !== this.#reader && now - this.#readAt < LOOK_MS) return this.last;
+    this.#watchers.add(watcher);
+    [this.#reader, this.#readAt] = [watcher, now];
+    const { enforce, observe } = this.ledgers;
+    // A forced collection is worth its cost only while an old figure holds work back.
+    const usedBefore = this.last?.heapUsed ?? Infinity;
+    const reading = this.#read(watcher, isPaused || enforce.holdsWorkBack);
+    const levels = this.#levels(reading, usedBefore);
+    enforce.look(levels, now);
+    observe.look(levels, now);
+    return reading;
+  }
+
+  /** One reading for a controller that is asleep. It leaves nothing running. */
+  glance(watcher: Watcher): Reading {
+    if (this.last && this.#watchers.size > 0) return this.last;
+    this.#watchers.add(watcher);
+    const reading = this.#read(watcher, false);
+    this.leave(watcher);
+    return reading;
+  }
+
+  leave(watcher: Watcher): void {
+    this.#watchers.delete(watcher);
+    if (this.#reader === watcher) this.#reader = undefined;
+    if (this.#watchers.size === 0) this.#sampler.rest?.();
+  }
+
+  #levels(reading: Reading, usedBefore: number): [heap: Level, resident: Level] {
+    const { heap, heapUsed = heap, memory = 0, offHeapAllocated = 0 } = reading;
+    return [
+      {
+        limitBytes: reading.heapLimitBytes ?? UNKNOWN_LIMIT,
+        target: this.#least('heapTarget'),
+        pause: this.#least('heapPause'),
+        level: heap,
+        isFresh: !reading.heapIsOld,
+        atMost: heapUsed,
+        allocated: reading.heapPromoted ?? 0,
+        live: heap,
+        rise: heapUsed - usedBefore,
+      },
+      {
+        limitBytes: reading.memoryLimitBytes ?? UNKNOWN_LIMIT,
+        target: this.#least('memoryTarget'),
+        pause: this.#least('memoryPause'),
+        level: memory,
+        isFresh: true,
+        atMost: memory,
+        allocated: offHeapAllocated,
+        live: reading.offHeapLive ?? 0,
+        rise: offHeapAllocated,
+      },
+    ];
+  }
+
+  #least(key: keyof CapacitySettings): number {
+    let least = Infinity;
+    for (const { settings } of this.#watchers) least = Math.min(least, settings[key] ?? Infinity);
+    return least;
+  }
+
+  /** A sampler that throws or talks nonsense leaves the last good reading standing. */
+  #read({ events }: Watcher, refresh: boolean): Reading {
+    if (MISSING_READINGS && this.#sampler === processSampler && !hasToldOfMissing) {
+      hasToldOfMissing = true;
+      events.warnSparingly({ code: 'FLYBALL_READING_MISSING', message: MISSING_READINGS });
+    }
+    try {
+      const request: SampleRequest = { refresh, memoryLimitBytes: this.#least('memoryLimitBytes') };
+      const reading = atOnce('sampler', this.#sampler(request));
+      const wrong = FRACTIONS.find((key) => !isFraction(reading[key] ?? (key === 'memory' ? 0 : NaN)));
+      if (wrong) throw new TypeError(`it must return fractions, but gave ${wrong} ${reading[wrong]}`);
+      this.last = reading;
+    } catch (error) {
+      const message = `The sampler failed, so its last reading stands: ${messageOf(error)}`;
+      events.warnSparingly({ code: 'FLYBALL_SAMPLER_FAILED', message });
+      // What it says was allocated has been counted.
+      this.last &&= { ...this.last, heapPromoted: 0, offHeapAllocated: 0 };
+    }
+    return this.last ?? { cpu: 0, heap: 0 };
+  }
+}

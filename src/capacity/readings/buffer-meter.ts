@@ -1,0 +1,17 @@
+/** Follows the bytes of all Buffers, which rise as they are allocated and fall when a collection frees some. */
+export class BufferMeter {
+  /** What the last collection left. */
+  live = 0;
+  #bytes: number | undefined = undefined;
+  #rise = 0;
+
+  /** Returns what was allocated since the last call. A fall hides that, so the rise before it is taken to have gone on. */
+  update(bytes: number): number {
+    const rise = bytes - (this.#bytes ?? Infinity);
+    this.#bytes = bytes;
+    if (rise < 0) this.live = bytes;
+    const allocated = rise < 0 ? this.#rise : rise;
+    this.#rise = Math.max(0, rise);
+    return allocated;
+  }
+}
