@@ -23,7 +23,7 @@ export { WakeTimer } from './gates/wake-timer.ts';
 export { healthOf, isStalled } from './lane/health.ts';
 export type { LaneHost, Membership } from './lane/host.ts';
 export { Lane } from './lane/lane.ts';
-export { type LawName, LAWS } from './lane/laws.ts';
+export { holdStill, type LawName, LAWS } from './lane/laws.ts';
 export { type Learner, Learning } from './lane/learning.ts';
 export {
   applyChanges,

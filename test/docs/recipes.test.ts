@@ -29,6 +29,7 @@ test('the pipeline keeps every line, in order', async () => {
 });
 
 test('the web stream keeps every record, in order', async () => {
-  const ends = 'const records = ReadableStream.from([1, 2, 3]), destination = new WritableStream({ write: (it) => console.log(it) });';
+  const ends =
+    'const records = ReadableStream.from([1, 2, 3]), destination = new WritableStream({ write: (it) => console.log(it) });';
   expect((await run(`${LIMITER}${ENRICH}${ends}${blocksOn('streams.md')[1]}`)).stdout).toBe('1!\n2!\n3!\n');
 });

@@ -298,8 +298,7 @@ describe('idle keys', () => {
       let calls = 0;
       return { record: () => ({ limit: ++calls, reason: 'counted' }) };
     };
-    const { keyed, crowdOut, controller } = setUp({ mode: 'enforce', law });
-    controller.on('task', () => {});
+    const { keyed, crowdOut } = setUp({ mode: 'enforce', law });
     for (let round = 0; round < 3; round++) await keyed.run('a', () => {});
     await crowdOut();
     await keyed.run('a', () => {});

@@ -270,17 +270,16 @@ test('a call that timed out is not tried again until its handler has ended', asy
   ]);
 });
 
-test('in a run of empty tasks, counts stay exact, and failures and slow tasks are timed', async () => {
+test('a run of empty tasks seldom reads the clock, yet counts stay exact and a slow task is timed', async () => {
   const { clock, limiter } = createWorld();
-  const samples = [];
-  const law = () => ({ record: (sample) => void samples.push(sample) });
-  const { run, snapshot } = limiter({ mode: 'enforce', law });
-  for (let call = 0; call < 1000; call++) await run(() => {});
-  expect(samples.length).toBeLessThan(200);
-  await run(() => Promise.reject(new Error('no'))).catch(() => {});
-  expect(samples.at(-1).outcome).toBe('failure');
+  const { run, snapshot } = limiter({ mode: 'enforce' });
+  let reads = 0;
+  clock.now = () => ++reads && clock.time;
+  for (let call = 0; call < 1000; call++) await run(() => ({ call }));
+  expect(reads).toBeLessThan(400);
+  await run(() => ({ status: 500 }));
   for (let call = 0; call < 100; call++) await run(() => {});
   void run(() => clock.sleep(500));
   await clock.advance(500);
-  expect([samples.at(-1).latencyMs, snapshot().outcomes]).toMatchObject([500, { success: 1101, failure: 1 }]);
+  expect(snapshot()).toMatchObject({ serviceMs: 500 / 64, outcomes: { success: 1101, failure: 1 } });
 });

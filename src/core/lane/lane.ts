@@ -23,6 +23,7 @@ import { hearAnswer } from './answers.ts';
 import type { LaneHost, Membership } from './host.ts';
 import { LaneGates } from './lane-gates.ts';
 import type { LawOwner, LawRunner } from './law-runner.ts';
+import { isUsersLaw } from './laws.ts';
 import { Learning } from './learning.ts';
 import { Limit } from './limit.ts';
 import { LimitControl } from './limit-control.ts';
@@ -88,9 +89,9 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.host = host;
     this.clock = clock;
     this.parent = parent;
-    // A timeout, or a place under a `maxCapacity`, costs a task far more than its timing does.
-    this.timing =
-      parent?.timing ?? new TaskTiming(clock, events, (settings.timeoutMs ?? host.governor.cap) === undefined);
+    this.timing = parent?.timing ?? new TaskTiming(clock, events);
+    // A user's law is promised every call. A timeout, or a place under a `maxCapacity`, costs far more than timing does.
+    this.timing.timesAll ||= isUsersLaw(settings.law) || (settings.timeoutMs ?? host.governor.cap) !== undefined;
     this.#loop = parent ? parent.#loop : new LoopYield(clock, feeder.sliceMs ?? SLICE_MS);
     this.#membership = membership;
     this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
@@ -139,7 +140,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** True while most tasks go untimed. */
   get isSparse(): boolean {
-    return this.timing.isSparse && !this.gates.needTime;
+    return this.timing.isSparse && !this.gates.needTime && this.starts > 0;
   }
 
   /** The time for a call that has no deadline. */

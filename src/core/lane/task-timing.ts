@@ -19,18 +19,17 @@ const TIMED_ONE_IN = 16;
 export class TaskTiming {
   /** The last reading in a run. */
   at: number;
+  timesAll = false;
   readonly #clock: Clock;
   readonly #listeners: Events['listeners'];
   readonly #timer: Timer;
-  readonly #mayRun: boolean;
   /** While there are any, every task is timed. */
   #watchers: readonly TaskWatcher[] = [];
   #isInRun = false;
   #since = 0.5;
   #count = 0;
 
-  constructor(clock: Clock, events: Events, mayRun: boolean) {
-    this.#mayRun = mayRun;
+  constructor(clock: Clock, events: Events) {
     this.at = 0;
     this.#clock = clock;
     this.#listeners = events.listeners;
@@ -62,7 +61,7 @@ export class TaskTiming {
   /** Hears of each task that was timed, and of each that failed. */
   ended(outcome: Outcome, serviceMs: number, now: number): void {
     for (const watcher of this.#watchers) watcher.taskEnded(outcome, serviceMs, now);
-    if (outcome !== 'success' || serviceMs >= RUN.ms || !this.#mayRun || this.#watchers.length > 0)
+    if (outcome !== 'success' || serviceMs >= RUN.ms || this.timesAll || this.#watchers.length > 0)
       return this.#endRun();
     this.at = now;
     if (this.#isInRun) return;

@@ -2,6 +2,7 @@ import {
   DEFAULT_CONCURRENCY,
   type Feeder,
   healthOf,
+  holdStill,
   Lane,
   type LaneChanges,
   type LaneHost,
@@ -12,7 +13,6 @@ import {
   type Membership,
   poolSlots,
 } from '../../core/index.ts';
-import type { LawFactory } from '../../laws/law.ts';
 import type { KeyLane } from './key-lane.ts';
 import { KeyLine } from './total-gate.ts';
 import type { KeyTable } from './key-table.ts';
@@ -21,9 +21,6 @@ import { KeysLearning } from './keys-learning.ts';
 const MOST_TROUBLED = 10;
 /** Slots are scarce once this part of the total is out, and at least as many as this number of keys start with. */
 const SCARCE = { part: 0.5, keys: 4 };
-
-/** The parent has no downstream of its own to learn. */
-const holdStill: LawFactory = () => ({ record: () => undefined });
 
 /** A law that holds still keeps the limit at `maxTotal`. */
 export const parentLimit = (maxTotal: number): LaneChanges => ({ concurrency: maxTotal, maxConcurrency: maxTotal });
