@@ -17,6 +17,8 @@ import {
 export interface PostgresOptions {
   /** Server settings. Defaults: `max_connections` 300, and no waiting for the disk. */
   settings?: Record<string, string | number>;
+  /** Makes it a streaming replica of the server at this port. */
+  replicaOf?: number;
 }
 
 export interface Postgres extends Restartable {
@@ -34,12 +36,23 @@ function debianFolders(): string[] {
   return readdirSync(DEBIAN_VERSIONS).map((version) => join(DEBIAN_VERSIONS, version, 'bin'));
 }
 
-export async function startPostgres({ settings }: PostgresOptions = {}): Promise<Postgres> {
+export async function startPostgres({ settings, replicaOf }: PostgresOptions = {}): Promise<Postgres> {
   const initdb = await debianPackage('postgresql', 'initdb', debianFolders);
   const data = tempFolder('postgres', serverUser);
   const asServer = { ...serverUser, cwd: data };
   const cluster = ['--username=postgres', '--auth=trust', '--encoding=UTF8', '--locale=C'];
-  await run(initdb, ['-D', data, '--no-sync', ...cluster], asServer);
+  const primary = [
+    '-h',
+    LOOPBACK,
+    '-p',
+    String(replicaOf),
+    '-U',
+    'postgres',
+    '--checkpoint=fast',
+    '--write-recovery-conf',
+  ];
+  const [create, how] = replicaOf ? [join(dirname(initdb), 'pg_basebackup'), primary] : [initdb, cluster];
+  await run(create, ['-D', data, '--no-sync', ...how], asServer);
 
   const port = await freePort();
   const connection = { host: LOOPBACK, port, user: 'postgres', database: 'postgres' };

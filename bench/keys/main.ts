@@ -7,7 +7,7 @@ import { type Cell, printTable } from '../support/table.ts';
 
 const CALLS = 100_000;
 const CALLERS = 100;
-const KEY_COUNTS = [10, 1000, 100_000];
+const KEY_COUNTS = [100, 5000, 100_000];
 
 type Run = (key: string, task: () => unknown) => Promise<unknown>;
 

@@ -4,11 +4,12 @@ import { liveBytes } from './live-bytes.ts';
 
 const LIMIT = 100;
 const noop: Job = async () => {};
+const row: Job = async () => ({ id: 1, name: 'row' });
 
-async function looping(run: Run, tasks: number, producers: number): Promise<void> {
+async function looping(run: Run, tasks: number, producers: number, job = noop): Promise<void> {
   let left = tasks;
   const produce = async (): Promise<void> => {
-    while (left-- > 0) await run(noop);
+    while (left-- > 0) await run(job);
   };
   await Promise.all(Array.from({ length: producers }, produce));
 }
@@ -16,6 +17,8 @@ async function looping(run: Run, tasks: number, producers: number): Promise<void
 const workloads: Record<string, (run: Run, tasks: number) => Promise<unknown>> = {
   steady100: (run, tasks) => looping(run, tasks, LIMIT),
   steady200: (run, tasks) => looping(run, tasks, 2 * LIMIT),
+  objects100: (run, tasks) => looping(run, tasks, LIMIT, row),
+  objects200: (run, tasks) => looping(run, tasks, 2 * LIMIT, row),
   burst: (run, tasks) => Promise.all(Array.from({ length: tasks }, () => run(noop))),
 };
 

@@ -3,7 +3,7 @@ import { createLimiter, type Mode } from 'flyball';
 import pLimit from 'p-limit';
 import PQueue from 'p-queue';
 
-export type Job = () => Promise<void>;
+export type Job = () => Promise<unknown>;
 export type Run = (job: Job) => Promise<unknown>;
 
 const flyball = (mode: Mode) => (limit: number) =>

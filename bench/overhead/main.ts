@@ -33,6 +33,8 @@ function compare(pairs: [ours: string, peer: string][], ...others: string[]): vo
   const timings = {
     'steady, 100 callers': measure(names, 'steady100', TASKS),
     'steady, 200 callers': measure(names, 'steady200', TASKS),
+    'objects, 100 callers': measure(names, 'objects100', TASKS),
+    'objects, 200 callers': measure(names, 'objects200', TASKS),
     'all at once': burst,
   };
   const tenth = measure(names, 'burst', TASKS / 10);
@@ -66,6 +68,7 @@ const PARTS: Record<string, () => void> = {
       'p-queue',
     ),
   priorities: () => compare([['flyball, priorities', 'p-queue, priorities']]),
+  map: () => console.log(runChild('map.ts')),
   scale: () => console.log(runChild('scale.ts')),
 };
 
