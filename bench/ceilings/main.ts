@@ -58,7 +58,7 @@ async function measure(
 try {
   await server.query(SCHEMA);
   for (const only of values.only.split(',')) {
-    const plant = await CASES[only as keyof typeof CASES](server, pool);
+    const plant = await CASES[only as keyof typeof CASES](server);
     const rows: [string, number, number][] = [];
     for (const concurrency of [1, 2, 3, 4, 6, 8, 12, 16, 24, TOO_MANY]) {
       rows.push([`fixed ${concurrency}`, ...(await measure(plant, concurrency, 'fixed'))]);

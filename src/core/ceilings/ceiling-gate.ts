@@ -130,7 +130,7 @@ export class CeilingGate implements Gate, ReadingListener {
     const isFutile = isOver && (this.#isHolding || allowance.isAtLeast) && !(value < 0.9 * (this.#value ?? 0));
     const before = allowance.tasks;
     allowance.hear(value / this.#max, this.#used);
-    if (this.#reader instanceof UsersReader) this.#isHolding = isOver;
+    if (this.#reader instanceof UsersReader) this.#isHolding = allowance.mustHold;
     else if (allowance.tasks < before) this.#reader.forgetBefore(lane.clock.now());
     this.#value = value;
     this.#used = this.#isHolding ? undefined : lane.held;
