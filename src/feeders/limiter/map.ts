@@ -1,11 +1,13 @@
 import type { Lane, Result } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
+import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { AllMapOptions, MapOptions, Mapper } from './map-options.ts';
 import type { RunOptions } from './options.ts';
 import { lengthOf, ProgressMeter } from './progress.ts';
+import { ResultBuffer } from './result-buffer.ts';
 
 /** Twice the limit is submitted, so that the law sees waiting work and a raised limit is used at once. */
 export const AHEAD = 2;
@@ -15,8 +17,6 @@ const MOST_UNSTARTED_AT_ONCE = 256;
 
 /** Hears its result before the slot is released, so that nothing new starts after an error. */
 class MapCall extends Call {
-  hasStarted = false;
-
   override get mayBeShed(): boolean {
     return false;
   }
@@ -24,6 +24,13 @@ class MapCall extends Call {
   override settle(result: Result): void {
     this.resolve(result);
   }
+}
+
+/** An item that has been submitted, and has not finished. */
+interface Unfinished extends Linked<Unfinished> {
+  readonly index: number;
+  readonly call: MapCall;
+  hasStarted: boolean;
 }
 
 /** The result of an item that was waiting for a slot when the map was told to stop. */
@@ -51,9 +58,9 @@ export abstract class Mapping<Item, Value> {
   readonly #items: unknown;
   readonly #input: Iterator<Item> | AsyncIterator<Item>;
   readonly #isAsync: boolean;
-  /** Both are bounded by `hasRoom`. Calls are keyed by input index, results by their turn to be yielded. */
-  readonly #calls = new Map<number, MapCall>();
-  readonly #results = new Map<number, Result>();
+  /** Both are bounded by `hasRoom`. */
+  readonly #calls = new LinkedList<Unfinished>();
+  readonly #results = new ResultBuffer();
   readonly #resultsForLedger = new WeakRef(this.#results);
   #meter: ProgressMeter | undefined = undefined;
   /** The calls after this index have been aborted. */
@@ -62,7 +69,6 @@ export abstract class Mapping<Item, Value> {
   #isResting = false;
   #taken = 0;
   #finished = 0;
-  #yielded = 0;
   #taking = false;
   #inputEnded = false;
   #stopped = false;
@@ -109,17 +115,17 @@ export abstract class Mapping<Item, Value> {
     try {
       for (;;) {
         this.submitSetAside();
-        void this.#take();
-        const result = this.#abortion ?? this.#results.get(this.#yielded) ?? this.#resultAfterGap();
+        if (this.#mayTake) void this.#take();
+        const result = this.#abortion ?? this.#results.next ?? this.#resultAfterGap();
         if (result === undefined) {
-          if (this.#inputEnded && this.#yielded === this.#taken) return;
+          if (this.#inputEnded && this.#results.turn === this.#taken) return;
           await this.#change();
           continue;
         }
         if (result.ok && result === this.#ending) return;
         failed = !result.ok;
         if (!result.ok) throw result.error;
-        this.#results.delete(this.#yielded++);
+        this.#results.pass();
         yield result.value;
       }
     } finally {
@@ -144,7 +150,7 @@ export abstract class Mapping<Item, Value> {
 
   /** Results held, if the next one is only waiting to be asked for; otherwise 0. */
   protected get unread(): number {
-    return this.#results.has(this.#yielded) ? this.#results.size : 0;
+    return this.#results.next === undefined ? 0 : this.#results.size;
   }
 
   /** Those submitted and not finished. */
@@ -189,8 +195,8 @@ export abstract class Mapping<Item, Value> {
     if (this.#ending === undefined || this.#calls.size > 0) return undefined;
     // Bare values in order are matched to items by position, so only `stop`, which asks for them all, skips one.
     if (this.#results.size === 0 || (!this.#ending.ok && this.ordered && !this.#settles)) return this.#ending;
-    while (!this.#results.has(this.#yielded)) this.#yielded++;
-    return this.#results.get(this.#yielded);
+    while (this.#results.next === undefined) this.#results.pass();
+    return this.#results.next;
   }
 
   #windDown(ending: Result): void {
@@ -199,8 +205,13 @@ export abstract class Mapping<Item, Value> {
     this.#stopped = true;
     this.lastWanted = -1;
     // A closing limiter still runs the calls that it has accepted.
-    if (ending.ok) for (const call of this.#calls.values()) if (!call.hasStarted) call.owner.abort(call, WITHDRAWN);
+    if (ending.ok) this.#abortCalls(({ hasStarted }) => !hasStarted, WITHDRAWN);
     this.#notify?.();
+  }
+
+  get #mayTake(): boolean {
+    if (this.#stopped || this.#inputEnded || this.#isResting || this.isFullOfResults) return false;
+    return this.hasRoom(this.#calls.size, this.#taken - this.#results.turn);
   }
 
   /** Runs beside the consumer, so that an input which is slow to answer holds up no finished result. */
@@ -208,8 +219,7 @@ export abstract class Mapping<Item, Value> {
     if (this.#taking) return;
     this.#taking = true;
     try {
-      while (!this.#stopped && !this.#inputEnded && !this.#isResting) {
-        if (this.isFullOfResults || !this.hasRoom(this.#calls.size, this.#taken - this.#yielded)) break;
+      while (this.#mayTake) {
         const step = this.#isAsync ? await this.#input.next() : (this.#input.next() as IteratorResult<Item>);
         if (step.done) this.#inputEnded = true;
         else if (!this.#stopped) this.#accept(step.value, this.#taken++);
@@ -217,7 +227,7 @@ export abstract class Mapping<Item, Value> {
     } catch (error) {
       // The input's error comes after every item that it gave.
       this.#inputEnded = true;
-      this.#results.set(this.#taken++, { ok: false, error });
+      this.#results.put(this.#taken++, { ok: false, error });
     }
     this.#taking = false;
     if (this.#inputEnded) this.#notify?.();
@@ -239,16 +249,18 @@ export abstract class Mapping<Item, Value> {
 
   protected submit(dispatcher: Dispatcher, item: Item, index: number, onSettled?: () => void): void {
     const handler: Handler<Value> = (task) => {
-      call.hasStarted = true;
+      unfinished.hasStarted = true;
       return this.#mapper(item, task, index);
     };
     const hear = (result: unknown): void => {
       onSettled?.();
+      this.#calls.remove(unfinished);
       this.#hear(item, index, result as Result);
     };
-    const call: MapCall = new MapCall(dispatcher, handler, hear, dispatcher.lane.roughNow());
+    const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.roughNow());
     call.track();
-    this.#calls.set(index, call);
+    const unfinished: Unfinished = { index, call, hasStarted: false, previous: undefined, next: undefined };
+    this.#calls.push(unfinished);
     try {
       const cost = check.atOnce('cost', this.#cost?.(item, index));
       const size = check.atOnce('size', this.#size?.(item, index));
@@ -257,19 +269,20 @@ export abstract class Mapping<Item, Value> {
     } catch (error) {
       call.settle({ ok: false, error });
     }
-    if (!this.#calls.has(index)) this.countUnstarted();
+    if (!this.#calls.has(unfinished)) this.countUnstarted();
   }
 
   #hear(item: Item, index: number, result: Result): void {
-    this.#calls.delete(index);
     if (!result.ok && this.#isClosing(result.error)) this.#windDown(result);
     else if (result.ok || result.error !== WITHDRAWN) this.#keep(item, index, result);
-    this.#notify?.();
+    const notify = this.#notify;
+    this.#notify = undefined;
+    notify?.();
   }
 
   #keep(item: Item, index: number, result: Result): void {
     const heard: Result = this.#settles ? { ok: true, value: { ...result, item, index } } : result;
-    this.#results.set(this.ordered ? index : this.#finished++, heard);
+    this.#results.put(this.ordered ? index : this.#finished++, heard);
     if (this.#results.size > 1) this.#owner.lane.gates.process?.account.results.add(this.#resultsForLedger);
     const isWanted = index <= this.#lastKept;
     if (isWanted || result.ok) this.#reportProgress(result.ok);
@@ -297,7 +310,14 @@ export abstract class Mapping<Item, Value> {
     this.#stopped = true;
     this.#lastKept = index;
     this.lastWanted = Math.min(this.lastWanted, index);
-    for (const [at, call] of this.#calls) if (at > index) call.owner.abort(call, reason);
+    this.#abortCalls((unfinished) => unfinished.index > index, reason);
+  }
+
+  /** Aborting one may end others, or start them. */
+  #abortCalls(isUnwanted: (unfinished: Unfinished) => boolean, reason: unknown): void {
+    for (const each of this.#calls.toArray()) {
+      if (this.#calls.has(each) && isUnwanted(each)) each.call.owner.abort(each.call, reason);
+    }
   }
 
   /** Leaves nothing behind: no task running, and the input closed. */

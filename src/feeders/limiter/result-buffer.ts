@@ -1,0 +1,35 @@
+import type { Result } from '../../core/index.ts';
+
+/** A map's results, each at its turn to be yielded. A `Map` would cost more than an empty task. */
+export class ResultBuffer {
+  /** Results held. */
+  size = 0;
+  /** The turn of the next to be yielded. */
+  turn = 0;
+  /** A ring. The map bounds how far ahead a turn can be. */
+  #ring: (Result | undefined)[] = Array.from({ length: 16 });
+
+  /** The result whose turn it is, if it has come. */
+  get next(): Result | undefined {
+    return this.#ring[this.turn % this.#ring.length];
+  }
+
+  put(turn: number, result: Result): void {
+    while (turn - this.turn >= this.#ring.length) this.#ring = this.#doubled();
+    this.#ring[turn % this.#ring.length] = result;
+    this.size++;
+  }
+
+  /** Ends a turn, whether or not it had a result. */
+  pass(): void {
+    if (this.next !== undefined) this.size--;
+    this.#ring[this.turn++ % this.#ring.length] = undefined;
+  }
+
+  #doubled(): (Result | undefined)[] {
+    const { length } = this.#ring;
+    const ring: (Result | undefined)[] = Array.from({ length: 2 * length });
+    for (let turn = this.turn; turn < this.turn + length; turn++) ring[turn % ring.length] = this.#ring[turn % length];
+    return ring;
+  }
+}
