@@ -18,7 +18,7 @@ const SLOW = [
   'test/conductor/{contract,faults}.test.ts',
   'test/laws/{knee,knee-failures,knee-recovery,reported-failures}.test.ts',
   'test/limiter/{keyed,serving}.test.ts',
-  'test/process/{cap,capacity,memory,overlap}.test.ts',
+  'test/process/{cap,capacity,ledger,memory,overlap}.test.ts',
   'test/shared/sharing.test.ts',
   'test/stream/{adapting,schedules}.test.ts',
   'test/worker/{invariants,outage,pickup,sharing}.test.ts',

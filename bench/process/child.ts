@@ -4,7 +4,15 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createController, createKeyedLimiter, createLimiter, type Limiter, type LimiterOptions } from 'flyball';
 import type { RANGES } from './mixed.ts';
-import { children, MIX_LIMIT_BYTES, runRealMix, type Workload, type WorkloadName, workloads } from './workloads.ts';
+import {
+  children,
+  MIX_LIMIT_BYTES,
+  runRealMix,
+  stallSooner,
+  type Workload,
+  type WorkloadName,
+  workloads,
+} from './workloads.ts';
 
 export interface Report {
   readonly perSecond: number;
@@ -21,6 +29,7 @@ const mix: Workload = { tasks: 0, memoryLimitBytes: MIX_LIMIT_BYTES, task: async
 const workload: Workload = range ? mix : workloads[name as WorkloadName];
 const { task, memoryLimitBytes, concurrency, memoryBytes, cheap, lanes, consumer } = workload;
 const tasks = Math.ceil(workload.tasks * Number(part));
+stallSooner(Number(part));
 const controller = createController({ memoryLimitBytes });
 const law = limit === 'greedy' ? () => ({ record: () => ({ limit: 1000, reason: 'greedy' }) }) : undefined;
 const isFixed = Number(limit) > 0;

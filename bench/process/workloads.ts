@@ -54,12 +54,18 @@ const costly = (): Promise<number> => sleep(30).then(() => hold(inPieces(4), 270
 const around = (ms: number): Promise<void> => sleep(ms * (0.5 + Math.random()));
 let stall: Promise<void> | undefined;
 let writes = 0;
+let stallsAt = 2000;
+
+/** For a run of fewer tasks. */
+export function stallSooner(part: number): void {
+  stallsAt = Math.round(2000 * part);
+}
 
 /** Reads, and then holds what it read while it writes. Late in the run, all writes stall. */
 async function readThenWrite(read: () => { length: number }, stallMs = 1000): Promise<number> {
   await around(150);
   const held = read();
-  if (++writes === 2000) stall = sleep(stallMs);
+  if (++writes === stallsAt) stall = sleep(stallMs);
   await around(150);
   await stall;
   return held.length;

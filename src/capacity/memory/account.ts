@@ -62,6 +62,7 @@ export class Account {
   #gauge: Gauge | undefined = undefined;
   #last: { now: number; finished: number; inFlight: number } | undefined = undefined;
   #firstAt = 0;
+  #firstTasks = 0;
   readonly #peaks = new RecentMax();
   /** Holds negated counts, and so gives the fewest. */
   readonly #running = new RecentMax();
@@ -98,7 +99,8 @@ export class Account {
     const ended = stats.finished - last.finished;
     this.started = Math.max(0, ended + inFlight - last.inFlight);
     // The first tasks to end are the quick ones.
-    const isEarly = stats.finished < Math.max(1, Math.min(inFlight, this.trusted));
+    if (stats.finished === 0) this.#firstTasks = Math.max(1, inFlight);
+    const isEarly = stats.finished < this.#firstTasks;
     this.taskMs = Math.max(stats.serviceMs, isEarly ? Math.min(UNKNOWN_TASK_MS, now - this.#firstAt + 1) : 0);
     this.waitingResults = 0;
     for (const results of this.results) {

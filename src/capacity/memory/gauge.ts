@@ -29,6 +29,9 @@ export interface Load {
   /** The same, with the quicker lanes weighing more. */
   readonly quickTaskMs: number;
   readonly isIdle: boolean;
+  /** The greatest estimate of any lane that has been tried. */
+  readonly dearest: number;
+  readonly charged: number;
   readonly declaredBytes: number;
   /** The estimates of the tasks that began since the last look, if they are known. */
   readonly started: number | undefined;
@@ -98,16 +101,18 @@ export class Gauge {
     // A stall is rare, so it may fill memory up to the pause.
     const need = (times: number, taskMs: number): number => {
       // In one task's length, every running task allocates what it will, however briefly it holds it.
-      const inStall = held - live + Math.min(allocatedPerMs * taskMs, times * live + unseen);
+      // That span may also catch the start of a slot's next task.
+      const inStall = held - live + Math.min(allocatedPerMs * taskMs - load.dearest * this.room, times * live + unseen);
       return Math.max(undeclared(held) / this.room, undeclared(inStall) / roomToPause);
     };
     this.need = need(MOST_TIMES, load.taskMs);
     this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES, load.quickTaskMs), LATELY * roundMs);
-    this.largeTask = this.#large.look(look.rise * limitBytes, load) / this.room;
+    this.largeTask = Math.max(0, this.#large.look(look.rise * limitBytes, load) / this.room - load.dearest);
 
     const risen = this.#level.over(now, LATELY * roundMs) - this.#lowest;
-    const mayRise = Math.max(1, target + PAST_TARGET * (pause - target) - this.#lowest);
-    this.times = Math.min(roomToPause / this.room / this.need, mayRise / risen);
+    const line = target + PAST_TARGET * (pause - target);
+    const mayFill = Math.max(1, (line - this.#base) / this.room);
+    this.times = Math.min(mayFill / Math.max(this.need, load.charged), Math.max(1, line - this.#lowest) / risen);
     this.timesWithGarbage = roomToPause / undeclared(atMost);
   }
 

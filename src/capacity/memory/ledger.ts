@@ -12,10 +12,14 @@ import { Trials } from './trials.ts';
 const STRIDE = { unseenBytes: 48 * 2 ** 20, least: 4, most: 64 };
 /** A lane grows by this power of what seems to fit, since readings lag; and by this factor where garbage hides more. */
 const [PART_WAY, PAST_GARBAGE] = [0.8, 1.5];
-/** A run of large tasks, this many deviations above the estimates, may fill so much of the room. */
-const RUN = { deviations: 2.5, fills: 1.25 };
-/** While tasks firmly need less than this part of the room, no old estimate keeps a lane under its `concurrency`. */
-const ROOMY = 2 / 3;
+/** While results pile up, the same tasks go on adding to memory. It is taken to come to this many times as much. */
+const PILING_UP = 8;
+/** A run of large tasks, this many deviations above the usual need, may fill so much of the room. */
+const RUN = { deviations: 2.8, fills: 1.25 };
+/** The usual need is a mean over about this many rounds, and is taken to be at least this part of the estimates. */
+const USUAL = { rounds: 30, least: 0.6 };
+/** Whatever its estimate, a lane grows to its `concurrency` while the firm need is under the first, and stays under the second. */
+const [ROOMY, TOLERATED] = [2 / 3, 1.05];
 /** The room is divided in this many parts. */
 const PARTS = 1e6;
 
@@ -40,6 +44,11 @@ export class Ledger {
   #onTrust = 0;
   #proven = 0;
   #dearest = 0;
+  /** How many times all tasks' number would fit. */
+  #times = Infinity;
+  /** The usual need as a part of the estimates, which follow its peaks; and the part of the room that it may fill. */
+  #usual = 1;
+  #usualRoom = 1;
   #roundMs = 2 * LOOK_MS;
   #lookedAt = 0;
 
@@ -69,8 +78,9 @@ export class Ledger {
       this.#allow(account, this.#available, Infinity);
     }
     // Twelve lanes of 16 are not trusted with 192 tasks that nobody has seen.
-    const mayTrust = this.#onTrust < Math.max(account.trusted, this.#proven);
-    if ((mayTrust || account.lane.held < Math.max(1, account.earned)) && this.fits(account, 1)) return true;
+    const trust = Math.max(account.trusted, this.#proven) * (account.isUntried ? 1 : Math.min(1, this.#times - 1));
+    const isEarned = account.lane.held < Math.max(account.earned, account.leastSlots);
+    if ((isEarned || this.#onTrust < trust) && this.fits(account, 1)) return true;
     account.wasRefused = true;
     return false;
   }
@@ -109,9 +119,13 @@ export class Ledger {
     heap.look(levels[0], load);
     resident.look(levels[1], load);
     const fuller = heap.need >= resident.need ? heap : resident;
+    const rounds = load.elapsedMs / load.roundMs;
+    if (load.charged > 0)
+      this.#usual += (fuller.need / load.charged - this.#usual) * Math.min(0.1, rounds / USUAL.rounds);
+    this.#usual = Math.min(1, Math.max(USUAL.least, this.#usual));
     this.#charge(busy, fuller);
     if (this.#mode === 'enforce') this.#trials.look(busy, fuller, now, load.roundMs);
-    this.#divide(open, load.elapsedMs / load.roundMs);
+    this.#divide(open, rounds);
     for (const account of accounts) {
       if (account.wasRefused) wakeLater(account.lane);
       account.wasRefused = false;
@@ -128,9 +142,22 @@ export class Ledger {
     const declaredBytes = this.#declaredPeaks.add(now, this.declared.takePeak(), 2 * roundMs);
     const isKnown = busy.length > 0 && !busy.some(({ isUntried, peak }) => isUntried && peak > 1);
     const started = isKnown ? sum(busy, (account) => account.started * (account.estimate + Number.EPSILON)) : undefined;
+    const dearest = busy.reduce((most, { isUntried, estimate }) => (isUntried ? most : Math.max(most, estimate)), 0);
+    const charged = sum(busy, ({ estimate, settled }) => estimate * settled);
     const elapsedMs = now - this.#lookedAt;
     this.#lookedAt = now;
-    return { now, elapsedMs, taskMs, quickTaskMs, roundMs, isIdle: busy.length === 0, declaredBytes, started };
+    return {
+      now,
+      elapsedMs,
+      taskMs,
+      quickTaskMs,
+      roundMs,
+      isIdle: busy.length === 0,
+      dearest,
+      charged,
+      declaredBytes,
+      started,
+    };
   }
 
   /** No runtime says who allocated what. A lane that has just grown is the likeliest, and then one that holds much. */
@@ -150,8 +177,9 @@ export class Ledger {
     const undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
     // The variance of a sum of tasks is its mean times a large one, so this solves usual + margin × √usual = fills.
     const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask));
-    const usual = ((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2;
-    this.#available = undeclared * Math.min(1, Math.max(0.5, usual));
+    this.#usualRoom = Math.min(1, Math.max(0.4, ((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2));
+    this.#available = undeclared * Math.min(1, this.#usualRoom / this.#usual);
+    this.#times = Math.min(heap.times, resident.times) * this.#available;
     this.#dearest = open.reduce((most, { estimate }) => Math.max(most, estimate), 0);
 
     const wanted = open.map(({ estimate, isUntried, lane, waitingResults }) => {
@@ -173,20 +201,24 @@ export class Ledger {
   /** `rounds` have passed since its slots were last set. */
   #allow(account: Account, share: number, rounds: number): void {
     const [heap, resident] = this.#gauges;
-    const { trusted, proven, settled } = account;
+    const { trusted, proven, settled, waitingResults } = account;
     if (account.isUntried) account.estimate = this.#dearest;
 
     // A charge may have gone to the wrong lane, so growth must be safe even if all the memory is this one's.
-    const times = Math.min(heap.times, resident.times) * this.#available;
+    const times = this.#times / (waitingResults > settled ? PILING_UP : 1);
     const room = Math.min(heap.room, resident.room);
     const longest = Math.min(STRIDE.most, Math.max(STRIDE.least, room / STRIDE.unseenBytes));
     const partWay = Math.max(1, times ** PART_WAY, Math.min(times, 1 + 1 / proven)) || 1;
-    const stride = Math.min(longest, partWay, Math.max(PAST_GARBAGE, heap.timesWithGarbage));
+    // Where tasks differ much, a round or two may show few large ones by luck.
+    const ifLucky = 1 / (1 - this.#usualRoom ** 1.5);
+    const stride = Math.min(longest, partWay, ifLucky, Math.max(PAST_GARBAGE, heap.timesWithGarbage));
     // Slots are added through the round, since tasks that start together tell no more than one task does.
     account.earned = Math.min(Math.floor(stride * proven), Math.ceil((account.slots || 1) * longest ** rounds));
 
-    const roomy = Math.max(1, settled) * Math.min(2, ROOMY / Math.max(heap.firmNeed, resident.firmNeed));
-    const least = Math.max(1, Math.min(Math.floor(roomy), Math.max(trusted, account.keptSlots)));
+    const firmNeed = Math.max(heap.firmNeed, resident.firmNeed);
+    const roomy = account.isUntried ? 1 : Math.floor(Math.max(1, settled) * Math.min(2, ROOMY / firmNeed));
+    const stays = firmNeed <= TOLERATED * this.#available ? settled : 0;
+    const least = Math.max(1, Math.min(Math.max(roomy, stays), Math.max(trusted, account.keptSlots)));
     account.leastSlots = Math.min(account.trialSlots, least);
     account.fit = Math.max(least, account.estimate > 0 ? Math.floor(share / account.estimate) : Infinity);
   }

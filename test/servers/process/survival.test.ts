@@ -1,26 +1,46 @@
 import { execSync, spawnSync } from 'node:child_process';
 import { beforeAll, expect, test } from 'vitest';
+import { FULL } from '../../support/full.ts';
 
 // The workloads are the benchmark's, and use the built package.
 beforeAll(() => void execSync('npm run build'));
 
-function run(workload, limit) {
-  const args = ['--import=tsx', '--max-old-space-size=256', 'bench/process/child.ts', workload, String(limit)];
+function run(workload, limit, part = 1) {
+  const args = ['--import=tsx', '--max-old-space-size=256', 'bench/process/child.ts', workload, `${limit}`, `${part}`];
   return spawnSync(process.execPath, args, { encoding: 'utf8' });
 }
 
-test.each([
-  ['heap', 'SIGABRT'],
-  ['late-heap', 'SIGABRT'],
-  ['stalled', 'SIGABRT'],
-  ['buffers', 'SIGKILL'],
-  ['stalled-buffers', 'SIGKILL'],
-  ['tail', 'SIGABRT'],
-  ['beside', 'SIGABRT'],
-  ['declared', 'SIGABRT'],
-  ['children', 'SIGKILL', 16],
-])('the %s workload kills a high fixed limit and finishes under enforce', (workload, signal, high = 1000) => {
-  expect(run(workload, high).signal).toBe(signal);
-  const { status, stderr } = run(workload, 'enforce');
-  expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+/** Each has the part of its tasks that CI runs, if any, and a fixed limit that kills it. */
+const WORKLOADS = [
+  { name: 'heap', part: 0.3 },
+  { name: 'twelve-lanes', part: 0.4, high: 16 },
+  { name: 'stalled-buffers', part: 0.4, signal: 'SIGKILL' },
+  { name: 'declared', part: 0.2 },
+  { name: 'large-children', part: 0.15, high: 16, signal: 'SIGKILL' },
+  { name: 'slow-consumer', part: 0.4 },
+  { name: 'slow-keyed-consumer', part: 0.4 },
+  { name: 'late-heap' },
+  { name: 'stalled' },
+  { name: 'buffers', signal: 'SIGKILL' },
+  { name: 'tail' },
+  { name: 'beside' },
+  { name: 'after' },
+  { name: 'children', high: 16, signal: 'SIGKILL' },
+].filter(({ part }) => FULL || part);
+
+// A law that asks for 1,000 at once leaves all the work to the ledger.
+test.each(WORKLOADS)('$name finishes under enforce', ({ name, part }) => {
+  for (const limit of FULL ? ['greedy', 'enforce'] : ['greedy']) {
+    const { status, stderr } = run(name, limit, FULL ? 1 : part);
+    expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+  }
+});
+
+test.each(WORKLOADS.filter(({ name }) => name !== 'slow-keyed-consumer'))(
+  '$name kills a high fixed limit',
+  ({ name, high = 1000, signal = 'SIGABRT' }) => expect(run(name, high).signal).toBe(signal),
+);
+
+test.runIf(FULL).each(Array.from({ length: 20 }, (_, index) => `usual-${index + 1}`))('the mix %s finishes', (name) => {
+  expect(run(name, 'greedy').status).toBe(0);
 });

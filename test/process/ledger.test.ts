@@ -1,0 +1,142 @@
+import { describe, expect, test, vi } from 'vitest';
+import { generateMix } from '../../bench/process/mixed.ts';
+import { ProcessReader } from '../../src/capacity/readings/sampler.ts';
+import { createController, createKeyedLimiter, createLimiter } from '../../src/index.ts';
+import { seededRandom } from '../../src/support/random.ts';
+import { FULL } from '../support/full.ts';
+import { VirtualClock } from '../support/virtual-clock.ts';
+import { dialledLaw, feed } from '../support/world.ts';
+import { createHeapWorld, MB } from './simulated-heap.ts';
+import { simulateMix } from './simulated-mix.ts';
+
+const greedy = { mode: 'enforce', law: dialledLaw({ limit: 1000 }) };
+const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1);
+
+const lane = {
+  place: 'heap',
+  concurrency: 16,
+  callers: 60,
+  startsAtMs: 0,
+  taskMs: 300,
+  bytes: 2 * MB,
+  garbageBytes: 0,
+};
+const stalling = (seed, lanes) => ({ seed, lanes, lastsMs: 6000, stall: { atMs: 4000, ms: 1500 } });
+
+test.each(seeds(3))('twelve lanes that stall together fit, and use the room (seed %i)', async (seed) => {
+  const { fullest } = await simulateMix(stalling(seed, Array(12).fill({ ...lane, part: 0.5 })));
+  expect(fullest).toBeLessThan(0.9);
+  expect(fullest).toBeGreaterThan(0.65);
+});
+
+test.each(seeds(3))('tasks that hold memory for a tenth of their length fit in a stall (seed %i)', async (seed) => {
+  const { fullest } = await simulateMix(stalling(seed, [{ ...lane, callers: 600, part: 0.1 }]));
+  expect(fullest).toBeLessThan(0.9);
+});
+
+test.each(seeds(FULL ? 200 : 20))('a generated mix fits (seed %i)', async (seed) => {
+  const { fullest, done } = await simulateMix(generateMix(seed, 'usual'));
+  expect(fullest).toBeLessThan(1);
+  expect(Math.min(...done)).toBeGreaterThan(0);
+});
+
+test('a second flood of costly tasks is foreseen, though cheap ones came between', async () => {
+  const { clock, limiter, heap, hold } = createHeapWorld();
+  let bytes = 4 * MB;
+  feed(limiter(greedy), 600, () => hold(bytes));
+  for (const next of [0, 4 * MB, 0]) {
+    await clock.advance(8000);
+    bytes = next;
+  }
+  expect(heap.peak).toBeLessThan(0.9 * heap.limit);
+});
+
+test('a lane leaves the ledger and joins it again with its slots out', async () => {
+  const { clock, limiter, heap, hold } = createHeapWorld();
+  const [moving, staying] = [limiter(greedy), limiter(greedy)];
+  for (const each of [moving, staying]) feed(each, 200, () => hold(2 * MB));
+  await clock.advance(4010);
+  moving.update({ mode: 'fixed' });
+  await clock.advance(4010);
+  expect(moving.snapshot().inFlight).toBe(16);
+  expect(staying.snapshot().inFlight).toBeGreaterThan(55);
+  moving.update({ mode: 'enforce' });
+  await clock.advance(4000);
+  expect(moving.snapshot().inFlight).toBeGreaterThan(25);
+  expect(heap.peak).toBeLessThan(0.9 * heap.limit);
+});
+
+test('observe advises what fits, and holds nothing back', async () => {
+  const { clock, limiter, hold } = createHeapWorld();
+  const observed = limiter({ ...greedy, mode: 'observe', concurrency: 100 });
+  feed(observed, 600, () => hold(2 * MB));
+  await clock.advance(4000);
+  const { inFlight, advice } = observed.snapshot();
+  expect([inFlight, advice.boundBy]).toEqual([100, 'memory']);
+  expect(advice.limit).toBeCloseTo(88, -1);
+});
+
+test('controllers share one sampler and one ledger', async ({ onTestFinished }) => {
+  const clock = new VirtualClock();
+  let [held, most] = [0, 0];
+  const read = vi.spyOn(ProcessReader.prototype, 'read').mockImplementation(() => ({ cpu: 0.1, heap: 0.1 + held }));
+  onTestFinished(() => read.mockRestore());
+  for (let count = 0; count < 12; count++) {
+    feed(createLimiter({ ...greedy, controller: createController({ clock }) }), 60, async () => {
+      most = Math.max(most, (held += 0.01));
+      await clock.sleep(300);
+      held -= 0.01;
+    });
+    await clock.advance(2);
+  }
+  read.mockClear();
+  await clock.advance(5000);
+  expect(read).toHaveBeenCalledTimes(5000 / 25);
+  expect(0.1 + most).toBeLessThan(0.85);
+  expect(0.1 + most).toBeGreaterThan(0.65);
+});
+
+describe.each(['plain', 'keyed'])('a %s map with results of 200 kB', (kind) => {
+  function* endless() {
+    for (let item = 0; ; item++) yield item;
+  }
+
+  /** Each result is on the heap until the consumer has taken it. */
+  function start(taskMs, consumerMs) {
+    const [world, random] = [createHeapWorld(), seededRandom(1)];
+    const { clock, controller, keep } = world;
+    const flow = { taken: 0 };
+    async function task(item) {
+      await clock.sleep(taskMs(item) * (0.8 + 0.4 * random()));
+      return new Promise((resolve) => keep(200_000, () => new Promise(resolve)));
+    }
+    const results =
+      kind === 'plain'
+        ? world.limiter(greedy).map(endless(), task)
+        : createKeyedLimiter({ ...greedy, controller }).map(endless(), task, { key: (item) => item % 100 });
+    void (async () => {
+      for await (const free of results) {
+        free();
+        flow.taken++;
+        if (consumerMs > 0) await clock.sleep(consumerMs);
+      }
+    })();
+    return { ...world, flow };
+  }
+
+  test('does not grow while its consumer is slow, and keeps that busy', async () => {
+    const { clock, heap, flow } = start(() => 300, 20);
+    await clock.advance(20_000);
+    expect(heap.peak).toBeLessThan(15 * MB + 200 * 200_000);
+    expect(flow.taken).toBeGreaterThan(0.95 * 50 * 20);
+  });
+
+  test('fits while they pile up behind one slow item, and then goes on', async () => {
+    const { clock, heap, flow } = start((item) => (item === 0 ? 20_000 : 300), 0);
+    await clock.advance(15_000);
+    expect(flow.taken).toBe(0);
+    await clock.advance(15_000);
+    expect(heap.peak).toBeLessThan(heap.limit);
+    expect(flow.taken).toBeGreaterThan(2000);
+  });
+});
