@@ -36,7 +36,7 @@ test.each(WORKLOADS)('$name finishes under enforce', ({ name, part }) => {
   }
 });
 
-test.each(WORKLOADS.filter(({ name }) => name !== 'slow-keyed-consumer'))(
+test.each(WORKLOADS.filter(({ name, high }) => (FULL ? name !== 'slow-keyed-consumer' : high)))(
   '$name kills a high fixed limit',
   ({ name, high = 1000, signal = 'SIGABRT' }) => expect(run(name, high).signal).toBe(signal),
 );
