@@ -32,6 +32,8 @@ export interface Feeder {
   retrying?(): number;
   /** True if work is waiting that `waiting` leaves out, because its keys are busy. */
   behindKeys?(): boolean;
+  /** In an outage, the fewest trial calls a second that it needs, whatever the law advises. */
+  leastTrialRate?(): number;
   /** Polls made so far, by what they brought. */
   polls?(): PollCounts;
   /** True while it cannot reach the source of its work. */

@@ -24,6 +24,7 @@ export { healthOf, isStalled } from './lane/health.ts';
 export type { LaneHost, Membership } from './lane/host.ts';
 export { Lane } from './lane/lane.ts';
 export { holdStill, type LawName, LAWS } from './lane/laws.ts';
+export { SLICE_MS } from './lane/loop-yield.ts';
 export { type Learner, Learning } from './lane/learning.ts';
 export {
   applyChanges,

@@ -14,7 +14,8 @@ function setUp(count) {
   }
   const settlements = new Settlements({
     ack: (message, allUpTo) => settle(message, 'ack', allUpTo),
-    reject: (message, requeue) => settle(message, requeue ? 'requeue' : 'drop'),
+    nack: (message, allUpTo, requeue) => settle(message, `nack and ${requeue ? 'requeue' : 'drop'}`, allUpTo),
+    reject: (message, requeue) => settle(message, `reject and ${requeue ? 'requeue' : 'drop'}`),
   });
   return { settlements, fates, frames };
 }
@@ -29,7 +30,15 @@ test('acks of one turn go as one frame', async () => {
 test('in any order, each message is settled once and as asked, and no other is', () => {
   const step = fc.record({
     tag: fc.integer({ min: 1, max: 5 }),
-    how: fc.constantFrom('ack', 'ack', 'requeue', 'drop'),
+    how: fc.constantFrom(
+      'ack',
+      'ack',
+      'ack',
+      'nack and requeue',
+      'nack and drop',
+      'reject and requeue',
+      'reject and drop',
+    ),
     endsTurn: fc.boolean(),
   });
   const property = fc.property(fc.uniqueArray(step, { selector: ({ tag }) => tag, maxLength: 5 }), (steps) => {

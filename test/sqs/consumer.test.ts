@@ -203,3 +203,67 @@ test.for([
 ])('%o is refused', ([options, message]) => {
   expect(() => setUp(0, options)).toThrow(message);
 });
+
+test('a FIFO URL may end in a slash, and its group waits for a handler that has timed out', async () => {
+  const [starts, signals] = [[], []];
+  const handleMessage = (_, { signal }) => (
+    starts.push(world.clock.now()), signals.push(signal), world.clock.sleep(5000)
+  );
+  const group = ['a', 'b', 'c'].map((id) => ({
+    MessageId: id,
+    ReceiptHandle: id,
+    Attributes: { MessageGroupId: 'one' },
+  }));
+  const ReceiveMessage = () => world.clock.sleep(100).then(() => ({ Messages: group.splice(0) }));
+  const options = { queueUrl: `${queueUrl}.fifo/`, batchSize: 3, handleMessage, handleMessageTimeout: 50 };
+  const world = setUp(0, options, { ReceiveMessage });
+  await world.clock.advance(4000);
+  expect([starts.length, signals[0].aborted, world.named('timeout_error').length]).toEqual([1, true, 1]);
+  expect(world.sent('ChangeMessageVisibilityBatch')).toEqual([]);
+  await world.clock.advance(2000);
+  expect(world.sent('ChangeMessageVisibilityBatch')).toMatchObject([{ Entries: { length: 2 } }]);
+});
+
+test('a message is extended though the first reading of the queue failed', async () => {
+  let readings = 0;
+  const GetQueueAttributes = () =>
+    world.clock.now() < 1000
+      ? (readings++, Promise.reject(awsError('InternalError', 500)))
+      : { Attributes: { VisibilityTimeout: '30' } };
+  const world = setUp(1, { handleMessage: never }, { GetQueueAttributes });
+  await world.clock.advance(29_000);
+  expect(readings).toBeGreaterThan(0);
+  expect(world.sent('ChangeMessageVisibilityBatch').length).toSatisfy((count) => count >= 2 && count <= 6);
+});
+
+test('a handler is aborted, with a warning, when SQS can hide its message no longer', async () => {
+  let signal;
+  const { clock, warnings } = setUp(1, {
+    visibilityTimeout: 7200,
+    handleMessage: (_, task) => ((signal = task.signal), never()),
+  });
+  await clock.advance(11.9 * 3_600_000);
+  expect(signal.aborted).toBe(false);
+  await clock.advance(0.1 * 3_600_000);
+  expect([signal.aborted, warnings.at(-1).message]).toEqual([true, expect.stringContaining('12 hours')]);
+});
+
+test('a delete is sent again after an expired token', async () => {
+  let calls = 0;
+  const DeleteMessageBatch = () => (calls++ === 0 ? Promise.reject(awsError('ExpiredToken', 403)) : {});
+  const { clock, named } = setUp(1, {}, { DeleteMessageBatch });
+  await clock.advance(5000);
+  expect([named('message_processed').length, calls]).toEqual([1, 2]);
+});
+
+test('a FIFO receive that fails is repeated under its own attempt id', async () => {
+  let calls = 0;
+  const ReceiveMessage = () =>
+    calls++ === 0 ? Promise.reject(awsError('InternalError', 500)) : world.clock.sleep(1000).then(() => ({}));
+  const world = setUp(0, { queueUrl: `${queueUrl}.fifo` }, { ReceiveMessage });
+  await world.clock.advance(10_000);
+  const [first, second, third] = world
+    .sent('ReceiveMessage')
+    .map(({ ReceiveRequestAttemptId }) => ReceiveRequestAttemptId);
+  expect([second === first, third === first]).toEqual([true, false]);
+});

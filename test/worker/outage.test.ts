@@ -77,3 +77,18 @@ it.each([
   await world.clock.advance(30_000);
   expect(source.reports).toHaveLength(count);
 });
+
+it.each([
+  ['comes back last', (jobs, job) => jobs.push(job)],
+  ['never comes back', () => {}],
+])('under enforce, a dead endpoint whose job %s holds up healthy jobs for less than 30 s', async (_, putBack) => {
+  const { clock, queue, start } = setUp();
+  const postpone = async (job, ms) => void clock.after(ms, () => putBack(source.jobs, job), true);
+  const source = queue({ postpone }, 1).add(200);
+  const done = [];
+  const handler = ({ id }) =>
+    clock.sleep(50).then(() => (id < 150 ? Promise.reject(httpError(503)) : done.push(clock.now())));
+  start(source, { mode: 'enforce', concurrency: 10, handler });
+  await clock.advance(300_000);
+  expect(done[49]).toBeLessThan(30_000);
+});

@@ -153,11 +153,10 @@ export class LimitControl {
   }
 
   #setPace(): void {
-    const { gates, settings, isEnforcing, law, bounds } = this.#lane;
-    gates.setRates(
-      settings.rate,
-      (isEnforcing && bounds.tried === undefined ? law?.advice.perSecond : undefined) ?? Infinity,
-    );
+    const { gates, settings, isEnforcing, law, bounds, feeder } = this.#lane;
+    const advised = (isEnforcing && bounds.tried === undefined ? law?.advice.perSecond : undefined) ?? Infinity;
+    const least = law?.advice.boundBy === 'quota' ? 0 : (feeder.leastTrialRate?.() ?? 0);
+    gates.setRates(settings.rate, Math.max(advised, least));
   }
 
   #decide(explanation: Explanation): void {

@@ -12,7 +12,7 @@ import type { Returns } from './returns.ts';
 import type { SafeSource } from './safe-source.ts';
 
 /** A handler that outlives its `timeoutMs` by this much is taken to hang for good. */
-const HUNG = { timeouts: 10, leastMs: 60_000 };
+export const hungAfterMs = (timeoutMs: number): number => Math.max(60_000, 10 * timeoutMs);
 
 /** Says what becomes of a job whose run has ended: it is reported, unless an outage excuses it. */
 export class Failures<Job, Value> {
@@ -45,7 +45,7 @@ export class Failures<Job, Value> {
       held.timer?.clear();
       this.#send(held, result, slot.running ? undefined : delayMs);
     };
-    held.wait(clock, Math.max(HUNG.leastMs, HUNG.timeouts * timeoutMs), send);
+    held.wait(clock, hungAfterMs(timeoutMs), send);
     slot.whenStopped(send);
   }
 

@@ -9,6 +9,7 @@ import {
   type LaneOptions,
   pickLaneOptions,
   type PollCounts,
+  SLICE_MS,
   sumReports,
 } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
@@ -27,19 +28,17 @@ export interface Member {
   close(options: CloseOptions): Promise<CloseReport>;
 }
 
-/** A source that answers at once never lets the event loop turn, so after this long or this many polls it must. */
-const BURST_MS = 10;
-const BURST_POLLS = 256;
-/** The timer that proves a turn is due well before that, so that a loop which does turn never waits for it. */
-const TURN_MS = 5;
 /** A queue that has not answered for this long counts as out of reach. */
 const UNANSWERED_MS = 10_000;
+/** An outage may be only a run of jobs for one dead endpoint, so this many are tried at this rate to get past it. */
+const TRIALS = { jobs: 500, perSecond: 12 };
 
 const isSame = (key: string, a: unknown, b: unknown): boolean => (Array.isArray(a) ? isDeepStrictEqual(a, b) : a === b);
 
 /** Feeds one lane from the workers that share its name. */
 export class WorkerGroup implements Feeder {
   readonly fetches = true;
+  readonly sliceMs = SLICE_MS;
   readonly lane: Lane;
   readonly counts = { delivered: 0, empty: 0, failed: 0 };
   lastPollFailed = false;
@@ -49,8 +48,6 @@ export class WorkerGroup implements Feeder {
   readonly #onClose: () => void;
   #members: readonly Member[] = [];
   #closing = false;
-  #burstPolls = 0;
-  #burstEndsAt = Infinity;
 
   constructor(hub: Hub, options: LaneOptions, onClose: () => void) {
     this.#options = pickLaneOptions(options);
@@ -94,6 +91,12 @@ export class WorkerGroup implements Feeder {
     return sum;
   }
 
+  leastTrialRate(): number {
+    // The lane asks while it is being made.
+    const refusals = this.lane?.outage?.refusals ?? Infinity;
+    return refusals < TRIALS.jobs && this.waiting() > 0 ? TRIALS.perSecond : 0;
+  }
+
   polls(): PollCounts {
     return { ...this.counts };
   }
@@ -121,24 +124,6 @@ export class WorkerGroup implements Feeder {
   review(now: number): void {
     this.lane.wake(now);
     if (this.waiting() === 0 && !this.#members.some((member) => member.wantsSlot(now))) this.lane.withdraw();
-  }
-
-  /** True if polls must wait for the event loop to turn; a wake follows. */
-  mustYield(now: number): boolean {
-    return this.#burstPolls >= BURST_POLLS || now > this.#burstEndsAt;
-  }
-
-  /** Only a poll that delivers is followed by another without a timer between them. */
-  noteDelivery(now: number): void {
-    this.counts.delivered++;
-    if (this.#burstPolls++ > 0) return;
-    this.#burstEndsAt = now + BURST_MS;
-    const turned = (): void => {
-      this.#burstPolls = 0;
-      this.#burstEndsAt = Infinity;
-      this.lane.wake();
-    };
-    this.lane.clock.after(TURN_MS, turned, true);
   }
 
   async close(options: CloseOptions): Promise<CloseReport> {

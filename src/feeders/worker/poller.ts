@@ -161,8 +161,8 @@ export class Poller<Job, Value> implements Idler {
   }
 
   takeSlots(now: number): void {
-    const { group, queue } = this.#parts;
-    if (!this.wantsSlot(now) || group.mustYield(now)) return;
+    const { queue } = this.#parts;
+    if (!this.wantsSlot(now)) return;
     if (this.#schedule.expected === 0 && this.#owed === 0 && !this.#prompted) return this.#pollIdle(now);
     do {
       const slot = this.#lane.reserve(now);
@@ -257,7 +257,7 @@ export class Poller<Job, Value> implements Idler {
     const now = clock.now();
     this.answeredAt = now;
     group.lastPollFailed = false;
-    if (batch.length > 0) group.noteDelivery(now);
+    if (batch.length > 0) group.counts.delivered++;
     else group.counts.empty++;
     if (batch.length > count) {
       const message = `A poll of "${name}" for ${count} brought ${batch.length} jobs. The surplus runs next or is handed back.`;

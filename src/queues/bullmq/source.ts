@@ -35,6 +35,7 @@ export class BullSource implements Source<Attempt> {
   /** Under a global concurrency, Redis answers as if the queue were empty. */
   readonly holdsBack = true;
   readonly renewEveryMs: () => number | undefined;
+  readonly deadlineMs: () => number | undefined;
   readonly handBack?: (attempt: Attempt) => Promise<unknown>;
   /** False while paused or closing: a long poll that wakes then must claim nothing. */
   mayClaim = true;
@@ -59,11 +60,12 @@ export class BullSource implements Source<Attempt> {
 
   constructor(worker: Worker, disconnect: () => Promise<unknown>, startUnrun: (attempt: Attempt) => Promise<unknown>) {
     this.#startUnrun = startUnrun;
-    const { skipLockRenewal, lockRenewTime } = worker.opts;
+    const { skipLockRenewal, lockRenewTime, lockDuration } = worker.opts;
     this.#worker = worker;
     this.#counts = countsOf(worker);
     this.#disconnect = disconnect;
     this.renewEveryMs = () => (skipLockRenewal ? undefined : lockRenewTime);
+    this.deadlineMs = () => (skipLockRenewal ? lockDuration : undefined);
     if ('moveToWait' in Job.prototype) this.handBack = (attempt) => this.#track(attempt.handBack());
   }
 

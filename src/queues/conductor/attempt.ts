@@ -85,6 +85,11 @@ export class Attempt {
     return this.#task;
   }
 
+  /** A workflow may override its task's definition. */
+  get retries(): number {
+    return this.#task.workflowTask?.retryCount ?? this.#task.taskDefinition?.retryCount ?? 0;
+  }
+
   /** True once a report has been made that puts the task back in its queue. */
   get askedForCallback(): boolean {
     return this.#askedForCallback;

@@ -25,13 +25,13 @@ export const SHORT_WAIT_MS = 50;
 const LONGEST_QUERY = 4000;
 
 /** Heartbeats and depths are asked for again after 5 s, and the next must not share the fate of one that hangs. */
-const ROUTINE = { channel: 'upkeep', patienceMs: 4500 } as const;
+const ROUTINE = { channel: 'upkeep', cutOffMs: 4500 } as const;
 const UPKEEP = { channel: 'upkeep' } as const;
 
 /** What a server, or a gateway before it, answers for a route that it does not have. */
 const NO_SUCH_ROUTE = new Set([404, 405, 410, 501]);
 
-type Route = Pick<Request, 'channel' | 'waitMs' | 'patienceMs'>;
+type Route = Pick<Request, 'channel' | 'waitMs' | 'cutOffMs'>;
 
 const TASKS = z.array(z.looseObject({ taskId: z.string(), workflowInstanceId: z.string() }));
 const TASK_STATE = z.object({ status: z.string(), pollCount: z.number() });
@@ -84,8 +84,8 @@ export class ConductorClient {
   }
 
   /** An update that changes nothing when it is repeated. */
-  async renew(body: string, patienceMs: number): Promise<void> {
-    await this.#call('/tasks', { channel: 'updates', method: 'POST', body, patienceMs });
+  async renew(body: string, cutOffMs: number): Promise<void> {
+    await this.#call('/tasks', { channel: 'updates', method: 'POST', body, cutOffMs });
   }
 
   stateOf(taskId: string): Promise<{ status: string; pollCount: number }> {

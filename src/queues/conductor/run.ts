@@ -64,8 +64,10 @@ function classifierOver(own: Classify | undefined): Classify {
 
 function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions, requestTimeoutMs: number): Worker {
   const { name, reportRetryMs, outageGraceMs, onReportFailed } = options;
-  const { pollInterval, pollTimeout, paused, classify } = plan.settings;
+  const { pollInterval, pollTimeout, paused, classify, mode, minConcurrency = 1 } = plan.settings;
   return createWorker({
+    // As in the SDK, tasks of a type run one at a time unless the user says otherwise, or asks for a limit that adapts.
+    concurrency: mode === 'enforce' ? undefined : minConcurrency,
     ...pickLaneOptions(plan.settings),
     ...connectQueue(shared, plan),
     name: name === undefined ? plan.queue.taskType : `${name}/${plan.queue.taskType}`,

@@ -93,7 +93,15 @@ export function connectQueue(
     // Closing cuts a heartbeat short, which is no fault.
     heartbeat: () => heartbeat().catch((error: unknown) => (closed ? undefined : Promise.reject(error))),
     report: (attempt, result) => report(client, attempt, result),
-    handBack: (attempt) => client.update(attempt.handBack()),
+    handBack: (attempt, aborted) =>
+      aborted && attempt.task.retryCount >= attempt.retries
+        ? report(client, attempt, aborted)
+        : client.update(attempt.handBack()),
+    deadlineMs({ task }) {
+      const unrenewed = settings.leaseExtendEnabled === false && task.responseTimeoutSeconds;
+      return 1000 * Math.min(unrenewed || Infinity, task.taskDefinition?.timeoutSeconds || Infinity);
+    },
+    hasRetries: (attempt, result) => attempt.retries > 0 && isRetryable(result),
     postpone: async (attempt, delayMs, result) => isRetryable(result) && client.update(attempt.handBack(delayMs)),
     renew: (attempt) =>
       client.renew(attempt.renewal(), RENEWAL_TIMEOUT_PART * renewalMs(attempt)).then(() => attempt.noteRenewal()),

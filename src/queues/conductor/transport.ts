@@ -28,7 +28,7 @@ export interface Request {
   /** How long the server was asked to hold the request. */
   readonly waitMs?: number | undefined;
   /** For a request that is repeated anyway: it is cut off after this long, and until then its repeats share it. */
-  readonly patienceMs?: number | undefined;
+  readonly cutOffMs?: number | undefined;
 }
 
 export interface Reply {
@@ -50,14 +50,14 @@ export class Transport {
   }
 
   send(request: Request): Promise<Reply> {
-    const { patienceMs } = request;
-    if (patienceMs === undefined) return this.#send(request);
+    const { cutOffMs } = request;
+    if (cutOffMs === undefined) return this.#send(request);
     const key = JSON.stringify(request);
     const underWay = this.#joinable.get(key);
     if (underWay) return underWay;
     const late = new AbortController();
-    const giveUp = (): void => late.abort(new Error(`no answer came within ${Math.round(patienceMs)} ms`));
-    const cancel = this.#clock.after(patienceMs, giveUp, true);
+    const giveUp = (): void => late.abort(new Error(`no answer came within ${Math.round(cutOffMs)} ms`));
+    const cancel = this.#clock.after(cutOffMs, giveUp, true);
     const reply = this.#send(request, late.signal).finally(() => {
       cancel();
       this.#joinable.delete(key);

@@ -18,7 +18,8 @@ export interface ConductorTask {
   domain?: string;
   outputData?: Record<string, unknown>;
   responseTimeoutSeconds?: number;
-  taskDefinition?: { name: string; timeoutSeconds: number; totalTimeoutSeconds: number };
+  taskDefinition?: { name: string; timeoutSeconds: number; totalTimeoutSeconds: number; retryCount?: number };
+  workflowTask?: { retryCount?: number };
   externalInputPayloadStoragePath?: string;
 }
 

@@ -9,6 +9,7 @@ export interface PgBossJob<Data = unknown> {
   data: Data;
   expireInSeconds: number;
   retryCount: number;
+  retryLimit: number;
   startedOn: Date;
   /** Aborted when the job expires or loses its heartbeat, by `timeoutMs`, and by a close that times out. */
   signal: AbortSignal;

@@ -24,7 +24,7 @@ interface Methods {
 }
 
 /** Jobs of one fetch, which therefore have one `startedOn`. */
-export type Batch = readonly [PgBossJob, ...PgBossJob[]];
+export type Batch = readonly [PgBossJob, ...PgBossJob[]] & { readonly fetchedAt?: number };
 
 /** Counting further would cost the database more than the figure is worth. */
 const MOST_COUNTED = 10_000;
@@ -32,6 +32,8 @@ const MOST_COUNTED = 10_000;
 const UNIQUE_VIOLATION = '23505';
 /** A boss keeps its schema and tables to itself, so the table is read from the statement that claims jobs. */
 const CLAIMED_TABLE = /\bUPDATE\s+(\S+)\s+j\s+SET\b/;
+/** How that statement picks waiting jobs, and the same for those that have never run. */
+const [WAITING, NEW] = [/(?<=\s|\bj\.)state < 'active'/, "state < 'retry'"];
 /** How pg-boss's statements name the jobs to settle. */
 const IDS = '$2::uuid[]';
 const UNKNOWN_STATEMENT = new Error('This statement cannot be limited to one attempt.');
@@ -55,14 +57,14 @@ export class Queue {
   }
 
   /** Versions 10 and 11 answer a database's error with no jobs, so the error is caught on its way there. */
-  async fetch(batchSize: number, options: object, mayRepeat = true): Promise<PgBossJob[]> {
+  async fetch(batchSize: number, options: object, onlyNew: boolean, mayRepeat = true): Promise<PgBossJob[]> {
     const errors: unknown[] = [];
     let statements = 0;
     const executeSql: Db['executeSql'] = async (text, values) => {
       statements++;
       try {
         this.#table = CLAIMED_TABLE.exec(text)?.[1] ?? this.#table;
-        if (this.#table !== undefined) return await this.#query(text, values);
+        if (this.#table !== undefined) return await this.#query(onlyNew ? text.replace(WAITING, NEW) : text, values);
         throw new FlyballError('FLYBALL_PG_BOSS_RELEASE', 'This release of pg-boss fetches in an unknown way.');
       } catch (error) {
         errors.push(error);
@@ -79,7 +81,7 @@ export class Queue {
     if (errors.length > 0 && !isConflict(errors[0])) throw errors[0];
     // It crossed another fetch on one singleton key or group, while others may be free.
     const isCrossed = errors.length > 0 || statements > 1;
-    return isCrossed && mayRepeat ? this.fetch(batchSize, options, false) : [];
+    return isCrossed && mayRepeat ? this.fetch(batchSize, options, onlyNew, false) : [];
   }
 
   complete(batch: Batch, output: unknown): Promise<unknown> {

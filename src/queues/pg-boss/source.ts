@@ -7,14 +7,18 @@ import type { Batch, Queue } from './queue.ts';
 
 /** Two heartbeats in a row may be lost before the job is. */
 const BEATS_PER_LEASE = 3;
+/** A job that falls due again goes ahead of all that are newer. So for this long after one is postponed, new ones come first. */
+const FRESH_FIRST_MS = 2000;
 const HEARTBEAT_LOST = 'FLYBALL_PG_BOSS_NOT_ACTIVE';
 
 export const intervalMsOf = ({ pollingIntervalSeconds = 2 }: PgBossOptions<never>): number =>
   1000 * pollingIntervalSeconds;
 
-function inBatches(jobs: PgBossJob[], size: number): Batch[] {
+const expirySecondsOf = (batch: Batch): number[] => batch.map((job) => Math.max(1, Number(job.expireInSeconds)));
+
+function inBatches(jobs: PgBossJob[], size: number, fetchedAt: number): Batch[] {
   const starts = Array.from({ length: Math.ceil(jobs.length / size) }, (_, index) => index * size);
-  return starts.map((start) => jobs.slice(start, start + size) as unknown as Batch);
+  return starts.map((start) => Object.assign(jobs.slice(start, start + size), { fetchedAt }) as unknown as Batch);
 }
 
 function settleEach(queue: Queue, batch: Batch, results: unknown): Promise<unknown> {
@@ -49,28 +53,44 @@ async function settle(queue: Queue, batch: Batch, result: Result, perJobResults:
   }
 }
 
-export function sourceOf(queue: Queue, options: PgBossOptions<never>, onClose: () => void): Source<Batch> {
+export function sourceOf(
+  queue: Queue,
+  options: PgBossOptions<never>,
+  clock: Clock,
+  onClose: () => void,
+): Source<Batch> {
   const { batchSize = 1, heartbeatRefreshSeconds, perJobResults = false } = options;
   const fetchOptions = fetchOptionsOf(options);
   let inbox: Inbox<Batch> | undefined;
+  let postponedAt = -Infinity;
   return {
     // Singleton policies and group limits do.
     holdsBack: true,
     backlogEveryMs: 5000,
     attachInbox: (given) => (inbox = given),
     async poll({ count }) {
-      const jobs = await queue.fetch(count * batchSize, fetchOptions);
+      const fetch = (onlyNew: boolean): Promise<PgBossJob[]> => queue.fetch(count * batchSize, fetchOptions, onlyNew);
+      const fresh = clock.now() - postponedAt < FRESH_FIRST_MS ? await fetch(true) : [];
+      const jobs = fresh.length > 0 ? fresh : await fetch(false);
       // Under a policy, a short fetch does not show that the queue is empty. And pg-boss's idle waits do not grow.
       const isShort = jobs.length > 0 && jobs.length < count * batchSize;
       inbox?.pollIn(isShort ? 0 : intervalMsOf(options));
-      return inBatches(jobs, batchSize);
+      return inBatches(jobs, batchSize, clock.now());
     },
     backlog: async () => (await queue.countDue()) / batchSize,
     report: (batch, result) => settle(queue, batch, result, perJobResults),
-    async handBack(batch) {
+    deadlineMs: (batch) => 1000 * Math.min(...expirySecondsOf(batch)),
+    async handBack(batch, aborted) {
+      // pg-boss fails what outlasts its stop, so a job on its last attempt does not run again.
+      const isLast = batch.some(({ retryCount, retryLimit }) => retryCount >= retryLimit);
+      if (aborted && isLast) return settle(queue, batch, aborted, false);
       if (!(await queue.putBack(batch, 0))) throw new Error("the queue's policy has no room for another waiting job");
     },
-    postpone: async (batch, delayMs, result) => !result.ok && queue.putBack(batch, delayMs),
+    hasRetries: (batch) => batch.every(({ retryLimit }) => retryLimit > 0),
+    async postpone(batch, delayMs, result) {
+      postponedAt = clock.now();
+      return !result.ok && queue.putBack(batch, delayMs);
+    },
     renewEveryMs(batch) {
       const seconds = Math.min(...batch.map((job) => Number(Reflect.get(job, 'heartbeatSeconds')) || Infinity));
       return seconds < Infinity ? 1000 * (heartbeatRefreshSeconds ?? seconds / BEATS_PER_LEASE) : undefined;
@@ -86,7 +106,7 @@ export function sourceOf(queue: Queue, options: PgBossOptions<never>, onClose: (
 
 /** As pg-boss's `work` does, it stops waiting for a handler whose jobs have expired, or that outlasts a close. */
 export function runBatch(batch: Batch, task: Task, handler: PgBossHandler<PgBossJob>, clock: Clock): Promise<unknown> {
-  const seconds = Math.max(1, ...batch.map(({ expireInSeconds }) => Number(expireInSeconds)));
+  const seconds = Math.max(...expirySecondsOf(batch));
   const { signal } = task;
   const ending = new AbortController();
   let cancel: (() => void) | undefined;
@@ -96,7 +116,7 @@ export function runBatch(batch: Batch, task: Task, handler: PgBossHandler<PgBoss
       reject(error);
       ending.abort(error);
     };
-    cancel = clock.after(1000 * seconds, expire, true);
+    cancel = clock.after(batch.fetchedAt! + 1000 * seconds - clock.now(), expire, true);
     signal.addEventListener('abort', () => {
       if (Object(signal.reason).code === 'FLYBALL_CLOSED') reject(signal.reason);
       ending.abort(signal.reason);

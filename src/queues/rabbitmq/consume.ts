@@ -10,7 +10,6 @@ import {
   type RabbitConnection,
   type RabbitHandler,
   type RabbitOptions,
-  REQUEUE_DELAY_MS,
 } from './options.ts';
 import { RabbitSource } from './source.ts';
 
@@ -40,11 +39,14 @@ export function consumeRabbit(
     ...pickLaneOptions(options),
     ...POLLING,
     // A report lasts as long as its requeue is delayed.
-    requestTimeoutMs: REQUEST_TIMEOUT_MS + (options.requeueDelayMs ?? REQUEUE_DELAY_MS),
+    requestTimeoutMs: REQUEST_TIMEOUT_MS + (options.requeueDelayMs ?? 0),
     outageGraceMs,
     ...pricing(options, ({ delivery }: Job) => delivery.message),
     source: new RabbitSource(broker, queue, options, hub.clock, (): Lane => lane),
-    handler: (job, task) => (channel ? job.runUntilSettled(handler, task) : handler(job.delivery.message, task)),
+    handler(job, task) {
+      job.hasRun = true;
+      return channel ? job.runUntilSettled(handler, task) : handler(job.delivery.message, task);
+    },
   });
   if (channel) redirectSettlements(channel);
   return worker;

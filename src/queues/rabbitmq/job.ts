@@ -2,6 +2,7 @@ import type { ConsumeMessage } from 'amqplib';
 import type { Task } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
+import { Timer } from '../../support/timer.ts';
 import type { AckingChannel, RabbitHandler } from './options.ts';
 import type { Delivery } from './session.ts';
 import type { Settlement } from './settlements.ts';
@@ -13,6 +14,9 @@ const JOB = Symbol('flyball job');
 export class Job {
   readonly delivery: Delivery;
   how: Settlement | undefined = undefined;
+  hasRun = false;
+  /** Set if it goes back in the hope that another consumer fares better. */
+  isForOthers = false;
   /** Resolves when a requeue that was delayed has been sent. */
   delayed: Promise<void> | undefined = undefined;
   readonly #clock: Clock;
@@ -27,14 +31,14 @@ export class Job {
     this.#requeueDelayMs = requeueDelayMs;
     this.#beforeSettling = beforeSettling;
     // A copy of the message still has the same `fields`.
-    Object.defineProperty(delivery.message.fields, JOB, { value: this });
+    Object.defineProperty(delivery.message.fields, JOB, { value: this, configurable: true });
   }
 
   static of(message: Partial<ConsumeMessage> | undefined): Job | undefined {
     return message?.fields && Reflect.get(message.fields, JOB);
   }
 
-  /** The first call decides. A requeued message comes straight back, so one that fails again waits first. */
+  /** The first call decides. A requeued message comes straight back, so one that fails again may wait first. */
   settle(how: Settlement, atOnce = false): void {
     if (this.how !== undefined) return;
     this.how = how;
@@ -44,12 +48,13 @@ export class Job {
       this.#beforeSettling();
       session.settle(this.delivery, how);
     };
-    if (how !== 'requeue' || atOnce || !message.fields.redelivered) return send();
+    if (!how.endsWith('requeue') || atOnce || this.#requeueDelayMs === 0 || !message.fields.redelivered) return send();
     this.delayed = new Promise((resolve) => {
-      const cancel = this.#clock.after(this.#requeueDelayMs, () => this.hurry(), true);
+      const timer = new Timer(this.#clock, () => this.hurry(), true);
+      timer.set(this.#requeueDelayMs);
       this.#endDelay = () => {
         this.#endDelay = undefined;
-        cancel();
+        timer.clear();
         resolve(send());
       };
     });
@@ -89,15 +94,16 @@ export function redirectSettlements(channel: AckingChannel): void {
     job?.settle(how);
     return job !== undefined;
   };
-  const refusal = (requeue: boolean | undefined): Settlement => (requeue === undefined || requeue ? 'requeue' : 'drop');
+  const refusal = (verb: 'nack' | 'reject', requeue = true): Settlement =>
+    `${verb} and ${requeue ? 'requeue' : 'drop'}`;
   const [ack, nack, reject] = [channel.ack.bind(channel), channel.nack.bind(channel), channel.reject.bind(channel)];
   channel.ack = (message, allUpTo) => {
     if (!settle(message, 'ack', allUpTo)) ack(message, allUpTo);
   };
   channel.nack = (message, allUpTo, requeue) => {
-    if (!settle(message, refusal(requeue), allUpTo)) nack(message, allUpTo, requeue);
+    if (!settle(message, refusal('nack', requeue), allUpTo)) nack(message, allUpTo, requeue);
   };
   channel.reject = (message, requeue) => {
-    if (!settle(message, refusal(requeue), false)) reject(message, requeue);
+    if (!settle(message, refusal('reject', requeue), false)) reject(message, requeue);
   };
 }

@@ -5,7 +5,6 @@ import { CONSUMER_RULES, type ConsumerOptions } from '../../feeders/worker/optio
 
 /** AMQP counts a prefetch in 16 bits. */
 export const MOST_PREFETCH = 65_535;
-export const REQUEUE_DELAY_MS = 1000;
 
 /** What amqplib's `connect` takes, for a connection that is reopened when lost; or what it returns, which is only lent. */
 export type RabbitConnection = string | Options.Connect | { createChannel(): Promise<Channel> };
@@ -20,7 +19,7 @@ export interface RabbitOptions extends ConsumerOptions<ConsumeMessage> {
   channel?: AckingChannel | undefined;
   /** Whether a message whose handler throws goes back to the queue, rather than to the dead letters. Default true. */
   requeue?: boolean | ((message: ConsumeMessage, error: unknown) => boolean) | undefined;
-  /** The wait before a message that was delivered before is requeued again. Default 1,000. */
+  /** The wait before a message that was delivered before is requeued again. Default 0. */
   requeueDelayMs?: number | undefined;
   /** Runs on each new channel before it consumes, to declare the queue and its bindings. */
   setup?: ((channel: Channel) => unknown) | undefined;

@@ -2,11 +2,14 @@ import { randomUUID } from 'node:crypto';
 import type { EventEmitter } from 'node:events';
 import type { Channel, ConsumeMessage } from 'amqplib';
 import type { Clock } from '../../support/clock.ts';
+import { Timer } from '../../support/timer.ts';
 import { MOST_PREFETCH, type RabbitOptions } from './options.ts';
 import { type Settlement, Settlements } from './settlements.ts';
 
 /** How long an added consumer waits for its slot to be reserved again, before it is retired. */
 const RETIRE_MS = 20;
+/** A broker has taken in a settlement within this long. */
+const SETTLING_MS = 200;
 
 interface Consumer {
   readonly tag: string;
@@ -25,8 +28,10 @@ export interface SessionListener {
   /** How many consumers it may keep. There is one more for a moment while the first is replaced. */
   readonly mostConsumers: number;
   delivered(delivery: Delivery): void;
-  /** The broker has cancelled a consumer. */
-  cancelled(): void;
+  /** What a new consumer needs beside the user's `arguments`. */
+  moreArguments(): object | undefined;
+  /** The broker has cancelled a consumer, as when its queue is gone or it has timed out. */
+  cancelled(lost: Delivery[]): void;
   /** The channel has closed, so the broker has requeued whatever was not settled. */
   ended(lost: Delivery[], cause: unknown): void;
 }
@@ -40,6 +45,10 @@ export class Session {
   isOpen = true;
   /** True once a consumer other than the first has had a message. */
   servesAdded = false;
+  /** How many consumers it has started, and how many of those the broker has cancelled or confirmed as cancelled. */
+  readonly #counts = { started: 0, ended: 0 };
+  /** When a cancelled consumer's message was last settled. */
+  #releasedAt = -Infinity;
   readonly #channel: Channel;
   readonly #settlements: Settlements;
   readonly #queue: string;
@@ -55,7 +64,7 @@ export class Session {
   /** It is retired only by `shrink`, so an auto-delete queue always has a consumer. */
   #first: Consumer | undefined = undefined;
   #prefetch = 0;
-  #cancelSweep: (() => void) | undefined = undefined;
+  readonly #sweeping: Timer;
   #stopping: Promise<unknown> | undefined = undefined;
   #room = 0;
 
@@ -66,6 +75,7 @@ export class Session {
     this.#options = options;
     this.#clock = clock;
     this.#listener = listener;
+    this.#sweeping = new Timer(clock, () => this.#sweep(), true);
     let cause: unknown = new Error('its channel closed');
     const note = (error: unknown): unknown => (cause = error);
     // A channel that goes down with its connection is not told why.
@@ -75,7 +85,7 @@ export class Session {
     channel.once('close', () => {
       connection.off('error', note);
       this.isOpen = false;
-      this.#cancelSweep?.();
+      this.#sweeping.clear();
       listener.ended([...this.#unsettled], cause);
     });
   }
@@ -87,6 +97,21 @@ export class Session {
 
   get hasAdded(): boolean {
     return this.#consumers.size > 1;
+  }
+
+  /**
+   * Call it before asking for the queue's number of consumers. The function returned says from that number whether
+   * some are not its own, or nothing if a change that the broker may not have seen leaves that in doubt.
+   */
+  beginCount(): (consumerCount: number) => boolean | undefined {
+    const [{ ended }, since] = [this.#counts, this.#clock.now() - SETTLING_MS];
+    return (consumerCount) => {
+      const holders = new Set(Array.from(this.#unsettled, ({ consumer }) => consumer));
+      const cancelled = [...holders].filter((one) => !this.#consumers.has(one) && !this.#retiring.has(one)).length;
+      // A quorum queue counts a cancelled consumer for as long as that holds messages, and a classic one does not.
+      const own = this.#counts.started - ended + (consumerCount < cancelled ? 0 : cancelled);
+      return this.#releasedAt > since ? undefined : consumerCount > own;
+    };
   }
 
   /** Deliveries up to and including this one that are not settled yet. */
@@ -134,15 +159,18 @@ export class Session {
     const isGone = !this.#consumers.has(consumer) && !this.#retiring.has(consumer);
     if (isGone || (this.#isStanding(consumer) && !this.#retiring.has(consumer))) return this.#send(delivery, how);
     this.#withheld.set(delivery, { how, since: this.#clock.now() });
-    this.#cancelSweep ??= this.#clock.after(RETIRE_MS, () => this.#sweep(), true);
+    if (!this.#sweeping.isSet) this.#sweeping.set(RETIRE_MS);
   }
 
-  /** Cancels every consumer. What is delivered already can still be settled. */
-  stop(): Promise<unknown> {
+  /** Cancels every consumer until the next `open`. What is delivered already can still be settled. */
+  suspend(): Promise<unknown> {
     // Those with room go first, since they still bring messages.
     const consumers = [...this.#consumers].sort((a, b) => a.unsettled - b.unsettled);
-    this.#stopping ??= Promise.all(consumers.map((consumer) => this.#cancel(consumer)));
-    return this.#stopping;
+    return Promise.all(consumers.map((consumer) => this.#cancel(consumer)));
+  }
+
+  stop(): Promise<unknown> {
+    return (this.#stopping ??= this.suspend());
   }
 
   /** The broker answers a close only after the settlements before it. */
@@ -182,11 +210,13 @@ export class Session {
     const consumer = { tag: `${this.#options.consumerTag ?? 'flyball'}-${randomUUID()}`, prefetch, unsettled: 0 };
     this.#consumers.add(consumer);
     this.#room += prefetch;
+    this.#counts.started++;
     return consumer;
   }
 
   async #consume(consumer: Consumer): Promise<void> {
-    const { exclusive, priority, arguments: extra } = this.#options;
+    const { exclusive, priority, arguments: given } = this.#options;
+    const extra = { ...given, ...this.#listener.moreArguments() };
     const options = { consumerTag: consumer.tag, exclusive, priority, arguments: extra };
     const isNew = this.#prefetch !== consumer.prefetch;
     this.#prefetch = consumer.prefetch;
@@ -201,7 +231,8 @@ export class Session {
     if (message === null) {
       this.#forget(consumer);
       this.#sendWithheld(consumer);
-      return this.#listener.cancelled();
+      this.#counts.ended++;
+      return this.#listener.cancelled([...this.#unsettled].filter((one) => one.consumer === consumer));
     }
     const delivery = { message, session: this, consumer };
     consumer.unsettled++;
@@ -216,6 +247,7 @@ export class Session {
     this.#withheld.delete(delivery);
     consumer.unsettled--;
     if (this.#consumers.has(consumer)) this.#room++;
+    else this.#releasedAt = this.#clock.now();
     this.#settlements.add(message, how);
   }
 
@@ -228,7 +260,7 @@ export class Session {
     for (const [{ consumer }, { since }] of this.#withheld) {
       if (now - since >= RETIRE_MS && this.#consumers.has(consumer)) void this.#cancel(consumer);
     }
-    this.#cancelSweep = this.#withheld.size > 0 ? this.#clock.after(RETIRE_MS, () => this.#sweep(), true) : undefined;
+    if (this.#withheld.size > 0) this.#sweeping.set(RETIRE_MS);
   }
 
   /** Settlements wait until the broker has answered, since each would bring the consumer another message. */
@@ -241,6 +273,7 @@ export class Session {
       // The channel has closed.
     }
     this.#retiring.delete(consumer);
+    this.#counts.ended++;
     this.#sendWithheld(consumer);
   }
 

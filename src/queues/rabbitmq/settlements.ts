@@ -1,6 +1,7 @@
 import type { Channel, ConsumeMessage } from 'amqplib';
 
-export type Settlement = 'ack' | 'requeue' | 'drop';
+/** From RabbitMQ 4.3, only a reject counts toward a quorum queue's delivery limit. */
+export type Settlement = 'ack' | `${'nack' | 'reject'} and ${'requeue' | 'drop'}`;
 
 /** Sends a channel's settlements. Acks of one turn go as one frame where they can, since each frame costs a write. */
 export class Settlements {
@@ -17,8 +18,9 @@ export class Settlements {
   add(message: ConsumeMessage, how: Settlement): void {
     this.#count++;
     this.#highest = Math.max(this.#highest, message.fields.deliveryTag);
-    // From RabbitMQ 4.3, only a reject counts toward a quorum queue's delivery limit.
-    if (how !== 'ack') unlessClosing(() => this.#channel.reject(message, how === 'requeue'));
+    const requeue = how.endsWith('requeue');
+    if (how.startsWith('nack')) unlessClosing(() => this.#channel.nack(message, false, requeue));
+    else if (how !== 'ack') unlessClosing(() => this.#channel.reject(message, requeue));
     else if (this.#acks.push(message) === 1) process.nextTick(() => this.flush());
   }
 

@@ -172,9 +172,9 @@ class Consumer extends EventEmitter<Emitted> {
       this.#lane.name = WorkerRegistry.of(hub).freeName(options.queueUrl.split('/').findLast(Boolean) ?? 'sqs');
     }
     const queue = new Queue(this.#sqs, options, clock);
+    const around = { announce: this.#announce, clock };
     const source = new SqsSource(queue, options, {
-      announce: this.#announce,
-      clock,
+      ...around,
       // A controller's close comes this way too.
       closing: () => {
         if (this.#current !== run) return;
@@ -191,10 +191,7 @@ class Consumer extends EventEmitter<Emitted> {
       outageGraceMs,
       source,
       ...pricing(options, ({ messages }: Job) => messages),
-      handler: (job, task) => {
-        for (const message of job.messages) this.#announce('message_received', message);
-        return runJob(job, task, options, clock);
-      },
+      handler: (job, task) => runJob(job, task, options, around),
       onReportFailed: ({ job, error }) => source.reportFailed(job, error),
     });
     const run = { worker, queue };

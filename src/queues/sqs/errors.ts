@@ -5,7 +5,8 @@ import type { SqsConsumerOptions } from './options.ts';
 
 /** The receipt is no longer good: the message has been released, deleted or given to another. */
 const STALE = new Set(['ReceiptHandleIsInvalid', 'MessageNotInflight', 'InvalidParameterValue']);
-const THROTTLED = new Set(['RequestThrottled', 'ThrottlingException', 'KmsThrottled', 'OverLimit']);
+/** Throttling passes, and the SDK renews its credentials and corrects its clock. */
+const PASSING = /Throttl|OverLimit|Expired|Token|UnrecognizedClient|Signature|Skewed|RequestTimeout/;
 /** After these, as after a 403, sqs-consumer waits for `authenticationErrorTimeout`. */
 const BARRED = new Set([
   'CredentialsProviderError',
@@ -47,7 +48,7 @@ export const isBarred = (error: SQSError): boolean => error.statusCode === 403 |
 
 /** True if the same request would be refused again. */
 export const isRefusal = (error: unknown): boolean =>
-  error instanceof SQSError && error.fault === 'client' && !hasCode(error, THROTTLED);
+  error instanceof SQSError && error.fault === 'client' && !PASSING.test(error.code ?? '');
 
 export class HandlerTimeout extends Error {
   override name = 'TimeoutError';

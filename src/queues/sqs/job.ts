@@ -2,7 +2,9 @@ import type { Message } from '@aws-sdk/client-sqs';
 import type { Task } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { inBackground, within } from '../../support/within.ts';
-import { HandlerTimeout } from './errors.ts';
+import { hungAfterMs } from '../../feeders/worker/failures.ts';
+import { handlerError, HandlerTimeout } from './errors.ts';
+import type { Announce } from './events.ts';
 import { isFifo, type SqsConsumerOptions } from './options.ts';
 
 /** What one receive brought. */
@@ -22,13 +24,15 @@ export interface Job {
   hiddenAt: number;
   /** What the handler acknowledged and is not yet deleted. */
   acknowledged: Message[];
+  /** Messages that are extended no more, because the handler has deleted them or set their visibility itself. */
+  released: Message[];
   ranMs: number;
   /** Set once the messages go back to the queue, so that no extension hides them again. */
   returned: boolean;
 }
 
 export function jobOf(messages: Message[], behind: Message[], receipt: Receipt, hiddenAt: number): Job {
-  return { messages, behind, receipt, hiddenAt, acknowledged: [], ranMs: 0, returned: false };
+  return { messages, behind, receipt, hiddenAt, acknowledged: [], released: [], ranMs: 0, returned: false };
 }
 
 export function jobsOf(messages: Message[], options: SqsConsumerOptions, at: number): Job[] {
@@ -44,19 +48,45 @@ export function jobsOf(messages: Message[], options: SqsConsumerOptions, at: num
   return [...groups.values()];
 }
 
-async function callHandler({ messages }: Job, task: Task, options: SqsConsumerOptions, clock: Clock): Promise<unknown> {
-  const { handleMessage, handleMessageBatch, handleMessageTimeout } = options;
+export interface Surroundings {
+  readonly announce: Announce;
+  readonly clock: Clock;
+}
+
+async function callHandler(
+  { messages }: Job,
+  task: Task,
+  options: SqsConsumerOptions,
+  { clock, announce }: Surroundings,
+): Promise<unknown> {
+  const { handleMessage, handleMessageBatch, handleMessageTimeout: timeoutMs } = options;
+  const message = messages[0] as Message;
   if (handleMessageBatch) return handleMessageBatch([...messages], task);
-  const handled = Promise.resolve(handleMessage?.(messages[0] as Message, task));
+  if (!timeoutMs) return handleMessage?.(message, task);
+  const timeout = new AbortController();
+  task.signal.addEventListener('abort', () => timeout.abort(task.signal.reason));
+  const handled = Promise.resolve(handleMessage?.(message, { spent: task.spent, signal: timeout.signal }));
   // Unlike the lane's `timeoutMs`, this frees the slot of a handler that never ends.
-  if (!handleMessageTimeout || (await within(inBackground(clock), handleMessageTimeout, handled))) return handled;
-  throw new HandlerTimeout(`Message handler timed out after ${handleMessageTimeout}ms: Operation timed out.`);
+  if (await within(inBackground(clock), timeoutMs, handled)) return handled;
+  const error = new HandlerTimeout(`Message handler timed out after ${timeoutMs}ms: Operation timed out.`);
+  timeout.abort(error);
+  announce('timeout_error', handlerError(error, messages, false), message);
+  // Nothing of its group may start beside it.
+  if (isFifo(options)) await within(inBackground(clock), hungAfterMs(timeoutMs), Promise.allSettled([handled]));
+  throw error;
 }
 
 /** Runs the handler, and notes on the job what it acknowledged. */
-export async function runJob(job: Job, task: Task, options: SqsConsumerOptions, clock: Clock): Promise<unknown> {
+export async function runJob(
+  job: Job,
+  task: Task,
+  options: SqsConsumerOptions,
+  around: Surroundings,
+): Promise<unknown> {
+  const { clock, announce } = around;
+  for (const message of job.messages) announce('message_received', message);
   const startedAt = clock.now();
-  const value = await callHandler(job, task, options, clock);
+  const value = await callHandler(job, task, options, around);
   job.ranMs = clock.now() - startedAt;
   const { alwaysAcknowledge, strictReturn } = options;
   if (value === null && strictReturn && !alwaysAcknowledge) {

@@ -101,4 +101,4 @@ export function checkSqsOptions(options: SqsConsumerOptions): void {
   }
 }
 
-export const isFifo = ({ queueUrl }: SqsConsumerOptions): boolean => queueUrl.endsWith('.fifo');
+export const isFifo = ({ queueUrl }: SqsConsumerOptions): boolean => /\.fifo\/*($|[?#])/.test(queueUrl);

@@ -10,8 +10,9 @@ import {
   type SQSClient,
 } from '@aws-sdk/client-sqs';
 import type { Clock } from '../../support/clock.ts';
-import { SQSError } from './errors.ts';
+import { isRefusal, SQSError } from './errors.ts';
 import { isFifo, type SqsConsumerOptions } from './options.ts';
+import { extensions } from './own-visibility.ts';
 
 /** The SDK has no timeout by default, so requests to a dead peer would use up its sockets. These end before the worker tries again. */
 const TIMEOUT_MS = { receive: 45_000, other: 25_000 };
@@ -27,8 +28,9 @@ const entriesOf = (messages: readonly Message[]): { Id: string; ReceiptHandle: s
 /** Adds the attributes that the consumer itself needs, to whichever of the two lists is in use. */
 function attributesOf(options: SqsConsumerOptions): Partial<ReceiveMessageRequest> {
   const { attributeNames = [], messageSystemAttributeNames = [], messageAttributeNames } = options;
+  const ours = ['SentTimestamp', 'MessageGroupId', 'ApproximateReceiveCount'];
   const withOurs = <Name>(names: Name[]): Name[] =>
-    names.includes('All' as Name) ? names : [...new Set([...names, 'SentTimestamp', 'MessageGroupId'] as Name[])];
+    names.includes('All' as Name) ? names : [...new Set([...names, ...ours] as Name[])];
   const isLegacy = attributeNames.length > 0 && messageSystemAttributeNames.length === 0;
   return {
     AttributeNames: isLegacy ? withOurs(attributeNames) : attributeNames,
@@ -44,6 +46,8 @@ export class Queue {
   readonly #clock: Clock;
   readonly #receives = new Set<AbortController>();
   readonly #others = new Set<AbortController>();
+  /** The attempt ids of FIFO receives that failed. Each receive takes one, so they are at most the pollers. */
+  readonly #unanswered: string[] = [];
   #isCutOff = false;
 
   constructor(sqs: SQSClient, options: SqsConsumerOptions, clock: Clock) {
@@ -54,17 +58,23 @@ export class Queue {
 
   async receive(count: number, waitSeconds: number): Promise<Message[]> {
     const options = this.#options;
+    // A receive that is repeated under its id gets the same messages, rather than leave their groups blocked.
+    const attemptId = isFifo(options) ? (this.#unanswered.shift() ?? randomUUID()) : undefined;
     const command = new ReceiveMessageCommand({
       QueueUrl: options.queueUrl,
       MaxNumberOfMessages: count,
       WaitTimeSeconds: waitSeconds,
       VisibilityTimeout: options.visibilityTimeout,
-      // If the SDK repeats the request, it gets the same messages rather than leave their groups blocked.
-      ReceiveRequestAttemptId: isFifo(options) ? randomUUID() : undefined,
+      ReceiveRequestAttemptId: attemptId,
       ...attributesOf(options),
     });
     const send: Send<{ Messages?: Message[] | undefined }> = (how) => this.#sqs.send(command, how);
-    return (await this.#request('SQS receive message failed', send, [], this.#receives)).Messages ?? [];
+    try {
+      return (await this.#request('SQS receive message failed', send, [], this.#receives)).Messages ?? [];
+    } catch (error) {
+      if (attemptId && !isRefusal(error)) this.#unanswered.push(attemptId);
+      throw error;
+    }
   }
 
   delete(messages: readonly Message[]): Promise<EntryErrors> {
@@ -72,28 +82,29 @@ export class Queue {
     return this.#batch('SQS delete message failed', (how) => this.#sqs.send(command, how), messages);
   }
 
-  /** Fails with the first message's error, if any has one. */
-  async hideFor(seconds: number, messages: readonly Message[]): Promise<void> {
+  tryHiding(seconds: number, messages: readonly Message[]): Promise<EntryErrors> {
     const Entries = entriesOf(messages).map((entry) => ({ ...entry, VisibilityTimeout: seconds }));
     const command = new ChangeMessageVisibilityBatchCommand({ QueueUrl: this.#options.queueUrl, Entries });
-    const errors = await this.#batch(
-      'Error changing visibility timeout',
-      (how) => this.#sqs.send(command, how),
-      messages,
-    );
-    const error = errors.find(Boolean);
+    extensions.add(command);
+    return this.#batch('Error changing visibility timeout', (how) => this.#sqs.send(command, how), messages);
+  }
+
+  /** Fails with the first message's error, if any has one. */
+  async hideFor(seconds: number, messages: readonly Message[]): Promise<void> {
+    const error = (await this.tryHiding(seconds, messages)).find(Boolean);
     if (error) throw error;
   }
 
-  async describe(): Promise<{ waiting: number; leaseSeconds: number }> {
+  async describe(): Promise<{ waiting: number; leaseSeconds: number; mostReceives: number }> {
     const command = new GetQueueAttributesCommand({
       QueueUrl: this.#options.queueUrl,
-      AttributeNames: ['ApproximateNumberOfMessages', 'VisibilityTimeout'],
+      AttributeNames: ['ApproximateNumberOfMessages', 'VisibilityTimeout', 'RedrivePolicy'],
     });
     const { Attributes } = await this.#request('SQS GetQueueAttributes failed', (how) => this.#sqs.send(command, how));
     return {
       waiting: Number(Attributes?.ApproximateNumberOfMessages),
       leaseSeconds: Number(Attributes?.VisibilityTimeout),
+      mostReceives: Number(JSON.parse(Attributes?.RedrivePolicy || '{}').maxReceiveCount ?? Infinity),
     };
   }
 

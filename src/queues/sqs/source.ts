@@ -1,12 +1,10 @@
 import type { Message } from '@aws-sdk/client-sqs';
 import type { Result } from '../../core/index.ts';
-import type { Clock } from '../../support/clock.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import type { Inbox, PollRequest, Source } from '../../feeders/worker/index.ts';
 import { Deletes } from './deletes.ts';
 import { handlerError, HandlerTimeout, isBarred, isRefusal, isStale, SQSError } from './errors.ts';
-import type { Announce } from './events.ts';
-import { type Job, jobOf, jobsOf } from './job.ts';
+import { type Job, jobOf, jobsOf, type Surroundings } from './job.ts';
 import {
   isFifo,
   LONGEST_LEASE_SECONDS,
@@ -14,6 +12,7 @@ import {
   MOST_IN_BATCH,
   type SqsConsumerOptions,
 } from './options.ts';
+import { setByProgram } from './own-visibility.ts';
 import type { Queue } from './queue.ts';
 
 /** Two extensions in a row may be lost before the lease is. */
@@ -24,12 +23,12 @@ const DELETE_WAIT = { part: 0.04, mostMs: 250 };
 const CAREFUL_MS = 60_000;
 /** The first receive needs the queue's attributes too, and shares a reading that is younger than this. */
 const READING_MS = 5000;
+/** While the visibility timeout is unknown, it is asked for again this often. */
+const UNKNOWN_LEASE_MS = 500;
 const AUTHENTICATION_WAIT_MS = 10_000;
 
 /** The consumer, as its source sees it. */
-export interface SourceOwner {
-  readonly announce: Announce;
-  readonly clock: Clock;
+export interface SourceOwner extends Surroundings {
   closing(): void;
 }
 
@@ -45,8 +44,10 @@ export class SqsSource implements Source<Job> {
   #inbox: Inbox<Job> | undefined = undefined;
   #leaseSeconds: number | undefined;
   #reading: { readonly at: number; readonly depth: Promise<number> } | undefined = undefined;
+  #mostReceives = Infinity;
   #mayDescribe = true;
   #carefulUntil = -Infinity;
+  #isFirstReceive = true;
   #closing = false;
 
   constructor(queue: Queue, options: SqsConsumerOptions, owner: SourceOwner) {
@@ -93,27 +94,47 @@ export class SqsSource implements Source<Job> {
     const at = this.#owner.clock.now();
     if (this.#reading && at - this.#reading.at < READING_MS) return this.#reading.depth;
     this.#reading = { at, depth: this.#mayDescribe ? this.#describe() : Promise.resolve(0) };
+    this.#reading.depth.catch(() => this.#mayDescribe && (this.#reading = undefined));
     return this.#reading.depth;
   }
 
   renewEveryMs(): number | undefined {
+    if (this.#leaseSeconds === undefined && this.#mayDescribe) return UNKNOWN_LEASE_MS;
     if (!this.#leaseSeconds) return undefined;
     return 1000 * Math.min(this.#leaseSeconds / RENEWALS_PER_LEASE, this.#options.heartbeatInterval || Infinity);
   }
 
+  deadlineMs(): number {
+    return 1000 * (LONGEST_LEASE_SECONDS - LONGEST_WAIT_SECONDS);
+  }
+
   async renew(job: Job): Promise<void> {
-    const now = this.#owner.clock.now();
+    const { clock, announce } = this.#owner;
+    // The worker warns of a failed reading.
+    if (this.#leaseSeconds === undefined) await this.backlog().catch(() => {});
+    const [now, leaseSeconds] = [clock.now(), this.#leaseSeconds];
+    // A job that came while the timeout was unknown is brought here more often than it needs.
+    if (!leaseSeconds || now - job.hiddenAt < this.renewEveryMs()! / 2) return;
     // AWS refuses an extension that would pass its bound, rather than shorten it.
-    const leftSeconds = LONGEST_LEASE_SECONDS - LONGEST_WAIT_SECONDS - Math.ceil((now - job.receipt.at) / 1000);
-    if (job.returned || leftSeconds <= 0) return;
-    const messages = [...job.messages, ...job.behind];
+    const seconds = Math.min(leaseSeconds, Math.floor((job.receipt.at + this.deadlineMs() - now) / 1000));
+    const lose = (): void => this.#inbox?.lose([job], new Error('SQS hides no message for more than 12 hours'));
+    if (seconds < leaseSeconds) clock.after(1000 * Math.max(0, seconds), lose, true);
+    job.released.push(...job.messages.filter(({ ReceiptHandle }) => setByProgram.delete(ReceiptHandle)));
+    const messages = [...job.messages, ...job.behind].filter((message) => !job.released.includes(message));
+    if (job.returned || seconds <= 0 || messages.length === 0) return;
     try {
-      await this.#queue.hideFor(Math.min(this.#leaseSeconds ?? 0, leftSeconds), messages);
+      const errors = await this.#queue.tryHiding(seconds, messages);
+      // A batch's handler may delete its messages as it goes, and the rest are still ours.
+      const stale = this.#options.handleMessageBatch ? messages.filter((_, index) => isStale(errors[index])) : [];
+      const isPartly = stale.length > 0 && stale.length < messages.length;
+      const error = errors.find((one) => one && !(isPartly && isStale(one)));
+      if (error) throw error;
+      job.released.push(...stale);
       job.hiddenAt = now;
     } catch (error) {
       // It crossed the delete.
       if (job.returned || job.ranMs > 0) return;
-      this.#owner.announce('error', error as Error, this.#subjectOf(job));
+      announce('error', error as Error, this.#subjectOf(job));
       // A refusal for any other reason, such as a missing permission, must not abort the handler.
       throw isStale(error) ? error : new Error((error as Error).message, { cause: error });
     }
@@ -146,8 +167,14 @@ export class SqsSource implements Source<Job> {
     await this.#queue.hideFor(0, [...job.messages, ...job.behind]);
   }
 
-  mayRerun(_job: Job, result: Result): boolean {
-    return !result.ok;
+  hasRetries(): boolean {
+    return this.#mostReceives > 1;
+  }
+
+  /** SQS keeps a failed message by itself, until its last receive. A handler that has timed out may still be running. */
+  mayRerun({ messages }: Job, result: Result): boolean {
+    if (result.ok || result.error instanceof HandlerTimeout) return false;
+    return messages.some(({ Attributes }) => Number(Attributes?.ApproximateReceiveCount) >= this.#mostReceives);
   }
 
   isFinal(error: unknown): boolean {
@@ -175,7 +202,8 @@ export class SqsSource implements Source<Job> {
     const options = this.#options;
     const { handleMessageBatch, batchSize = 1, waitTimeSeconds = LONGEST_WAIT_SECONDS } = options;
     // The worker warns of a failed reading, and messages flow without it.
-    if (this.#leaseSeconds === undefined) await this.backlog().catch(() => {});
+    if (this.#isFirstReceive) await this.backlog().catch(() => {});
+    this.#isFirstReceive = false;
     await options.preReceiveMessageCallback?.();
     if (this.#closing) return [];
     // A receive that does not wait asks only some of SQS's servers.
@@ -191,7 +219,8 @@ export class SqsSource implements Source<Job> {
 
   async #describe(): Promise<number> {
     try {
-      const { waiting, leaseSeconds } = await this.#queue.describe();
+      const { waiting, leaseSeconds, mostReceives } = await this.#queue.describe();
+      this.#mostReceives = mostReceives;
       this.#leaseSeconds = this.#options.visibilityTimeout ?? leaseSeconds;
       return waiting;
     } catch (error) {
@@ -209,7 +238,7 @@ export class SqsSource implements Source<Job> {
     const error = handlerError(thrown, job.messages, handleMessageBatch !== undefined);
     job.returned = true;
     if (handleMessageBatch) announce('error', error, job.messages);
-    else announce(thrown instanceof HandlerTimeout ? 'timeout_error' : 'processing_error', error, job.messages[0]!);
+    else if (!(thrown instanceof HandlerTimeout)) announce('processing_error', error, job.messages[0]!);
     try {
       const seconds =
         typeof terminate === 'function' ? atOnce('terminateVisibilityTimeout', terminate(job.messages)) : terminate;
