@@ -369,3 +369,32 @@ test('handlers that never wait still let timers run', async () => {
   await rig.clock.advance(5000);
   expect(rig.snapshot().outcomes.success).toBe(100);
 });
+
+describe('after the group has dropped it', () => {
+  async function swapped() {
+    const stored = [0, 1].map((partition) => ({ ...idOf(partition), offset: 0, metadata: '' }));
+    const rig = createRig({}, { readCommits: async (ids) => ids.map(({ partition }) => stored[partition]) });
+    rig.deliver(numbered(3));
+    for (const offset of [0, 1]) await rig.finish(offset);
+    await rig.engine.revoke([idOf(0)], 'lost');
+    rig.calls.length = 0;
+    rig.assign(1, { offset: 0 });
+    rig.deliver([0, 1, 2].map((offset) => recordAt(offset, offset, 1)));
+    await rig.clock.advance(2500);
+    return { ...rig, stored };
+  }
+
+  test('it commits what it finished in a partition that has moved, and waits for the same of one that it gains', async () => {
+    const { commits, running, stored, clock } = await swapped();
+    expect([commits, running()]).toEqual([[{ ...idOf(0), offset: 2, metadata: '' }], []]);
+    stored[1] = { ...stored[1], offset: 2 };
+    await clock.advance(1000);
+    expect(running()).toEqual([2]);
+  });
+
+  test('it starts without a commit that never comes', async () => {
+    const { running, clock } = await swapped();
+    await clock.advance(13_000);
+    expect(running()).toEqual([0, 1, 2]);
+  });
+});

@@ -114,7 +114,11 @@ async function simulate(seed, faults) {
       if (!arrives || !reported) throw new Error('planned');
     }
     const setPaused = ({ partition }, paused) => Object.assign(member.leases.get(logs[partition]) ?? {}, { paused });
-    member.engine = openEngine({ ...options, controller, batchSize, batchHandler, deadLetter }, { commit, setPaused });
+    const readCommits = (ids) => clock.sleep(below(20)).then(() => ids.map(({ partition }) => logs[partition].commit));
+    member.engine = openEngine(
+      { ...options, controller, batchSize, batchHandler, deadLetter },
+      { commit, setPaused, readCommits },
+    );
     everyone.push(member);
     return member;
   }

@@ -1,12 +1,13 @@
 import { inBackground, within } from '../../support/within.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { Lane } from '../../core/index.ts';
-import type { Commit, LogClient } from './log.ts';
+import { type Commit, isSameCommit, type LogClient } from './log.ts';
 import type { Partition } from './partition.ts';
 
 /** How long a rebalance or a close waits for its commit. */
 const LAST_COMMIT_MS = 5000;
 const ROUTINE_COMMIT_MS = 15_000;
+const SLOW_COMMIT_MS = 4000;
 /** A commit or two fail in any rebalance. */
 const FAILURES_WORTH_A_WARNING = 3;
 
@@ -14,6 +15,9 @@ const FAILURES_WORTH_A_WARNING = 3;
 export class Committer {
   /** True from the first warning that commits fail until one succeeds. */
   isFailing = false;
+  /** When a commit last went unanswered for long, or could not be made at all. */
+  blockedAt = -Infinity;
+  #routineAt = 0;
   readonly #lane: Lane;
   readonly #client: LogClient;
   readonly #maxMetadataBytes: number;
@@ -28,6 +32,9 @@ export class Committer {
 
   /** Commits what has changed, unless the commit before is still under way. */
   commitChanges(partitions: readonly Partition[]): void {
+    const now = this.#lane.clock.now();
+    if (this.#routine === undefined) this.#routineAt = now;
+    else if (now - this.#routineAt >= SLOW_COMMIT_MS) this.blockedAt = now;
     this.#routine ??= within(inBackground(this.#lane.clock), ROUTINE_COMMIT_MS, this.#send(partitions, false)).then(
       (inTime) => {
         if (!inTime) this.#warn(`The broker did not answer within ${ROUTINE_COMMIT_MS} ms.`, false);
@@ -48,8 +55,7 @@ export class Committer {
     const changed = new Map<Partition, Commit>();
     for (const partition of partitions) {
       const commit = partition.toCommit(this.#maxMetadataBytes);
-      const { stored } = partition;
-      if (commit === undefined || (commit.offset === stored?.offset && commit.metadata === stored.metadata)) continue;
+      if (commit === undefined || isSameCommit(commit, partition.stored)) continue;
       changed.set(partition, commit);
       // Even a commit that fails may have been written.
       partition.stored = undefined;

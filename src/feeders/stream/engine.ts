@@ -6,6 +6,7 @@ import {
   hubOf,
   type Lane,
   type LaneOptions,
+  SLICE_MS,
 } from '../../core/index.ts';
 import { inBackground, within } from '../../support/within.ts';
 import type { ErrorCode } from '../../support/error-codes.ts';
@@ -40,6 +41,7 @@ const DISCONNECT_MS = 5000;
 export class Engine implements Feeder, LogSink {
   readonly fetches = true;
   readonly retries = true;
+  readonly sliceMs = SLICE_MS;
   readonly lane: Lane;
   readonly partitions = new Map<string, Partition>();
   /** Resolves after a close, and rejects if a fault ended the work. */
@@ -54,7 +56,7 @@ export class Engine implements Feeder, LogSink {
   /** Each is called whenever work ends. */
   readonly #watchers = new Set<() => void>();
   readonly #partings = new Set<Promise<void>>();
-  readonly #handovers = new Handovers();
+  readonly #handovers: Handovers;
   readonly #drain: Drain;
   readonly #tickTimer: Timer;
   #isPaused = false;
@@ -72,6 +74,7 @@ export class Engine implements Feeder, LogSink {
     this.#runner = new Runner(this.lane, settings, this.#scheduler, () => this.#progressed());
     this.#intake = new Intake(this.lane, settings, this.#client, this.partitions);
     this.#committer = new Committer(this.lane, this.#client, settings.maxMetadataBytes);
+    this.#handovers = new Handovers(hub.clock, this.#client, this.#committer);
     this.#monitor = new PartitionMonitor(this.lane, this.partitions);
     this.closed = new Promise((resolve, reject) => {
       this.#onClosed = () => (this.#fault ? reject(this.#fault.error) : resolve());
@@ -123,16 +126,23 @@ export class Engine implements Feeder, LogSink {
   assign(assignments: readonly Assignment[]): void {
     this.#troubledUntil = -Infinity;
     void this.revoke(assignments, 'lost');
+    const assigned: Partition[] = [];
     for (const assignment of assignments) {
       if (!this.#isSafe(assignment, assignment.offset)) continue;
       const { finished, fault } = assignment.offset < 0 ? { finished: [] } : decodeMetadata(assignment);
       const partition = new Partition(assignment, this.#handovers.recall(assignment, finished));
       this.partitions.set(partition.name, partition);
+      assigned.push(partition);
       if (this.#drain.hasBegun) partition.state = 'gone';
       if (fault === undefined) continue;
       const message = `The metadata committed for ${partition.name} ${fault}, so every record from offset ${assignment.offset} on runs, even if it ran before.`;
       this.#warn('FLYBALL_BAD_METADATA', message);
     }
+    this.#handovers.exchange(assigned, this.partitions, (partition) => {
+      this.#scheduler.appended(partition, 0);
+      this.#runner.pump();
+      this.#intake.review();
+    });
     this.#monitor.rebalanced();
     this.#intake.review();
   }
@@ -219,6 +229,7 @@ export class Engine implements Feeder, LogSink {
       if (this.partitions.get(partition.name) === partition) this.partitions.delete(partition.name);
     }
     for (const partition of own) this.#handovers.keep(partition);
+    if (parting === 'lost') this.#committer.blockedAt = this.lane.clock.now();
     const commit = parting === 'lost' ? undefined : this.#committer.commitLast(own, parting === 'orderly');
     this.#runner.abandon(new FlyballError('FLYBALL_REVOKED', `"${this.lane.name}" no longer reads this partition.`));
     this.#monitor.rebalanced();

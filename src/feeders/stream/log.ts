@@ -37,6 +37,8 @@ export interface LogClient {
   start(): void;
   /** Settles as the broker answers. */
   commit(commits: readonly Commit[]): Promise<void>;
+  /** The last commits of any partitions. */
+  readCommits?(partitions: readonly PartitionId[]): Promise<Assignment[]>;
   /** Must not throw. It is told again and again, changed or not, so that no order of events can leave a pause behind. */
   setPaused(partition: PartitionId, paused: boolean): void;
   /** Leaves the group. */
@@ -70,3 +72,6 @@ export interface Surroundings {
 export type Connect = (sink: LogSink, surroundings: Surroundings) => LogClient;
 
 export const nameOf = ({ topic, partition }: PartitionId): string => `${topic}[${partition}]`;
+
+export const isSameCommit = (commit: Commit, other: Commit | undefined): boolean =>
+  commit.offset === other?.offset && commit.metadata === other.metadata;

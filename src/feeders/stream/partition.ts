@@ -2,7 +2,7 @@ import type { Price } from '../../core/index.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import { type Assignment, type Commit, type LogRecord, nameOf, type PartitionId } from './log.ts';
 import { type Checkpoint, encodeMetadata, type Range } from './metadata.ts';
-import { type Hole, Progress } from './progress.ts';
+import { finishedInEither, type Hole, Progress } from './progress.ts';
 
 function sizeOf({ key, value, headers }: LogRecord): number {
   let bytes = (key?.length ?? 0) + (value?.length ?? 0);
@@ -52,6 +52,8 @@ export class Partition implements Linked<Partition> {
   /** `leaving` starts nothing, but still counts what finishes. */
   state: 'owned' | 'leaving' | 'gone' = 'owned';
   paused = false;
+  /** True while it starts and commits nothing, because its last owner may yet commit. */
+  isAwaited = false;
   /** Fetched and unfinished. */
   records = 0;
   bytes = 0;
@@ -101,10 +103,17 @@ export class Partition implements Linked<Partition> {
     return this.#rewinds.length > rewindsBefore;
   }
 
+  /** Passes over what a later commit names as finished. */
+  stopAwaiting(later: Checkpoint | undefined): void {
+    const own = this.#progress.checkpoint();
+    if (later) this.#progress = new Progress({ offset: own.offset, finished: finishedInEither(own, later) });
+    this.isAwaited = false;
+  }
+
   /** False if the backlog is empty, or its first record must wait for earlier ones to finish. */
   canOpen(maxMetadataLength: number): boolean {
     const entry = this.backlog.first;
-    if (entry === undefined) return false;
+    if (entry === undefined || this.isAwaited) return false;
     if (this.#isRewind(entry)) return this.#progress.oldestHole === undefined;
     return this.#progress.hasRoomFor(entry.record.offset, maxMetadataLength);
   }
@@ -132,6 +141,7 @@ export class Partition implements Linked<Partition> {
 
   /** What has finished; nothing until the position is known. */
   checkpoint(): Checkpoint | undefined {
+    if (this.isAwaited) return undefined;
     if (this.backlog.size === 0) this.#progress.advance(this.#fetchedTo);
     const checkpoint = this.#progress.checkpoint();
     if (checkpoint.offset < 0) return undefined;

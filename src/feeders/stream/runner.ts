@@ -15,9 +15,6 @@ import type { Entry, Partition } from './partition.ts';
 import { hasFailed, Retries, type RetryOwner } from './retries.ts';
 import type { Scheduler } from './scheduler.ts';
 
-/** Handlers that never wait would run through the whole buffer in one turn of the event loop, past any heartbeat. */
-const TURN_MS = 25;
-
 /** Gives the scheduler's records to the handler as slots allow, and takes the results back. */
 export class Runner implements FlightOwner, RetryOwner {
   /** Lifts a contracted target. */
@@ -32,7 +29,6 @@ export class Runner implements FlightOwner, RetryOwner {
   readonly #flights = new LinkedList<Flight>();
   #holding = false;
   #refused = false;
-  #turnOverdueAt = Infinity;
 
   /** `onProgress` is called whenever work has ended, one way or another. */
   constructor(lane: Lane, settings: StreamSettings, scheduler: Scheduler, onProgress: () => void) {
@@ -61,7 +57,7 @@ export class Runner implements FlightOwner, RetryOwner {
     if (this.#holding) return;
     this.#holding = true;
     const lane = this.#lane;
-    for (let time = now; this.#scheduler.hasReady && time <= this.#turnOverdueAt && this.#hasShortfall(); ) {
+    for (let time = now; this.#scheduler.hasReady && this.#hasShortfall(); ) {
       const slot = this.#reserve(this.#scheduler.next!, time);
       if (slot === undefined) break;
       this.#launch(slot, time);
@@ -160,16 +156,7 @@ export class Runner implements FlightOwner, RetryOwner {
     const flight = new Flight(entries, slots, this);
     this.#flights.push(flight);
     this.running += entries.length;
-    if (this.#turnOverdueAt === Infinity) this.#expectTurn(now);
     flight.start(this.#settings.handle, now);
-  }
-
-  #expectTurn(now: number): void {
-    this.#turnOverdueAt = now + 2 * TURN_MS;
-    this.#lane.clock.after(TURN_MS, () => {
-      this.#turnOverdueAt = Infinity;
-      this.pump();
-    });
   }
 
   #land(flight: Flight): void {

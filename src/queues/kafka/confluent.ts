@@ -214,7 +214,7 @@ export class ConfluentClient implements LogClient {
 
   async #assign(ids: readonly PartitionId[]): Promise<void> {
     this.#probeId ??= ids[0];
-    const assignments = ids.length === 0 ? [] : await this.#waits.persist(() => this.#readCommits(ids));
+    const assignments = ids.length === 0 ? [] : await this.#waits.persist(() => this.readCommits(ids));
     // Left to read the commits itself, librdkafka would not try again after a failure.
     const starts =
       assignments?.map(({ topic, partition, offset }) => ({ topic, partition, ...(offset >= 0 && { offset }) })) ?? ids;
@@ -238,7 +238,7 @@ export class ConfluentClient implements LogClient {
     else this.#consumer.unassign();
   }
 
-  async #readCommits(ids: readonly PartitionId[]): Promise<Assignment[]> {
+  async readCommits(ids: readonly PartitionId[]): Promise<Assignment[]> {
     const consumer = this.#consumer;
     const found = await promisify(consumer.committed.bind(consumer))(ids, REQUEST_MS);
     return found.map((commit) => {

@@ -75,8 +75,16 @@ export class KafkaJsClient implements LogClient {
     this.#starting = this.#run().catch((error: unknown) => this.#sink.fail(error));
   }
 
-  commit(commits: readonly Commit[]): Promise<void> {
-    return this.#consumer.commitOffsets(commits.map((commit) => ({ ...commit, offset: String(commit.offset) })));
+  async commit(commits: readonly Commit[]): Promise<void> {
+    const flows = this.#flows;
+    try {
+      await this.#consumer.commitOffsets(commits.map((commit) => ({ ...commit, offset: String(commit.offset) })));
+    } catch (error) {
+      // kafkajs notices that the group has dropped it only at its next heartbeat, which a stuck fetch holds up.
+      const { type, cause } = error as { type?: unknown; cause?: { type?: unknown } };
+      if ((type ?? cause?.type) === 'UNKNOWN_MEMBER_ID' && flows === this.#flows) void this.#part('lost');
+      throw error;
+    }
   }
 
   setPaused(id: PartitionId, paused: boolean): void {
@@ -148,7 +156,7 @@ export class KafkaJsClient implements LogClient {
       .filter((id) => !flows.has(nameOf(id)));
     for (const id of ids) this.#tell(id, true);
     const commits = await this.#waits.persist(
-      () => this.#readCommits(ids),
+      () => this.readCommits(ids),
       () => flows === this.#flows,
     );
     if (commits === undefined || flows !== this.#flows) return;
@@ -168,7 +176,7 @@ export class KafkaJsClient implements LogClient {
     if (flow.position >= 0) this.#consumer.seek({ ...flow.id, offset: String(flow.position) });
   }
 
-  async #readCommits(ids: readonly PartitionId[]): Promise<Assignment[]> {
+  async readCommits(ids: readonly PartitionId[]): Promise<Assignment[]> {
     if (ids.length === 0) return [];
     const admin = this.#connections.kafka.admin();
     try {
