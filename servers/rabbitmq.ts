@@ -45,7 +45,9 @@ export async function startRabbit(settings = ''): Promise<RabbitServer> {
     ERL_AFLAGS: '-kernel inet_dist_use_interface {127,0,0,1}',
     // The script then becomes the Erlang machine, so that a signal reaches it. Idle schedulers must not spin.
     RABBITMQ_ALLOW_INPUT: 'true',
-    RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: '-noinput +sbwt none +sbwtdcpu none +sbwtdio none',
+    // A consumer's timeout is looked at on each tick, by default once a minute.
+    RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS:
+      '-noinput +sbwt none +sbwtdcpu none +sbwtdio none -rabbit channel_tick_interval 100',
     RABBITMQ_NODENAME: 'rabbit@localhost',
     RABBITMQ_DIST_PORT: String(nodePort),
     RABBITMQ_CONFIG_FILE: join(home, 'rabbitmq.conf'),

@@ -25,7 +25,8 @@ function passes(name: string): boolean {
   args.push('--reporter=verbose', '--reporter=json', `--outputFile.json=${reports}/${name}.json`);
   if (file) args.push(file);
   if (test) args.push('--testNamePattern', test);
-  const env = { ...process.env, SERVER_SUITE: name };
+  // Each of Confluent's consumers keeps a thread of the pool busy.
+  const env = { ...process.env, SERVER_SUITE: name, UV_THREADPOOL_SIZE: '16' };
   return spawnSync(process.execPath, args, { cwd: root, env, stdio: 'inherit' }).status === 0;
 }
 

@@ -3,11 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { freePort, startChild } from '../../servers/support/index.ts';
+import { FULL } from '../support/full.ts';
+import { dropIn } from './drop-in.ts';
 
 const PROGRAM = fileURLToPath(new URL('program.js', import.meta.url));
 const CLI = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
 const CONCURRENCY = 4;
-const PATIENT = { timeout: 180_000, interval: 200 };
+const PATIENT = { timeout: 60_000, interval: 200 };
 
 export const range = (count) => Array.from({ length: count }, (_, id) => id);
 
@@ -64,10 +66,11 @@ async function setUp(driver, context, { jobs, attempts = 5, leaseSeconds = 120 }
  * - `adapter`: the URL of a module whose `startWorker(settings, handle, laneOptions)` gives `{ close, disconnect }`;
  * - `createQueue({ attempts, leaseSeconds })`, which gives `{ settings, add(ids), state() }`;
  * - `renews`: false if a lease cannot be extended;
- * - `excusesOutages`: false if every failure uses up an attempt.
+ * - `excusesOutages`: false if every failure uses up an attempt;
+ * - `isVariant`: true for a second kind of queue on the same adapter.
  */
 export function conformance(driver) {
-  const { renews = true, excusesOutages = true } = driver;
+  const { renews = true, excusesOutages = true, isVariant = false } = driver;
   describe.concurrent('conformance', () => {
     test('a killed worker loses nothing, and only what it held is repeated', async (context) => {
       const stage = await setUp(driver, context, { jobs: 40, leaseSeconds: 6 });
@@ -89,9 +92,10 @@ export function conformance(driver) {
       expect(stage.repeats()).toBe(0);
     });
 
-    test.for(['fixed', 'enforce'])('a downstream outage fails no job, in %s mode', async (mode, context) => {
+    const excusing = [{ mode: 'fixed', outageGraceMs: excusesOutages ? 600_000 : undefined }, { mode: 'enforce' }];
+    test.for(excusing)('a downstream outage fails no job, with %o', async (lane, context) => {
       const stage = await setUp(driver, context, { jobs: 24, attempts: excusesOutages ? 2 : 100, leaseSeconds: 6 });
-      await stage.expectAllDone(await stage.start({ outageMs: 4000, lane: { mode } }));
+      await stage.expectAllDone(await stage.start({ outageMs: 4000, lane }));
       expect(stage.repeats()).toBeGreaterThan(0);
       expect(stage.ledger('end')).toHaveLength(24);
     });
@@ -118,7 +122,7 @@ export function conformance(driver) {
       },
     );
 
-    test('the Nest module gives it its mode, and drains it', async (context) => {
+    test.runIf(FULL || !isVariant)('the Nest module gives it its mode, and drains it', async (context) => {
       const stage = await setUp(driver, context, { jobs: 8 });
       const worker = await stage.start({ nest: { mode: 'observe' }, slow: { id: 7, ms: [3000, 0] } });
       await context.expect.poll(() => stage.ledger('start'), PATIENT).toHaveLength(8);
@@ -126,7 +130,7 @@ export function conformance(driver) {
       expect([stage.ledger('end').length, await stage.state()]).toEqual([8, { left: 0, dead: 0 }]);
     });
 
-    test('flyball run shows its lane in the metrics, and drains it', async (context) => {
+    test.runIf(FULL || !isVariant)('flyball run shows its lane in the metrics, and drains it', async (context) => {
       const stage = await setUp(driver, context, { jobs: 8 });
       const port = await freePort();
       const worker = await stage.startInCli({ lane: { mode: 'observe' } }, port);
@@ -135,6 +139,7 @@ export function conformance(driver) {
       await stage.expectAllDone(worker);
     });
   });
+  describe('beside its native worker', { concurrent: false }, () => dropIn(driver));
 }
 
 /** These disturb the server, so each runs alone, for the drivers of all its kinds of queue at once. */

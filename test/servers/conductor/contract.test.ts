@@ -4,6 +4,7 @@ import { run } from '../../../servers/support/index.ts';
 import { contract, survivesRestart } from '../../conductor/contract.ts';
 import { gate, realStage } from '../../conductor/stage.ts';
 import { conformance, conformanceUnderFaults } from '../../conformance/suite.ts';
+import { FULL } from '../../support/full.ts';
 import { startProgram } from '../support.ts';
 import { driverOf } from './driver.ts';
 import { startGateway } from './gateway.ts';
@@ -11,7 +12,7 @@ import { startGateway } from './gateway.ts';
 // Most tests only wait, so they all run at once.
 vi.setConfig({ maxConcurrency: 32 });
 
-describe.for(['sqlite', 'postgres', 'redis'])('Conductor on %s', (backend) => {
+describe.for(FULL ? ['sqlite', 'postgres', 'redis'] : ['postgres'])('Conductor on %s', (backend) => {
   const payloadStore = backend === 'postgres';
   let server;
   beforeAll(async () => {
@@ -24,7 +25,7 @@ describe.for(['sqlite', 'postgres', 'redis'])('Conductor on %s', (backend) => {
     contract((context) => realStage(server.url, context), features);
   });
 
-  test.runIf(backend === 'redis')('runs the example', async ({ expect }) => {
+  test.runIf(backend === 'postgres')('runs the example', async ({ expect }) => {
     const env = { CONDUCTOR_SERVER_URL: server.url };
     expect(await run(process.execPath, ['examples/conductor.js'], { env })).toContain('Charged 200 orders.');
   });
@@ -49,7 +50,7 @@ describe.for(['sqlite', 'postgres', 'redis'])('Conductor on %s', (backend) => {
     await workers.close({ timeoutMs: 0 });
   });
 
-  test.runIf(backend === 'sqlite')(
+  test.runIf(backend === 'postgres')(
     'nothing keeps the process alive after a close, with the server frozen',
     async (context) => {
       const [stage, gateway] = [realStage(server.url, context), await startGateway(server.url)];

@@ -5,10 +5,16 @@ let serial = 0;
 /** For the conformance suite. Each job is a workflow of one task. */
 export const driverOf = (serverOf) => ({
   adapter: new URL('adapter.ts', import.meta.url),
+  jobScale: 0.2,
+  shortLeaseSeconds: 3,
   async createQueue({ attempts, leaseSeconds }) {
     const api = new ConductorApi(serverOf().url);
     const taskDefName = `conformance_${serial++}`;
-    const retries = { retryCount: attempts - 1, retryDelaySeconds: 0, responseTimeoutSeconds: leaseSeconds };
+    const retries = {
+      retryCount: Math.min(10, attempts - 1),
+      retryDelaySeconds: 0,
+      responseTimeoutSeconds: leaseSeconds,
+    };
     await api.define(taskDefName, [taskDefName], retries);
     const running = new Set();
     let dead = 0;

@@ -41,17 +41,21 @@ async function start(client, topic, options, config) {
   return consumer;
 }
 
-test('what finished while the broker was frozen does not run again', async () => {
-  const ledgers = [];
-  for (const client of CLIENTS) {
-    ledgers.push(
-      await consumeNumbers(broker.address, 20_000, await clientOptions(client, broker.address, { sessionMs: 6000 })),
-    );
-  }
-  await Promise.all(ledgers.map((ledger) => ledger.advances(2000)));
+test('what finished while the broker was frozen does not run again, even in another member', async () => {
+  const groups = CLIENTS.flatMap((client) => [1, 3].map((members) => ({ client, members })));
+  const ledgers = await Promise.all(
+    groups.map(async ({ client, members }) => {
+      const options = await clientOptions(client, broker.address, { sessionMs: 6000 });
+      const ledger = await consumeNumbers(broker.address, 18_000, options, members);
+      ledger.workMs = 100;
+      return ledger;
+    }),
+  );
+  await Promise.all(ledgers.map((ledger) => ledger.allAtWork()));
+  await Promise.all(ledgers.map((ledger) => ledger.advances(500)));
   // Longer than the session.
   await sleep(10_000, broker.freeze()).then((thaw) => thaw());
-  await Promise.all(ledgers.map((ledger, index) => ledger.endsInOrder(CLIENTS[index])));
+  await Promise.all(ledgers.map((ledger, index) => ledger.endsInOrder(JSON.stringify(groups[index]))));
 });
 
 test.each([{}, { 'partition.assignment.strategy': 'cooperative-sticky' }, { 'group.protocol': 'consumer' }])(

@@ -7,7 +7,7 @@ import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 const KEYS = 1000;
 
 /** Fills a topic with numbered records, and gives a consumer whose handler notes each one that it finishes. */
-export async function consumeNumbers(address, total, options) {
+export async function consumeNumbers(address, total, options, members = 1) {
   const topic = await createTopic(address, 6);
   await produce(
     address,
@@ -25,14 +25,21 @@ export async function consumeNumbers(address, total, options) {
     if (ledger.finished.has(n)) ledger.repeats++;
     ledger.finished.add(n);
   }
-  const consumer = consumeKafka({ controller, groupId: topic, topics: [topic], concurrency: 16, handler, ...options });
-  onTestFinished(() => consumer.close({ timeoutMs: 0 }));
+  const own = { controller, groupId: topic, topics: [topic], concurrency: 16, handler };
+  const consumers = Array.from({ length: members }, (_, index) =>
+    consumeKafka({ ...own, name: `m${index}`, ...options }),
+  );
+  onTestFinished(() => controller.close({ timeoutMs: 0 }));
   return Object.assign(ledger, {
+    allAtWork: () => expect.poll(() => consumers.every(({ snapshot }) => snapshot().partitions.length > 0)).toBe(true),
     /** Waits until it has finished `count` more. */
     advances: (count) => {
       const target = Math.min(total, ledger.finished.size + count);
       const explain = (error) => {
-        console.log(consumer.snapshot(), ledger.warnings);
+        console.log(
+          consumers.map(({ snapshot }) => snapshot()),
+          ledger.warnings,
+        );
         throw error;
       };
       return expect

@@ -2,12 +2,13 @@ import { afterAll, beforeAll, describe, vi } from 'vitest';
 import { LATEST_PG_BOSS, schemaOf, startBoss } from '../../../servers/pg-boss.ts';
 import { startPostgres } from '../../../servers/postgres.ts';
 import { conformance, conformanceUnderFaults, range } from '../../conformance/suite.ts';
+import { FULL } from '../../support/full.ts';
 
 vi.setConfig({ maxConcurrency: 7 });
 
 // Expired jobs are found every second, under the names that the releases have for that.
 const SUPERVISION = { maintenanceIntervalSeconds: 1, superviseIntervalSeconds: 1, monitorIntervalSeconds: 1 };
-const VERSIONS = ['10.4.2', LATEST_PG_BOSS];
+const VERSIONS = FULL ? ['10.4.2', LATEST_PG_BOSS] : [LATEST_PG_BOSS];
 
 let postgres;
 let serial = 0;
@@ -17,7 +18,7 @@ beforeAll(async () => {
   for (const version of VERSIONS) {
     bosses[version] = await startBoss(version, { ...postgres.connection, ...SUPERVISION });
     // Version 10 can deadlock if it makes a queue while others are in use.
-    for (const index of range(24)) await bosses[version].createQueue(`jobs-${index}`);
+    for (const index of range(50)) await bosses[version].createQueue(`jobs-${index}`);
   }
 });
 afterAll(async () => {

@@ -8,6 +8,7 @@ import { createController } from '../../../src/index.ts';
 import { workPgBoss } from '../../../src/queues/pg-boss/index.ts';
 import { linkPool } from '../../../src/integrations/pool/index.ts';
 import { range } from '../../conformance/suite.ts';
+import { FULL } from '../../support/full.ts';
 import { httpError, never } from '../../support/world.ts';
 import { runExample } from '../support.ts';
 
@@ -43,119 +44,131 @@ async function setUp(version, context, { jobs, queueOptions, sendOptions = () =>
 const all = (count, state) => range(count).map(() => state);
 
 // Each end of each major, and one between.
-describe.concurrent.for(['10.0.0', '10.4.2', '11.0.0', '11.1.2', '12.0.0', '12.20.0', LATEST_PG_BOSS])(
-  'pg-boss %s',
-  (version) => {
-    const check = (title, body) =>
-      test(title, { concurrent: false }, (context) => body((queue) => setUp(version, context, queue), context));
+const OLDER = FULL ? ['10.0.0', '10.4.2', '11.0.0', '11.1.2', '12.0.0', '12.20.0'] : [];
+describe.concurrent.for([...OLDER, LATEST_PG_BOSS])('pg-boss %s', (version) => {
+  const check = (title, body) =>
+    test(title, { concurrent: !FULL }, (context) => body((queue) => setUp(version, context, queue), context));
 
-    check('records outputs and failures as its own worker does', async (start, { expect }) => {
-      const { work, rows } = await start({ jobs: 2, sendOptions: () => ({ retryLimit: 1 }) });
-      work({}, ([{ data }]) => (data.id === 0 ? { total: 42 } : Promise.reject(new Error('no'))));
-      await expect.poll(rows).toMatchObject([
-        { state: 'completed', retry_count: 0, output: { total: 42 } },
-        { state: 'failed', retry_count: 1, output: { message: 'no' } },
-      ]);
-    });
+  check('records outputs and failures as its own worker does', async (start, { expect }) => {
+    const { work, rows } = await start({ jobs: 2, sendOptions: () => ({ retryLimit: 1 }) });
+    work({}, ([{ data }]) => (data.id === 0 ? { total: 42 } : Promise.reject(new Error('no'))));
+    await expect.poll(rows).toMatchObject([
+      { state: 'completed', retry_count: 0, output: { total: 42 } },
+      { state: 'failed', retry_count: 1, output: { message: 'no' } },
+    ]);
+  });
 
-    check('leaves no job active whose result cannot be stored', async (start, { expect }) => {
-      const { work, rows, warnings } = await start({ jobs: 3, sendOptions: () => ({ retryLimit: 0 }) });
-      const results = [() => ({ text: '\0' }), () => Promise.reject(new Error('\0')), () => ({ total: 1n })];
-      work({}, ([{ data }]) => results[data.id]());
-      // Some releases store a BigInt as text.
-      const ended = { state: expect.stringMatching(/failed|completed/) };
-      await expect.poll(rows).toMatchObject([ended, { state: 'failed' }, ended]);
-      expect(warnings).toEqual([]);
-    });
+  check('leaves no job active whose result cannot be stored', async (start, { expect }) => {
+    const { work, rows, warnings } = await start({ jobs: 3, sendOptions: () => ({ retryLimit: 0 }) });
+    const results = [() => ({ text: '\0' }), () => Promise.reject(new Error('\0')), () => ({ total: 1n })];
+    work({}, ([{ data }]) => results[data.id]());
+    // Some releases store a BigInt as text.
+    const ended = { state: expect.stringMatching(/failed|completed/) };
+    await expect.poll(rows).toMatchObject([ended, { state: 'failed' }, ended]);
+    expect(warnings).toEqual([]);
+  });
 
-    check('settles each job by its own result, with perJobResults', async (start, { expect }) => {
-      const { work, rows } = await start({ jobs: 4, sendOptions: () => ({ retryLimit: 1 }) });
-      const statuses = ['completed', 'failed', 'deadletter'];
-      work({ batchSize: 4, perJobResults: true }, (jobs) =>
-        jobs.map(({ id, data }) => ({ id, status: statuses[data.id], output: data })),
-      );
-      await expect.poll(rows).toMatchObject([
-        { state: 'completed', retry_count: 0, output: { id: 0 } },
-        { state: 'failed', retry_count: 1, output: { id: 1 } },
-        { state: 'failed', retry_count: 0, output: { id: 2 } },
-        { state: 'failed', retry_count: 1, output: { message: 'no disposition returned by handler' } },
-      ]);
-    });
+  check('settles each job by its own result, with perJobResults', async (start, { expect }) => {
+    const { work, rows } = await start({ jobs: 4, sendOptions: () => ({ retryLimit: 1 }) });
+    const statuses = ['completed', 'failed', 'deadletter'];
+    work({ batchSize: 4, perJobResults: true }, (jobs) =>
+      jobs.map(({ id, data }) => ({ id, status: statuses[data.id], output: data })),
+    );
+    await expect.poll(rows).toMatchObject([
+      { state: 'completed', retry_count: 0, output: { id: 0 } },
+      { state: 'failed', retry_count: 1, output: { id: 1 } },
+      { state: 'failed', retry_count: 0, output: { id: 2 } },
+      { state: 'failed', retry_count: 1, output: { message: 'no disposition returned by handler' } },
+    ]);
+  });
 
-    check('gives batches, and keeps to the pool that handlers use', async (start, { expect, onTestFinished }) => {
-      const { work, states } = await start({ jobs: 30 });
-      const pool = new pg.Pool({ ...postgres.connection, max: 4 });
-      onTestFinished(() => pool.end());
-      const sizes = [];
-      let waited = 0;
-      work({ batchSize: 3, mode: 'enforce', pool: linkPool(pool, { safetyMargin: 1 }) }, async (jobs) => {
-        sizes.push(jobs.length);
-        waited += pool.totalCount - pool.idleCount >= 3;
-        await pool.query('select pg_sleep(0.03)');
-      });
-      await expect.poll(states).toEqual(all(30, 'completed'));
-      expect([sizes, waited]).toEqual([all(10, 3), 0]);
+  check('gives batches, and keeps to the pool that handlers use', async (start, { expect, onTestFinished }) => {
+    const { work, states } = await start({ jobs: 30 });
+    const pool = new pg.Pool({ ...postgres.connection, max: 4 });
+    onTestFinished(() => pool.end());
+    const sizes = [];
+    let waited = 0;
+    work({ batchSize: 3, mode: 'enforce', pool: linkPool(pool, { safetyMargin: 1 }) }, async (jobs) => {
+      sizes.push(jobs.length);
+      waited += pool.totalCount - pool.idleCount >= 3;
+      await pool.query('select pg_sleep(0.03)');
     });
+    await expect.poll(states).toEqual(all(30, 'completed'));
+    expect([sizes, waited]).toEqual([all(10, 3), 0]);
+  });
 
-    check('lets no late report settle another attempt', async (start, { expect }) => {
-      const { boss, name, work, rows } = await start({ jobs: 2, sendOptions: () => ({ retryLimit: 5 }) });
-      let open;
-      const opened = new Promise((resolve) => (open = resolve));
-      const ids = [];
-      const worker = work({ concurrency: 2 }, async ([{ id, data }]) => {
-        ids.push(id);
-        await opened;
-        if (data.id === 1) throw new Error('late');
-      });
-      await expect.poll(() => ids.length).toBe(2);
-      const closed = worker.close();
-      await boss.fail(name, ids, 'expired');
-      await expect.poll(async () => (await boss.fetch(name, { batchSize: 2 })).length).toBe(2);
-      open();
-      await closed;
-      expect(await rows()).toMatchObject(all(2, { state: 'active', retry_count: 1 }));
+  check('lets no late report settle another attempt', async (start, { expect }) => {
+    const { boss, name, work, rows } = await start({ jobs: 2, sendOptions: () => ({ retryLimit: 5 }) });
+    let open;
+    const opened = new Promise((resolve) => (open = resolve));
+    const ids = [];
+    const worker = work({ concurrency: 2 }, async ([{ id, data }]) => {
+      ids.push(id);
+      await opened;
+      if (data.id === 1) throw new Error('late');
     });
+    await expect.poll(() => ids.length).toBe(2);
+    const closed = worker.close();
+    await boss.fail(name, ids, 'expired');
+    await expect.poll(async () => (await boss.fetch(name, { batchSize: 2 })).length).toBe(2);
+    open();
+    await closed;
+    expect(await rows()).toMatchObject(all(2, { state: 'active', retry_count: 1 }));
+  });
 
-    check('uses no retry in an outage, or for a job that a stop cuts short', async (start, { expect }) => {
-      const { boss, name, work, rows, warnings } = await start({ jobs: 4, sendOptions: () => ({ retryLimit: 0 }) });
-      const calls = [];
-      work({}, ([{ data }]) => (calls.push(data.id) <= 4 ? Promise.reject(httpError(503)) : data.id < 3 || never()));
-      await expect.poll(() => calls.length).toBe(7);
-      await boss.stop({ timeout: 100 });
-      expect((await rows()).map(({ state, retry_count }) => `${state} ${retry_count}`).toSorted()).toEqual([
-        'completed 0',
-        'completed 0',
-        'failed 0',
-        'retry 0',
-      ]);
-      await boss.start();
-      expect(await boss.fetch(name, { includeMetadata: true })).toMatchObject([{ retryCount: 0 }]);
-      expect(warnings).toEqual(['FLYBALL_JOB_POSTPONED']);
-    });
+  check('uses no retry in an outage, or for a job that a stop cuts short', async (start, { expect }) => {
+    const { boss, name, work, rows, warnings } = await start({ jobs: 4, sendOptions: () => ({ retryLimit: 1 }) });
+    const calls = [];
+    const handler = ([{ data }]) =>
+      calls.push(data.id) <= 5 ? Promise.reject(httpError(503)) : data.id < 3 || never();
+    work({ outageGraceMs: 600_000 }, handler);
+    await expect.poll(() => calls.length).toBe(9);
+    await boss.stop({ timeout: 100 });
+    expect((await rows()).map(({ state, retry_count }) => `${state} ${retry_count}`)).toEqual([
+      'completed 1',
+      'completed 0',
+      'completed 0',
+      'retry 0',
+    ]);
+    await boss.start();
+    expect(await boss.fetch(name, { includeMetadata: true })).toMatchObject([{ retryCount: 0 }]);
+    expect(warnings).toEqual(['FLYBALL_JOB_POSTPONED']);
+  });
 
-    check('tells a database that is away from an empty queue', async (start, { expect, onTestFinished }) => {
-      const pool = new pg.Pool(postgres.connection);
-      let isAway = false;
-      const db = { executeSql: (...args) => (isAway ? Promise.reject(new Error('away')) : pool.query(...args)) };
-      onTestFinished(() => pool.end());
-      const { work, warnings, states } = await start({ jobs: 1, bossOptions: { db } });
-      isAway = true;
-      const worker = work({}, () => {});
-      await expect.poll(() => warnings).toContain('FLYBALL_POLL_FAILED');
-      expect(worker.snapshot().polls.empty).toBe(0);
-      isAway = false;
-      await expect.poll(states).toEqual(['completed']);
-    });
+  check('fails a job with no retries that a stop cuts short, as its own worker does', async (start, { expect }) => {
+    for (const isOurs of [false, true]) {
+      const { boss, name, work, states } = await start({ jobs: 1, sendOptions: () => ({ retryLimit: 0 }) });
+      let calls = 0;
+      const handler = () => (calls++, sleep(5000));
+      await (isOurs ? work({}, handler) : boss.work(name, handler));
+      await expect.poll(() => calls).toBe(1);
+      await boss.stop({ timeout: 1000 });
+      await expect.poll(states).toEqual(['failed']);
+    }
+  });
 
-    check("keeps a singleton queue's policy, and does not take its refusals for errors", async (start, { expect }) => {
-      const { work, states, warnings } = await start({ jobs: 6, queueOptions: { policy: 'singleton' } });
-      const inFlight = new Set();
-      const worker = work({ concurrency: 4 }, () => sleep(20).then(() => inFlight.add(worker.snapshot().inFlight)));
-      await expect.poll(states).toEqual(all(6, 'completed'));
-      expect([[...inFlight], warnings]).toEqual([[1], []]);
-    });
-  },
-);
+  check('tells a database that is away from an empty queue', async (start, { expect, onTestFinished }) => {
+    const pool = new pg.Pool(postgres.connection);
+    let isAway = false;
+    const db = { executeSql: (...args) => (isAway ? Promise.reject(new Error('away')) : pool.query(...args)) };
+    onTestFinished(() => pool.end());
+    const { work, warnings, states } = await start({ jobs: 1, bossOptions: { db } });
+    isAway = true;
+    const worker = work({}, () => {});
+    await expect.poll(() => warnings).toContain('FLYBALL_POLL_FAILED');
+    expect(worker.snapshot().polls.empty).toBe(0);
+    isAway = false;
+    await expect.poll(states).toEqual(['completed']);
+  });
+
+  check("keeps a singleton queue's policy, and does not take its refusals for errors", async (start, { expect }) => {
+    const { work, states, warnings } = await start({ jobs: 6, queueOptions: { policy: 'singleton' } });
+    const inFlight = new Set();
+    const worker = work({ concurrency: 4 }, () => sleep(20).then(() => inFlight.add(worker.snapshot().inFlight)));
+    await expect.poll(states).toEqual(all(6, 'completed'));
+    expect([[...inFlight], warnings]).toEqual([[1], []]);
+  });
+});
 
 describe.concurrent('the latest release', () => {
   test('gets heartbeats, and a job that was taken away is aborted', async (context) => {

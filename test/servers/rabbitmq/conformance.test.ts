@@ -13,6 +13,8 @@ afterAll(() => server?.stop());
 
 const driverOf = (type) => ({
   adapter: new URL('adapter.ts', import.meta.url),
+  sickReplicaMs: 3000,
+  isVariant: type === 'quorum',
   async createQueue({ attempts }) {
     const queue = `jobs-${serial++}`;
     const dead = `${queue}-dead`;
@@ -27,7 +29,7 @@ const driverOf = (type) => ({
     );
     const count = (name) => server.withChannel(async (channel) => (await channel.checkQueue(name)).messageCount);
     return {
-      settings: { url: server.url, queue, once: type === 'classic' && attempts === 2 },
+      settings: { url: server.url, queue, attempts: type === 'classic' || attempts === 1 ? attempts : undefined },
       add: (ids) =>
         server.withChannel((channel) => {
           for (const id of ids) channel.sendToQueue(queue, Buffer.from(`${id}`), { persistent: true });

@@ -7,6 +7,7 @@ import { npmPackage } from '../../../servers/support/index.ts';
 import { createController } from '../../../src/index.ts';
 import { consumeRabbit } from '../../../src/queues/rabbitmq/index.ts';
 import { range } from '../../conformance/suite.ts';
+import { FULL } from '../../support/full.ts';
 import { never } from '../../support/world.ts';
 import { steerable } from '../../worker/support.ts';
 import { runExample } from '../support.ts';
@@ -154,7 +155,7 @@ describe.concurrent.for(['classic', 'quorum'])('on a %s queue', (type) => {
 });
 
 describe.concurrent('the consumer', () => {
-  test.for(['0.10.7', '1.0.7', 'ours'])(
+  test.for(FULL ? ['0.10.7', '1.0.7', 'ours'] : ['ours'])(
     'settles once what a handler settles, on amqplib %s',
     async (version, context) => {
       const old = version !== 'ours' && createRequire(import.meta.url)(await npmPackage('amqplib', version));
@@ -224,6 +225,9 @@ describe.concurrent('the consumer', () => {
     const consumer = consume(context, queue, () => sleep(50).then(() => count++), { concurrency: 8, rate: 40 });
     await context.expect.poll(() => count).toBeGreaterThan(4);
     consumer.update({ concurrency: 1 });
+    consumer.pause();
+    await sleep(1000);
+    consumer.resume();
     await context.expect.poll(() => count).toBe(40);
   });
 
@@ -234,6 +238,73 @@ describe.concurrent('the consumer', () => {
     const consumer = consume(context, queue, ({ content }) => (seen.push(Number(content)), sleep(20)), options);
     await context.expect.poll(() => consumer.snapshot().outcomes.success).toBe(20);
     context.expect([seen, consumer.warnings]).toEqual([range(20), ['FLYBALL_RABBIT_ONE_CONSUMER']]);
+  });
+
+  test.for([undefined, 'first'])(
+    'goes on where it was in a stream read from %s, after its channel is lost',
+    async (from, context) => {
+      const queue = await queueOf(0, 'stream');
+      const [channels, done] = [[], []];
+      let [threw, open] = [false, Promise.resolve()];
+      const handler = ({ content }) => {
+        if (`${content}` === '2' && !threw) throw (threw = new Error('Only once.'));
+        done.push(Number(content));
+      };
+      const publish = (ids) =>
+        server.withChannel((channel) => ids.map((id) => channel.sendToQueue(queue, Buffer.from(`${id}`))));
+      const setup = (channel) => (channels.push(channel), open);
+      consume(context, queue, handler, { setup, arguments: from && { 'x-stream-offset': from } });
+      await context.expect.poll(() => channels).toHaveLength(1);
+      // A stream does not say how many read it.
+      await sleep(1000);
+      await publish(range(5));
+      await context.expect.poll(() => done).toHaveLength(4);
+      open = channels[0].checkQueue('missing').catch(() => publish([5, 6, 7, 8, 9]));
+      await context.expect.poll(() => done).toHaveLength(10);
+      context.expect(done.toSorted((a, b) => a - b)).toEqual(range(10));
+    },
+  );
+
+  test('runs again a message of a stream whose handler throws', async (context) => {
+    const seen = [];
+    const handler = ({ content }) => seen.push(Number(content)) === 1 && Promise.reject(new Error('Only once.'));
+    consume(context, await queueOf(3, 'stream'), handler, { arguments: { 'x-stream-offset': 'first' } });
+    await context.expect.poll(() => seen).toEqual([0, 1, 2, 0]);
+  });
+
+  test.for([
+    [40, { prefetch: 200, concurrency: 2 }],
+    [24, { concurrency: 24, quotas: [{ limit: 1, perMs: 500 }] }],
+  ])('drops none of %i messages that wait past the consumer timeout, with %j', async ([count, options], context) => {
+    const queue = await queueOf(count, 'quorum', { 'x-consumer-timeout': 400, 'x-delivery-limit': 10 });
+    const done = new Set();
+    const consumer = consume(context, queue, ({ content }) => sleep(150).then(() => done.add(`${content}`)), options);
+    await context.expect.poll(() => done.size).toBe(count);
+    context.expect(consumer.warnings).toContain('FLYBALL_LEASE_LOST');
+  });
+
+  test('starts nothing that it held for a consumer which the broker has cancelled', async (context) => {
+    const queue = await queueOf(5);
+    const seen = [];
+    const handler = (_, { signal }) => (seen.push(signal), sleep(1000));
+    consume(context, queue, handler, { concurrency: 1, prefetch: 5 });
+    await context.expect.poll(() => seen).toHaveLength(1);
+    await server.withChannel((channel) => channel.deleteQueue(queue));
+    await sleep(2500);
+    context.expect(seen.map(({ aborted }) => aborted)).toEqual([true]);
+  });
+
+  test.for(['classic', 'quorum'])('holds nothing of a %s queue while it is paused', async (type, context) => {
+    const queue = await queueOf(0, type);
+    let count = 0;
+    const consumer = consume(context, queue, () => count++);
+    await context.expect.poll(async () => (await stateOf(queue)).consumerCount).toBe(1);
+    consumer.pause();
+    await context.expect.poll(async () => (await stateOf(queue)).consumerCount).toBe(0);
+    await send(queue, 5);
+    await context.expect.poll(async () => (await stateOf(queue)).messageCount).toBe(5);
+    consumer.resume();
+    await context.expect.poll(() => count).toBe(5);
   });
 
   test('warns of a queue that is missing, and refuses what cannot work', async (context) => {

@@ -1,3 +1,4 @@
+import { Consumer } from 'sqs-consumer';
 import { sqsClient } from '../../../servers/sqs.ts';
 import { createSqsConsumer } from '../../../src/queues/sqs/index.ts';
 
@@ -12,4 +13,12 @@ export function startWorker({ endpoint, ...options }, handle, lane) {
   });
   consumer.start();
   return consumer;
+}
+
+export function startNative({ endpoint, queueUrl }, handle, { concurrency }) {
+  const handleMessage = (message) => handle(Number(message.Body)).then(() => message);
+  const options = { queueUrl, batchSize: concurrency, waitTimeSeconds: 2, suppressFifoWarning: true };
+  const consumer = Consumer.create({ sqs: sqsClient(endpoint), handleMessage, ...options }).on('error', () => {});
+  consumer.start();
+  return { close: () => consumer.stop({ abort: true }) };
 }

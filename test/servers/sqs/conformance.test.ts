@@ -13,6 +13,9 @@ afterAll(() => server?.stop());
 
 const driverOf = (suffix) => ({
   adapter: new URL('adapter.ts', import.meta.url),
+  isVariant: suffix !== '',
+  // A failed message is hidden for a whole lease and then goes to any poll, so the last few are a matter of chance.
+  sickShare: 0.6,
   async createQueue({ attempts, leaseSeconds }) {
     const name = `jobs-${serial++}`;
     const dead = await server.createQueue(`${name}-dead${suffix}`);
@@ -21,7 +24,8 @@ const driverOf = (suffix) => ({
     const queueUrl = await server.createQueue(name + suffix, { VisibilityTimeout: `${leaseSeconds}`, RedrivePolicy });
     return {
       settings: { endpoint: server.endpoint, queueUrl },
-      add: (ids) => server.send(queueUrl, ids.map(String), suffix ? (id) => `group-${id % 6}` : undefined),
+      add: (ids, groupOf = (id) => id % 6) =>
+        server.send(queueUrl, ids.map(String), suffix ? (id) => `group-${groupOf(id)}` : undefined),
       state: async () => ({ left: await server.count(queueUrl), dead: await server.count(dead) }),
     };
   },

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ChangeMessageVisibilityCommand, DeleteMessageCommand } from '@aws-sdk/client-sqs';
 import { Consumer } from 'sqs-consumer';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { startSqs } from '../../../servers/sqs.ts';
@@ -6,6 +7,7 @@ import { npmPackage, runSuiteWith } from '../../../servers/support/index.ts';
 import { createController } from '../../../src/index.ts';
 import { createSqsConsumer } from '../../../src/queues/sqs/index.ts';
 import { range } from '../../conformance/suite.ts';
+import { FULL } from '../../support/full.ts';
 import { runExample } from '../support.ts';
 
 let server;
@@ -111,6 +113,42 @@ describe.concurrent('the consumer', () => {
     await context.expect.poll(() => server.count(dead)).toBe(1);
   });
 
+  test.for(['sqs-consumer', 'flyball'])("%s leaves a handler's own back-off alone", async (which, context) => {
+    const queueUrl = await queueOf(1, { VisibilityTimeout: '2' });
+    let runs = 0;
+    async function handleMessage({ ReceiptHandle }) {
+      runs++;
+      await server.sqs.send(
+        new ChangeMessageVisibilityCommand({ QueueUrl: queueUrl, ReceiptHandle, VisibilityTimeout: 600 }),
+      );
+      await sleep(1500);
+    }
+    const options = { queueUrl, handleMessage, waitTimeSeconds: 1 };
+    if (which === 'flyball') consume(context, options);
+    else {
+      const consumer = Consumer.create({ sqs: server.sqs, ...options });
+      context.onTestFinished(() => consumer.stop({ abort: true }));
+      consumer.start();
+    }
+    await sleep(7000);
+    context.expect(runs).toBe(1);
+  });
+
+  test('keeps the rest of a batch whose handler deletes as it goes', async (context) => {
+    const queueUrl = await queueOf(6, { VisibilityTimeout: '3' });
+    const seen = [];
+    async function handleMessageBatch(messages) {
+      for (const { Body, ReceiptHandle } of messages) {
+        seen.push(Body);
+        await sleep(1000);
+        await server.sqs.send(new DeleteMessageCommand({ QueueUrl: queueUrl, ReceiptHandle }));
+      }
+    }
+    consume(context, { queueUrl, handleMessageBatch, batchSize: 10, concurrency: 2, waitTimeSeconds: 1 });
+    await context.expect.poll(() => server.count(queueUrl)).toBe(0);
+    context.expect(seen.toSorted((a, b) => a - b)).toEqual(range(6).map(String));
+  });
+
   test('stop with abort ends the long poll, and still deletes what a running handler finishes', async (context) => {
     const queueUrl = await queueOf(1);
     const handleMessage = async (message) => {
@@ -130,7 +168,7 @@ test('runs the example', async ({ expect }) => {
 });
 
 // sqs-consumer itself needs a later one, so the comparisons with it are left out.
-test('works with the oldest SDK that is admitted', async ({ expect }) => {
+test.runIf(FULL)('works with the oldest SDK that is admitted', async ({ expect }) => {
   const name = '@aws-sdk/client-sqs';
   const output = await runSuiteWith(name, await npmPackage(name, '3.600.0'), [
     'sqs',

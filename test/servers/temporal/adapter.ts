@@ -7,5 +7,17 @@ export async function startWorker({ folder, address, taskQueue }, handle, lane) 
   const tuner = createTemporalTuner(lane);
   const worker = await Worker.create({ connection, taskQueue, activities: { work: handle }, ...tuner.workerOptions });
   const running = tuner.run(worker);
-  return { close: tuner.close, disconnect: () => running.then(() => connection.close()) };
+  return { ...tuner, disconnect: () => running.then(() => connection.close()) };
+}
+
+export async function startNative({ folder, address, taskQueue }, handle, { concurrency }) {
+  const { NativeConnection, Worker } = loadTemporal(folder, 'worker');
+  const connection = await NativeConnection.connect({ address });
+  const options = { taskQueue, activities: { work: handle }, maxConcurrentActivityTaskExecutions: concurrency };
+  const worker = await Worker.create({ connection, ...options });
+  const running = worker.run();
+  return {
+    close: () => worker.getState() === 'RUNNING' && worker.shutdown(),
+    disconnect: () => running.then(() => connection.close()),
+  };
 }

@@ -14,6 +14,7 @@ afterAll(() => server?.stop());
 const driver = {
   adapter: new URL('adapter.ts', import.meta.url),
   renews: false,
+  jobScale: 0.2,
   excusesOutages: false,
   ownsConnection: false,
   createQueue({ attempts, leaseSeconds }) {

@@ -6,6 +6,7 @@ import { createController } from '../../../src/index.ts';
 import { createTemporalTuner } from '../../../src/queues/temporal/index.ts';
 import { range } from '../../conformance/suite.ts';
 import { compile } from '../../support/compile.ts';
+import { FULL } from '../../support/full.ts';
 import { httpError } from '../../support/world.ts';
 import { poolOf, steerable } from '../../worker/support.ts';
 import { runExample, startProgram } from '../support.ts';
@@ -89,15 +90,28 @@ describe.concurrent('the tuner', () => {
     context.expect(await workflow.failed()).toEqual([]);
   });
 
-  test.for(['1.12.1', '1.20.3'])('works with SDK %s', { concurrent: false }, async (version, { expect }) => {
-    const queue = { folder: await installTemporal(version), address: server.address, taskQueue: `old-${version}` };
-    const adapter = new URL('adapter.ts', import.meta.url).href;
-    const settings = { adapter, queue, lane: { mode: 'enforce', concurrency: 3 } };
-    const program = await startProgram(new URL('../../conformance/program.js', import.meta.url), settings);
-    expect(await (await server.fanOut(range(20), { taskQueue: queue.taskQueue, ...ONCE })).failed()).toEqual([]);
-    expect(await program.close()).toEqual({ running: 0, waiting: 0 });
-    expect(program.log()).not.toContain('FLYBALL_');
+  test('keeps an activity alive that waits for its cost past its heartbeatTimeout', async (context) => {
+    const lane = { quotas: [{ limit: 10, perMs: 5000, unit: 'tokens' }], cost: ({ args }) => ({ tokens: args[0] }) };
+    const ran = [];
+    const { taskQueue } = await start(context, lane, async () => ran.push(performance.now()));
+    const workflow = await server.fanOut([6, 7], { taskQueue, ...ONCE, heartbeatTimeout: 2000 });
+    context.expect(await workflow.failed()).toEqual([]);
+    context.expect(ran[1] - ran[0]).toBeGreaterThan(4900);
   });
+
+  test.runIf(FULL).for(['1.12.1', '1.20.3'])(
+    'works with SDK %s',
+    { concurrent: false },
+    async (version, { expect }) => {
+      const queue = { folder: await installTemporal(version), address: server.address, taskQueue: `old-${version}` };
+      const adapter = new URL('adapter.ts', import.meta.url).href;
+      const settings = { adapter, queue, lane: { mode: 'enforce', concurrency: 3 } };
+      const program = await startProgram(new URL('../../conformance/program.js', import.meta.url), settings);
+      expect(await (await server.fanOut(range(20), { taskQueue: queue.taskQueue, ...ONCE })).failed()).toEqual([]);
+      expect(await program.close()).toEqual({ running: 0, waiting: 0 });
+      expect(program.log()).not.toContain('FLYBALL_');
+    },
+  );
 });
 
 test("fits the SDK's types", ({ expect }) => {
