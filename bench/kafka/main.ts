@@ -1,12 +1,13 @@
-// consumeKafka against a real broker, beside each client's own eachMessage.
+// consumeKafka against a real broker, beside each client's own eachMessage and Confluent's parallel-consumer.
 import { Command, Option } from 'commander';
 import { startKafka } from '../../servers/kafka.ts';
 import { CLIENTS, type ClientName } from '../../servers/kafka-clients.ts';
 import { memory } from './memory.ts';
 import { residence } from './residence.ts';
+import { rival } from './rival.ts';
 import { overhead, speedUp } from './speed.ts';
 
-const PARTS = { 'speed-up': speedUp, overhead, residence, memory };
+const PARTS = { 'speed-up': speedUp, overhead, residence, memory, rival };
 type Part = keyof typeof PARTS;
 
 const { only, client } = new Command('npm run bench -- kafka')
