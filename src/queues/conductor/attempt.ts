@@ -87,7 +87,8 @@ export class Attempt {
 
   /** A workflow may override its task's definition. */
   get retries(): number {
-    return this.#task.workflowTask?.retryCount ?? this.#task.taskDefinition?.retryCount ?? 0;
+    const { workflowTask, taskDefinition } = Object(this.#task);
+    return workflowTask?.retryCount ?? taskDefinition?.retryCount ?? 0;
   }
 
   /** True once a report has been made that puts the task back in its queue. */

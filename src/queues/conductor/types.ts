@@ -18,8 +18,7 @@ export interface ConductorTask {
   domain?: string;
   outputData?: Record<string, unknown>;
   responseTimeoutSeconds?: number;
-  taskDefinition?: { name: string; timeoutSeconds: number; totalTimeoutSeconds: number; retryCount?: number };
-  workflowTask?: { retryCount?: number };
+  taskDefinition?: { name: string; timeoutSeconds: number; totalTimeoutSeconds: number };
   externalInputPayloadStoragePath?: string;
 }
 

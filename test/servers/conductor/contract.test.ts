@@ -25,7 +25,7 @@ describe.for(FULL ? ['sqlite', 'postgres', 'redis'] : ['postgres'])('Conductor o
     contract((context) => realStage(server.url, context), features);
   });
 
-  test.runIf(backend === 'postgres')('runs the example', async ({ expect }) => {
+  test.runIf(backend === 'redis')('runs the example', async ({ expect }) => {
     const env = { CONDUCTOR_SERVER_URL: server.url };
     expect(await run(process.execPath, ['examples/conductor.js'], { env })).toContain('Charged 200 orders.');
   });
