@@ -1,11 +1,16 @@
 import type { Explanation, Outcome } from '../laws/law.ts';
 import { messageOf } from '../support/errors.ts';
+import type { Mode } from '../support/mode.ts';
 import type { Notice } from '../support/notice.ts';
 import { callback, checkValue, oneOf } from '../support/option-checks.ts';
 
 /** A change of limit, or (with `from` equal to `to`) a change in why it holds still. */
 export interface Decision extends Explanation {
   readonly lane: string;
+  /** Set if it is a cut of one key's limit, in a keyed limiter. */
+  readonly key?: string;
+  /** Set if it is a switch to this mode. */
+  readonly mode?: Mode;
   readonly from: number;
   readonly to: number;
   /** False in `observe` mode, where `from` is the real limit and `to` the advised one. */

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { createKeyedLimiter } from '../../src/index.ts';
 import { createWorker } from '../../src/feeders/worker/index.ts';
-import { createWorld, feed, httpError, never } from '../support/world.ts';
+import { createWorld, dialledLaw, feed, httpError, never } from '../support/world.ts';
 
 const healthOf = (lane) => lane.snapshot().health;
 
@@ -111,7 +111,7 @@ test('a worker cannot poll until a poll is answered', async () => {
 
 test.each([
   ['poll', 'cannotPoll'],
-  ['report', 'failing'],
+  ['report', 'cannotReport'],
 ])('a worker whose %s gets no answer shows as %s', async (method, health) => {
   const { clock, controller } = createWorld();
   controller.on('warning', () => {});
@@ -140,4 +140,131 @@ test('the snapshot gives what is used of declared and reported quotas', async ()
   ]);
   await clock.advance(60_000);
   expect(lane.snapshot().quotas).toMatchObject([{ used: 0 }, { used: 0 }]);
+});
+
+/** Serves one call at a time, in order. */
+function queueing(clock, ms) {
+  let freeAt = 0;
+  return () => clock.sleep((freeAt = Math.max(freeAt, clock.now()) + ms) - clock.now());
+}
+
+test.each(['fixed', 'observe'])('a %s lane that sends more than its service does is slowing', async (mode) => {
+  const { clock, limiter } = createWorld();
+  const lane = limiter({ mode, concurrency: 1000 });
+  const call = queueing(clock, 100);
+  for (let sent = 0; sent < 7500; sent++, await clock.advance(80)) {
+    void lane.run(call);
+    if (sent > 500 && sent % 100 === 0) expect(healthOf(lane)).toBe('slowing');
+  }
+  expect(lane.snapshot().boundBy).toBe('ceiling');
+});
+
+test.each([
+  ['times that vary widely', 500, (random) => -20_000 * Math.log(random())],
+  ['cache hits among misses', 4, (random) => (random() < 0.5 ? 1 : 800)],
+  ['a rare long task', 4, (random) => (random() < 0.002 ? 20_000 : 100)],
+])('%s are not slowing', async (_, concurrency, msOf) => {
+  const { clock, limiter } = createWorld();
+  const lane = limiter({ concurrency });
+  let seed = 1;
+  const random = () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;
+  feed(lane, concurrency, () => clock.sleep(msOf(random)));
+  for (let look = 0; look < 100; look++, await clock.advance(3000)) expect(healthOf(lane)).not.toBe('slowing');
+});
+
+test('a lasting change in the tasks becomes usual', async () => {
+  const { clock, limiter } = createWorld();
+  const lane = limiter();
+  let ms = 200;
+  feed(lane, 1, () => clock.sleep(ms));
+  await clock.advance(60_000);
+  ms = 1200;
+  await clock.advance(180_000);
+  expect(healthOf(lane)).toBe('slowing');
+  await clock.advance(600_000);
+  expect(healthOf(lane)).toBe('fine');
+});
+
+test.each([
+  [15, 'stalled'],
+  [1, 'heldBack'],
+])('a lane with %i of 16 slots hung is %s', async (hung, health) => {
+  const { clock, limiter } = createWorld();
+  const lane = limiter({ concurrency: 16 });
+  feed(lane, hung, never);
+  feed(lane, 20, () => clock.sleep(500));
+  await clock.advance(420_000);
+  expect(lane.snapshot()).toMatchObject({ health, overdue: hung });
+});
+
+test.each([
+  ['every quick task', 300, () => true, 'failing'],
+  ['every slow task', 20_000, () => true, 'failing'],
+  ['four tasks in five', 300, (serial) => serial % 5 > 0, 'fine'],
+])('with %s aborted', async (_, ms, isAborted, health) => {
+  const { clock, limiter } = createWorld();
+  const lane = limiter();
+  let serial = 0;
+  feed(lane, 1, async () => {
+    await clock.sleep(ms * (1 + (++serial % 3)));
+    if (isAborted(serial)) AbortSignal.abort().throwIfAborted();
+  });
+  await clock.advance(60 * ms);
+  for (let look = 0; look < 20; look++, await clock.advance(3 * ms)) expect(healthOf(lane)).toBe(health);
+});
+
+test('one cancelled batch is no failure', async () => {
+  const { clock, limiter } = createWorld();
+  const lane = limiter();
+  feed(lane, 16, () => clock.sleep(100).then(() => AbortSignal.abort().throwIfAborted())).stopped = true;
+  await clock.advance(1000);
+  expect(healthOf(lane)).toBe('fine');
+});
+
+test.each([120_000, 3_600_000])('tasks that throw %i ms apart are failing in between', async (gapMs) => {
+  const { clock, limiter } = createWorld();
+  const lane = limiter();
+  for (let task = 0; task < 4; task++) {
+    await lane.run(() => Promise.reject(new Error('no'))).catch(() => {});
+    await clock.advance(gapMs);
+    if (task > 0) expect(healthOf(lane)).toBe('failing');
+  }
+  await clock.advance(gapMs);
+  expect(healthOf(lane)).toBe('fine');
+});
+
+const keyOf = (keyed, key) => ({ run: (call) => keyed.run(key, call) });
+
+test('keys that answer 500 or throw are listed before busy ones', async () => {
+  const { clock, controller } = createWorld();
+  const keyed = createKeyedLimiter({ controller, concurrency: 1 });
+  for (let host = 0; host < 12; host++) feed(keyOf(keyed, `well-${host}`), 5, () => clock.sleep(100));
+  feed(keyOf(keyed, 'answers'), 1, () => clock.sleep(500).then(() => ({ status: 500 })));
+  feed(keyOf(keyed, 'throws'), 1, tasks(clock, 1000, () => true));
+  await clock.advance(5000);
+  expect(keyed.snapshot().keys.troubled.slice(0, 3)).toMatchObject([
+    { key: 'answers', health: 'failing' },
+    { key: 'throws', health: 'failing' },
+    { health: 'heldBack' },
+  ]);
+});
+
+test("a keyed limiter gives its fullest key's quota, and is bound by it once it is spent", async () => {
+  const { clock, controller } = createWorld();
+  const keyed = createKeyedLimiter({ controller, quotas: [{ limit: 5, perMs: 600_000 }] });
+  await keyed.run('light', () => {});
+  feed(keyOf(keyed, 'heavy'), 3, () => clock.sleep(100));
+  await clock.advance(1000);
+  const { boundBy, reason, quotas } = keyed.snapshot();
+  expect([boundBy, quotas]).toMatchObject(['quota', [{ key: 'heavy', used: 5, limit: 5 }]]);
+  expect(reason).toContain('10 min');
+});
+
+test.each(['observe', 'enforce'])("in %s, a key's cut is a decision of its limiter", async (mode) => {
+  const { clock, controller, decisions } = createWorld();
+  const keyed = createKeyedLimiter({ controller, name: 'hosts', mode, law: dialledLaw({ limit: 2 }) });
+  feed(keyOf(keyed, 'a b'), 20, () => clock.sleep(100));
+  await clock.advance(1000);
+  expect(decisions).toContainEqual(expect.objectContaining({ lane: 'hosts', key: 'a b', from: 16, to: 2 }));
+  if (mode === 'observe') expect(keyed.snapshot().advice).toMatchObject({ key: 'a b', from: 16, limit: 2 });
 });

@@ -11,9 +11,9 @@ const busy = { mode: 'fixed', health: 'heldBack', limit: 8, boundBy: 'ceiling', 
 const observing = (advice) => ({ ...busy, mode: 'observe', advice: { reason: 'why', ...advice } });
 
 test('the dashboard and the manual explain every bound', () => {
-  const bounds = CORE_BOUNDS;
+  const bounds = [...CORE_BOUNDS, 'keepUnder'];
   expect(new Set(Object.keys(BOUNDS))).toEqual(new Set(bounds));
-  for (const bound of bounds) expect(read('docs/guides/operating.md')).toContain(`| \`${bound}\``);
+  for (const bound of bounds) expect(read('docs/guides/operating.md')).toMatch(new RegExp(`^\\|[^|]*\`${bound}\``, 'm'));
 });
 
 test.each(['quota', 'cpu', 'pool'])('an observing lane that would meet %s is told about that', (boundBy) => {

@@ -57,7 +57,7 @@ describe('reports', () => {
     const { clock, queue, start } = setUp();
     const worker = start(queue({ report: never }).add(1), { concurrency: 1 });
     await clock.advance(20_000);
-    expect(worker.snapshot().health).toBe('failing');
+    expect(worker.snapshot().health).toBe('cannotReport');
   });
 
   it('carry a timeout at once for a job with no retries, while the slot stays with the handler', async () => {

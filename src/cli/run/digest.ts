@@ -1,4 +1,5 @@
 import type { Clock } from '../../support/clock.ts';
+import { Timer } from '../../support/timer.ts';
 
 const PERIOD_MS = 10_000;
 const LINES_PER_PERIOD = 20;
@@ -16,15 +17,14 @@ export interface DigestWriter<Item> {
  * once a period. Past a period's allowance, events are only counted.
  */
 export class Digest<Item> {
-  readonly #clock: Clock;
+  readonly #period: Timer;
   readonly #writer: DigestWriter<Item>;
   readonly #written = new Set<string>();
   readonly #held = new Map<string, { latest: Item; repeats: number }>();
   #leftOut = 0;
-  #cancel: (() => void) | undefined;
 
   constructor(clock: Clock, writer: DigestWriter<Item>) {
-    this.#clock = clock;
+    this.#period = new Timer(clock, () => this.flush(), true);
     this.#writer = writer;
   }
 
@@ -47,8 +47,7 @@ export class Digest<Item> {
 
   /** Writes what is held back, and so ends the period. */
   flush(): void {
-    this.#cancel?.();
-    this.#cancel = undefined;
+    this.#period.clear();
     const wasFull = this.#leftOut > 0;
     this.#written.clear();
     for (const [key, { latest, repeats }] of this.#held) {
@@ -63,6 +62,6 @@ export class Digest<Item> {
   }
 
   #startPeriod(): void {
-    this.#cancel ??= this.#clock.after(PERIOD_MS, () => this.flush(), true);
+    if (!this.#period.isSet) this.#period.set(PERIOD_MS);
   }
 }

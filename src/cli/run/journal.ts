@@ -55,6 +55,8 @@ export function keepJournal(controller: Controller, log: Logger, clock: Clock): 
   const warnings = noticeDigest(log, clock, 'warn', 'warning');
   const notices = noticeDigest(log, clock, 'info', 'notice');
   controller.on('decision', (decision) => {
+    // A key may be a customer's token.
+    if (decision.key !== undefined) return;
     if (log.isLevelEnabled('debug')) log.debug({ event: 'decision', ...decision }, describe(decision));
     else if (!decision.routine) decisions.add(decision.lane, decision);
   });

@@ -22,24 +22,28 @@ interface Answered {
   readonly watchdog: Watchdog;
   readonly law: LawRunner | undefined;
   readonly isEnforcing: boolean;
+  readonly inFlight: number;
   readonly comparing: { isLawsOwn(startedAt: number): boolean } | undefined;
   outage: Outage | undefined;
   follow(): void;
 }
 
-function countTask(lane: Answered, outcome: Outcome, serviceMs: number, residenceMs: number, now: number): void {
+function countTask(lane: Answered, slot: Slot, result: Result, outcome: Outcome, now: number): void {
+  const serviceMs = now - slot.startedAt;
+  const residenceMs = now - slot.submittedAt;
+  if (now >= lane.stats.recent.stepEndsAt) lane.stats.step(now, outcome === 'ignore' && !result.ok, lane.inFlight);
   lane.stats.add(outcome, serviceMs, residenceMs, now);
   lane.watchdog.progressAt = now;
   if (lane.events.listeners.task.length > 0) {
     lane.events.emit('task', { lane: lane.name, outcome, serviceMs, residenceMs });
   }
-  if (lane.parent !== undefined) countTask(lane.parent, outcome, serviceMs, residenceMs, now);
+  if (lane.parent !== undefined) countTask(lane.parent, slot, result, outcome, now);
 }
 
 /** Tells a task's outcome to the lane's counts, its gates, its outage and its law. */
 export function hearAnswer(lane: Answered, slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
   const { outcome, retryAfterMs = 0 } = verdict;
-  countTask(lane, outcome, now - slot.startedAt, now - slot.submittedAt, now);
+  countTask(lane, slot, result, outcome, now);
   for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
   const isOfRoute = lane.isEnforcing && lane.gates.hearQuotas(slot, verdict, now);
   lane.timing.ended(outcome, now - slot.startedAt, now);

@@ -4,6 +4,7 @@ import { CeilingGate, type CeilingOwner } from '../ceilings/ceiling-gate.ts';
 import { CapGate } from '../gates/cap-gate.ts';
 import { MemoryGate } from '../gates/memory-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
+import type { Decision } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
 import type { LaneHost } from './host.ts';
 import type { LaneGates } from './lane-gates.ts';
@@ -124,10 +125,10 @@ export class LimitControl {
     lane.host.modeChanged?.(lane.name);
     [this.#limit, this.#settled, this.#isPaced] = [lane.limit, lane.limit, false];
     const explanation = explainLane(lane, lane.clock.now(), lane.isEnforcing);
-    this.#announce(from, { ...explanation, reason: `Its mode was switched to ${settings.mode}.` }, false);
+    this.#announce(from, { ...explanation, mode: settings.mode, reason: `Its mode was switched to ${settings.mode}.` }, false);
   }
 
-  #announce(from: number, explanation: Explanation, routine: boolean): void {
+  #announce(from: number, explanation: Explanation & Pick<Decision, 'mode'>, routine: boolean): void {
     const { name: lane, limit: to, host, clock } = this.#lane;
     host.events.emit('decision', { lane, from, to, ...explanation, applied: true, routine, at: clock.wall() });
   }

@@ -2,7 +2,7 @@ import type { Explanation } from '../../laws/law.ts';
 import type { Feeder } from '../feeder.ts';
 import { PAUSED } from '../gates/pause-gate.ts';
 import type { LaneSnapshot, QuotaSnapshot } from '../snapshot.ts';
-import { healthOf } from './health.ts';
+import { healthOf, overdueAfterMs } from './health.ts';
 import type { LaneGates } from './lane-gates.ts';
 import type { Limit } from './limit.ts';
 import type { LaneSettings } from './options.ts';
@@ -20,7 +20,9 @@ export interface Reported {
   readonly held: number;
   readonly inFlight: number;
   readonly lastComparison: LaneSnapshot['comparison'];
+  readonly comparing: object | undefined;
   oldestMs(now: number): number;
+  runningSince(time: number): number;
 }
 
 const NO_DEMAND: Explanation = { boundBy: 'demand', reason: 'No work is waiting.', evidence: {} };
@@ -41,7 +43,7 @@ export function explainLane({ feeder, gates, bounds }: Reported, now: number, ad
   return feeder.explain?.(byLane) ?? byLane;
 }
 
-function quotasOf({ quotas, reported: gates }: LaneGates, now: number): QuotaSnapshot[] {
+export function quotasOf({ quotas, reported: gates }: LaneGates, now: number): QuotaSnapshot[] {
   const reported = gates
     .flatMap((gate) => [...gate.quotas.values()])
     .map(({ unit, most, windowMs, latest }) => {
@@ -61,14 +63,18 @@ export function snapshotLane(lane: Reported, now: number): LaneSnapshot {
     ...explainLane(lane, now, mode === 'enforce'),
     advice: mode === 'observe' ? { limit: bounds.adaptive, ...explainLane(lane, now, true) } : undefined,
     inFlight,
+    overdue: lane.runningSince(now - overdueAfterMs(stats)),
     reserved: held - inFlight,
     waiting: feeder.waiting(),
     retrying: feeder.retrying?.() ?? 0,
-    shed: { ...stats.shed },
+    shed: { ...stats.shed.calls },
     serviceMs: stats.serviceMs,
+    usualServiceMs: stats.usualMs,
     residenceMs: stats.residenceMs,
     oldestSlotAgeMs: lane.oldestMs(now),
     outcomes: { ...stats.outcomes },
+    isAllAborted: stats.recent.isAllAborted,
+    isComparing: lane.comparing !== undefined,
     quotas: quotasOf(lane.gates, now),
     ...(lane.gates.ceilings.length > 0 && { keepUnder: lane.gates.ceilings.map((ceiling) => ceiling.snapshot()) }),
     ...(lane.lastComparison && { comparison: lane.lastComparison }),

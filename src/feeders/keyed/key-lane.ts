@@ -1,11 +1,13 @@
 import {
   type Feeder,
-  isStalled,
+  type Health,
+  illnessOf,
   type KeySnapshot,
   Lane,
   type LaneHost,
   type LaneSettings,
   type Membership,
+  overdueAfterMs,
 } from '../../core/index.ts';
 import type { HeapNode } from '../../support/heap.ts';
 import type { Linked, LinkedList } from '../../support/linked-list.ts';
@@ -13,6 +15,9 @@ import type { AcceptedCalls } from '../limiter/accepted-calls.ts';
 import { Dispatcher, type DispatcherHost } from '../limiter/dispatcher.ts';
 import type { CallPolicy } from '../limiter/options.ts';
 import { type Parent, TotalGate } from './total-gate.ts';
+
+const RANKS: Partial<Record<Health, number>> = { stalled: 3, failing: 2, shedding: 1, slowing: 1 };
+const OUTAGE_RANK = 4;
 
 /** What a keyed limiter lends each of its keys. */
 export interface KeyOwner {
@@ -50,10 +55,13 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
 
   /** Greater for a key that an operator would rather hear of, and 0 for one that is well. */
   trouble(now: number): number {
-    const { dispatcher } = this;
-    const heldUp = dispatcher.waiting() + dispatcher.retrying();
-    const rank = dispatcher.lane.outage ? 2 : Number(this.#stalledMs(now) !== undefined);
-    return rank * 2 ** 32 + heldUp;
+    const { dispatcher, lane } = this;
+    const { stats, limit, inFlight } = lane;
+    const [waiting, retrying] = [dispatcher.waiting(), dispatcher.retrying()];
+    const overdue = lane.runningSince(now - overdueAfterMs(stats));
+    const load = { limit, inFlight, overdue, waiting, retrying, oldestSlotAgeMs: lane.oldestMs(now) };
+    const rank = lane.outage ? OUTAGE_RANK : (RANKS[illnessOf(stats, load, now) ?? 'fine'] ?? 0);
+    return rank * 2 ** 40 + waiting + retrying + (rank > 0 ? stats.finished - stats.outcomes.success : 0);
   }
 
   /** The key stays busy from here until `submitted`, whatever else ends. */
@@ -77,10 +85,11 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
   snapshot(): KeySnapshot {
     const { lane, outageGuard } = this.dispatcher;
     const now = lane.clock.now();
-    const { limit, advice, inFlight, waiting, retrying, serviceMs, ...rest } = lane.snapshot();
+    const { limit, health, quotas, advice, inFlight, waiting, retrying, serviceMs, ...rest } = lane.snapshot();
     const { boundBy, reason, evidence } = outageGuard?.explain(now) ?? rest;
     const outageMs = lane.outage && now - lane.outage.since;
-    const figures = { inFlight, waiting, retrying, serviceMs, outageMs, stalledMs: this.#stalledMs(now) };
+    const stalledMs = health === 'stalled' ? rest.oldestSlotAgeMs : undefined;
+    const figures = { health, quotas, inFlight, waiting, retrying, serviceMs, outageMs, stalledMs };
     return { key: this.key, limit, boundBy, reason, evidence, advice, ...figures };
   }
 
@@ -128,10 +137,4 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
   }
 
   leave(): void {}
-
-  #stalledMs(now: number): number | undefined {
-    const { lane } = this.dispatcher;
-    const oldestMs = lane.oldestMs(now);
-    return isStalled(lane.stats, oldestMs, now) ? oldestMs : undefined;
-  }
 }

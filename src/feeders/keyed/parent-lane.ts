@@ -3,6 +3,8 @@ import {
   type Feeder,
   healthOf,
   holdStill,
+  keyFinders,
+  type KeySnapshot,
   Lane,
   type LaneChanges,
   type LaneHost,
@@ -13,12 +15,11 @@ import {
   type Membership,
   poolSlots,
 } from '../../core/index.ts';
-import type { KeyLane } from './key-lane.ts';
 import { KeyLine } from './total-gate.ts';
 import type { KeyTable } from './key-table.ts';
 import { KeysLearning } from './keys-learning.ts';
+import { MOST_LISTED, reportKeys } from './keys-report.ts';
 
-const MOST_TROUBLED = 10;
 /** Slots are scarce once this part of the total is out, and at least as many as this number of keys start with. */
 const SCARCE = { part: 0.5, keys: 4 };
 
@@ -29,17 +30,6 @@ export function parentOptions({ mode, max, pool, keepUnder }: LaneSettings, maxT
   const limit = maxTotal ?? Math.max(1, Math.min(Math.max(1000, max), poolSlots(pool)));
   const options = { mode, pool, keepUnder, law: holdStill, ...parentLimit(limit), [MAY_IGNORE]: true };
   return options;
-}
-
-function mostTroubled(keys: readonly KeyLane[], now: number): KeyLane[] {
-  const worst: { key: KeyLane; trouble: number }[] = [];
-  for (const key of keys) {
-    const trouble = key.trouble(now);
-    if (trouble <= (worst[MOST_TROUBLED - 1]?.trouble ?? 0)) continue;
-    worst.splice(worst.findLastIndex((other) => other.trouble >= trouble) + 1, 0, { key, trouble });
-    worst.splice(MOST_TROUBLED);
-  }
-  return worst.map(({ key }) => key);
 }
 
 interface KeysFeeder extends Feeder {
@@ -112,15 +102,15 @@ export class ParentLane extends Lane {
 
   override snapshot(): LaneSnapshot {
     const now = this.clock.now();
-    const busy = this.#keys.busy();
-    const sums = { reserved: 0, waiting: 0, retrying: 0, oldestSlotAgeMs: 0 };
-    for (const { dispatcher } of busy) {
-      sums.waiting += dispatcher.waiting();
-      sums.retrying += dispatcher.retrying();
-      sums.oldestSlotAgeMs = Math.max(sums.oldestSlotAgeMs, dispatcher.lane.oldestMs(now));
-    }
-    const troubled = mostTroubled([...busy, ...this.#keys.recent()], now).map((key) => key.snapshot());
-    const figures = { ...super.snapshot(), ...sums, keys: { known: this.#keys.size, busy: busy.length, troubled } };
+    const figures = reportKeys(this, super.snapshot(), this.#keys, now);
+    keyFinders.set(figures.keys!, new WeakRef(this));
     return { ...figures, health: healthOf(this, figures, now) };
+  }
+
+  /** Keys that hold this lower-case text. The shortest come first, so that a whole key finds itself. */
+  findKeys(text: string): KeySnapshot[] {
+    const found = this.#keys.all().filter(({ key }) => key.toLowerCase().includes(text));
+    const shortest = found.reverse().sort((one, other) => one.key.length - other.key.length);
+    return shortest.slice(0, MOST_LISTED).map((key) => key.snapshot());
   }
 }

@@ -3,11 +3,11 @@ import {
   type ControllerSnapshot,
   defaultController,
   type FinishedTask,
-  type Health,
   type LaneSnapshot,
   type PollCounts,
   type PoolSnapshot,
 } from '../../core/index.ts';
+import { BOUNDS } from '../../laws/law.ts';
 import { DEFAULT_MAX_LANES, type MetricsOptions } from './options.ts';
 
 export type Counts = Record<string, number>;
@@ -24,17 +24,10 @@ export interface Scrape {
   readonly pools: ReadonlyMap<string, PoolSnapshot[]>;
   readonly tallies: ReadonlyMap<string, Tally>;
   readonly warnings: Counts;
+  readonly readingLabel: (name: string) => string;
 }
 
-const SHED_LABELS = { queueFull: 'queue_full', waitTooLong: 'wait_too_long', outage: 'outage' } as const;
-const HEALTH_LABELS: Readonly<Record<Health, string>> = {
-  fine: 'fine',
-  heldBack: 'held_back',
-  shedding: 'shedding',
-  failing: 'failing',
-  stalled: 'stalled',
-  cannotPoll: 'cannot_poll',
-};
+const snakeCase = (word: string): string => word.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 const OVERFLOW = '_other';
 /** People make a limiter for each request, and those must not use up the labels. */
@@ -51,7 +44,7 @@ function labeller(most: number): (name: string) => string {
   };
 }
 
-function groupBy<Item extends { name: string }>(
+export function groupBy<Item extends { name: string }>(
   items: readonly Item[],
   labelOf: (name: string) => string,
 ): Map<string, Item[]> {
@@ -72,6 +65,7 @@ export class Collector {
   readonly #controller: Controller;
   readonly #laneLabel: (name: string) => string;
   readonly #poolLabel: (name: string) => string;
+  readonly #readingLabel: (name: string) => string;
   readonly #tallies = new Map<string, Tally>();
   readonly #warnings: Counts = {};
   readonly #stops: (() => void)[];
@@ -82,6 +76,7 @@ export class Collector {
     this.#controller = controller;
     this.#laneLabel = labeller(maxLanes);
     this.#poolLabel = labeller(maxLanes);
+    this.#readingLabel = labeller(maxLanes);
     this.#stops = [
       controller.on('task', (task) => {
         const label = this.#laneLabel(task.lane);
@@ -89,7 +84,7 @@ export class Collector {
         onTask(label, task);
       }),
       controller.on('shed', ({ lane, reason, calls }) =>
-        bump(this.#tally(this.#laneLabel(lane)).shed, SHED_LABELS[reason], calls),
+        bump(this.#tally(this.#laneLabel(lane)).shed, snakeCase(reason), calls),
       ),
       controller.on('warned', ({ code }) => bump(this.#warnings, code)),
     ];
@@ -109,9 +104,9 @@ export class Collector {
       const tally = this.#tally(label);
       for (const [index, { name, mode, health, boundBy, advice, polls }] of group.entries()) {
         bump(tally.modes, mode);
-        bump(tally.healths, HEALTH_LABELS[health]);
-        bump(tally.bounds, boundBy);
-        if (advice) bump(tally.advisedBounds, advice.boundBy);
+        bump(tally.healths, snakeCase(health));
+        bump(tally.bounds, this.#boundLabel(boundBy));
+        if (advice) bump(tally.advisedBounds, this.#boundLabel(advice.boundBy));
         if (!polls) continue;
         // Under `flyball run`, lanes of two controllers can have one name.
         const key = `${group.slice(0, index).filter((other) => other.name === name).length} ${name}`;
@@ -120,11 +115,16 @@ export class Collector {
       }
     }
     const pools = groupBy(process.pools, this.#poolLabel);
-    return { process, lanes, pools, tallies: this.#tallies, warnings: this.#warnings };
+    return { process, lanes, pools, tallies: this.#tallies, warnings: this.#warnings, readingLabel: this.#readingLabel };
   }
 
   close(): void {
     for (const stop of this.#stops) stop();
+  }
+
+  /** The name of a `keepUnder` reading is the user's text, and must not pass for one of our words. */
+  #boundLabel(boundBy: string): string {
+    return BOUNDS.some((bound) => bound === boundBy) ? boundBy : `keep_under:${this.#readingLabel(boundBy)}`;
   }
 
   #tally(label: string): Tally {
@@ -132,7 +132,7 @@ export class Collector {
     if (tally) return tally;
     // A counter that first appears at 1 hides that first event from rate().
     const outcomes = { success: 0, failure: 0, overload: 0, throttled: 0, ignore: 0 };
-    const shed = Object.fromEntries(Object.values(SHED_LABELS).map((reason) => [reason, 0]));
+    const shed = { queue_full: 0, wait_too_long: 0, outage: 0 };
     tally = { outcomes, shed, polls: {}, modes: {}, healths: {}, bounds: {}, advisedBounds: {} };
     this.#tallies.set(label, tally);
     return tally;

@@ -1,5 +1,6 @@
-import type { ControllerSnapshot, FinishedTask, LaneSnapshot, PoolSnapshot } from '../../core/index.ts';
-import type { Counts, Scrape, Tally } from './collector.ts';
+import type { CeilingSnapshot, ControllerSnapshot, FinishedTask, LaneSnapshot, PoolSnapshot } from '../../core/index.ts';
+import { type Counts, groupBy, type Scrape, type Tally } from './collector.ts';
+import { replicaLoad } from './replica-load.ts';
 
 export type Labels = Readonly<Record<string, string>>;
 export type Point = readonly [value: number, labels: Labels];
@@ -58,6 +59,27 @@ const perLaneBy = (label: string, key: keyof Tally): Source => ({
   read: ({ tallies }) => [...tallies].flatMap(([lane, tally]) => pointsOf(label, tally[key], { lane })),
 });
 
+const perReading = (read: Reader<CeilingSnapshot>): Source => ({
+  labels: ['lane', 'reading'],
+  read: ({ lanes, readingLabel }) =>
+    [...lanes].flatMap(([lane, group]) => {
+      const readings = groupBy(group.flatMap(({ keepUnder = [] }) => keepUnder), readingLabel);
+      return merged('reading', readings, read, Math.max).map(([value, labels]): Point => [value, { lane, ...labels }]);
+    }),
+});
+
+/** An end of the interval that is unknown gives no point. */
+const perEstimate = (key: 'throughput' | 'latency'): Source => ({
+  labels: ['lane', 'estimate'],
+  read: ({ lanes }) =>
+    [...lanes]
+      .flatMap(([lane, group]) => pointsOf('estimate', { ...lastComparison(group)?.[key] }, { lane }))
+      .filter(([value]) => Number.isFinite(value)),
+});
+
+const lastComparison = (lanes: readonly LaneSnapshot[]): LaneSnapshot['comparison'] =>
+  lanes.flatMap(({ comparison }) => comparison ?? []).sort((one, other) => other.at - one.at)[0];
+
 const perProcess = (read: Reader<ControllerSnapshot>): Source => ({
   labels: [],
   read({ process }) {
@@ -95,10 +117,17 @@ export const OBSERVED: readonly Observed[] = [
   gauge('bound_by', '{lane}', '1 for what bounds the lane now, 0 for what did before.', perLaneBy('bound', 'bounds')),
   gauge('advised_bound_by', '{lane}', '1 for what would bound the lane under enforce. Only in observe mode.', perLaneBy('bound', 'advisedBounds')),
   gauge('quota.utilization', '1', 'The part used of the fullest quota of the lane.', perLane(fullestQuota, Math.max)),
+  gauge('keep_under.utilization', '1', 'The last keepUnder reading over its max.', perReading(({ value, max }) => value && value / max)),
+  gauge('keep_under.unmet', '{reading}', '1 while the reading stays over its max, though the lane has nothing more to give.', perReading(({ isUnmet }) => Number(isUnmet))),
+  gauge('comparison.throughput', '1', 'In the last compare(), the lane as it is over the fixed number.', perEstimate('throughput')),
+  gauge('comparison.latency', '1', 'The same for latency.', perEstimate('latency')),
+  gauge('comparison.concurrency', '{task}', 'The fixed number of the last compare().', perLane((lane) => lane.comparison?.concurrency, Math.max)),
+  gauge('comparison.conclusive', '{comparison}', '1 if the last compare() could tell.', perLane(({ comparison }) => comparison && Number(comparison.conclusive), Math.min)),
   counter('tasks', '{task}', 'Finished tasks, by outcome.', perLaneBy('outcome', 'outcomes')),
   counter('shed', '{task}', 'Calls rejected without being run, by reason.', perLaneBy('reason', 'shed')),
   counter('polls', '{poll}', 'Polls of a queue, by result.', perLaneBy('result', 'polls')),
 
+  gauge('replica_load', '{replica}', 'The replicas that the work of this process calls for. Its mean over a fleet is the factor to scale by.', perProcess(replicaLoad)),
   gauge('process.capacity', '{task}', 'Slots that all enforce lanes together may hold.', perProcess(({ capacity }) => capacity)),
   gauge('process.capacity_used', '{task}', 'Slots that enforce lanes hold.', perProcess(({ used }) => used)),
   gauge('process.cpu.utilization', '1', 'The greater of event-loop use and CPU time over the quota.', perProcess(({ cpu }) => cpu)),

@@ -84,7 +84,7 @@ export function createTelemetryHandler(options: TelemetryOptions = {}): Telemetr
       '/assets/state.json',
       (query) => {
         const view = query.get('view') === 'hour' ? 'hour' : 'minutes';
-        const state = history.state(query.getAll('lane').slice(0, MOST_PLOTTED), view);
+        const state = history.state(query.getAll('lane').slice(0, MOST_PLOTTED), view, query.get('search') ?? '');
         return { type: 'application/json', body: JSON.stringify(state) };
       },
     ],

@@ -10,6 +10,9 @@ function read() {
   const query = new URLSearchParams(location.hash.slice(1));
   for (const [key, fallback] of Object.entries(DEFAULTS)) address[key] = query.get(key) ?? fallback;
   for (const key of SETS) address[key] = new Set(query.getAll(key));
+  // The metrics spell `heldBack` as `held_back`, and follow `keep_under` with a reading's name.
+  const ourWord = (word) => word.split(':')[0].replace(/_([a-z])/g, (_, letter) => letter.toUpperCase());
+  for (const key of ['health', 'bound']) address[key] = new Set([...address[key]].map(ourWord));
   if (address.view !== 'hour') address.view = DEFAULTS.view;
 }
 

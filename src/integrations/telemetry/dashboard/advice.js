@@ -1,9 +1,11 @@
-import { BOUNDS, boundOf } from './bounds.js';
+import { BOUNDS, boundOf, kindOf } from './bounds.js';
 import { count, duration, percent, sentence, span } from './format.js';
 import { failureRate } from './health.js';
 
 /** From this part of its calls, refusals say that a lane must not be told to send more. */
 const NOTABLE_REFUSALS = 0.01;
+
+const COMPARE = 'compare() tells whether a higher or a lower number does better.';
 
 function describeFailures(lane) {
   const { succeeded, failed, refused, spanMs } = lane.recent;
@@ -36,6 +38,10 @@ function refusing(lane) {
 function failing(lane) {
   const { failed, refused } = lane.recent;
   if (lane.boundBy === 'outage') return { ...BOUNDS.outage, reason: sentence(lane.reason) };
+  if (lane.isAllAborted) {
+    const action = 'If a timer aborts them, the downstream is too slow for it. Use timeoutMs, which counts as overload.';
+    return { headline: 'Every call is aborted.', reason: 'None of its latest calls has succeeded.', action };
+  }
   if (refused > failed / 2) return refusing(lane);
   return {
     headline: 'Calls are failing.',
@@ -56,33 +62,35 @@ function byShared({ shared, boundBy, evidence }) {
 }
 
 function bounded(lane) {
-  const { mode, limit, advice, recent } = lane;
+  const { mode, advice, recent } = lane;
   const bound = boundOf(lane);
   const { headline, action } = BOUNDS[bound];
-  const own = { headline: BOUNDS[lane.boundBy].headline, reason: sentence(lane.reason) };
+  const own = { headline: BOUNDS[kindOf(lane.boundBy)].headline, reason: sentence(lane.reason) };
   // A keyed limiter calls it the downstream when its keys are at their own limits, even fixed ones.
   const isAtKeyLimits = lane.keys && mode !== 'enforce' && lane.boundBy === 'downstream';
   const isRefused = recent.refused > NOTABLE_REFUSALS * (recent.succeeded + recent.failed);
   if (isRefused && (lane.boundBy === 'ceiling' || isAtKeyLimits)) return refusing(lane);
+  const unmet = lane.keepUnder?.find(({ isUnmet }) => isUnmet);
+  if (unmet) {
+    const fix = 'The lane has nothing more to give. Look for what else drives the reading up, or raise its max.';
+    return { ...own, headline: `“${unmet.name}” stays over its max.`, action: fix };
+  }
   if (byShared(lane)) return { ...own, ...byShared(lane) };
   if (lane.keys && lane.boundBy === 'ceiling') {
     return { ...own, action: 'Raise maxTotal if the process can take more. If calls hang, set timeoutMs.' };
   }
   if (isAtKeyLimits) {
-    const fix = 'Raise concurrency if each key may take more, or set mode to enforce.';
-    return { ...own, headline: 'Its keys are at their limits.', action: fix };
+    return { ...own, headline: 'Its keys are at their limits.', action: COMPARE };
   }
   if (bound === 'demand' && recent.failed > 0) {
     return { headline, reason: describeFailures(lane), action: 'Read the errors if that is more than usual.' };
   }
-  if (mode === 'fixed' && bound === 'ceiling') {
-    return { ...own, action: 'Set mode to observe to learn whether another limit is better.' };
-  }
+  // From one limit, a downstream that queues looks the same as one that is slow.
+  const isAtItsNumber = mode !== 'enforce' && lane.boundBy === 'ceiling';
+  if (isAtItsNumber) own.headline = 'Every slot is in use.';
+  if (isAtItsNumber && bound === 'ceiling') return { ...own, action: COMPARE };
   if (advice && bound === 'outage') return { ...own, action: 'Check the downstream: its latest calls all failed.' };
-  if (!advice || bound !== 'downstream') return { ...own, action };
-  if (advice.limit === limit)
-    return { ...own, action: 'Only enforce can try other limits and measure what they bring.' };
-  return { ...own, action: 'If the advice looks right over time, set mode to enforce.' };
+  return { ...own, action: advice && bound === 'downstream' ? COMPARE : action };
 }
 
 function shedding(lane) {
@@ -98,19 +106,34 @@ function shedding(lane) {
   return { headline: 'Calls are being shed.', reason: `${rate} ${reason}`, action: `${fix} ${action}` };
 }
 
+function slowing({ mode, serviceMs, usualServiceMs, inFlight }) {
+  const fix = mode === 'enforce' ? 'The lane adapts by itself; check the downstream.' : 'Lower concurrency, or set mode to enforce.';
+  return {
+    headline: 'Calls are getting slower.',
+    reason: `They take ${duration(serviceMs)}, up from about ${duration(usualServiceMs)}, with ${count(inFlight)} in flight.`,
+    action: `Unless the tasks have grown, the downstream is queuing them, and more at once would add to that. ${fix}`,
+  };
+}
+
 const BY_HEALTH = {
   cannotPoll: () => ({
     headline: 'Polls of the queue are failing.',
     reason: 'The queue answers with errors, or not at all. Work may be waiting there unseen.',
     action: 'Check the queue server, its address and the credentials. Polling goes on by itself.',
   }),
-  stalled: ({ inFlight, oldestSlotAgeMs }) => ({
-    headline: 'Nothing is finishing.',
-    reason: `Of ${count(inFlight)} in flight, the oldest has run for ${duration(oldestSlotAgeMs)}.`,
+  cannotReport: () => ({
+    headline: 'Results are not reaching the queue.',
+    reason: 'Jobs run, but reporting them fails or gets no answer, so they may run again.',
+    action: 'Read the warnings. Check the queue server, and that this worker may write to it.',
+  }),
+  stalled: ({ inFlight, overdue, oldestSlotAgeMs }) => ({
+    headline: 'Calls are hanging.',
+    reason: `Of ${count(inFlight)} in flight, ${count(overdue)} overdue; the oldest has run for ${duration(oldestSlotAgeMs)}.`,
     action: 'Look for a call that hangs. Set timeoutMs, and pass the signal to what the handler waits on.',
   }),
   failing,
   shedding,
+  slowing,
   heldBack: bounded,
   fine: bounded,
 };
@@ -118,7 +141,8 @@ const BY_HEALTH = {
 /** What is happening to a lane, why, and what to do. Bad health comes first, since the bound then misleads. */
 export const wordsFor = (lane) => BY_HEALTH[lane.health](lane);
 
-function nextStep({ limit, advice }) {
+function nextStep({ advice, ...lane }) {
+  const limit = advice.from ?? lane.limit;
   if (advice.boundBy === 'outage') return 'send only trial calls';
   if (advice.limit === limit)
     return advice.boundBy === 'quota' ? 'pace the starts' : `keep the limit at ${limit} for now`;
@@ -131,5 +155,8 @@ export function adviceFor(lane) {
   if (!advice || health === 'cannotPoll') return '';
   const isPlain = advice.boundBy === 'outage' || advice.reason === reason;
   const why = isPlain ? '' : ` Its reason would be: “${sentence(advice.reason)}”`;
-  return `Observing only: enforce would ${nextStep(lane)}.${why}`;
+  const whose = advice.key === undefined ? '' : `for ${advice.key}, the key that would get the least, `;
+  const blind = lane.boundBy === 'ceiling' && advice.limit >= lane.limit && advice.boundBy !== 'quota';
+  const doubt = blind ? ' From one limit it cannot tell whether that limit is already too high.' : '';
+  return `Observing only: ${whose}enforce would ${nextStep(lane)}.${why}${doubt}`;
 }

@@ -36,12 +36,21 @@ export const BOUNDS = {
     headline: 'The downstream sets the limit.',
     action: 'To go faster, speed up what the handler calls. Another replica would not help.',
   },
+  keepUnder: {
+    headline: 'A keepUnder reading holds work back.',
+    action: 'That is what it is for. To go faster, raise its max. Another replica would not help.',
+  },
   paused: { headline: 'The program has paused it.', action: 'Nothing starts until resume() is called.' },
   demand: { headline: 'Keeping up.', action: 'Nothing to do.' },
 };
+
+/** Any other word is the user's own name for a `keepUnder` reading. */
+const isOurs = (boundBy) => boundBy !== 'keepUnder' && Object.hasOwn(BOUNDS, boundBy);
+export const kindOf = (boundBy) => (isOurs(boundBy) ? boundBy : 'keepUnder');
+export const labelOf = (boundBy) => (isOurs(boundBy) ? boundBy : `keepUnder: ${boundBy}`);
 
 /**
  * An observing lane is always at its fixed number; what would bound it under enforce is the news.
  * A worker that cannot poll does not know whether there is work, so it has no bound.
  */
-export const boundOf = (lane) => (lane.health === 'cannotPoll' ? undefined : (lane.advice ?? lane).boundBy);
+export const boundOf = (lane) => (lane.health === 'cannotPoll' ? undefined : kindOf((lane.advice ?? lane).boundBy));

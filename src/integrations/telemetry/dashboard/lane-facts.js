@@ -1,5 +1,7 @@
+import { labelOf } from './bounds.js';
 import { element, meter } from './dom.js';
 import { count, duration, plural, span } from './format.js';
+import { HEALTHS } from './health.js';
 
 const SHED_REASONS = { queueFull: 'at a full queue', waitTooLong: 'for too long a wait', outage: 'in an outage' };
 
@@ -31,29 +33,40 @@ export function factsOf({ outcomes, shed, retrying, polls, residenceMs, oldestSl
     .join(' · ');
 }
 
+const healthOfKey = ({ health, outageMs }) => (outageMs === undefined ? health : 'failing');
+
 /** What a lane's health and its own limit do not tell, for its closed row. */
-export function noteOn({ keys, shared }) {
-  const keysWith = (field, word) => {
-    const troubled = keys?.troubled ?? [];
-    const number = troubled.filter((key) => key[field] !== undefined).length;
-    // The list is cut short at ten, and has those of one kind together.
-    return number > 0 && `${troubled[9]?.[field] === undefined ? '' : 'at least '}${plural(number, 'key')} ${word}`;
-  };
-  const notes = [keysWith('outageMs', 'failing'), keysWith('stalledMs', 'stalled')];
+export function noteOn({ keys, shared, overdue, isComparing, keepUnder = [] }) {
+  const healths = (keys?.troubled ?? []).map(healthOfKey);
+  const notes = [...new Set(healths)].flatMap((health) => {
+    const { label, trouble } = HEALTHS[health];
+    const number = healths.filter((other) => other === health).length;
+    // The list is cut short at ten.
+    return trouble > 0 && `${HEALTHS[healths[9]]?.trouble > 0 ? 'at least ' : ''}${plural(number, 'key')} ${label}`;
+  });
+  notes.push(overdue > 0 && `${count(overdue)} overdue`, isComparing && 'being compared');
+  notes.push(...keepUnder.map(({ name, isUnmet }) => isUnmet && `“${name}” stays over its max`));
   const share = shared?.limit !== undefined && `share: ${count(shared.share)} of ${count(shared.limit)}`;
   return [...notes, share, shared?.reachable === false && 'Redis does not answer'].filter(Boolean).join(' · ');
 }
 
-export function quotaMeter({ source, unit, limit, perMs, used }) {
+export function quotaMeter({ source, unit, limit, perMs, used, key }) {
   const label =
     source === 'declared' ? `${unit} per ${duration(perMs)}, in this process` : `${unit}, as the downstream reports`;
-  return meter(`quota: ${label}`, `${count(used)} / ${count(limit)}`, used / limit);
+  return meter(`quota${key === undefined ? '' : ` of ${key}, the fullest`}: ${label}`, `${count(used)} / ${count(limit)}`, used / limit);
 }
 
-export function keyEntry({ key, boundBy, inFlight, limit, waiting, retrying, outageMs, stalledMs }) {
-  const figures = `${count(inFlight)} / ${count(limit)} in flight, ${count(waiting + retrying)} waiting`;
-  const [word, ms] = outageMs === undefined ? ['stalled', stalledMs] : ['failing', outageMs];
-  const state = element('span', 'chip', ms === undefined ? boundBy : `${word} for ${span(ms)}`);
-  if (ms !== undefined) state.dataset.tone = 'bad';
-  return element('li', '', element('div', '', element('b', '', key), figures, state));
+export const readingMeter = ({ name, value, max }) =>
+  meter(`keepUnder: ${name}`, `${value === undefined ? '–' : count(value)} / ${count(max)}`, value / max);
+
+export function keyEntry(entry) {
+  const { key, boundBy, inFlight, limit, advice, waiting, retrying, outageMs, stalledMs } = entry;
+  const advised = advice ? `, advised ${count(advice.limit)}` : '';
+  const figures = `${count(inFlight)} / ${count(limit)} in flight${advised}, ${count(waiting + retrying)} waiting`;
+  const { label, tone } = HEALTHS[healthOfKey(entry)];
+  const ms = outageMs ?? stalledMs;
+  const health = element('span', 'chip', ms === undefined ? label : `${label} for ${span(ms)}`);
+  health.dataset.tone = tone;
+  const bound = waiting > 0 ? [element('span', 'chip', labelOf(boundBy))] : [];
+  return element('li', '', element('div', '', element('b', '', key), figures, health, ...bound));
 }

@@ -1,10 +1,10 @@
 import { adviceFor, wordsFor } from './advice.js';
-import { boundOf } from './bounds.js';
+import { boundOf, labelOf } from './bounds.js';
 import { find, listIn, setText } from './dom.js';
-import { count, duration, percent, span } from './format.js';
+import { count, duration, percent, span, timeOfDay } from './format.js';
 import { failureRate, HEALTHS } from './health.js';
-import { factsOf, keyEntry, noteOn, quotaMeter } from './lane-facts.js';
-import { changeOf, decisionEntry } from './news.js';
+import { factsOf, keyEntry, noteOn, quotaMeter, readingMeter } from './lane-facts.js';
+import { changeOf, decisionEntry, sizeOf, slightBelow } from './news.js';
 import { Plot } from './plot.js';
 
 const plotsFor = ({ mode, keys }) => [
@@ -15,7 +15,7 @@ const plotsFor = ({ mode, keys }) => [
       { key: 'inFlight', label: 'in flight', tint: 'blue', fill: true },
       // The limit over all keys is seldom near, and would flatten the rest. A click on the legend shows it.
       { key: 'limit', label: 'limit', tint: 'amber', show: !keys },
-      ...(mode === 'observe' ? [{ key: 'advised', label: 'advised', tint: 'violet', dash: [6, 4] }] : []),
+      ...(mode === 'observe' ? [{ key: 'advised', label: 'advised', tint: 'violet', dash: [6, 4], show: !keys }] : []),
     ],
   },
   {
@@ -40,14 +40,15 @@ const plotsFor = ({ mode, keys }) => [
 const orDash = (value, format) => (value === undefined ? '–' : format(value));
 
 function textsOf(lane) {
-  const { recent, advice } = lane;
-  const bound = boundOf(lane) ?? '';
+  const { recent, advice, comparison } = lane;
+  const { boundBy } = advice ?? lane;
+  const bound = boundOf(lane) ? labelOf(boundBy) : '';
   return {
     name: lane.name,
-    mode: advice ? `observe · advises ${count(advice.limit)}` : lane.mode,
+    mode: advice ? `observe · advises ${count(advice.limit)}${advice.key === undefined ? '' : ' for one key'}` : lane.mode,
     note: noteOn(lane),
     health: HEALTHS[lane.health].label,
-    bound: bound && bound !== lane.boundBy ? `${bound}, if enforced` : bound,
+    bound: bound && boundBy !== lane.boundBy ? `${bound}, if enforced` : bound,
     slots: `${count(lane.inFlight)} / ${count(lane.limit)}`,
     waiting: count(lane.waiting),
     span: span(recent.spanMs),
@@ -57,30 +58,27 @@ function textsOf(lane) {
     p99: orDash(recent.p99Ms, duration),
     ...wordsFor(lane),
     advice: adviceFor(lane),
+    comparison: comparison ? `Compared at ${timeOfDay(comparison.at)}. ${comparison.reason}` : '',
     facts: factsOf(lane),
   };
 }
 
-function markOf(decision) {
-  const { at, from, to, boundBy } = decision;
-  const isCut = to < from || boundBy === 'outage';
-  return isCut || to > from
-    ? [
-        {
-          at,
-          kind: isCut ? 'cut' : 'raise',
-          size: Math.abs(to - from),
-          words: `${changeOf(decision)}: ${decision.reason}`,
-        },
-      ]
-    : [];
+function marksOf(decisions) {
+  const least = slightBelow(decisions);
+  return decisions.flatMap((decision) => {
+    const { at, from, to, boundBy, mode, reason } = decision;
+    const size = sizeOf(decision);
+    const kind = mode ? 'switch' : to < from || boundBy === 'outage' ? 'cut' : 'raise';
+    const words = `${changeOf(decision)}: ${reason}`;
+    return size > 0 ? { at, kind: size < least ? `${kind} slight` : kind, size, words } : [];
+  });
 }
 
 /** One lane: a line of figures that opens into words and plots. Only an open row has plots. */
 export class LaneRow {
   node = find('#lane').content.firstElementChild.cloneNode(true);
   #fields = new Map([...this.node.querySelectorAll('[data-field]')].map((node) => [node.dataset.field, node]));
-  #showQuotas = listIn(this.#part('.quotas'), quotaMeter);
+  #showQuotas = listIn(this.#part('.quotas'), (item) => ('max' in item ? readingMeter : quotaMeter)(item));
   #showKeys = listIn(this.#part('.keys ol'), keyEntry);
   #showDecisions = listIn(this.#part('.decisions ol'), (decision) => decisionEntry(decision, []));
   #plots = [];
@@ -104,7 +102,8 @@ export class LaneRow {
 
   reveal() {
     this.#part('summary').focus({ preventScroll: true });
-    if (this.node.getBoundingClientRect().top > innerHeight / 2 || scrollY > 0) this.node.scrollIntoView();
+    const isInView = scrollY === 0 && this.node.getBoundingClientRect().top < innerHeight / 2;
+    if (!isInView) this.node.scrollIntoView();
   }
 
   show(lane, isToOpen) {
@@ -115,8 +114,10 @@ export class LaneRow {
     this.node.dataset.tone = HEALTHS[lane.health].tone;
     const texts = textsOf(lane);
     for (const [field, node] of this.#fields) setText(node, texts[field]);
-    this.#showQuotas(lane.quotas);
-    this.#showKeys(lane.keys?.troubled ?? []);
+    this.#showQuotas([...lane.quotas, ...(lane.keepUnder ?? [])]);
+    const isFound = lane.foundKeys?.length > 0;
+    setText(this.#part('.keys h3'), isFound ? 'Keys that match' : 'Keys that are unwell, or have calls waiting');
+    this.#showKeys(isFound ? lane.foundKeys : (lane.keys?.troubled ?? []));
   }
 
   draw(state, { series, decisions }) {
@@ -125,9 +126,10 @@ export class LaneRow {
       const onMark = (words) => (this.#part('.marked').textContent = words);
       this.#plots = plotsFor(this.#lane).map((options) => new Plot(this.#part('.plots'), { ...options, onMark }));
     }
-    const marks = decisions.flatMap(markOf);
+    const marks = marksOf(decisions);
     for (const plot of this.#plots) plot.draw(state, series, marks);
-    this.#showDecisions(decisions.toReversed());
+    const least = slightBelow(decisions);
+    this.#showDecisions(decisions.map((one) => ({ ...one, isSlight: sizeOf(one) < least })).reverse());
   }
 
   dropPlots() {

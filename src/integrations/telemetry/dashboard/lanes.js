@@ -12,6 +12,9 @@ const MOST_PLOTTED = 12;
 /** Rows that swap places cannot be clicked, so the order holds for this long after the pointer or a key moves there. */
 const HOLD_MS = 3000;
 
+/** Plots and banners come a refresh or two after the rows, and move them. A linked lane is kept in view until then. */
+const REVEALS = 3;
+
 const ORDERS = {
   health: (lane) => HEALTHS[lane.health].trouble,
   name: () => 0,
@@ -36,6 +39,7 @@ export class Lanes {
   #openAtFirst;
   /** A linked lane that has yet to be scrolled to. */
   #sought;
+  #revealsLeft = 0;
   #refresh;
 
   constructor(refresh) {
@@ -44,19 +48,24 @@ export class Lanes {
       find(`#${key}`).addEventListener('input', ({ target }) => {
         address[key] = target.value;
         this.#choose();
+        // Only the server knows every key.
+        refresh();
       });
     }
     for (const type of ['pointermove', 'pointerdown', 'keydown']) {
       find('#rows').addEventListener(type, () => (this.#heldUntil = performance.now() + HOLD_MS));
     }
+    for (const type of ['wheel', 'pointerdown', 'keydown']) addEventListener(type, () => (this.#revealsLeft = 0));
     find('#more').addEventListener('click', () => this.#showMore());
     onNavigation(() => {
       if (!Object.hasOwn(ORDERS, address.order)) address.order = 'health';
       for (const key of ['search', 'order']) find(`#${key}`).value = address[key];
       [this.#sought] = address.lane;
+      this.#revealsLeft = REVEALS;
       this.#openAtFirst = address.lane.size > 0 ? [] : undefined;
       this.#rank();
       if (this.#lanes.length > 0) this.#render();
+      this.reveal();
     });
   }
 
@@ -77,6 +86,12 @@ export class Lanes {
     this.#render();
     for (const past of plotted) this.#rows.get(past.name)?.draw(state, past);
     setText(find('#left-out'), lanesLeftOut > 0 ? `${plural(lanesLeftOut, 'further lane')} cannot be shown.` : '');
+  }
+
+  reveal() {
+    const row = this.#rows.get(this.#sought);
+    if (row && this.#revealsLeft-- > 0) row.reveal();
+    if (row && this.#revealsLeft <= 0) this.#sought = undefined;
   }
 
   #choose() {
@@ -105,7 +120,8 @@ export class Lanes {
 
   #toggled(name, isOpen) {
     if (isOpen) this.#refresh();
-    if (isOpen === this.#isOpen(name)) return;
+    const isFound = this.#lanes.some((lane) => lane.name === name && lane.foundKeys?.length > 0);
+    if (isFound || isOpen === this.#isOpen(name)) return;
     for (const other of this.#openAtFirst?.splice(0) ?? []) if (this.#rows.has(other)) address.lane.add(other);
     address.lane.delete(name);
     // The latest comes first, since a link scrolls to its first lane.
@@ -124,15 +140,12 @@ export class Lanes {
     const shown = matching.filter((lane, index) => index < this.#shown || isInUse(lane));
     this.#showRows(shown);
 
-    find('#tools').hidden = this.#lanes.length <= FEW && !this.#filters.inUse;
+    find('#tools').hidden = this.#lanes.length <= FEW && !this.#filters.inUse && !this.#lanes.some(({ keys }) => keys);
     setText(find('#more'), matching.length > shown.length ? `Show more (${shown.length} of ${matching.length})` : '');
     const none = this.#lanes.length === 0 ? 'No lane is open. Limiters and workers appear here.' : 'No lane matches.';
     setText(find('#empty'), shown.length === 0 ? none : '');
     const isMissing = this.#sought !== undefined && !this.#lanes.some(({ name }) => name === this.#sought);
     setText(find('#missing'), isMissing ? `The linked lane “${this.#sought}” is not open in this process.` : '');
-    if (isMissing) return;
-    this.#rows.get(this.#sought)?.reveal();
-    this.#sought = undefined;
   }
 
   #showRows(lanes) {
@@ -142,7 +155,7 @@ export class Lanes {
       const { name } = lane;
       const row = before.get(name) ?? new LaneRow((isOpen) => this.#toggled(name, isOpen));
       this.#rows.set(name, row);
-      row.show(lane, this.#isOpen(name));
+      row.show(lane, this.#isOpen(name) || lane.foundKeys?.length > 0);
     }
     for (const [name, row] of before) if (!this.#rows.has(name)) row.dropPlots();
     setChildren(

@@ -15,7 +15,8 @@ export type Entry = Omit<Decision, 'evidence' | 'routine'>;
 const minuteOf = ({ at }: Entry): number => Math.floor(at / MINUTE_MS);
 
 /** The factor by which the limit moved. A cut counts double, since a cut is what people come to look for. */
-function weightOf({ from, to, boundBy }: Entry): number {
+function weightOf({ from, to, boundBy, mode }: Entry): number {
+  if (mode) return Infinity;
   const change = Math.log2((to + 1) / (from + 1));
   return (change < 0 ? -2 * change : change) + (boundBy === 'outage' || boundBy === 'memory' ? 1 : 0);
 }
@@ -32,13 +33,13 @@ export class DecisionLog {
 
   /** Returns false if it was no news. */
   add(entry: Entry): boolean {
-    const { lane, from, to, boundBy, at } = entry;
+    const { lane, key, mode, from, to, boundBy, at } = entry;
     const isRepeat = this.#kept.some(
       ({ entry: other }) =>
-        other.lane === lane && other.boundBy === boundBy && other.to === to && at - other.at < REPEAT_MS,
+        other.lane === lane && other.key === key && other.boundBy === boundBy && other.to === to && at - other.at < REPEAT_MS,
     );
     // Advice always starts from the real limit, so the same advice again is no move either.
-    if (isRepeat && (from === to || !entry.applied)) return false;
+    if (isRepeat && !mode && (from === to || !entry.applied)) return false;
     this.#kept = this.#kept.filter((kept) => at - kept.entry.at < KEPT_MS);
     if (this.#kept.length >= MOST) this.#thin();
     this.#kept.push({ entry, weight: weightOf(entry) * (isRepeat ? REPEAT_WEIGHT : 1) });

@@ -1,6 +1,7 @@
-import type { Controller, ControllerSnapshot, Decision, FinishedTask } from '../../../core/index.ts';
+import { type Controller, type ControllerSnapshot, type Decision, type FinishedTask, keyFinders, type KeySnapshot } from '../../../core/index.ts';
 import type { Notice } from '../../../support/notice.ts';
 import type { Clock } from '../../../support/clock.ts';
+import { Timer } from '../../../support/timer.ts';
 import { DecisionLog, type Entry } from './decision-log.ts';
 import { Durations } from './durations.ts';
 import { LaneHistory } from './lane-history.ts';
@@ -18,7 +19,7 @@ export interface DashboardState {
   /** When this history began. Another value means another process. */
   readonly startedAt: number;
   readonly process: Omit<ControllerSnapshot, 'lanes'>;
-  readonly lanes: readonly NonNullable<LaneHistory['latest']>[];
+  readonly lanes: readonly (NonNullable<LaneHistory['latest']> & { readonly foundKeys: KeySnapshot[] | undefined })[];
   readonly lanesLeftOut: number;
   readonly view: View;
   /** Of each point, in epoch seconds, as the plots want them. */
@@ -48,12 +49,13 @@ export class History {
   #epochMs = -Infinity;
   /** True if a lane that the last sample lacked must have opened since. */
   #sawAll = false;
-  #cancel = (): void => {};
+  readonly #timer: Timer;
 
   constructor(controller: Controller, clock: Clock) {
     this.#controller = controller;
     this.#clock = clock;
     this.#startedAt = clock.wall();
+    this.#timer = new Timer(clock, () => (this.#latest = this.#sample()), true);
     this.#stops = [
       controller.on('task', (task) => this.#onTask(task)),
       controller.on('decision', (decision) => this.#onDecision(decision)),
@@ -65,8 +67,8 @@ export class History {
     this.#latest = this.#sample();
   }
 
-  /** Every lane as last sampled, with the past of those in `plotted`. */
-  state(plotted: readonly string[], view: View = 'minutes'): DashboardState {
+  /** Every lane as last sampled, with the past of those in `plotted`, and the keys that hold the text `search`. */
+  state(plotted: readonly string[], view: View = 'minutes', search = ''): DashboardState {
     const { lanes, ...process } = this.#latest;
     const { times, points } = this.#timelines[view];
     const now = this.#clock.now();
@@ -74,7 +76,10 @@ export class History {
     if (Math.abs(this.#clock.wall() - now - this.#epochMs) > SAMPLE_MS) this.#epochMs = this.#clock.wall() - now;
     const epoch = (at: number): number => Math.round(this.#epochMs + at);
     const dated = (log: DecisionLog): Entry[] => log.lastHour(now).map((entry) => ({ ...entry, at: epoch(entry.at) }));
-    const shown = [...this.#lanes].flatMap(([name, { latest }]) => (latest ? { ...latest, name } : []));
+    const shown = [...this.#lanes].flatMap(([name, { latest }]) => {
+      const finder = latest?.keys && search !== '' ? keyFinders.get(latest.keys)?.deref() : undefined;
+      return latest ? { ...latest, name, foundKeys: finder?.findKeys(search.toLowerCase()) } : [];
+    });
     return {
       startedAt: this.#startedAt,
       process,
@@ -93,7 +98,7 @@ export class History {
   }
 
   close(): void {
-    this.#cancel();
+    this.#timer.clear();
     for (const stop of this.#stops) stop();
   }
 
@@ -107,16 +112,17 @@ export class History {
     durations.add(serviceMs);
   }
 
-  #onDecision({ lane, from, to, applied, boundBy, reason, routine }: Decision): void {
+  #onDecision({ routine, evidence: _, ...decision }: Decision): void {
     if (routine) return;
-    const entry = { lane, from, to, applied, boundBy, reason, at: this.#clock.now() };
+    const { lane } = decision;
+    const entry = { ...decision, at: this.#clock.now() };
     // A lane may decide before its first sample.
     if (!this.#lanes.has(lane) && this.#lanes.size < MOST_LANES) this.#lanes.set(lane, new LaneHistory());
     if (this.#lanes.get(lane)?.decisions.add(entry) !== false) this.#decisions.add(entry);
   }
 
   #sample(): ControllerSnapshot {
-    this.#cancel = this.#clock.after(SAMPLE_MS, () => (this.#latest = this.#sample()), true);
+    this.#timer.set(SAMPLE_MS);
     const snapshot = this.#controller.snapshot();
     const now = this.#clock.now();
     const interval = { tick: ++this.#tick, from: this.#timelines.minutes.times.at(-1) ?? now, to: now };

@@ -58,10 +58,11 @@ export class LaneHistory {
     this.latest = { ...lane, recent };
   }
 
-  /** Only an `enforce` lane announces a change of its real limit. */
-  #noteUpdate({ name, mode, limit, boundBy }: LaneSnapshot, at: number): void {
+  /** No decision tells of a new number for a lane that does not enforce. Other moves of its limit are no such news. */
+  #noteUpdate({ name, mode, limit, boundBy, isComparing, keepUnder }: LaneSnapshot, at: number): void {
     const from = this.latest?.limit ?? limit;
-    if (mode === 'enforce' || from === limit) return;
+    const hasOtherCause = mode !== this.latest?.mode || isComparing || this.latest.isComparing || keepUnder;
+    if (mode === 'enforce' || from === limit || hasOtherCause) return;
     const reason = 'Its settings were changed, by the program or by a config file.';
     this.decisions.add({ lane: name, from, to: limit, applied: true, boundBy, reason, at });
   }
