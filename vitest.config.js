@@ -5,10 +5,12 @@ import { ENTRIES } from './test/support/compile.ts';
 
 const SLOW = [
   // These start whole programs.
-  'test/cli/run.test.ts',
+  'test/cli/{run,tune,tune-search}.test.ts',
   'test/conductor/programs.test.ts',
   'test/demo/process.test.ts',
   'test/docs/{examples,recipes}.test.ts',
+  'test/docs/model-batch.test.ts',
+  'test/telemetry/replicas.test.ts',
   'test/nestjs/application.test.ts',
   'test/process/lifetime.test.ts',
   'test/release/*.test.ts',

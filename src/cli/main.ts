@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { checkCommand } from './check.ts';
 import { demoCommand } from './demo/command.ts';
 import { runCommand } from './run/command.ts';
+import { tuneCommand } from './tune/command.ts';
 
 const { version, description } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
 
@@ -11,6 +12,7 @@ await new Command('flyball')
   .description(description)
   .version(version)
   .addCommand(runCommand())
+  .addCommand(tuneCommand())
   .addCommand(demoCommand())
   .addCommand(checkCommand())
   .parseAsync();

@@ -1,4 +1,5 @@
-import { LOG_HEADER, liveView, logLine, type Moment, WIDTH } from './text.ts';
+import { WIDTH } from '../foreground.ts';
+import { LOG_HEADER, liveView, logLine, type Moment } from './text.ts';
 
 /** A terminal has the two sizes, unless it reports them as 0. */
 export interface Output {

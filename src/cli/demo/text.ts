@@ -1,10 +1,9 @@
 // Everything that the demo prints, as lines that fit 80 columns.
 import type { LaneSnapshot } from '../../index.ts';
+import { count, duration, LABEL_WIDTH, row, WIDTH, wrap } from '../foreground.ts';
 import { backlogFor, mostPossible, SERVICE } from './plan.ts';
 import type { Totals } from './scorecard.ts';
 
-export const WIDTH = 79;
-const LABEL_WIDTH = 12;
 const BARS = '▁▂▃▄▅▆▇█';
 
 export interface Standing {
@@ -20,15 +19,6 @@ export interface Moment {
   readonly capacity: number;
   /** The adaptive limiter comes last. */
   readonly standings: readonly Standing[];
-}
-
-const count = (value: number): string => value.toLocaleString('en-US');
-const duration = (ms: number | undefined): string => (ms === undefined ? '-' : `${count(Math.round(ms))} ms`);
-const row = (label: string, ...cells: string[]): string =>
-  label.padEnd(LABEL_WIDTH) + cells.map((cell) => cell.padStart(11)).join('');
-
-function wrap(text: string, width = WIDTH): string[] {
-  return text.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, 'g')) ?? [];
 }
 
 export function introduction(seconds: number, dashboardUrl: string): string[] {
