@@ -1,80 +1,73 @@
-// Streams 150 answers from a model, within its quotas of requests and of tokens.
-// Run it after `npm ci`: node examples/model-batch.js
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { json } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
+// Answers each line of prompts.txt, within quotas of requests and of tokens, and adds the answers to answers.jsonl.
+// Ctrl-C keeps every answer that was begun. Run it again to go on. docs/recipes/model-batch.md shows how to try it for nothing.
+import { appendFileSync, readFileSync } from 'node:fs';
 import { createLimiter } from 'flyball';
+import OpenAI from 'openai';
 
-// A real quota is for a minute. This one is for a second, so that the example ends soon.
-const QUOTA = { requests: 60, tokens: 20_000, perMs: 1000 };
+const MODEL = process.env.MODEL ?? 'gpt-4o-mini';
 const MAX_TOKENS = 500;
-const countTokens = (text) => Math.ceil(text.length / 4);
 
-// A stand-in for the model. It streams lines of JSON, and the last one says how many tokens were used.
-let uses = [];
-let refused = 0;
-async function respond(request, response) {
-  const { prompt, maxTokens } = await json(request);
-  uses = uses.filter(({ at }) => at > performance.now() - QUOTA.perMs);
-  const use = { at: performance.now(), tokens: countTokens(prompt) + maxTokens };
-  if (uses.length >= QUOTA.requests || uses.reduce((sum, { tokens }) => sum + tokens, use.tokens) > QUOTA.tokens) {
-    refused++;
-    return void response.writeHead(429, { 'retry-after-ms': '200' }).end();
-  }
-  uses.push(use);
-  const words = 1 + (prompt.length % 7);
-  for (let word = 0; word < words; word++) response.write(`${JSON.stringify({ text: await sleep(20, 'word ') })}\n`);
-  use.tokens = countTokens(prompt) + 60 * words;
-  response.end(`${JSON.stringify({ totalTokens: use.tokens })}\n`);
-}
-const server = createServer((request, response) => void respond(request, response));
-await once(server.listen(0, '127.0.0.1'), 'listening');
-
-// A stand-in for its SDK. With a real one, turn its own retries off, as in `new OpenAI({ maxRetries: 0 })`.
-// They would hide refusals from flyball, and spend quota that it does not count.
-async function* complete(body, signal) {
-  const url = `http://127.0.0.1:${server.address().port}`;
-  const response = await fetch(url, { method: 'POST', body: JSON.stringify(body), signal });
-  const { ok, status, headers } = response;
-  if (!ok) throw Object.assign(new Error(`status ${status}`), { status, headers });
-  let rest = '';
-  for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
-    const lines = (rest + chunk).split('\n');
-    rest = lines.pop();
-    yield* lines.map((line) => JSON.parse(line));
-  }
-}
-
-// The server counts a call a little after it starts, so the spans are a little longer than its own.
-const perMs = QUOTA.perMs + 250;
+// The SDK's own retries would hide refusals from flyball, and spend quota that it does not count.
+const openai = new OpenAI({ maxRetries: 0 });
 const model = createLimiter({
   mode: 'enforce',
   retry: true,
-  timeoutMs: 60_000,
+  timeoutMs: 120_000,
   quotas: [
-    { limit: QUOTA.requests, perMs },
-    { limit: QUOTA.tokens, perMs, unit: 'tokens' },
+    { limit: 500, perMs: 60_000, shape: 'bucket' },
+    { limit: 200_000, perMs: 60_000, shape: 'bucket', unit: 'tokens' },
   ],
 });
 
 // The stream is read inside the task, so the slot is held until it ends.
 async function answer(prompt, task) {
+  const messages = [{ role: 'user', content: prompt }];
+  const stream = await openai.chat.completions.create(
+    {
+      model: MODEL,
+      messages,
+      max_completion_tokens: MAX_TOKENS,
+      stream: true,
+      stream_options: { include_usage: true },
+    },
+    { signal: task.signal },
+  );
   let text = '';
-  for await (const event of complete({ prompt, maxTokens: MAX_TOKENS }, task.signal)) {
-    text += event.text ?? '';
-    if (event.totalTokens) task.spent({ tokens: event.totalTokens });
+  let finish;
+  for await (const { choices, usage } of stream) {
+    text += choices[0]?.delta.content ?? '';
+    finish ??= choices[0]?.finish_reason;
+    if (usage) task.spent({ tokens: usage.total_tokens });
   }
-  return text;
+  // A stream that is cut short can end without an error.
+  if (!finish) throw new Error('The answer was cut short.');
+  return { prompt, text, finish };
 }
 
-const prompts = Array.from({ length: 150 }, (_, index) => `Summarise this: ${'text '.repeat(100 + index)}`);
-const cost = (prompt) => ({ tokens: countTokens(prompt) + MAX_TOKENS });
-
-let answered = 0;
-for await (const { ok, error, index } of model.map(prompts, answer, { cost, settle: true })) {
-  if (!ok) console.error(`Prompt ${index} failed: ${error.message}`);
-  else if (++answered % 30 === 0) console.log(`${answered} answered. ${model.snapshot().reason}`);
+const linesOf = (file, flag) => readFileSync(file, { encoding: 'utf8', flag }).split(/\r?\n/);
+const saved = linesOf('answers.jsonl', 'a+');
+// A crash may have left half a line, which must not spoil the next.
+if (saved.at(-1) !== '') appendFileSync('answers.jsonl', '\n');
+const left = new Set(linesOf('prompts.txt').filter(Boolean));
+const total = left.size;
+for (const line of saved) {
+  try {
+    left.delete(JSON.parse(line).prompt);
+  } catch {
+    // That answer is asked for again.
+  }
 }
-console.log(`Answered ${answered} of ${prompts.length} prompts, with ${refused} refusals.`);
-server.close();
+
+const stop = new AbortController();
+process.once('SIGINT', () => stop.abort());
+
+const cost = (prompt) => ({ tokens: Math.ceil(prompt.length / 4) + MAX_TOKENS });
+const options = { cost, settle: true, ordered: false, stop: stop.signal };
+for await (const result of model.map([...left], answer, options)) {
+  if (result.ok) {
+    appendFileSync('answers.jsonl', `${JSON.stringify(result.value)}\n`);
+    left.delete(result.value.prompt);
+  } else console.error(`A prompt failed: ${result.error.message}`);
+}
+console.log(`Answered ${total - left.size} of ${total} prompts.`);
+if (left.size > 0) process.exitCode = 1;

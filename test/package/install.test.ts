@@ -79,11 +79,24 @@ test('the batch example runs on the installed package', async () => {
 
 test.each([
   ['crawl', /^Fetched 17\d\d of 1800 pages/m],
-  ['model-batch', /^Answered 150 of 150 prompts/m],
   ['guarded-server', /^paying: served [1-9].*\nfree: served [1-9].*\n.* [1-9]\d* requests got a 503/m],
 ])('the %s example runs on the installed package', async (name, expected) => {
   const project = await createProject(scratch, tarball);
   expect(await project.node(`${name}.mjs`, readFileSync(join(clone, `examples/${name}.js`), 'utf8'))).toMatch(expected);
+});
+
+test('the model-batch example runs on the installed package', async () => {
+  const project = await createProject(scratch, tarball, 'openai@6');
+  for (const name of ['model-batch', 'model-mock']) {
+    writeFileSync(join(project.folder, `${name}.mjs`), readFileSync(join(clone, `examples/${name}.js`)));
+  }
+  writeFileSync(join(project.folder, 'prompts.txt'), Array.from({ length: 150 }, (_, index) => index).join('\n'));
+  const program = `
+    const { server, url } = await import('./model-mock.mjs');
+    Object.assign(process.env, { OPENAI_BASE_URL: url, OPENAI_API_KEY: 'made-up' });
+    await import('./model-batch.mjs');
+    server.close();`;
+  expect(await project.node('both.mjs', program)).toMatch(/^Answered 150 of 150 prompts/m);
 });
 
 test("Jest's fake timers drive a limiter", async () => {
