@@ -8,7 +8,7 @@ groups:
           unless ignoring (health, bound) min_over_time(flyball_bound_by{bound="outage"}[2m]) > 0
         for: 2m
         annotations:
-          summary: A quarter or more of the calls of {{ $labels.lane }} fail.
+          summary: A quarter or more of the calls of {{ $labels.lane }} fail, or all are aborted.
       - alert: FlyballOutage
         expr: flyball_bound_by{bound="outage"} > 0
         for: 2m
@@ -18,7 +18,7 @@ groups:
         expr: flyball_health{health="stalled"} > 0
         for: 5m
         annotations:
-          summary: "{{ $labels.lane }} has work in flight, and none of it is finishing."
+          summary: "{{ $labels.lane }} has work in flight, and most or all of it hangs."
       - alert: FlyballWedged
         # Keep the number well above your longest task. OpenTelemetry's exporter for Node gives the second name.
         expr: (flyball_slot_age_seconds or flyball_slot_age) > 600
@@ -33,6 +33,21 @@ groups:
         for: 5m
         annotations:
           summary: "{{ $labels.lane }} cannot reach its queue."
+      - alert: FlyballReportsFailing
+        expr: avg_over_time(flyball_health{health="cannot_report"}[5m]) > 0.5
+        for: 5m
+        annotations:
+          summary: "{{ $labels.lane }} cannot report its results, so jobs may run again."
+      - alert: FlyballSlowing
+        expr: avg_over_time(flyball_health{health="slowing"}[5m]) > 0.8
+        for: 5m
+        annotations:
+          summary: The calls of {{ $labels.lane }} take several times as long as they did.
+      - alert: FlyballCeilingUnmet
+        expr: flyball_keep_under_unmet > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.reading }} stays over its max, though {{ $labels.lane }} has nothing more to give."
       - alert: FlyballShedding
         expr: sum without (reason) (rate(flyball_shed_total[2m])) > 0
         for: 10m

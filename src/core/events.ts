@@ -8,9 +8,9 @@ import { callback, checkValue, oneOf } from '../support/option-checks.ts';
 export interface Decision extends Explanation {
   readonly lane: string;
   /** Set if it is a cut of one key's limit, in a keyed limiter. */
-  readonly key?: string;
+  readonly key?: string | undefined;
   /** Set if it is a switch to this mode. */
-  readonly mode?: Mode;
+  readonly mode?: Mode | undefined;
   readonly from: number;
   readonly to: number;
   /** False in `observe` mode, where `from` is the real limit and `to` the advised one. */

@@ -71,5 +71,14 @@ export { type Rank, WaitQueue } from './queue/wait-queue.ts';
 export { Account, TOLERANCE } from './quotas/account.ts';
 export { createLedger, type Ledger, SlidingLedger } from './quotas/ledger.ts';
 export { checkCost, checkQuotas, type Cost, costRule, describeQuota, type Quota, quotasRule } from './quotas/quotas.ts';
-export { type CeilingSnapshot, type ControllerSnapshot, type Health, keyFinders, type KeySnapshot, type LaneSnapshot, type QuotaSnapshot, type SharedSnapshot } from './snapshot.ts';
+export {
+  type CeilingSnapshot,
+  type ControllerSnapshot,
+  type Health,
+  keyFinders,
+  type KeySnapshot,
+  type LaneSnapshot,
+  type QuotaSnapshot,
+  type SharedSnapshot,
+} from './snapshot.ts';
 export type { Task } from './task.ts';

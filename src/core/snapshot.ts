@@ -7,7 +7,8 @@ import type { Mode } from '../support/mode.ts';
 import type { PoolSnapshot } from './pool-link.ts';
 
 /** Whether a lane's work gets done. Its bound says what limits it, and this says whether that is the trouble. */
-export type Health = 'fine' | 'heldBack' | 'slowing' | 'shedding' | 'failing' | 'stalled' | 'cannotReport' | 'cannotPoll';
+export type Health =
+  'fine' | 'heldBack' | 'slowing' | 'shedding' | 'failing' | 'stalled' | 'cannotReport' | 'cannotPoll';
 
 export interface QuotaSnapshot {
   /** `declared` in `quotas`, or `reported` by the downstream's headers. */
@@ -42,7 +43,9 @@ export interface LaneSnapshot extends Explanation {
    * In `observe` mode, the next limit that `enforce` would choose, and why.
    * A keyed limiter gives that of the `key` that would get the least, whose limit is now `from`.
    */
-  readonly advice: (Explanation & { readonly limit: number; readonly key?: string; readonly from?: number }) | undefined;
+  readonly advice:
+    | (Explanation & { readonly limit: number; readonly key?: string; readonly from?: number })
+    | undefined;
   /** Handlers running. */
   readonly inFlight: number;
   /** Of those, the ones that have run for 30 s or more, and far longer than any before. */

@@ -240,7 +240,11 @@ test('keys that answer 500 or throw are listed before busy ones', async () => {
   const keyed = createKeyedLimiter({ controller, concurrency: 1 });
   for (let host = 0; host < 12; host++) feed(keyOf(keyed, `well-${host}`), 5, () => clock.sleep(100));
   feed(keyOf(keyed, 'answers'), 1, () => clock.sleep(500).then(() => ({ status: 500 })));
-  feed(keyOf(keyed, 'throws'), 1, tasks(clock, 1000, () => true));
+  feed(
+    keyOf(keyed, 'throws'),
+    1,
+    tasks(clock, 1000, () => true),
+  );
   await clock.advance(5000);
   expect(keyed.snapshot().keys.troubled.slice(0, 3)).toMatchObject([
     { key: 'answers', health: 'failing' },

@@ -13,7 +13,8 @@ const observing = (advice) => ({ ...busy, mode: 'observe', advice: { reason: 'wh
 test('the dashboard and the manual explain every bound', () => {
   const bounds = [...CORE_BOUNDS, 'keepUnder'];
   expect(new Set(Object.keys(BOUNDS))).toEqual(new Set(bounds));
-  for (const bound of bounds) expect(read('docs/guides/operating.md')).toMatch(new RegExp(`^\\|[^|]*\`${bound}\``, 'm'));
+  for (const bound of bounds)
+    expect(read('docs/guides/operating.md')).toMatch(new RegExp(`^\\|[^|]*\`${bound}\``, 'm'));
 });
 
 test.each(['quota', 'cpu', 'pool'])('an observing lane that would meet %s is told about that', (boundBy) => {

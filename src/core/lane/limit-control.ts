@@ -125,7 +125,11 @@ export class LimitControl {
     lane.host.modeChanged?.(lane.name);
     [this.#limit, this.#settled, this.#isPaced] = [lane.limit, lane.limit, false];
     const explanation = explainLane(lane, lane.clock.now(), lane.isEnforcing);
-    this.#announce(from, { ...explanation, mode: settings.mode, reason: `Its mode was switched to ${settings.mode}.` }, false);
+    this.#announce(
+      from,
+      { ...explanation, mode: settings.mode, reason: `Its mode was switched to ${settings.mode}.` },
+      false,
+    );
   }
 
   #announce(from: number, explanation: Explanation & Pick<Decision, 'mode'>, routine: boolean): void {

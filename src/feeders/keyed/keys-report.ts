@@ -1,5 +1,12 @@
 // A keyed limiter's snapshot, from those of its keys that are busy or lately were.
-import { explainLane, type Lane, type LaneSnapshot, overdueAfterMs, type QuotaSnapshot, quotasOf } from '../../core/index.ts';
+import {
+  explainLane,
+  type Lane,
+  type LaneSnapshot,
+  overdueAfterMs,
+  type QuotaSnapshot,
+  quotasOf,
+} from '../../core/index.ts';
 import type { KeyLane } from './key-lane.ts';
 
 export const MOST_LISTED = 10;

@@ -115,7 +115,14 @@ export class Collector {
       }
     }
     const pools = groupBy(process.pools, this.#poolLabel);
-    return { process, lanes, pools, tallies: this.#tallies, warnings: this.#warnings, readingLabel: this.#readingLabel };
+    return {
+      process,
+      lanes,
+      pools,
+      tallies: this.#tallies,
+      warnings: this.#warnings,
+      readingLabel: this.#readingLabel,
+    };
   }
 
   close(): void {

@@ -1,4 +1,10 @@
-import type { CeilingSnapshot, ControllerSnapshot, FinishedTask, LaneSnapshot, PoolSnapshot } from '../../core/index.ts';
+import type {
+  CeilingSnapshot,
+  ControllerSnapshot,
+  FinishedTask,
+  LaneSnapshot,
+  PoolSnapshot,
+} from '../../core/index.ts';
 import { type Counts, groupBy, type Scrape, type Tally } from './collector.ts';
 import { replicaLoad } from './replica-load.ts';
 
@@ -63,7 +69,10 @@ const perReading = (read: Reader<CeilingSnapshot>): Source => ({
   labels: ['lane', 'reading'],
   read: ({ lanes, readingLabel }) =>
     [...lanes].flatMap(([lane, group]) => {
-      const readings = groupBy(group.flatMap(({ keepUnder = [] }) => keepUnder), readingLabel);
+      const readings = groupBy(
+        group.flatMap(({ keepUnder = [] }) => keepUnder),
+        readingLabel,
+      );
       return merged('reading', readings, read, Math.max).map(([value, labels]): Point => [value, { lane, ...labels }]);
     }),
 });

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { createKeyedLimiter } from '../../../src/index.ts';
 import { createWorker } from '../../../src/feeders/worker/index.ts';
+import { FULL } from '../../support/full.ts';
 import { keepBusy, refusal } from '../../telemetry/support.ts';
 import { manyLanes, overflow, PHONE, useBrowser } from './support.ts';
 
@@ -194,7 +195,7 @@ test('shows the keys that hang', async () => {
   await text(row('hosts').locator('.keys li').first()).toMatch(/silent[^]*stalled for 70 s/);
 });
 
-test.each([320, 480, 600, 800, 1120])('no label runs into another at %i px', async (width) => {
+test.each(FULL ? [320, 480, 600, 800, 1120] : [320, 800])('no label runs into another at %i px', async (width) => {
   const viewport = { ...PHONE.viewport, width };
   const { page, names, photograph } = await openWithPast(lanesOfEveryHealth, { viewport, hash: '#lane=watches' });
   await names().toHaveLength(8);

@@ -11,6 +11,7 @@ import { createController, createLimiter } from '../../../src/index.ts';
 import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 import { linkPool } from '../../../src/integrations/pool/index.ts';
 import { shareThrough } from '../../../src/integrations/redis/index.ts';
+import { FULL } from '../../support/full.ts';
 import { keepBusy } from '../../telemetry/support.ts';
 import { useBrowser } from './support.ts';
 
@@ -49,7 +50,8 @@ test('a BullMQ worker that is idle, held back, failing and cut off from Redis', 
   expect(faults).toEqual([]);
 });
 
-test('a Kafka consumer that is behind one key, failing and cut off from its broker', async () => {
+// A broker is slow to start.
+test.runIf(FULL)('a Kafka consumer that is behind one key, failing and cut off from its broker', async () => {
   const { server, controller, field, faults, photograph } = await beside(startKafka());
   const topic = await createTopic(server.address);
   await produce(

@@ -26,7 +26,7 @@ async function scrape() {
   const handler = createTelemetryHandler({ controller: parts.controller });
   onTestFinished(() => handler.close());
   for (const name of ['a "quoted" \\ name', 'two\nlines', '{x="1"} 5', 'naïve 队列']) {
-    parts.load(parts.limiter({ name }), 100, 1000);
+    parts.load(parts.limiter({ name, keepUnder: [{ name, max: 1, read: () => 2 }] }), 100, 1000);
   }
   await openEveryKindOfLane(parts);
   return (await fetch(`${await listen(handler)}/metrics`)).text();
@@ -34,7 +34,7 @@ async function scrape() {
 
 test('/metrics passes every check, whatever the lanes are called', async () => {
   const text = await scrape();
-  expect(text).toContain('flyball_limit{lane="two\\nlines"} 16');
+  expect(text).toContain('flyball_bound_by{lane="two\\nlines",bound="keep_under:two\\nlines"} 1');
   expect(promtool(['check', 'metrics'], text)).toBe('');
 });
 
@@ -67,6 +67,9 @@ const CASES = [
   ['a brief spell of failures', { [health('failing')]: '0+0x37 1 1 0' }, undefined],
   ['a stall', { [health('stalled')]: YES }, 'FlyballStalled'],
   ['a queue that does not answer', { [health('cannot_poll')]: YES }, 'FlyballPollsFailing'],
+  ['results that are not taken', { [health('cannot_report')]: YES }, 'FlyballReportsFailing'],
+  ['growing latency', { [health('slowing')]: YES }, 'FlyballSlowing'],
+  ['a ceiling out of reach', { 'flyball_keep_under_unmet{lane="a",reading="lag"}': YES }, 'FlyballCeilingUnmet'],
   ['shed calls', { 'flyball_shed_total{lane="a",reason="queue_full"}': RISING }, 'FlyballShedding'],
   ['one burst of shed calls', { 'flyball_shed_total{lane="a",reason="queue_full"}': '0+0x35 90+0x5' }, undefined],
   ['failing polls', { 'flyball_polls_total{lane="a",result="delivered"}': NO }, 'FlyballPollsFailing'],
@@ -90,4 +93,20 @@ test.each(CASES)('%s raises its own alert, if any, and no other', (_, change, al
 
 test('every alert has a case', () => {
   expect(new Set(CASES.flatMap(([, , alert]) => alert ?? []))).toEqual(new Set(rules.match(/(?<=alert: )\w+/g)));
+});
+
+test("KEDA's query is the mean over the replicas that are left", () => {
+  const keda = readFileSync(new URL('../../../monitoring/keda.yml', import.meta.url), 'utf8');
+  const pod = (name, values) => ({ series: `flyball_replica_load{job="workers",pod="${name}"}`, values });
+  const series = [pod('a', '1.5+0x20 0.25+0x20'), pod('b', '1.5+0x20 0.75+0x20'), pod('gone', '1.5+0x38 stale')];
+  const at = (time, value) => ({
+    expr: /query: (.*)/.exec(keda)[1],
+    eval_time: time,
+    exp_samples: [{ labels: '{}', value }],
+  });
+  const tests = [
+    { interval: '15s', input_series: series, promql_expr_test: [at('0m', 1.5), at('5m', 1.5), at('10m', 0.5)] },
+  ];
+  writeFileSync(join(folder, 'test.yml'), JSON.stringify({ tests }));
+  expect(promtool(['test', 'rules', 'test.yml'])).toContain('SUCCESS');
 });

@@ -54,6 +54,11 @@ async function scrapeBothRoutes(controller) {
 test('by both routes, every Grafana query has data, alerts rise, and a closed lane raises none', async () => {
   const parts = rig();
   const query = await scrapeBothRoutes(parts.controller);
+  // The figure for replicas is there before any lane is.
+  const scaling = /query: (.*)/.exec(shipped('keda.yml'))[1];
+  for (const job of ['handler', 'exporter']) {
+    await expect.poll(async () => (await query(scaling.replaceAll('workers', job)))[0]?.value[1]).toBe('0');
+  }
   const hung = parts.limiter({ name: 'hung' });
   hung.run(() => new Promise(() => {})).catch(() => {});
   await parts.clock.advance(700_000);

@@ -39,7 +39,8 @@ function failing(lane) {
   const { failed, refused } = lane.recent;
   if (lane.boundBy === 'outage') return { ...BOUNDS.outage, reason: sentence(lane.reason) };
   if (lane.isAllAborted) {
-    const action = 'If a timer aborts them, the downstream is too slow for it. Use timeoutMs, which counts as overload.';
+    const action =
+      'If a timer aborts them, the downstream is too slow for it. Use timeoutMs, which counts as overload.';
     return { headline: 'Every call is aborted.', reason: 'None of its latest calls has succeeded.', action };
   }
   if (refused > failed / 2) return refusing(lane);
@@ -107,7 +108,10 @@ function shedding(lane) {
 }
 
 function slowing({ mode, serviceMs, usualServiceMs, inFlight }) {
-  const fix = mode === 'enforce' ? 'The lane adapts by itself; check the downstream.' : 'Lower concurrency, or set mode to enforce.';
+  const fix =
+    mode === 'enforce'
+      ? 'The lane adapts by itself; check the downstream.'
+      : 'Lower concurrency, or set mode to enforce.';
   return {
     headline: 'Calls are getting slower.',
     reason: `They take ${duration(serviceMs)}, up from about ${duration(usualServiceMs)}, with ${count(inFlight)} in flight.`,

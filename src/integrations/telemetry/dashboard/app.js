@@ -17,7 +17,11 @@ let heardAt;
 let startedAt;
 
 async function fetchState() {
-  const query = new URLSearchParams([['view', address.view], ['search', address.search.trim()], ...lanes.plotted.map((name) => ['lane', name])]);
+  const query = new URLSearchParams([
+    ['view', address.view],
+    ['search', address.search.trim()],
+    ...lanes.plotted.map((name) => ['lane', name]),
+  ]);
   // Not a relative URL: fetch refuses one on a page that was opened with a password in its address.
   const url = `${location.origin}${location.pathname}assets/state.json?${query}`;
   const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });

@@ -17,7 +17,9 @@ function passing(lanes, groups) {
   const search = address.search.trim().toLowerCase();
   const tests = groups.map((group) => [group.of, chosenIn(group)]).filter(([, chosen]) => chosen.length > 0);
   return lanes.filter(
-    (lane) => (lane.name.toLowerCase().includes(search) || lane.foundKeys?.length > 0) && tests.every(([of, chosen]) => chosen.includes(of(lane))),
+    (lane) =>
+      (lane.name.toLowerCase().includes(search) || lane.foundKeys?.length > 0) &&
+      tests.every(([of, chosen]) => chosen.includes(of(lane))),
   );
 }
 

@@ -53,7 +53,11 @@ export function noteOn({ keys, shared, overdue, isComparing, keepUnder = [] }) {
 export function quotaMeter({ source, unit, limit, perMs, used, key }) {
   const label =
     source === 'declared' ? `${unit} per ${duration(perMs)}, in this process` : `${unit}, as the downstream reports`;
-  return meter(`quota${key === undefined ? '' : ` of ${key}, the fullest`}: ${label}`, `${count(used)} / ${count(limit)}`, used / limit);
+  return meter(
+    `quota${key === undefined ? '' : ` of ${key}, the fullest`}: ${label}`,
+    `${count(used)} / ${count(limit)}`,
+    used / limit,
+  );
 }
 
 export const readingMeter = ({ name, value, max }) =>

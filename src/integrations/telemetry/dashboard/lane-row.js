@@ -45,7 +45,9 @@ function textsOf(lane) {
   const bound = boundOf(lane) ? labelOf(boundBy) : '';
   return {
     name: lane.name,
-    mode: advice ? `observe · advises ${count(advice.limit)}${advice.key === undefined ? '' : ' for one key'}` : lane.mode,
+    mode: advice
+      ? `observe · advises ${count(advice.limit)}${advice.key === undefined ? '' : ' for one key'}`
+      : lane.mode,
     note: noteOn(lane),
     health: HEALTHS[lane.health].label,
     bound: bound && boundBy !== lane.boundBy ? `${bound}, if enforced` : bound,

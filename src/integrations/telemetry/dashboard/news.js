@@ -21,7 +21,11 @@ export const slightBelow = (decisions) => Math.min(1, Math.max(0.4, ...decisions
 
 export function decisionEntry(decision, title) {
   const { at, applied, boundBy, reason, mode, isSlight } = decision;
-  const head = [...title, element('span', isSlight ? 'change slight' : 'change', changeOf(decision)), element('span', 'chip', mode ? `mode: ${mode}` : labelOf(boundBy))];
+  const head = [
+    ...title,
+    element('span', isSlight ? 'change slight' : 'change', changeOf(decision)),
+    element('span', 'chip', mode ? `mode: ${mode}` : labelOf(boundBy)),
+  ];
   return entry(at, head, applied ? sentence(reason) : `Under enforce: ${sentence(reason)}`);
 }
 

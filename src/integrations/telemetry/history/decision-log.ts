@@ -36,7 +36,11 @@ export class DecisionLog {
     const { lane, key, mode, from, to, boundBy, at } = entry;
     const isRepeat = this.#kept.some(
       ({ entry: other }) =>
-        other.lane === lane && other.key === key && other.boundBy === boundBy && other.to === to && at - other.at < REPEAT_MS,
+        other.lane === lane &&
+        other.key === key &&
+        other.boundBy === boundBy &&
+        other.to === to &&
+        at - other.at < REPEAT_MS,
     );
     // Advice always starts from the real limit, so the same advice again is no move either.
     if (isRepeat && !mode && (from === to || !entry.applied)) return false;

@@ -1,4 +1,11 @@
-import { type Controller, type ControllerSnapshot, type Decision, type FinishedTask, keyFinders, type KeySnapshot } from '../../../core/index.ts';
+import {
+  type Controller,
+  type ControllerSnapshot,
+  type Decision,
+  type FinishedTask,
+  keyFinders,
+  type KeySnapshot,
+} from '../../../core/index.ts';
 import type { Notice } from '../../../support/notice.ts';
 import type { Clock } from '../../../support/clock.ts';
 import { Timer } from '../../../support/timer.ts';
@@ -112,10 +119,9 @@ export class History {
     durations.add(serviceMs);
   }
 
-  #onDecision({ routine, evidence: _, ...decision }: Decision): void {
+  #onDecision({ lane, key, mode, from, to, applied, boundBy, reason, routine }: Decision): void {
     if (routine) return;
-    const { lane } = decision;
-    const entry = { ...decision, at: this.#clock.now() };
+    const entry = { lane, key, mode, from, to, applied, boundBy, reason, at: this.#clock.now() };
     // A lane may decide before its first sample.
     if (!this.#lanes.has(lane) && this.#lanes.size < MOST_LANES) this.#lanes.set(lane, new LaneHistory());
     if (this.#lanes.get(lane)?.decisions.add(entry) !== false) this.#decisions.add(entry);
