@@ -129,6 +129,17 @@ test.each([
   expect(healthOf(worker)).not.toBe(health);
 });
 
+test('a worker whose reports are rejected cannot report, and is not said to fail its polls', async () => {
+  const { clock, controller } = createWorld();
+  const source = { poll: async () => ['job'], report: () => Promise.reject(new Error('forbidden')) };
+  const worker = createWorker({ controller, source, concurrency: 1, handler: () => clock.sleep(20_000) });
+  await clock.advance(21_000);
+  for (let look = 0; look < 100; look++, await clock.advance(3100)) expect(healthOf(worker)).toBe('cannotReport');
+  source.report = async () => {};
+  await clock.advance(120_000);
+  expect(healthOf(worker)).not.toBe('cannotReport');
+});
+
 test('the snapshot gives what is used of declared and reported quotas', async () => {
   const { clock, limiter } = createWorld();
   const lane = limiter({ mode: 'enforce', quotas: [{ limit: 500, perMs: 60_000, unit: 'tokens' }] });

@@ -17,6 +17,8 @@ export interface LoadOptions {
 
 /** Fewer failures than this in one run are the target's background. */
 const FAILURES = { calls: 5, share: 0.25 };
+/** The rest of the time is for the last calls to end in. */
+const STARTING_PART = 0.95;
 /** Calls that still run when it has stopped get this long to end. */
 const GRACE_MS = 5000;
 
@@ -39,7 +41,7 @@ export class Load {
     this.#clock = clock;
     this.#grace = new Timer(clock, () => this.#finish());
     this.#deadline = new Timer(clock, () => this.#stop('the time was up', GRACE_MS));
-    this.#deadline.set(1000 * seconds);
+    this.#deadline.set(1000 * seconds * STARTING_PART);
     const interrupt = (): void => this.#stop('it was interrupted', 0);
     if (stop.aborted) interrupt();
     stop.addEventListener('abort', interrupt);
