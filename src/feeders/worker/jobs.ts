@@ -71,9 +71,12 @@ export class Jobs<Job, Value> {
     return this.isPaused && this.#queue.source.handBackCosts === true;
   }
 
-  /** True if a report is being tried again, or has had no answer since `time`. */
+  /** True if reports keep failing, or one is being tried again, or has had no answer since `time`. */
   cannotReportSince(time: number): boolean {
-    const since = this.returns.lastReportFailed ? Infinity : time;
+    const { failedReports } = this.returns;
+    // One refusal may concern only its own job.
+    if (failedReports > 1 && (this.#all.size > 0 || this.#lane.stats.recent.isCurrent(time))) return true;
+    const since = failedReports > 0 ? Infinity : time;
     return [...this.#all].some(({ reportedAt }) => reportedAt !== undefined && reportedAt <= since);
   }
 

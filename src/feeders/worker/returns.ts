@@ -11,7 +11,8 @@ const REPORT_BACKOFF = { baseMs: 200, maxMs: 5000 };
 export class Returns<Job, Value> {
   /** True once a close has run out of time, after which nothing is tried twice. */
   gaveUp = false;
-  lastReportFailed = false;
+  /** Tries at a report that have failed since one was accepted. */
+  failedReports = 0;
   readonly handingBack = new Set<Promise<unknown>>();
   readonly #queue: SafeSource<Job, Value>;
   readonly #options: WorkerOptions<Job, Value>;
@@ -33,14 +34,14 @@ export class Returns<Job, Value> {
     const { clock, random, name } = queue.lane;
     const firstAt = (held.reportedAt ??= clock.now());
     const accepted = (): void => {
-      this.lastReportFailed = false;
+      this.failedReports = 0;
       this.#finish(held);
     };
     const failed = (error: unknown): void => {
       if (held.isGone) return;
       const leftMs = firstAt + queue.settings.reportRetryMs - clock.now();
+      this.failedReports++;
       if (this.gaveUp || leftMs <= 0 || queue.isFinal(error)) return this.giveUpReport(held, result, error);
-      this.lastReportFailed = true;
       const waitMs = Math.min(leftMs, backoffMs(tries, REPORT_BACKOFF, random));
       held.wait(clock, waitMs, () => this.report(held, result, tries + 1));
       queue.warn('FLYBALL_REPORT_RETRIED', `A report of "${name}" failed and will be tried again: ${messageOf(error)}`);
