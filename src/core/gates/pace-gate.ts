@@ -42,7 +42,7 @@ export class PaceGate implements Gate {
     const bound = retryAfterMs < LONGEST_WAIT_MS ? '' : ' or more, the longest that a lane waits,';
     this.#hold = {
       boundBy: outcome === 'throttled' ? 'quota' : 'outage',
-      reason: `The downstream asked for a pause of ${Math.round(retryAfterMs)} ms${bound} with Retry-After or a reset time.`,
+      reason: `The downstream asked for a pause of ${Math.round(retryAfterMs) / 1000} s${bound} with Retry-After or a reset time.`,
       evidence: { retryAfterMs },
     };
   }

@@ -48,7 +48,7 @@ function restorePause({ at, retryAfter }: Lesson, now: number, offset: number): 
   // A clock that was set back must not lengthen the pause.
   const retryAfterMs = Math.round(Math.min(retryAfter.until - Math.max(at, now + offset), LONGEST_WAIT_MS));
   if (retryAfterMs <= 0) return undefined;
-  const reason = `The downstream asked an earlier run for a pause, of which ${retryAfterMs} ms were left.`;
+  const reason = `The downstream asked an earlier run for a pause, of which ${Math.round(retryAfterMs) / 1000} s were left.`;
   const boundBy = retryAfter.boundBy === 'outage' ? 'outage' : 'quota';
   return { until: now + retryAfterMs, why: { boundBy, reason, evidence: { retryAfterMs } } };
 }

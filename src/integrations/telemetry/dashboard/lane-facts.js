@@ -44,7 +44,7 @@ export function noteOn({ keys, shared, overdue, isComparing, keepUnder = [] }) {
     // The list is cut short at ten.
     return trouble > 0 && `${HEALTHS[healths[9]]?.trouble > 0 ? 'at least ' : ''}${plural(number, 'key')} ${label}`;
   });
-  notes.push(overdue > 0 && `${count(overdue)} overdue`, isComparing && 'being compared');
+  notes.push(!keys && overdue > 0 && `${count(overdue)} overdue`, isComparing && 'being compared');
   notes.push(...keepUnder.map(({ name, isUnmet }) => isUnmet && `“${name}” stays over its max`));
   const share = shared?.limit !== undefined && `share: ${count(shared.share)} of ${count(shared.limit)}`;
   return [...notes, share, shared?.reachable === false && 'Redis does not answer'].filter(Boolean).join(' · ');
