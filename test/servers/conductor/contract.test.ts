@@ -12,7 +12,7 @@ import { startGateway } from './gateway.ts';
 // Most tests only wait, so they all run at once.
 vi.setConfig({ maxConcurrency: 32 });
 
-describe.for(FULL ? ['sqlite', 'postgres', 'redis'] : ['postgres'])('Conductor on %s', (backend) => {
+describe.for(FULL ? ['sqlite', 'postgres', 'redis'] : ['redis'])('Conductor on %s', (backend) => {
   const payloadStore = backend === 'postgres';
   let server;
   beforeAll(async () => {
@@ -50,7 +50,7 @@ describe.for(FULL ? ['sqlite', 'postgres', 'redis'] : ['postgres'])('Conductor o
     await workers.close({ timeoutMs: 0 });
   });
 
-  test.runIf(backend === 'postgres')(
+  test.runIf(backend === 'redis')(
     'nothing keeps the process alive after a close, with the server frozen',
     async (context) => {
       const [stage, gateway] = [realStage(server.url, context), await startGateway(server.url)];
@@ -70,9 +70,7 @@ describe.for(FULL ? ['sqlite', 'postgres', 'redis'] : ['postgres'])('Conductor o
     survivesRestart(realStage(server.url, context), server, context.expect),
   );
 
-  if (backend === 'postgres') {
-    const driver = driverOf(() => server);
-    conformance(driver);
-    conformanceUnderFaults(() => server, driver);
-  }
+  const driver = driverOf(() => server);
+  if (backend !== 'sqlite') conformance(driver);
+  if (backend === 'postgres') conformanceUnderFaults(() => server, driver);
 });
