@@ -56,13 +56,13 @@ function eitherOf(...signals: AbortSignal[]): AbortSignal {
 class AdaptiveWorker extends Worker {
   readonly #source: BullSource;
   readonly #feed: LaneHandle;
-  readonly #attempts = new WeakMap<Job, Attempt>();
+  /** The active jobs. */
+  readonly #attempts = new Map<Job, Attempt>();
   readonly #takesSignal: boolean;
   readonly #warn: (message: string) => void;
   #started = false;
   #paused = false;
   #checkingStalled = false;
-  #active = 0;
 
   constructor(
     queue: string,
@@ -75,8 +75,7 @@ class AdaptiveWorker extends Worker {
     this.#takesSignal = typeof processor !== 'function' || processor.length >= 3;
     const handler = (attempt: Attempt, task?: Task): Promise<unknown> => {
       this.#attempts.set(attempt.job, attempt);
-      this.#active++;
-      return attempt.start(this, task, () => this.#active--);
+      return attempt.start(this, task, () => this.#attempts.delete(attempt.job));
     };
     const source = new BullSource(this, () => super.close(true), handler);
     this.#source = source;
@@ -121,7 +120,7 @@ class AdaptiveWorker extends Worker {
     if (this.#paused) return;
     this.#paused = true;
     this.#feed.pause();
-    while (!doNotWaitActive && (this.#active > 0 || this.#source.busy) && !this.closed) await sleep(PAUSE_CHECK_MS);
+    while (!doNotWaitActive && (this.#attempts.size > 0 || this.#source.busy) && !this.closed) await sleep(PAUSE_CHECK_MS);
     this.emit('paused');
   }
 
