@@ -174,3 +174,13 @@ describe('runConductorWorkers', () => {
     expect(() => workers.pause('typo')).toThrow(`one of '${taskDefName}'`);
   });
 });
+
+test.for([
+  ['fixed', 1],
+  ['observe', 1],
+  ['enforce', 16],
+])('a worker with no concurrency under %s starts at %i', async ([mode, limit], context) => {
+  const stage = await fakeStage(context);
+  const workers = stage.run([{ taskDefName: await stage.define(), execute }], { mode });
+  expect(workers.snapshot()).toMatchObject([{ limit }]);
+});

@@ -51,7 +51,10 @@ test.each([
   ['renewEveryMs', { renew: async () => {} }],
 ])("a source's %s gives a warning", async (name, members) => {
   const { clock, queue, start, warnings } = setUp();
-  start(queue({ ...members, [name]: late }).add(3), { handler: () => Promise.reject(httpError(503)) });
+  start(queue({ ...members, [name]: late }).add(3), {
+    outageGraceMs: 1000,
+    handler: () => Promise.reject(httpError(503)),
+  });
   await clock.advance(100);
   expect(warnings).toContainEqual(expect.objectContaining(naming(name)));
 });

@@ -36,7 +36,8 @@ export class Runtime {
         return own.configureLane?.(name, lane, controller) ?? lane;
       },
     };
-    this.#conductor = conductor;
+    // A Conductor worker's first limit depends on its mode.
+    this.#conductor = { mode, ...conductor };
     this.#drainTimeoutMs = drainTimeoutMs;
     this.hub = hubOf(
       config ? applyConfig(loadConfig(config), controllerOptions) : createDefaultController(controllerOptions),

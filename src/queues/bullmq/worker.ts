@@ -120,7 +120,8 @@ class AdaptiveWorker extends Worker {
     if (this.#paused) return;
     this.#paused = true;
     this.#feed.pause();
-    while (!doNotWaitActive && (this.#attempts.size > 0 || this.#source.busy) && !this.closed) await sleep(PAUSE_CHECK_MS);
+    while (!doNotWaitActive && (this.#attempts.size > 0 || this.#source.busy) && !this.closed)
+      await sleep(PAUSE_CHECK_MS);
     this.emit('paused');
   }
 

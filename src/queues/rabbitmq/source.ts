@@ -234,7 +234,7 @@ export class RabbitSource implements Source<Job> {
     const session: Session = new Session(channel, this.#queue, this.#options, this.#clock, {
       mostConsumers: this.#mostConsumers,
       delivered: (delivery) => this.#delivered(delivery),
-      moreArguments: () => this.#place.consumeArguments,
+      moreArguments: () => (this.#isStream ? this.#place.resume() : undefined),
       cancelled: (lost) => {
         // From 4.3, this is how a broker says that it has timed a consumer out and requeued what that held.
         const jobs = jobsOf(lost);
@@ -248,6 +248,8 @@ export class RabbitSource implements Source<Job> {
         this.#session = undefined;
         this.#mayCancel = undefined;
         if (session.hasAdded && Object(cause).code === NOT_ALLOWED) this.#useFewerConsumers(cause);
+        // A message keeps its offset header when a program copies it from a stream to a queue.
+        if (messageOf(cause).includes("invalid arg 'x-stream-offset'")) this.#isStream = false;
         this.#arrivals.endWaits(cause);
         const timeoutMs = /Timeout value used: (\d+) ms/.exec(messageOf(cause))?.[1];
         if (timeoutMs !== undefined) {
@@ -281,7 +283,7 @@ export class RabbitSource implements Source<Job> {
       this.#isStream = offset !== undefined;
       if (this.#isStream && !this.#isSingle && this.#lane().mode === 'enforce') this.#warnOfOne('is a stream');
     }
-    const place = this.#isStream ? this.#place : undefined;
+    const place = this.#isStream && offset !== undefined ? this.#place : undefined;
     if (place?.arrive(offset!) === false) return session.settle(delivery, 'ack');
     const job: Job = new Job(delivery, this.#clock, this.#options.requeueDelayMs ?? 0, () => {
       if (job.hasRun) place?.finish(offset!);

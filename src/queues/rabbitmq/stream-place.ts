@@ -7,16 +7,21 @@ export class StreamPlace {
   /** No more than a prefetch. */
   readonly #unfinished = new Set<number>();
   #next: number | undefined = undefined;
+  #resumedAt = Infinity;
 
-  get consumeArguments(): object | undefined {
+  /** The `arguments` for a new consumer. */
+  resume(): object | undefined {
     if (this.#next === undefined) return undefined;
-    const [oldest = this.#next] = this.#unfinished;
-    return { 'x-stream-offset': { '!': 'int64', value: oldest } };
+    this.#resumedAt = Math.min(this.#next, ...this.#unfinished);
+    return { 'x-stream-offset': { '!': 'int64', value: this.#resumedAt } };
   }
 
-  /** False for a message that has finished already. */
+  /** False for a message that has finished already, and comes again only because an older one had not. */
   arrive(offset: number): boolean {
-    if (offset < (this.#next ?? 0)) return this.#unfinished.has(offset);
+    if (this.#unfinished.has(offset)) return true;
+    if (offset >= this.#resumedAt && offset < this.#next!) return false;
+    // The stream has been made anew.
+    if (offset < this.#resumedAt) this.#resumedAt = Infinity;
     this.#next = offset + 1;
     this.#unfinished.add(offset);
     return true;

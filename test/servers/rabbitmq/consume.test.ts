@@ -265,6 +265,26 @@ describe.concurrent('the consumer', () => {
     },
   );
 
+  test.for(['classic', 'quorum'])(
+    'skips nothing in a %s queue of messages copied from a stream',
+    async (type, context) => {
+      const queue = await queueOf(0, type);
+      const copy = (offsets) =>
+        server.withChannel((channel) =>
+          offsets.map((offset) =>
+            channel.sendToQueue(queue, Buffer.from(''), { headers: { 'x-stream-offset': offset } }),
+          ),
+        );
+      const channels = [];
+      let count = 0;
+      consume(context, queue, () => count++, { setup: (channel) => channels.push(channel) });
+      await copy([7, 3, 7]);
+      await context.expect.poll(() => count).toBe(3);
+      await channels[0].checkQueue('missing').catch(() => copy([7, 8, 2]));
+      await context.expect.poll(() => count).toBeGreaterThanOrEqual(6);
+    },
+  );
+
   test('runs again a message of a stream whose handler throws', async (context) => {
     const seen = [];
     const handler = ({ content }) => seen.push(Number(content)) === 1 && Promise.reject(new Error('Only once.'));
