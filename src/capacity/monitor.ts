@@ -90,7 +90,8 @@ export class Monitor {
         atMost: heapUsed,
         allocated: reading.heapPromoted ?? 0,
         live: heap,
-        rise: heapUsed - usedBefore,
+        // A large task often sets off the collection that would hide it.
+        rise: heapUsed < usedBefore ? reading.heapPromoted || -1 : heapUsed - usedBefore,
       },
       {
         limitBytes: reading.memoryLimitBytes ?? UNKNOWN_LIMIT,

@@ -5,7 +5,7 @@ import { createController, createKeyedLimiter, createLimiter } from '../../src/i
 import { seededRandom } from '../../src/support/random.ts';
 import { FULL } from '../support/full.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
-import { dialledLaw, feed } from '../support/world.ts';
+import { createWorld, dialledLaw, feed } from '../support/world.ts';
 import { createHeapWorld, MB } from './simulated-heap.ts';
 import { simulateMix } from './simulated-mix.ts';
 
@@ -26,7 +26,7 @@ const stalling = (seed, lanes) => ({ seed, lanes, lastsMs: 6000, stall: { atMs: 
 test.each(seeds(3))('twelve lanes that stall together fit, and use the room (seed %i)', async (seed) => {
   const { fullest } = await simulateMix(stalling(seed, Array(12).fill({ ...lane, part: 0.5 })));
   expect(fullest).toBeLessThan(0.9);
-  expect(fullest).toBeGreaterThan(0.65);
+  expect(fullest).toBeGreaterThan(0.6);
 });
 
 test.each(seeds(3))('tasks that hold memory for a tenth of their length fit in a stall (seed %i)', async (seed) => {
@@ -64,6 +64,31 @@ test('a lane leaves the ledger and joins it again with its slots out', async () 
   await clock.advance(4000);
   expect(moving.snapshot().inFlight).toBeGreaterThan(25);
   expect(heap.peak).toBeLessThan(0.9 * heap.limit);
+});
+
+test('a lane whose tasks fit only one at a time always has one running', async () => {
+  const { clock, limiter, hold } = createHeapWorld();
+  const single = limiter({ ...greedy, concurrency: 1 });
+  feed(single, 10, () => hold(120 * MB));
+  for (let step = 0; step < 100; step++) {
+    await clock.advance(200);
+    expect(single.snapshot().inFlight).toBe(1);
+  }
+});
+
+test('a lane that runs nothing during a trial keeps the process alive', async () => {
+  const { clock, limiter, reading } = createWorld();
+  const held = limiter({ ...greedy, concurrency: 4 });
+  feed(held, 10, () => clock.sleep(100));
+  reading.heap = 0.8;
+  const running = new Set();
+  for (let step = 0; step < 300; step++) {
+    await clock.advance(50);
+    running.add(held.snapshot().inFlight);
+    expect(clock.keepingAlive).toBeGreaterThan(0);
+  }
+  expect(Math.max(...running)).toBeGreaterThanOrEqual(4);
+  expect(held.snapshot().inFlight).toBeGreaterThanOrEqual(4);
 });
 
 test('observe advises what fits, and holds nothing back', async () => {
@@ -108,7 +133,7 @@ describe.each(['plain', 'keyed'])('a %s map with results of 200 kB', (kind) => {
     const flow = { taken: 0 };
     async function task(item) {
       await clock.sleep(taskMs(item) * (0.8 + 0.4 * random()));
-      return new Promise((resolve) => keep(200_000, () => new Promise(resolve)));
+      return new Promise((resolve) => void keep(200_000, () => new Promise(resolve)));
     }
     const results =
       kind === 'plain'

@@ -20,6 +20,8 @@ export interface Holder extends Sleeper {
 const UNKNOWN_TASK_MS = 1000;
 /** An estimate halves in this time, or in this many rounds if that is longer, unless it is borne out again. */
 const HALF_LIFE = { ms: 120_000, rounds: 100 };
+/** With large tasks of this part of the room, a quiet round is half luck. */
+const HALF_LUCK = 0.08;
 /** What a task allocates may show this much later. */
 const LAG_MS = 300;
 
@@ -122,7 +124,8 @@ export class Account {
     this.#bytes *= 0.5 ** (elapsedMs / Math.max(HALF_LIFE.ms, HALF_LIFE.rounds * roundMs));
     if (this.settled > this.#tasks) {
       // More tasks have run in the same memory, unless the ledger now finds otherwise.
-      this.#bytes *= this.#tasks / this.settled;
+      // Where some are large, that may have been luck, and counts for less.
+      this.#bytes *= (this.#tasks / this.settled) ** (1 / (1 + (this.#gauge?.largeTask ?? 0) / HALF_LUCK));
       this.#tasks = this.settled;
     }
     this.estimate = this.#gauge ? this.#bytes / this.#gauge.room : 0;

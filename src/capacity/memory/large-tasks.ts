@@ -27,7 +27,7 @@ export class LargeTasks {
 
   /** Returns the size of the task that the average byte belongs to, beyond an ordinary task's. */
   look(rise: number, { now, elapsedMs, roundMs, started }: Starts): number {
-    if (started !== undefined && elapsedMs < 2 * LOOK_MS) {
+    if (started !== undefined && elapsedMs < 4 * LOOK_MS) {
       const fade = Math.exp(-elapsedMs / (ROUNDS * roundMs));
       // A collection hides the rise, which is taken to have been an ordinary one.
       this.#rises = fade * this.#rises + Math.max(0, rise);

@@ -9,17 +9,21 @@ import { HISTORY_MS, RecentMax } from './recent-max.ts';
 import { Trials } from './trials.ts';
 
 /** Growth in a round is limited to what would still fit if so many bytes were yet to show, within these factors. */
-const STRIDE = { unseenBytes: 48 * 2 ** 20, least: 4, most: 64 };
+const STRIDE = { unseenBytes: 64 * 2 ** 20, least: 2, most: 64 };
 /** A lane grows by this power of what seems to fit, since readings lag; and by this factor where garbage hides more. */
 const [PART_WAY, PAST_GARBAGE] = [0.8, 1.5];
 /** While results pile up, the same tasks go on adding to memory. It is taken to come to this many times as much. */
 const PILING_UP = 8;
 /** A run of large tasks, this many deviations above the usual need, may fill so much of the room. */
-const RUN = { deviations: 2.8, fills: 1.25 };
+const RUN = { deviations: 3.2, fills: 1.25 };
 /** The usual need is a mean over about this many rounds, and is taken to be at least this part of the estimates. */
 const USUAL = { rounds: 30, least: 0.6 };
 /** Whatever its estimate, a lane grows to its `concurrency` while the firm need is under the first, and stays under the second. */
 const [ROOMY, TOLERATED] = [2 / 3, 1.05];
+/** A deeper dip in the need than large tasks of this part of the room would cause is a change of work. */
+const LARGEST_BY_DIPS = 0.06;
+/** The need of tasks that are alike wanders by this part of the room. */
+const NOISE = 0.1;
 /** The room is divided in this many parts. */
 const PARTS = 1e6;
 
@@ -49,6 +53,8 @@ export class Ledger {
   /** The usual need as a part of the estimates, which follow its peaks; and the part of the room that it may fill. */
   #usual = 1;
   #usualRoom = 1;
+  readonly #dips = new RecentMax();
+  #largeByDips = 0;
   #roundMs = 2 * LOOK_MS;
   #lookedAt = 0;
 
@@ -123,6 +129,9 @@ export class Ledger {
     if (load.charged > 0)
       this.#usual += (fuller.need / load.charged - this.#usual) * Math.min(0.1, rounds / USUAL.rounds);
     this.#usual = Math.min(1, Math.max(USUAL.least, this.#usual));
+    // Bunched starts hide large tasks, but the need still dips whenever few of them run. A dip is nearly two deviations.
+    const dip = Math.max(0, load.charged - fuller.need - NOISE) ** 2 / (3 * load.charged) || 0;
+    this.#largeByDips = this.#dips.add(now, Math.min(LARGEST_BY_DIPS, dip), USUAL.rounds * load.roundMs);
     this.#charge(busy, fuller);
     if (this.#mode === 'enforce') this.#trials.look(busy, fuller, now, load.roundMs);
     this.#divide(open, rounds);
@@ -176,7 +185,7 @@ export class Ledger {
     const room = Math.min(heap.room, resident.room);
     const undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
     // The variance of a sum of tasks is its mean times a large one, so this solves usual + margin × √usual = fills.
-    const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask));
+    const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask, this.#largeByDips));
     this.#usualRoom = Math.min(1, Math.max(0.4, ((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2));
     this.#available = undeclared * Math.min(1, this.#usualRoom / this.#usual);
     this.#times = Math.min(heap.times, resident.times) * this.#available;

@@ -35,7 +35,10 @@ export class Trials {
     if (trial === undefined) return;
     const rounds = (now - trial.startedAt) / trial.roundMs;
     const [before, after] = trial.halves;
-    trial.account.trialSlots = rounds < HALVED ? Infinity : Math.floor(before.tasks / before.looks / 2);
+    // A lane that has been cut to one task can show nothing except by running none.
+    const fewest = trial.account.trusted > 1 ? 0 : 1;
+    trial.account.trialSlots =
+      rounds < HALVED ? Infinity : Math.max(fewest, Math.floor(before.tasks / before.looks / 2));
     if (rounds >= HALVED && rounds < SETTLED) return;
     const half = rounds < HALVED ? before : after;
     half.looks++;

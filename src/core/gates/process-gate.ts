@@ -3,8 +3,10 @@ import type { Governor } from '../../capacity/governor.ts';
 import type { Account, Holder } from '../../capacity/memory/account.ts';
 import type { Ledger } from '../../capacity/memory/ledger.ts';
 import type { ProcessShares } from '../../capacity/process-shares.ts';
+import { LOOK_MS } from '../../capacity/readings/reading.ts';
 import { BudgetGate } from './budget-gate.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
+import { WakeTimer } from './wake-timer.ts';
 
 type Owner = GateOwner & Holder & { readonly share: number };
 
@@ -18,6 +20,7 @@ export class ProcessGate extends BudgetGate {
   readonly #governor: Governor;
   readonly #shares: ProcessShares;
   #isShortOfMemory = false;
+  #timer: WakeTimer | undefined = undefined;
 
   constructor(lane: Owner, governor: Governor, shares: ProcessShares) {
     super(lane, shares.budget, 1);
@@ -47,6 +50,9 @@ export class ProcessGate extends BudgetGate {
     const mayDrain = ticket.purpose === 'drain' && lane.held < account.fit;
     const fits = this.#ledger.admits(account, now) || !this.#refuses || mayDrain;
     this.#isShortOfMemory = !fits;
+    // With no task running, nothing else would keep the process alive until the next look.
+    if (!fits && lane.held === 0 && ticket.purpose !== 'standby')
+      (this.#timer ??= new WakeTimer(lane)).set(LOOK_MS, now);
     if (fits && super.admits(ticket, now)) return true;
     if (ticket.purpose !== 'standby') this.#governor.stir(now);
     return false;
@@ -60,6 +66,11 @@ export class ProcessGate extends BudgetGate {
   override giveBack(ticket: Ticket): void {
     this.#ledger.give(this.account);
     super.giveBack(ticket);
+  }
+
+  override withdraw(): void {
+    this.#timer?.clear();
+    super.withdraw();
   }
 
   explain(): Explanation {
