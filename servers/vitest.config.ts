@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
 
-// run.ts starts vitest once per suite, so that only one suite's server is up at a time.
+// run.ts starts vitest once for each suite.
 const suite = `test/servers/${process.env.SERVER_SUITE}`;
 const setup = `${suite}/setup.ts`;
 

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { run } from './child.ts';
-import { cachedFolder, tempFolder } from './folders.ts';
+import { cachedFolder, cacheFolder, tempFolder } from './folders.ts';
 
 /** Looks in `folders`, then on the PATH, then where Debian keeps servers. */
 export function findProgram(program: string, folders: readonly string[] = []): string | undefined {
@@ -30,8 +30,9 @@ export async function debianPackage(
   }
   console.error(`Installing ${name} with apt-get.`);
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  // Two suites may install at once, and apt-get does not wait for another's update.
   const apt = (...args: string[]): Promise<string> =>
-    run('apt-get', ['-qy', '-o', 'DPkg::Lock::Timeout=300', ...args], { env });
+    run('flock', [cacheFolder('apt'), 'apt-get', '-qy', '-o', 'DPkg::Lock::Timeout=300', ...args], { env });
   await apt('update');
   await apt('install', '--no-install-recommends', name);
   return required(program, `The package ${name} does not hold it.`, folders());
