@@ -1,37 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { knee, openKnee, pulse, record } from '../../src/laws/knee/knee.ts';
+import { knee } from '../../src/laws/knee/knee.ts';
 import { httpError } from '../support/world.ts';
 import { createBacklog, quota, servers } from './knee-support.ts';
-
-/** The default law, with its state sent through JSON after each call. */
-function throughJson(settings) {
-  let state = openKnee(settings);
-  const step = (transition) => (input) => {
-    const advice = transition(state, input, settings);
-    state = JSON.parse(JSON.stringify(state));
-    return advice;
-  };
-  return { record: step(record), pulse: step(pulse) };
-}
-
-test('the state survives JSON at every step, through a knee, a cap, a quota and an outage', async () => {
-  async function story(law) {
-    const accepts = quota(20);
-    const rig = createBacklog({ law, latency: servers(8, 200) });
-    const errors = [
-      () => undefined,
-      (load) => load > 5 && httpError(503),
-      (_load, now) => !accepts(now) && httpError(429),
-      () => httpError(503),
-      (_load, _now, random) => random() < 0.1 && new Error('bad input'),
-    ];
-    for (rig.error of errors) await rig.run(15);
-    return rig.decisions;
-  }
-  const plain = await story(knee);
-  expect(plain.map(({ boundBy }) => boundBy)).toEqual(expect.arrayContaining(['downstream', 'quota', 'outage']));
-  expect(await story(throughJson)).toEqual(plain);
-});
 
 describe('a law that is given what an earlier one learned', () => {
   const resuming = (learned) => (settings) => knee({ ...settings, learned });
@@ -79,10 +49,10 @@ describe('a law that is given what an earlier one learned', () => {
   );
 });
 
-test('probes are routine decisions, and a cut for refusals is not', async () => {
+test('trials are routine decisions, and a cut for refusals is not', async () => {
   const rig = createBacklog({ latency: servers(30, 100) });
   await rig.run(10);
-  const probes = (await rig.run(10)).decisions.filter(({ reason }) => reason.startsWith('Probing'));
+  const probes = (await rig.run(10)).decisions.filter(({ reason }) => reason.includes('limit is being tried'));
   expect(new Set(probes.map(({ routine }) => routine))).toEqual(new Set([true]));
   rig.error = (load) => load > 10 && httpError(503);
   // A cap this far below the limit may at first look like a quota, so the first cut may be a pace.

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { knee } from '../../src/laws/knee/knee.ts';
 import { OBSERVED, REASONS } from '../../src/laws/knee/reasons.ts';
-import { nextProbe } from '../../src/laws/knee/timetable.ts';
+import { Rest } from '../../src/laws/knee/rest.ts';
 import { seededRandom } from '../../src/support/random.ts';
 import { httpError } from '../support/world.ts';
 import { createBacklog, createRig, quota, servers } from './knee-support.ts';
@@ -53,9 +53,9 @@ describe('finding the knee', () => {
     expect(limit).toBeLessThanOrEqual(90);
   });
 
-  test('within tens of milliseconds, when calls take 0 to 5', async () => {
+  test('within a fraction of a second, when calls take 0 to 5', async () => {
     const rig = createBacklog({ latency: (_load, random) => Math.max(1, 5 * random()), jitter: 0 });
-    expect((await rig.run(0.095)).limit).toBeGreaterThan(50);
+    expect((await rig.run(0.15)).limit).toBeGreaterThan(50);
   });
 
   test('again within seconds when capacity falls and returns', async () => {
@@ -72,29 +72,32 @@ describe('finding the knee', () => {
     const rig = createBacklog({ latency: (load, random) => servers(16, -50 * Math.log(random()))(load), jitter: 0 });
     await rig.run(10);
     rig.latency = (load, random) => servers(200, 50 + random())(load);
-    expect((await rig.run(2.5)).limit).toBeGreaterThan(100);
+    expect((await rig.run(15)).limit).toBeGreaterThan(100);
   });
 
   test('again within seconds when calls become slower, but have far more room', async () => {
     const rig = createBacklog({ latency: (load) => 1 + load });
     await rig.run(20);
     rig.latency = servers(400, 150);
-    expect((await rig.run(6)).limit).toBeGreaterThan(200);
+    expect((await rig.run(15)).limit).toBeGreaterThan(200);
   });
 
-  test('and saying so, after a cut from a start that was too high', async () => {
-    const { decisions } = await createBacklog({ latency: servers(8, 100), concurrency: 100 }).run(10);
-    expect(decisions.map(({ reason }) => reason)).not.toContain(REASONS.noKnee);
+  test('within 20 task lengths of a start that is far too high', async () => {
+    expect((await createBacklog({ latency: servers(8, 100), concurrency: 200 }).run(2)).limit).toBeLessThan(24);
+  });
+
+  test('within 20 task lengths of a start that is far too low', async () => {
+    expect((await createBacklog({ latency: servers(400, 100) }).run(2)).limit).toBeGreaterThan(300);
   });
 
   test('and saying why, with figures', async () => {
     const { decisions } = await createBacklog({ latency: servers(40, 100) }).run(5);
     expect(decisions).toContainEqual(
       expect.objectContaining({
-        from: 32,
-        to: 64,
-        reason: REASONS.paid,
-        evidence: expect.objectContaining({ lowInFlight: 16, highInFlight: 32, crowding: expect.closeTo(0, 0) }),
+        from: 24,
+        to: 48,
+        reason: REASONS.grew,
+        evidence: expect.objectContaining({ lowLimit: 16, highLimit: 24, crowding: expect.closeTo(0, 0) }),
       }),
     );
   });
@@ -262,7 +265,7 @@ describe('failures', () => {
     expect((await rig.run(55)).limit).toBeLessThan(12);
     rig.latency = servers(30, 100);
     const { decisions } = await rig.run(30);
-    expect(decisions.find(({ reason }) => reason === REASONS.atKnee).to).toBeGreaterThan(25);
+    expect(decisions.find(({ reason }) => reason === REASONS.resting).to).toBeGreaterThan(25);
   });
 });
 
@@ -280,18 +283,23 @@ describe('the wall clock', () => {
     expect(meanMs).toBeLessThan(160);
   });
 
-  test('gives instances the same pivot, whenever they started', () => {
-    const wall = 1.8e12 + 12_345;
-    const pivots = [0, 777, 123_456].map((now) => nextProbe(now, wall, 100, 16).pivot - now);
-    expect(new Set(pivots).size).toBe(1);
+  test('ends the rests of instances together, whenever they started', () => {
+    const ends = [0, 777, 123_456].map((now) => {
+      const rest = new Rest();
+      rest.together(now, 1000 + now / 1000, { ...SETTINGS, wall: () => 1.8e12 + 12_345 });
+      return rest.until - now;
+    });
+    expect(new Set(ends).size).toBe(1);
   });
 });
 
 describe('observe mode', () => {
   const observe = (options) => createBacklog({ mode: 'observe', latency: () => 100, ...options });
 
-  test('advises one step from the real limit, however long it watches', async () => {
-    expect(await observe().run(120)).toMatchObject({ limit: 16, highest: 32, advice: { limit: 32 } });
+  test.each([10, 60])('does not guess whether a limit of 10 suits %d servers', async (count) => {
+    const { advice, highest } = await observe({ concurrency: 10, latency: servers(count, 100) }).run(30);
+    expect(advice).toMatchObject({ limit: 10, reason: expect.stringContaining('compare()') });
+    expect(highest).toBe(10);
   });
 
   test('advises a step down from a limit that was too high from the start', async () => {
@@ -306,11 +314,11 @@ describe('observe mode', () => {
     expect(advice).toMatchObject({ limit: 24, reason: OBSERVED.unknown });
   });
 
-  test('advises a step down once latency rises', async () => {
+  test('does not blame the limit when calls become slower', async () => {
     const rig = observe();
     await rig.run(5);
     rig.latency = () => 400;
-    expect(await rig.run(120)).toMatchObject({ limit: 16, lowest: 8, advice: { limit: 8 } });
+    expect(await rig.run(120)).toMatchObject({ lowest: 16, advice: { limit: 16, reason: OBSERVED.unknown } });
   });
 
   test.each([

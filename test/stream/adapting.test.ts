@@ -96,7 +96,7 @@ describe.each(['knee', 'gradient2'])('%s', (law) => {
     rig.stream((n) => n % 1000);
     await rig.clock.advance(10_000);
     expect(rig.snapshot()).toMatchObject({ limit: 16, inFlight: 16 });
-    expect(rig.decisions.some(({ to, applied }) => to > 16 && !applied)).toBe(true);
+    expect(new Set(rig.decisions.map(({ applied }) => applied))).toEqual(new Set([false]));
   });
 
   test.each([3, 15])('neither grows nor shrinks when %d keys are the constraint', async (keys) => {

@@ -1,7 +1,6 @@
 // Measures a quota as the calls accepted from one spell of refusals to the next. That leaves out a saved-up burst, and
 // takes in a whole window whatever its length.
-import { TUNING } from './constants.ts';
-import { FOREVER } from './reading.ts';
+import { FOREVER, TUNING } from './constants.ts';
 
 export interface RateSpan {
   readonly from: number;

@@ -3,117 +3,85 @@
  * It is not frozen, so that the ablation benchmark can switch a mechanism off.
  */
 export const TUNING = {
-  // Readings.
+  // Blocks.
   /** Calls. Fewer say nothing of their own spread. */
-  fewestCalls: 8,
-  /** Share of the calls in flight that must have been replaced, or only the fastest would be seen. */
-  leastTurnover: 0.75,
-  /** The same for calls that all take equally long. The ones that a doubling added are then enough. */
-  alikeTurnover: 0.45,
-  /** Log. A search step ends once latency is known this well. */
+  fewestCalls: 10,
+  /** Log, and turnovers of the slots. A block lasts until its cost is known this well, but no longer than that. */
   precision: 0.07,
-  /** Turnovers, and calls. A step that has had both ends however noisy it is, since waiting costs throughput too. */
-  mostTurnovers: 2,
-  enoughCalls: 24,
-  /** Ms. A shorter step would measure the event loop. */
-  shortestStepMs: 20,
-  /** Times the variance of log latency. Calls that end before the rest of their group are this much too fast. */
-  earlyBias: 0.3,
-  /** Variance of log latency. More than this is two kinds of call, such as cache hits and misses, and adds no bias. */
-  mostSpread: 3,
-  /** Share of calls that end with work waiting on the limit. From here on, a higher limit would be used. */
+  mostTurnovers: 3,
+  /** Ms. A shorter block would measure the event loop. */
+  shortestBlockMs: 20,
+  /** Times what the slowest calls add to latency. It passes after a step, and a block lasts at least as long. */
+  lag: 0.6,
+  /** Times the mean. Calls count as alike if the one that a slot holds at any moment takes less than this. */
+  alike: 1.25,
+  /** Latencies. Calls that are slower still are not waited for. */
+  slowest: 20,
+  /** Share of the ended calls, and of their time, that may still run when a block is read. Latencies to wait for that. */
+  unfinished: 0.25,
+  patience: 7,
+  /** Power on the share of the limit that a call started beside, which gives its weight. */
+  fullness: 3,
+  /** Power on the share that succeeds. Over 1, since a failure wastes the downstream's work as well as a slot. */
+  failurePower: 1.6,
+  /** Logs. The error in any block's cost, and how far cost is taken to drift until that has been measured. */
+  leastError: 0.02,
+  firstDrift: 0.2,
+  /** Shares of calls that end with work waiting: for a higher limit to be tried, and for a lower one. */
   fullShare: 0.1,
-  /** Share of calls that end with work waiting. Below it the lane keeps up, and is not made to wait for a probe. */
-  backlogShare: 0.8,
+  backlogShare: 0.3,
   /** Share of the limit. A polled worker's slots also wait on polls, so its handlers fill only some of them. */
   usedShare: 0.125,
-  /** Log. How far latency is taken to drift between readings until that has been measured. */
-  firstDrift: 0.03,
-  /** Ms, and calls. Measuring a call this brief costs a good part of it, so that many are skipped between two. */
-  briefMs: 0.25,
-  briefSkip: 16,
 
-  // Fitting a curve.
-  /** Comparisons kept. */
-  memory: 32,
-  /** Weight that a comparison keeps each time another is made. */
-  fade: 0.99,
-  /** Log. Loads closer than this count as one. */
-  sameLoad: 0.06,
-  /** Standard errors. A comparison further off than this may be a hiccup, and counts for less. */
-  outlier: 2,
-  /** Log. How far from the starting limit the knee is expected to be, before any evidence. */
-  priorWidth: 1,
-  /** Logs. No real curve is just like a model: the error in any comparison, and for each log of load and of thrashing. */
-  misfit: 0.015,
-  misfitPerLoad: 0.06,
-  misfitPerThrash: 0.3,
-  /** Log. A search's readings are taken while the queue still settles. */
-  searchMisfit: 0.1,
-  /** Factor on a comparison's variance, since each reading is used in two. */
-  reuse: 1.4,
-  /** Log of odds. A probe this unlike the earlier ones shows that the downstream has changed. */
-  changeOdds: 5,
-
-  // Searching.
-  /** Factor on the limit for each step. A larger one would save time, and flood further. */
+  // Trials.
+  /** Crowding. Under the first there is room, under the second a higher limit pays, and over the third it is wasted. */
+  roomy: 0.33,
+  pays: 0.78,
+  wastes: 0.85,
+  homeWastes: 0.7,
+  /** Standard errors of proof: for a move up, for one down, and for one toward the user's number. */
+  upErrors: 3,
+  downErrors: 2,
+  homeErrors: 1,
+  /** Blocks in a trial. */
+  mostBlocks: 7,
+  /** Share of a step by which the slowest calls are expected to differ from the rest. */
+  skewShare: 0.4,
+  /** Share of the variance between a contrast's outer blocks that is added to its own. */
+  unsteadyShare: 0.1,
+  /** Factors on the limit: after a crisp win, and otherwise at first, at least and at most. */
   stride: 2,
-  /** Log, and standard errors on top. Latency this close to its floor has not risen. */
-  flat: 0.08,
-  flatErrors: 0.7,
-  /** Standard errors on top of `flat`. Latency further than this from what a search foretold is others' doing. */
-  foretoldErrors: 1.5,
-  /** Chance that the knee is lower still, for a search to go on down. */
-  goOnDown: 0.3,
-  /** Crowding among the first calls, and standard errors on top while few have ended, that shows too high a start. */
-  floodedCrowding: 0.15,
-  floodedErrors: 4,
-  /** Log, and standard errors. Two readings in a row this far from the usual start a search. */
-  surprise: 0.35,
-  surpriseErrors: 3,
-  /** Share of the last move that latency may follow with no surprise, since others may not have moved with us. */
-  slack: 0.5,
-  /** Factor. A fall this large in the variance of latency starts a search too. */
-  otherSpread: 30,
-  /** Factor. The deepest first cut after latency has risen. */
-  deepestCut: 4,
+  step: 1.5,
+  shortestStep: 1.15,
+  longestStep: 1.7,
+  /** Standard errors of a block's cost that a step spans. */
+  stepErrors: 6,
+  /** Factor. The limit settles this far above the least that gives full throughput. */
+  margin: 1.3,
 
-  // Probing.
-  /** Ms, and latencies. The least time between two probes. */
-  shortestPeriodMs: 1024,
-  latenciesPerPeriod: 8,
-  /** Latencies, and a log. Each half of a probe lasts the first, and longer if that gives latency to within the second. */
-  latenciesPerBeat: 2,
-  beatPrecision: 0.045,
-  /** Shares of a beat at its start and end, in which calls are not counted because the load is changing. */
-  beatHead: 0.15,
-  beatTail: 0.1,
-  /** A probe steps by a log of `swing × limit ^ -swingPower`, at most `widestSwing`: few calls need a wide step. */
-  swing: 0.55,
-  swingPower: 0.35,
-  widestSwing: 0.4,
-  /** Log. The least cut past the knee, so that a flood ends in a few probes. */
-  leastCut: 0.35,
-  /** Factors, and crowding. The most that one probe may raise the limit, with and without that much of its own. */
-  mostGrowth: 1.5,
-  minorGrowth: 1.25,
-  minority: 0.4,
-  /** Chance that the knee is above a probe, and crowding. With both, a lane that is in control takes a whole stride. */
-  roomChance: 0.8,
-  roomCrowding: 0.15,
+  // Rests.
+  /** Latencies, and ms. The first rest, which doubles so many times. */
+  restLatencies: 12,
+  shortestRestMs: 1000,
+  mostRests: 3,
+  homeRests: 1,
+  /** Log. A shift in cost of this much ends the rest. */
+  shift: 0.3,
 
   // Sharing the downstream.
-  /** Crowding. With this much, latency follows our own steps: we are alone, or the fleet is in step. */
-  inControl: 0.75,
-  /** Probes that must show it, since one may do so by chance. */
-  controlProbes: 2,
-  /** Crowding, and a log. With less than the first, growth may raise latency by the second if no others have shown. */
-  majority: 0.5,
-  mostRise: 0.55,
-  /** Crowding. Where others have shown, more than this is a queue, so growth would only take from them. */
-  queueing: 0.3,
+  /** Logs over the mark: what counts as none, the most that a lane's own growth may add, and what no fleet explains. */
+  flat: 0.1,
+  mostRise: 0.7,
+  stale: 0.9,
+  /** Crowding. Under the first a lane has no share in a queue, and over the second it makes most of the load. */
+  alone: 0.13,
+  majority: 0.52,
+  /** Factor. After a sign of others, a lane grows this far by single steps. */
+  waryFactor: 3,
 
   // Noticing refusals.
+  /** Share. Loads closer than this count as one. */
+  sameLoad: 0.06,
   /** Logs of the odds at which the alarm rings: as a rule, past a level that was refused, and with no work waiting. */
   alarmAt: 8,
   wallAlarmAt: 5,
@@ -203,3 +171,6 @@ export const TUNING = {
   hangMs: 5000,
   hangFactor: 4,
 };
+
+/** Stands for infinity. */
+export const FOREVER = Number.MAX_VALUE;

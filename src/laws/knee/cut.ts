@@ -2,8 +2,7 @@
 import type { Sample } from '../law.ts';
 import { closeSpan } from './accepted-rate.ts';
 import { backgroundShare, learnAllFail } from './alarm.ts';
-import { TUNING } from './constants.ts';
-import { FOREVER } from './reading.ts';
+import { FOREVER, TUNING } from './constants.ts';
 import { inFlightAtStart, isCrowded, type Refusals } from './refusal-state.ts';
 import { allowance, type Restraint } from './restraint.ts';
 

@@ -1,117 +1,122 @@
-// The default law. Two state machines run side by side, and the lane gets the lower of what they allow:
-// search.ts learns from the latency of successes, and refusals.ts from failures. docs/laws.md explains both.
-import type { Advice, LawFactory, LawSettings, Pulse, Sample } from '../law.ts';
+// The default law. Two halves run side by side, and the lane gets the lower of what they allow. search.ts tries limits
+// against each other, and refusals.ts answers what cannot wait for a trial. docs/laws.md explains both.
+import type { Advice, Law, LawFactory, LawSettings, Learned, Pulse, Sample } from '../law.ts';
 import { TUNING } from './constants.ts';
-import { type Doomed, noneDoomed, noteFailure, noteWork, recount } from './doomed.ts';
-import { resume, summarise } from './learned.ts';
+import { noneDoomed, noteFailure, noteWork, recount } from './doomed.ts';
+import { isRestrained, resume, summarise } from './learned.ts';
 import { Observer } from './observer.ts';
-import { emptyTally } from './reading.ts';
 import { REASONS } from './reasons.ts';
-import { noRefusals, type Refusals } from './refusal-state.ts';
+import { noRefusals } from './refusal-state.ts';
 import { accepted, failed } from './refusals.ts';
 import { restrain, wearOff } from './restraint.ts';
-import { succeeded } from './search.ts';
-import { openSearch, type Search } from './search-state.ts';
+import { Search } from './search.ts';
 
-/** All that the law knows. It is plain data, and survives JSON. */
-export interface Knee {
-  search: Search;
-  readonly refusals: Refusals;
-  readonly doomed: Doomed;
+class Knee {
   told: Advice;
-  /** Brief calls to pass over before the next is measured. */
-  skip: number;
+  readonly #settings: LawSettings;
+  readonly #search: Search;
+  readonly #refusals = noRefusals();
+  readonly #doomed = noneDoomed();
   /** The slowest call of any outcome, and when the last call ended: nothing once a hang has been acted on. */
-  slowestMs: number;
-  endedAt: number | undefined;
+  #slowestMs = 0;
+  #endedAt: number | undefined = undefined;
+
+  constructor(settings: LawSettings, lastSuccess: Sample | undefined) {
+    this.#settings = settings;
+    this.#search = new Search(settings);
+    resume(settings.learned, this.#search, this.#refusals.restraint);
+    this.told = restrain(this.#refusals.restraint, { limit: settings.start, reason: REASONS.opening }, 0);
+    if (lastSuccess === undefined) return;
+    accepted(this.#refusals, lastSuccess);
+    [this.#slowestMs, this.#endedAt] = [lastSuccess.latencyMs, lastSuccess.now];
+  }
+
+  record(sample: Sample): Advice | undefined {
+    const { now, latencyMs, outcome } = sample;
+    const [search, refusals, doomed] = [this.#search, this.#refusals, this.#doomed];
+    const { restraint } = refusals;
+    const wasBlocked = restraint.state === 'blocked';
+    this.#slowestMs = Math.max(this.#slowestMs, latencyMs);
+    this.#endedAt = now;
+    if (outcome === 'success') accepted(refusals, sample);
+    else failed(refusals, sample);
+    if (wasBlocked || restraint.state === 'blocked') return this.#advise(now);
+
+    if (outcome === 'success') noteWork(doomed, sample);
+    else if (restraint.state === 'clear') noteFailure(doomed, sample);
+    const moved = search.record(sample, { spare: doomed.spare, capped: this.told.limit < search.limit });
+    const hasChanged = recount(doomed, now, search.limit, this.#settings) || moved;
+    return hasChanged || outcome !== 'success' || restraint.state !== 'clear' ? this.#advise(now) : undefined;
+  }
+
+  pulse({ now, oldestMs, heldBy }: Pulse): Advice | undefined {
+    const { restraint, successes } = this.#refusals;
+    const silentMs = Math.min(oldestMs, now - (this.#endedAt ?? now));
+    if (heldBy === 'limit' && successes > 0 && silentMs > this.#hungAfterMs) {
+      this.#endedAt = undefined;
+      this.#search.halve(now);
+      this.#search.evidence = { silentMs, slowestMs: this.#slowestMs };
+      // A hung call may hold a cap's only slot, and the cap may take long to wear off.
+      if (restraint.state === 'capped') restraint.state = 'clear';
+    }
+    return this.#advise(now);
+  }
+
+  learned(): Learned {
+    return summarise(this.#search, this.#refusals.restraint);
+  }
+
+  get #hungAfterMs(): number {
+    return Math.max(TUNING.hangMs, TUNING.hangFactor * this.#slowestMs);
+  }
+
+  #advise(now: number): Advice | undefined {
+    const { told } = this;
+    const { restraint, spell } = this.#refusals;
+    const { level: settled, reason, evidence } = this.#search;
+    const limit = this.#search.limit + this.#doomed.spare;
+    wearOff(restraint, now, limit);
+    // Neither calls from before an outage nor a trial call that hangs may keep the next trial call out.
+    const isOutage = restraint.state === 'blocked' && restraint.isOutage;
+    const stragglers = isOutage ? this.#settings.runningSince?.(Math.max(spell.since, now - this.#hungAfterMs)) : 0;
+    const advice = restrain(restraint, { limit, settled, reason: REASONS[reason], evidence }, now, stragglers);
+    // A pace grows all the time, and each change costs the lane a timer.
+    const isSamePace = Math.abs((advice.perSecond ?? 0) - (told.perSecond ?? 0)) <= (told.perSecond ?? 0) / 100;
+    const isSameLimit = advice.limit === told.limit && (advice.settled ?? limit) === (told.settled ?? limit);
+    if (isSameLimit && isSamePace && advice.reason === told.reason && advice.boundBy === told.boundBy) return undefined;
+    return (this.told = advice);
+  }
 }
 
-export function openKnee({ start, learned }: LawSettings): Knee {
-  const [search, refusals] = [openSearch(start, 'opening'), noRefusals()];
-  resume(learned, search, refusals.restraint);
-  const told = restrain(refusals.restraint, { limit: start, reason: REASONS.opening }, 0);
-  return { search, refusals, doomed: noneDoomed(), told, skip: 0, slowestMs: 0, endedAt: undefined };
-}
+/** There is a law for every key, and most keys never have work waiting or a call fail. Until then it keeps one sample. */
+class DormantKnee implements Law {
+  readonly first: Advice | undefined;
+  readonly #settings: LawSettings;
+  #knee: Knee | undefined = undefined;
+  #lastSuccess: Sample | undefined = undefined;
 
-export function record(knee: Knee, sample: Sample, settings: LawSettings): Advice | undefined {
-  const { now, latencyMs, outcome } = sample;
-  if (knee.skip > 0 && outcome === 'success' && latencyMs < 4 * TUNING.briefMs) {
-    knee.skip--;
+  constructor(settings: LawSettings) {
+    this.#settings = settings;
+    this.first = isRestrained(settings.learned) ? this.#wake().told : undefined;
+  }
+
+  record(sample: Sample): Advice | undefined {
+    if (this.#knee || sample.heldBy !== 'demand' || sample.outcome !== 'success') return this.#wake().record(sample);
+    this.#lastSuccess = sample;
     return undefined;
   }
-  const { search, refusals, doomed } = knee;
-  const { restraint } = refusals;
-  knee.slowestMs = Math.max(knee.slowestMs, latencyMs);
-  knee.endedAt = now;
-  knee.skip = 0;
-  if (outcome !== 'success') {
-    failed(refusals, sample);
-    if (restraint.state === 'clear') noteFailure(doomed, sample);
-    return advise(knee, now, settings);
+
+  pulse(pulse: Pulse): Advice | undefined {
+    return this.#knee || pulse.heldBy === 'limit' ? this.#wake().pulse(pulse) : undefined;
   }
 
-  const wasBlocked = restraint.state === 'blocked';
-  accepted(refusals, sample);
-  if (wasBlocked) return advise(knee, now, settings);
-  noteWork(doomed, sample);
-  const adjustment = { spare: doomed.spare, capped: knee.told.limit < search.limit };
-  const moved = succeeded(search, sample, adjustment, settings);
-  if (recount(doomed, now, search.limit, settings) || moved || restraint.state !== 'clear')
-    return advise(knee, now, settings);
-  if (restraint.latencyMs < TUNING.briefMs) knee.skip = TUNING.briefSkip;
-  return undefined;
-}
-
-const hungAfterMs = ({ slowestMs }: Knee): number => Math.max(TUNING.hangMs, TUNING.hangFactor * slowestMs);
-
-export function pulse(knee: Knee, { now, oldestMs, heldBy }: Pulse, settings: LawSettings): Advice | undefined {
-  const { search, refusals, slowestMs, endedAt = now } = knee;
-  const silentMs = Math.min(oldestMs, now - endedAt);
-  if (heldBy === 'limit' && refusals.successes > 0 && silentMs > hungAfterMs(knee)) {
-    knee.endedAt = undefined;
-    knee.search = openSearch(Math.max(settings.min, Math.ceil(search.centre / 2)), 'hung');
-    // The limit to return to is one that had settled, not a trial step or an earlier hang's half.
-    knee.search.expected = search.state === 'opening' || search.state === 'searching' ? search.expected : search.centre;
-    knee.search.controlled = search.controlled;
-    knee.search.rest.usual = search.rest.usual;
-    knee.search.tally = emptyTally(now);
-    knee.search.evidence = { silentMs, slowestMs };
-    // A hung call may hold a cap's only slot, and the cap may take long to wear off.
-    if (refusals.restraint.state === 'capped') refusals.restraint.state = 'clear';
+  learned(): Learned {
+    return (this.#knee ?? new Knee(this.#settings, undefined)).learned();
   }
-  return advise(knee, now, settings);
+
+  #wake(): Knee {
+    return (this.#knee ??= new Knee(this.#settings, this.#lastSuccess));
+  }
 }
 
-function advise(knee: Knee, now: number, { runningSince }: LawSettings): Advice | undefined {
-  const { search, refusals, doomed, told } = knee;
-  const { restraint } = refusals;
-  const limit = search.limit + doomed.spare;
-  wearOff(restraint, now, limit);
-  const { centre, reason, evidence } = search;
-  const advice = restrain(
-    restraint,
-    { limit, settled: Math.round(centre), reason: REASONS[reason], evidence },
-    now,
-    // Neither calls from before an outage nor a trial call that hangs may keep the next trial out.
-    restraint.state === 'blocked' && restraint.isOutage
-      ? runningSince?.(Math.max(refusals.spell.since, now - hungAfterMs(knee)))
-      : 0,
-  );
-  // A pace grows all the time, and each change costs the lane a timer.
-  const isSamePace = Math.abs((advice.perSecond ?? 0) - (told.perSecond ?? 0)) <= (told.perSecond ?? 0) / 100;
-  if (advice.limit === told.limit && advice.reason === told.reason && advice.boundBy === told.boundBy && isSamePace)
-    return undefined;
-  knee.told = advice;
-  return advice;
-}
-
-export const knee: LawFactory = (settings) => {
-  if (settings.observing) return new Observer(settings);
-  const state = openKnee(settings);
-  return {
-    first: state.refusals.restraint.state === 'clear' ? undefined : state.told,
-    record: (sample) => record(state, sample, settings),
-    pulse: (load) => pulse(state, load, settings),
-    learned: () => summarise(state.search, state.refusals.restraint),
-  };
-};
+export const knee: LawFactory = (settings) => (settings.observing ? new Observer() : new DormantKnee(settings));

@@ -1,37 +1,41 @@
 // What one run hands on to the next. It is a stored format: add fields, and never change the meaning of one.
 import type { Learned } from '../law.ts';
-import { TUNING } from './constants.ts';
-import { FOREVER } from './reading.ts';
+import { FOREVER, TUNING } from './constants.ts';
 import type { Restraint } from './restraint.ts';
-import type { Search } from './search-state.ts';
+import type { Search } from './search.ts';
 
 const VERSION = 1;
 
 const rounded = (value: number): number => Number(value.toPrecision(4));
 const isPositive = (value: unknown): value is number => typeof value === 'number' && value > 0 && value < Infinity;
 
-export function summarise({ centre, rest, explored, reason }: Search, { state, level }: Restraint): Learned {
-  const { usual } = rest;
-  const hasKnee = explored && usual !== undefined && reason !== 'noKnee';
+const fieldsOf = (learned: Learned | undefined): Record<string, unknown> => {
+  const fields = Object(learned) as Record<string, unknown>;
+  return fields['knee'] === VERSION ? fields : {};
+};
+
+export function summarise({ level: limit, usual, reason }: Search, { state, level }: Restraint): Learned {
   return {
     knee: VERSION,
-    ...(hasKnee && { atLimit: rounded(centre), typicalMs: rounded(Math.exp(usual)) }),
+    ...(usual && { atLimit: limit, typicalMs: rounded(Math.exp(usual.cost)) }),
+    ...(reason === 'grew' && { growing: true }),
     ...(state === 'capped' && { refusedAbove: level }),
     ...(state === 'paced' && { perSecond: rounded(level) }),
   };
 }
 
+export function isRestrained(learned: Learned | undefined): boolean {
+  const { refusedAbove, perSecond } = fieldsOf(learned);
+  return isPositive(refusedAbove) || isPositive(perSecond);
+}
+
 /** Passes over whatever it cannot read. */
 export function resume(learned: Learned | undefined, search: Search, restraint: Restraint): void {
-  const { knee, atLimit, typicalMs, refusedAbove, perSecond } = Object(learned) as Record<string, unknown>;
-  if (knee !== VERSION) return;
+  const { atLimit, typicalMs, growing, refusedAbove, perSecond } = fieldsOf(learned);
+  search.isResumed = growing === true;
   // The latency is known for that limit alone, and the lane may have started at another.
-  if (
-    isPositive(atLimit) &&
-    isPositive(typicalMs) &&
-    Math.abs(Math.log(search.limit / atLimit)) < 2 * TUNING.sameLoad
-  ) {
-    search.rest.usual = Math.log(typicalMs);
+  if (isPositive(atLimit) && isPositive(typicalMs) && Math.abs(Math.log(search.limit / atLimit)) < TUNING.flat) {
+    search.usual = { load: Math.log(atLimit), cost: Math.log(typicalMs), variance: 0, skew: 0, skewVariance: 1 };
   }
   const level = isPositive(perSecond) ? perSecond : refusedAbove;
   if (!isPositive(level)) return;

@@ -2,8 +2,8 @@
 import type { Sample } from '../law.ts';
 import { firstSpan, type RateSpan } from './accepted-rate.ts';
 import { type Alarm, type Failure, quietAlarm } from './alarm.ts';
+import { FOREVER } from './constants.ts';
 import { type Futility, noFutility } from './futility.ts';
-import { FOREVER } from './reading.ts';
 import { noRestraint, type Restraint } from './restraint.ts';
 
 export interface Refusals {

@@ -3,8 +3,7 @@
 // One rule serves a cap on calls at once and a quota of any shape. After a cut the allowance grows along a cubic curve
 // in time, as TCP's does: quickly back to the level that was refused, slowly past it, then ever faster.
 import type { Advice } from '../law.ts';
-import { TUNING } from './constants.ts';
-import { FOREVER } from './reading.ts';
+import { FOREVER, TUNING } from './constants.ts';
 import { REASONS } from './reasons.ts';
 
 export interface Restraint {
