@@ -5,7 +5,7 @@ import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 
 /** These reproduce docs/benchmarks.md. */
-const HEADLINE = { simulator: ['--report'], overhead: [], postgres: [] };
+const HEADLINE = { jobs: [], simulator: ['--report'], overhead: [], postgres: [] };
 
 const entryOf = (name: string): string => fileURLToPath(new URL(`${name}/main.ts`, import.meta.url));
 const known = readdirSync(new URL('.', import.meta.url)).filter((name) => existsSync(entryOf(name)));

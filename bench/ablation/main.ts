@@ -1,6 +1,9 @@
-// Switches off each mechanism of the default law in turn, and shows what that costs on generated scenarios.
+// Switches off each mechanism of the default law in turn, and shows what that costs on generated scenarios and jobs.
 import { Command, Option } from 'commander';
 import { TUNING } from '../../src/laws/knee/constants.ts';
+import { drawJobs } from '../jobs/job.ts';
+import { scoreJobs, summarise } from '../jobs/run.ts';
+import { contenderNamed } from '../simulator/contenders.ts';
 import { generated } from '../simulator/generate.ts';
 import { quick } from '../simulator/quick.ts';
 import { range } from '../simulator/range.ts';
@@ -10,22 +13,20 @@ import { MECHANISMS } from './mechanisms.ts';
 
 const names = Object.keys(MECHANISMS);
 const { random, only } = new Command('npm run bench -- ablation')
-  .addOption(new Option('--random <from-to>', 'the scenarios, by number').argParser(range).default([1, 300], '1-300'))
+  .addOption(new Option('--random <from-to>', 'the cases, by number').argParser(range).default([1, 150], '1-150'))
   .addOption(new Option('--only <names...>', 'just these mechanisms').choices(names).default(names, 'all'))
   .parse()
   .opts<{ random: [number, number]; only: string[] }>();
 
 const scenarios = quick(generated(...random));
+const jobs = drawJobs(...random);
 const standard = { ...TUNING };
-const whole = await runSuite('knee', scenarios, { harm: true });
-const rows: Cell[][] = [['nothing', whole.mean.toFixed(3), whole.harmed!.length, '']];
-
-for (const name of only) {
+const rows: Cell[][] = [];
+for (const name of ['nothing', ...only]) {
   Object.assign(TUNING, standard, MECHANISMS[name]);
-  const { mean, harmed, results } = await runSuite('knee', scenarios, { harm: true });
-  const losses = [...results].map(([on, { score }]) => ({ on, from: whole.results.get(on)!.score, to: score }));
-  const { on, from, to } = losses.reduce((a, b) => (b.from - b.to > a.from - a.to ? b : a));
-  rows.push([name, mean.toFixed(3), harmed!.length, `${from.toFixed(2)} to ${to.toFixed(2)} on ${on}`]);
+  const phases = await runSuite('knee', scenarios, { harm: true });
+  const whole = summarise(await scoreJobs(contenderNamed('knee'), jobs));
+  rows.push([name, whole.mean.toFixed(3), whole.harmed, phases.mean.toFixed(3), phases.harmed!.length]);
 }
-console.log(`${whole.results.size} scenarios.\n`);
-printTable(['Switched off', 'Mean', 'Harmed', 'Largest loss'], rows);
+console.log(`${jobs.length} jobs and ${Object.keys(scenarios).length} scenarios.\n`);
+printTable(['Switched off', 'Jobs', 'Harmed', 'Phases', 'Harmed'], rows);
