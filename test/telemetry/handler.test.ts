@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { parsePort, serve } from '../../src/cli/serve.ts';
+import { createKeyedLimiter } from '../../src/index.ts';
 import { createTelemetryHandler } from '../../src/integrations/telemetry/index.ts';
 import { listen, rig, seriesOf } from './support.ts';
 
@@ -23,6 +24,16 @@ test('serves metrics, health and the page', async () => {
   expect(await (await fetch(`${url}/healthz`)).text()).toBe('ok\n');
   expect((await fetch(url)).headers.get('content-type')).toMatch(/^text\/html/);
   expect(await statusOf(`${url}/assets/uplot.js`)).toBe(200);
+});
+
+test('the state has the keys that a search finds', async () => {
+  const { controller } = rig();
+  const keyed = createKeyedLimiter({ controller });
+  for (const key of ['a.Example', 'b.example']) await keyed.run(key, () => {});
+  const url = await listen(handlerFor({ controller }).handler);
+  const { lanes } = await (await fetch(`${url}/assets/state.json?search=A.e`)).json();
+  expect(lanes[0].foundKeys).toMatchObject([{ key: 'a.Example', health: 'fine' }]);
+  await keyed.close();
 });
 
 test('answers only GET and HEAD, and only its own files', async () => {

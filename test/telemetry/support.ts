@@ -36,12 +36,11 @@ export async function openEveryKindOfLane({ clock, controller, limiter, load }) 
   // The pool is never asked for a connection.
   const pool = linkPool(new pg.Pool({ max: 20 }), { name: 'main' });
   load(limiter({ name: 'db', mode: 'enforce', pool, quotas: [{ limit: 1000, perMs: 60_000 }] }), 100, 1000);
-  load(limiter({ name: 'warned', maxConcurrency: 20 }), 100, 1000);
   const keepUnder = [{ name: 'lag', max: 4, read: () => 1 }];
-  const compared = limiter({ name: 'compared', concurrency: 2, keepUnder });
+  const warned = limiter({ name: 'warned', concurrency: 2, maxConcurrency: 20, keepUnder });
   const stop = new AbortController();
-  load(compared, 400, 10);
-  const comparison = compared.compare({ concurrency: 1, signal: stop.signal });
+  load(warned, 600, 10);
+  const comparison = warned.compare({ concurrency: 1, signal: stop.signal });
   const source = { poll: () => clock.sleep(100).then(() => []), report: async () => {} };
   createWorker({ controller, name: 'queue', source, handler: () => {} });
   await clock.advance(2500);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { createWorker } from '../../../src/feeders/worker/index.ts';
+import { FULL } from '../../support/full.ts';
 import { lawAdvising, openEveryKindOfLane } from '../../telemetry/support.ts';
 import { manyLanes, overflow, PHONE, useBrowser } from './support.ts';
 
@@ -15,24 +16,27 @@ const colouredPixels = (canvas) =>
     return data.filter((red, at) => at % 4 === 0 && data[at + 3] > 200 && Math.abs(red - data[at + 2]) > 80).length;
   });
 
-test.each(['light', 'dark'])('shows lanes, advice, plots, decisions and warnings (%s)', async (colorScheme) => {
-  const { page, row, text, faults, photograph } = await open(openEveryKindOfLane, { colorScheme });
-  await text(row('watched')).toContain('enforce would next raise the limit from 2 to 5');
-  await text(row('watched')).toContain('The test says so.');
-  await text(row('warned')).toContain('Set mode to observe');
-  await text(row('queue')).toContain('Keeping up.');
-  await text(row('db')).toContain('The connection pool is fully booked.');
-  await text(page.locator('#meters')).toMatch(/CPU\s+25%\s+live heap\s+13%\s+resident memory\s+50%/);
-  await text(page.locator('#decisions')).toMatch(/watched\s+advice: 2 → 5/);
-  await text(page.locator('#warnings')).toContain('FLYBALL_OPTION_IGNORED');
-  await expect.poll(() => row('watched').locator('canvas').count()).toBe(3);
-  await expect.poll(() => colouredPixels(row('watched').locator('canvas').first())).toBeGreaterThan(10);
+test.each(FULL ? ['light', 'dark'] : ['dark'])(
+  'shows lanes, advice, plots, decisions and warnings (%s)',
+  async (colorScheme) => {
+    const { page, row, text, faults, photograph } = await open(openEveryKindOfLane, { colorScheme });
+    await text(row('watched')).toContain('enforce would next raise the limit from 2 to 5');
+    await text(row('watched')).toContain('The test says so.');
+    await text(row('warned')).toContain('compare() tells whether');
+    await text(row('queue')).toContain('Keeping up.');
+    await text(row('db')).toContain('The connection pool is fully booked.');
+    await text(page.locator('#meters')).toMatch(/CPU\s+25%\s+live heap\s+13%\s+resident memory\s+50%/);
+    await text(page.locator('#decisions')).toMatch(/watched\s+advice: 2 → 5/);
+    await text(page.locator('#warnings')).toContain('FLYBALL_OPTION_IGNORED');
+    await expect.poll(() => row('watched').locator('canvas').count()).toBe(3);
+    await expect.poll(() => colouredPixels(row('watched').locator('canvas').first())).toBeGreaterThan(10);
 
-  const background = await page.evaluate('getComputedStyle(document.body).backgroundColor');
-  expect(Number(/\d+/.exec(background)[0]) < 128).toBe(colorScheme === 'dark');
-  await photograph(colorScheme);
-  expect(faults).toEqual([]);
-});
+    const background = await page.evaluate('getComputedStyle(document.body).backgroundColor');
+    expect(Number(/\d+/.exec(background)[0]) < 128).toBe(colorScheme === 'dark');
+    await photograph(colorScheme);
+    expect(faults).toEqual([]);
+  },
+);
 
 test('follows lanes as they open, change and close', async () => {
   const { page, clock, limiter, load, row, text, names, faults } = await open(() => {});

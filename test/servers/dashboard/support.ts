@@ -76,7 +76,8 @@ export function useBrowser() {
     function answer(request, response) {
       const { pathname, searchParams } = new URL(request.url, 'http://127.0.0.1');
       if (!pathname.endsWith('state.json')) return handler(request, response);
-      return response.end(JSON.stringify(history.state(searchParams.getAll('lane'), searchParams.get('view'))));
+      const state = history.state(searchParams.getAll('lane'), searchParams.get('view'), searchParams.get('search'));
+      return response.end(JSON.stringify(state));
     }
     return { ...parts, restart, ...(await visit(answer, pageOptions)) };
   }

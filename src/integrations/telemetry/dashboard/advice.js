@@ -160,7 +160,5 @@ export function adviceFor(lane) {
   const isPlain = advice.boundBy === 'outage' || advice.reason === reason;
   const why = isPlain ? '' : ` Its reason would be: “${sentence(advice.reason)}”`;
   const whose = advice.key === undefined ? '' : `for ${advice.key}, the key that would get the least, `;
-  const blind = lane.boundBy === 'ceiling' && advice.limit >= lane.limit && advice.boundBy !== 'quota';
-  const doubt = blind ? ' From one limit it cannot tell whether that limit is already too high.' : '';
-  return `Observing only: ${whose}enforce would ${nextStep(lane)}.${why}${doubt}`;
+  return `Observing only: ${whose}enforce would ${nextStep(lane)}.${why}`;
 }

@@ -131,7 +131,8 @@ export class LaneRow {
     const marks = marksOf(decisions);
     for (const plot of this.#plots) plot.draw(state, series, marks);
     const least = slightBelow(decisions);
-    this.#showDecisions(decisions.map((one) => ({ ...one, isSlight: sizeOf(one) < least })).reverse());
+    const latestFirst = decisions.map((one) => ({ ...one, isSlight: sizeOf(one) < least })).reverse();
+    this.#showDecisions(latestFirst.sort((one, other) => one.isSlight - other.isSlight));
   }
 
   dropPlots() {

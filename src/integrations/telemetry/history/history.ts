@@ -120,7 +120,8 @@ export class History {
   }
 
   #onDecision({ lane, key, mode, from, to, applied, boundBy, reason, routine }: Decision): void {
-    if (routine) return;
+    // That the total over a limiter's keys stands still is no advice.
+    if (routine || (from === to && !applied && this.#lanes.get(lane)?.latest?.keys)) return;
     const entry = { lane, key, mode, from, to, applied, boundBy, reason, at: this.#clock.now() };
     // A lane may decide before its first sample.
     if (!this.#lanes.has(lane) && this.#lanes.size < MOST_LANES) this.#lanes.set(lane, new LaneHistory());
