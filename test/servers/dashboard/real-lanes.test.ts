@@ -45,8 +45,9 @@ test('a BullMQ worker that is idle, held back, failing and cut off from Redis', 
   work = () => sleep(10).then(() => Promise.reject(new Error('a bug')));
   await field('mail', 'headline').toBe('Calls are failing.');
 
-  await server.restart(() => field('mail', 'health').toBe('cannot poll'));
-  await field('mail', 'health').not.toBe('cannot poll');
+  // While reports hold every slot, it makes no poll that could fail.
+  await server.restart(() => field('mail', 'health').toMatch(/^cannot (report|poll)$/));
+  await field('mail', 'health').not.toMatch(/^cannot/);
   expect(faults).toEqual([]);
 });
 
