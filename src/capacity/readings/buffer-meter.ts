@@ -1,5 +1,5 @@
-/** V8 frees old Buffers once all have grown by 64 MB, so about half of that is garbage even after a minor collection. */
-const GARBAGE_BYTES = 32 * 2 ** 20;
+/** V8 frees old Buffers once all have grown by 64 MB, so most of that may be garbage even after a minor collection. */
+const GARBAGE_BYTES = 48 * 2 ** 20;
 
 /** Follows the bytes of all Buffers, which rise as they are allocated and fall when a collection frees some. */
 export class BufferMeter {
