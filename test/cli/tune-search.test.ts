@@ -30,6 +30,7 @@ test.each([
   ['steady calls', 7, steady(7, 100)],
   ['slow calls', 30, steady(30, 250)],
   ['calls that vary', 12, varied(12, 80)],
+  ['slower calls that vary', 25, varied(25, 100)],
   ['a shared processor', 10, (clock, _, calls) => () => clock.sleep(80 * Math.max(1, calls.now / 10))],
   [
     'a service that thrashes',

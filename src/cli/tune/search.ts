@@ -18,6 +18,8 @@ export interface Finding {
 }
 
 const SURVEY = { stride: 1.5, leastGain: 1.1, leastCalls: 6, partOfTime: 1 / 60 };
+/** A few calls can be slow by chance. The survey ends after so many without a gain, or this far past the last gain. */
+const FLAT = { calls: 80, factor: 2.5, leastConcurrency: 8 };
 /** The two numbers of a comparison are this factor below and above the guess. */
 const SPREAD = 1.4;
 /** Turns are fixed in advance, since stopping at the first clear interval would make it lie. */
@@ -86,12 +88,15 @@ export class Search {
   async #survey(): Promise<number | undefined> {
     const { max } = this.#options;
     let best: Level | undefined;
+    let flat = { from: 1, calls: 0 };
     for (let next = 1; ; next = Math.min(max, Math.ceil(next * SURVEY.stride))) {
       const level = await this.#measure(next);
       if (level === undefined) break;
       const hasGained = level.perSecond > SURVEY.leastGain * (best?.perSecond ?? 0);
       if (level.perSecond > (best?.perSecond ?? 0)) best = level;
-      if (!hasGained || next === max) break;
+      flat = hasGained ? { from: next, calls: 0 } : { from: flat.from, calls: flat.calls + level.calls };
+      const isFar = next >= Math.max(FLAT.leastConcurrency, FLAT.factor * flat.from);
+      if (next === max || isFar || flat.calls >= FLAT.calls) break;
     }
     if (best === undefined || this.#load.stoppedBy !== undefined) return best?.concurrency;
     const { concurrency, perSecond } = best;
