@@ -60,21 +60,24 @@ export class Search {
       };
       const result = await this.#compare(lower, upper, (soFar) => moveFor(soFar) !== undefined);
       if (result.turns < TURNS.toMove) break;
-      const next = moveFor(result);
+      const next = load.stoppedBy === undefined ? moveFor(result) : undefined;
       const within = (ratio: number): number => Math.max(lower, Math.min(upper, Math.round(lower * ratio)));
       const { ratio, low, high } = result.throughput;
       guess = next ?? (ratio >= 0 ? within(ratio) : guess);
       if (next !== undefined) continue;
       if (load.harmfulAt < Infinity || high === Infinity) break;
-      if (upper === max && ratio * MARGIN > upper / lower) {
+      const isAbove = ratio * MARGIN > upper / lower;
+      if (upper === max && isAbove) {
         return {
           concurrency: max,
           interval: null,
           reason: `Throughput still grew at --max ${max}. Raise it to look further.`,
         };
       }
+      // With the knee outside the two numbers, the ratio's interval says nothing of where it is.
+      const isOutside = (isAbove && within(ratio) === upper) || (within(ratio) === lower && lower > 1);
       const reason = `In ${result.turns} turns, ${upper} at once had ${ratio.toFixed(2)} times the throughput of ${lower}, and ${result.latency.ratio.toFixed(2)} times the latency.`;
-      return { concurrency: guess, interval: [within(low), within(high)], reason };
+      return { concurrency: guess, interval: isOutside ? null : [within(low), within(high)], reason };
     }
     const cause = load.stoppedBy ?? (max === 1 ? '--max is 1' : 'too few calls succeeded');
     const safe = [...this.#levels.keys()].filter((concurrency) => concurrency < load.harmfulAt);
@@ -133,7 +136,7 @@ export class Search {
     await this.#load.run((call) => {
       if (call !== undefined && comparison.record(call) && !isOver) {
         const soFar = comparison.result();
-        isOver = soFar.turns >= TURNS.most || (soFar.turns === TURNS.toMove && isOutside(soFar));
+        isOver = soFar.turns >= TURNS.most || (soFar.turns >= TURNS.toMove && isOutside(soFar));
       }
       return isOver ? 0 : comparison.side === 'incumbent' ? lower : upper;
     });
