@@ -54,3 +54,12 @@ test.each(['fixed', 'observe', 'enforce'])(
     }
   },
 );
+
+test('a lane that is short of a shared quota because Redis does not answer is told of Redis', () => {
+  const shortOfQuota = (reachable) =>
+    wordsFor({ ...busy, boundBy: 'quota', evidence: {}, shared: { reachable } }).action;
+  expect([shortOfQuota(false), shortOfQuota(true)]).toEqual([
+    expect.stringMatching(/^Check Redis/),
+    BOUNDS.quota.action,
+  ]);
+});

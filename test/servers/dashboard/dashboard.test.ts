@@ -118,7 +118,8 @@ test('lane names stay text', async () => {
 
 test.each([
   ['drops connections', (request) => request.socket.destroy()],
-  ['never answers', () => {}],
+  // The page waits five seconds for an answer.
+  ...(FULL ? [['never answers', () => {}]] : []),
   ['is replaced by an error page', (_, response) => response.writeHead(502).end('<h1>Bad gateway</h1>')],
 ])('says so when the process %s, and recovers', async (_, fault) => {
   const { page, server, text, names, photograph } = await open(openEveryKindOfLane);

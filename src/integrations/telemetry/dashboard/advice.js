@@ -53,11 +53,13 @@ function failing(lane) {
 
 /** Nothing unless the limit that processes share is what holds the lane. */
 function byShared({ shared, boundBy, evidence }) {
-  if (!shared || boundBy !== 'ceiling' || !('members' in evidence)) return undefined;
-  if (!shared.reachable) {
+  const isAtShare = boundBy === 'ceiling' && shared && 'members' in evidence;
+  // Without Redis it gets no more of a shared quota either.
+  if (shared?.reachable === false && (isAtShare || boundBy === 'quota')) {
     const action = 'Check Redis and its address. The lane joins again by itself. Another replica would not help.';
     return { headline: 'Redis does not answer.', action };
   }
+  if (!isAtShare) return undefined;
   const action = "Raise shareThrough's maxConcurrency in every process. Another replica would not help.";
   return { headline: 'The shared limit holds work back.', action };
 }
