@@ -1,9 +1,9 @@
-// Real work of very uneven size: gzip over files of 3 kB to 16 MB, beside a fixed number.
+// Real work of very uneven size: gzip over files of 3 kB to 16 MB, beside p-map at its best number.
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { Command } from 'commander';
 import { createLimiter } from 'flyball';
-import pLimit from 'p-limit';
+import pMap from 'p-map';
 import { seededRandom } from '../../src/support/random.ts';
 import { type Cell, printTable } from '../support/table.ts';
 
@@ -25,9 +25,9 @@ const shuffled = Array.from({ length: files }, () =>
 const ORDERS = { shuffled, 'smallest first': shuffled.toSorted((a, b) => a.length - b.length) };
 const compress = (file: Uint8Array): Promise<Buffer> => promisify(gzip)(file, { level: 1 });
 
-async function seconds(batch: Uint8Array[], run: (file: Uint8Array) => Promise<unknown>): Promise<number> {
+async function seconds(run: () => Promise<unknown>): Promise<number> {
   const startedAt = performance.now();
-  await Promise.all(batch.map((file) => run(file)));
+  await run();
   return (performance.now() - startedAt) / 1000;
 }
 
@@ -35,21 +35,23 @@ const rows: Cell[][] = [];
 for (const [order, batch] of Object.entries(ORDERS)) {
   let best = { limit: 0, took: Infinity };
   for (const limit of FIXED) {
-    const gate = pLimit(limit);
-    const took = await seconds(batch, (file) => gate(compress, file));
+    const took = await seconds(() =>
+      pMap(batch, async (file) => (await compress(file)).length, { concurrency: limit }),
+    );
     if (took < best.took) best = { limit, took };
   }
   for (const isSized of [false, true]) {
     const limiter = createLimiter({ mode: 'enforce' });
     const limits = [limiter.snapshot().limit];
-    const took = await seconds(batch, async (file) => {
+    const one = async (file: Uint8Array): Promise<void> => {
       await limiter.run(() => compress(file), isSized ? { size: file.length } : {});
       limits.push(limiter.snapshot().limit);
-    });
+    };
+    const took = await seconds(() => Promise.all(batch.map(one)));
     await limiter.close();
     const fixed = `${best.took.toFixed(1)} s at ${best.limit}`;
     const range = `${Math.min(...limits)} to ${Math.max(...limits)}`;
     rows.push([order, isSized ? 'yes' : 'no', fixed, `×${(took / best.took).toFixed(2)}`, range]);
   }
 }
-printTable(['Order', '`size`', 'Best fixed number', 'Time under `enforce`', 'Its limits'], rows);
+printTable(['Order', '`size`', 'p-map at its best', 'Time under `enforce`', 'Its limits'], rows);

@@ -36,7 +36,7 @@ export const TUNING = {
   // Trials.
   /** Crowding. Under the first there is room, under the second a higher limit pays, and over the third it is wasted. */
   roomy: 0.33,
-  pays: 0.78,
+  pays: 0.75,
   wastes: 0.85,
   homeWastes: 0.7,
   /** Standard errors of proof: for a move up, for one down, and for one toward the user's number. */
@@ -74,7 +74,7 @@ export const TUNING = {
   mostRise: 0.7,
   stale: 0.9,
   /** Crowding. Under the first a lane has no share in a queue, and over the second it makes most of the load. */
-  alone: 0.13,
+  alone: 0.1,
   majority: 0.52,
   /** Factor. After a sign of others, a lane grows this far by single steps. */
   waryFactor: 3,

@@ -3,10 +3,10 @@
 // number, and stays there, only while cost is near the mark, or while its own steps account for most of the load.
 import { TUNING } from './constants.ts';
 import type { Noise } from './noise.ts';
-import { blend, clamp, type Cost, type Reading, riseFrom } from './reading.ts';
+import { blend, clamp, type Cost, type Reading, type Rise, riseFrom } from './reading.ts';
 import type { Finding, Trial } from './trial.ts';
 
-/** Blocks that are averaged into a mark, and that must be far above it before it is given up. */
+/** Blocks that make a mark firm, and that must be far above it before it is given up. */
 const MARK_BLOCKS = 4;
 
 export class Mark {
@@ -17,11 +17,16 @@ export class Mark {
   #limit: number;
   #blocks = 1;
   #staleBlocks = 0;
+  /** Its own steps have added to a queue. */
+  #hasShare = false;
+  #tail = Infinity;
   /** Others have shown. Below this limit the lane grows one step at a time, so that they grow as fast, and all see it. */
   #waryBelow = 0;
   readonly #start: number;
+  readonly #noise: Noise;
 
-  constructor(reading: Reading, start: number) {
+  constructor(reading: Reading, start: number, noise: Noise) {
+    this.#noise = noise;
     this.#cost = reading;
     this.#limit = reading.limit;
     this.#start = start;
@@ -42,21 +47,26 @@ export class Mark {
 
   /** A lane's first calls are few, and the quickest are seen first. They stay the mark only if plainly cheaper. */
   confirm(second: Reading): void {
-    const { rise, error } = riseFrom(this.#cost, second);
-    if (rise < 2 * error + TUNING.flat) this.#set(second, second.limit);
+    this.#tail = this.#noise.tail;
+    const { rise, error } = this.#since(second);
+    if (Math.abs(rise) < 2 * error + TUNING.flat) this.#cost = blend(this.#cost, second, 1 / ++this.#blocks);
+    else if (rise < 0) this.#set(second, second.limit);
   }
 
   /** For each later reading at the incumbent limit. Returns true if it is the new mark. */
-  see(reading: Reading, { drift, usualDrift }: Noise): boolean {
-    const { rise, error } = riseFrom(this.#cost, reading);
+  see(reading: Reading): boolean {
+    const { drift, usualDrift, tail } = this.#noise;
+    const { rise, error } = this.#since(reading);
     this.#limit = Math.min(this.#limit, reading.limit);
     // A fleet that has given back its growth cannot keep cost this high. So the calls themselves have changed.
     const mayBeStale = this.isInControl || reading.limit <= this.base;
     this.#staleBlocks = mayBeStale && rise - error > TUNING.stale ? this.#staleBlocks + 1 : 0;
+    // The first blocks may have ended before any call of the slowest kind.
+    if (mayBeStale && tail > TUNING.stride * this.#tail) [this.#tail, this.#staleBlocks] = [tail, Infinity];
     if (!reading.full && !reading.backlogged) this.#set(reading, Math.min(reading.limit, Math.exp(reading.load)));
     else if (this.#staleBlocks > MARK_BLOCKS) {
       this.#set(reading, reading.limit);
-      this.#waryBelow = 0;
+      [this.#waryBelow, this.#hasShare] = [0, false];
     } else if (rise < -3 * error - TUNING.flat / 2) this.#set(reading, this.#limit);
     else if (this.#blocks < MARK_BLOCKS && rise < (reading.limit <= this.#limit ? 2.5 : 1) * error)
       this.#cost = blend(this.#cost, reading, 1 / ++this.#blocks);
@@ -66,40 +76,49 @@ export class Mark {
   }
 
   mustYield(cost: Cost, limit: number, tolerance: number): boolean {
-    const { rise, error } = riseFrom(this.#cost, cost);
+    const { rise, error } = this.#since(cost);
     return !this.isInControl && limit > this.base && rise - TUNING.downErrors * error > tolerance;
   }
 
   /** `isInStep`: instances that started together would be making the same trial, so crowding may be their doing. */
   hear({ isUp, incumbent }: Trial, { crowding, error }: Finding, isInStep: boolean): void {
     const isCrowded = crowding - error > TUNING.majority;
-    if (isUp) this.isInControl = isCrowded || (this.isInControl && crowding + error > TUNING.majority);
+    if (isUp) this.isInControl = isCrowded || (this.isInControl && crowding + 2 * error > TUNING.majority);
     if (isCrowded && isInStep && (isUp || !this.isInControl)) this.beWary(incumbent);
     else if (isCrowded && isUp) this.#waryBelow = 0;
+    else if (isUp && crowding - error > TUNING.roomy) this.#hasShare = true;
   }
 
   /** The highest limit that a trial upward may lead to. */
-  reach(trial: Trial, { crowding, error, span }: Finding, { drift }: Noise): number {
+  reach(trial: Trial, { crowding, error, span }: Finding): number {
     const { low, high, readings } = trial;
     if (low * high <= this.base ** 2) return high;
     const isWary = low < this.#waryBelow;
     // No share of a queue is this small, so any rise is in the calls themselves.
-    const isCalm = !isWary && !trial.isPair && drift < TUNING.flat ** 2 + readings[0]!.variance;
+    const isCalm =
+      !isWary && !this.#hasShare && !trial.isPair && this.#noise.drift < TUNING.flat ** 2 + readings[0]!.variance;
     if (isCalm && Math.abs(crowding) + error < TUNING.alone) {
       if (this.#rise(readings.at(-1)!) > 0) this.#set(readings.at(-1)!, this.#limit);
       return high;
     }
     const earned = Math.min(TUNING.mostRise, TUNING.majority * Math.log(high / Math.min(low, this.#limit)));
-    const allowed =
-      !trial.isPair && crowding - error > TUNING.majority ? earned : isWary ? TUNING.flat / 3 : 1.5 * TUNING.flat;
+    const isMajority =
+      this.isInControl && !isWary ? crowding > TUNING.majority : !trial.isPair && crowding - error > TUNING.majority;
+    const allowed = isMajority ? earned : isWary ? TUNING.flat / 3 : 1.5 * TUNING.flat;
     const own = Math.max(Number.EPSILON, crowding * span);
     const left = allowed - Math.max(this.#rise(trial.meanOf(0)), this.#rise(trial.meanOf(1)) - own);
     return Math.round(low * (high / low) ** clamp(left / own, 0, 1));
   }
 
+  /** A block with few of the slowest calls understates its own error, and such a block is apt to become the mark. */
+  #since(cost: Cost): Rise {
+    const { rise, error } = riseFrom(this.#cost, cost);
+    return { rise, error: error * Math.cbrt(this.#noise.tail) };
+  }
+
   /** The least that cost is likely to have risen. */
   #rise(cost: Cost): number {
-    const { rise, error } = riseFrom(this.#cost, cost);
+    const { rise, error } = this.#since(cost);
     return rise - error;
   }
 

@@ -104,10 +104,10 @@ export class Search {
     if (earlier?.limit === reading.limit) this.#noise.compare(earlier, reading);
     [this.#last, this.#firstCalls] = [reading, undefined];
     this.#blocks++;
-    const mark = (this.#mark ??= new Mark(reading, this.#settings.start));
+    const mark = (this.#mark ??= new Mark(reading, this.#settings.start, this.#noise));
     if (this.#blocks === 2 && this.limit === this.level) mark.confirm(reading);
     else if (this.#blocks > 1 && this.limit === this.level) {
-      if (mark.see(reading, this.#noise)) this.#up.until = Math.min(this.#up.until, this.#now + this.#restMs);
+      if (mark.see(reading)) this.#up.until = Math.min(this.#up.until, this.#now + this.#restMs);
       if (reading.full && mark.mustYield(reading, this.level, TUNING.mostRise)) return this.#yield(mark);
     }
     if (trial === undefined) return this.#watch(reading, earlier?.backlogged ?? true, mark);
@@ -124,6 +124,8 @@ export class Search {
     if (isShift) for (const rest of [this.#up, this.#down]) rest.end();
     if (usual && !isShift && reading.full && mark.mustYield(this.usual, this.level, TUNING.flat)) this.#yield(mark);
     else if (isShift && rise > 0 && wasBacklogged && reading.backlogged) {
+      // A reading that was picked for being high would flatter the challenger.
+      if (rise < TUNING.stale) this.#last = undefined;
       // A block at a very low limit takes long.
       this.#begin(1 / clamp(Math.min(Math.exp(rise), this.level / 3), TUNING.step, TUNING.stride ** 2));
       this.reason = 'rose';
@@ -168,8 +170,8 @@ export class Search {
     const { crowding, error, span } = finding;
     this.evidence = { crowding, error, lowLimit: low, highLimit: high };
     if (isUp) this.#thrashes = crowding - error > TUNING.pays;
+    const reach = isUp ? mark.reach(trial, finding) : high;
     mark.hear(trial, finding, !isUp || this.#blocks <= TUNING.mostBlocks);
-    const reach = isUp ? mark.reach(trial, finding, this.#noise) : high;
     const isBarred = reach < high && reach <= (1 + TUNING.flat) * low;
     const hasWon = trial.verdict(finding, this.#settings.start);
     if (hasWon && !isBarred) return this.#move(trial, finding, reach, mark);
@@ -199,6 +201,7 @@ export class Search {
 
   #move(trial: Trial, { crowding, error }: Finding, reach: number, mark: Mark): void {
     const { isUp, low, high, challenger } = trial;
+    if (isUp && crowding + error < TUNING.majority) mark.isInControl = false;
     const goesOn = isUp ? crowding < TUNING.roomy : crowding - error / 2 > TUNING.pays;
     const between = isUp
       ? clamp(trial.enough(crowding), low + 1, high)

@@ -78,7 +78,7 @@ export class Trial {
     const isHomeward = !isPair && isUp === this.low * this.high < start ** 2;
     // Over a long stride down, the lower limit may be below the knee though the higher is far above it.
     const wastes = isHomeward ? TUNING.homeWastes : Math.min(TUNING.wastes, (0.9 * Math.LN2) / span);
-    const lead = (isUp ? TUNING.pays - crowding : crowding - wastes) / error;
+    const lead = (isUp ? (isHomeward ? TUNING.wastes : TUNING.pays) - crowding : crowding - wastes) / error;
     const proof = (isUp ? 1 - crowding : crowding - TUNING.roomy) / error - (isPair ? 0.5 : 0);
     const wanted = isHomeward ? TUNING.homeErrors : isUp ? TUNING.upErrors : TUNING.downErrors;
     if (lead > (isUp && !isHomeward ? 0.5 : 0) && proof > wanted) return true;
