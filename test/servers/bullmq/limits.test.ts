@@ -51,7 +51,10 @@ describe.each(['fixed', 'enforce'])('in %s mode', (mode) => {
     const { queue, start, add, completed, warnings } = setUp();
     await add(3, { attempts: 2 });
     let calls = 0;
-    start(async () => ++calls > 6 || Promise.reject(httpError(503)), { mode });
+    start(async () => ++calls > 6 || Promise.reject(httpError(503)), {
+      mode,
+      outageGraceMs: mode === 'fixed' ? 600_000 : undefined,
+    });
     await completed(3);
     expect(await queue.getFailedCount()).toBe(0);
     expect(warnings).toContain('FLYBALL_JOB_POSTPONED');
