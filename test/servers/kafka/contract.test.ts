@@ -4,6 +4,7 @@ import { createProducer, createTopic, produce, startKafka, withAdmin } from '../
 import { clientOptions, loadConfluent } from '../../../servers/kafka-clients.ts';
 import { createController } from '../../../src/index.ts';
 import { consumeKafka } from '../../../src/queues/kafka/index.ts';
+import { FULL } from '../../support/full.ts';
 
 let broker;
 let controllers = [];
@@ -251,7 +252,7 @@ test("refuses Confluent's KafkaJS-style API", async () => {
   expect(() => consumeKafka({ client, groupId: 'g', topics: ['t'], handler() {} })).toThrow(/KafkaConsumer class/);
 });
 
-test('consumers that start while the broker is down wait for it', async () => {
+test.runIf(FULL)('consumers that start while the broker is down wait for it', async () => {
   const topic = await topicOf(keyed(1, 1));
   await broker.kill();
   const seen = new Set();

@@ -7,6 +7,7 @@ import { CLIENTS, clientOptions } from '../../../servers/kafka-clients.ts';
 import { createController } from '../../../src/index.ts';
 import { consumeKafka } from '../../../src/queues/kafka/index.ts';
 import { systemClock } from '../../../src/support/clock.ts';
+import { FULL } from '../../support/full.ts';
 import { httpError } from '../../support/world.ts';
 import { startProgram } from '../support.ts';
 import { consumeNumbers } from './ledger.ts';
@@ -58,7 +59,9 @@ test('what finished while the broker was frozen does not run again, even in anot
   await Promise.all(ledgers.map((ledger, index) => ledger.endsInOrder(JSON.stringify(groups[index]))));
 });
 
-test.each([{}, { 'partition.assignment.strategy': 'cooperative-sticky' }, { 'group.protocol': 'consumer' }])(
+const PROTOCOLS = [{ 'partition.assignment.strategy': 'cooperative-sticky' }, { 'group.protocol': 'consumer' }];
+
+test.each([{}, ...(FULL ? PROTOCOLS : [])])(
   "a partition that Confluent's client has stopped fetching is read again (%j)",
   async (config) => {
     const topic = await topicOf(numbered(10));
@@ -149,13 +152,16 @@ describe('a close keeps to its time, and nothing keeps the process alive after i
 
   test('with the broker well', () => closeDuring());
   test('with the broker frozen', () => closeDuring(() => sleep(1000, onTestFinished(broker.freeze()))));
-  test("with the broker dead, when Confluent's client needs no exit if it has nothing to commit", async () => {
-    const settings = { address: broker.address, topic: await topicOf(numbered(10)), records: 10 };
-    const idler = await startProgram(new URL('idler.ts', import.meta.url), settings);
-    await closeDuring(async () => {
-      await broker.kill();
-      await sleep(3000);
-      await idler.close();
-    });
-  });
+  test.runIf(FULL)(
+    "with the broker dead, when Confluent's client needs no exit if it has nothing to commit",
+    async () => {
+      const settings = { address: broker.address, topic: await topicOf(numbered(10)), records: 10 };
+      const idler = await startProgram(new URL('idler.ts', import.meta.url), settings);
+      await closeDuring(async () => {
+        await broker.kill();
+        await sleep(3000);
+        await idler.close();
+      });
+    },
+  );
 });
