@@ -358,6 +358,20 @@ describe('under enforce', () => {
     expect([shares(later), seen.peak, later[0].limiter.learned().limit]).toEqual([[15, 15], 30, 30]);
   });
 
+  test('the law goes on when the member that ran it is switched to fixed', async () => {
+    const { time, join } = createFleet();
+    const dial = { limit: 10 };
+    const options = { mode: 'enforce', concurrency: 2, law: dialledLaw(dial) };
+    const first = join({}, options).feed();
+    await time.advance(2000);
+    const second = join({}, options).feed();
+    await time.advance(2000);
+    first.limiter.update({ mode: 'fixed' });
+    dial.limit = 30;
+    await time.advance(3000);
+    expect([first.running, second.limiter.learned().limit]).toEqual([2, 30]);
+  });
+
   test('a fleet that knows nothing starts from what a lane remembers', async () => {
     const { time, join } = createFleet();
     const learned = { version: 1, at: time.wall(), limit: 7 };

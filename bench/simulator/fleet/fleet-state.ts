@@ -160,9 +160,11 @@ export class FleetState {
 
   #lead(me: Member, request: Request, calls: string, now: number): Partial<Reply> {
     const members = this.#members;
-    const hasLeader = members.some(({ id, seen }) => id === this.#leader && seen + SILENT_MS > now);
+    const hasLeader = members.some(
+      ({ id, enforces, seen }) => id === this.#leader && enforces && seen + SILENT_MS > now,
+    );
     if (!hasLeader && me.enforces) this.#leader = me.id;
-    const leads = this.#leader === me.id;
+    const leads = me.enforces && this.#leader === me.id;
     if (me.enforces && (this.#limit === undefined || (leads && request.advice))) {
       [this.#limit, this.#advice] = [request.limit, request.advice];
     }

@@ -141,7 +141,7 @@ local reply = {
 const LEADER = `
 local leader
 for _, member in ipairs(members) do
-  if member.id == state.leader and member.seen + ${SILENT_MS} > now then leader = member end
+  if member.id == state.leader and member.enforces and member.seen + ${SILENT_MS} > now then leader = member end
 end
 if not leader and me.enforces then leader, state.leader = me, me.id end
 if me.enforces and (not state.limit or (leader == me and request.advice)) then
