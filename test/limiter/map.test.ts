@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { limiterOf, openDispatcher } from '../../src/feeders/limiter/limiter.ts';
 import { createKeyedLimiter, createLimiter } from '../../src/index.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { createWorld, never } from '../support/world.ts';
@@ -245,4 +246,21 @@ test.each([false, true])('keyed: %s, remainingMs counts the wait for a quota', a
   await clock.advance(100);
   expect(left).toHaveLength(10);
   expect(left.at(-1)).toBeCloseTo(10_000, -3);
+});
+
+test('a map that begins while memory allows its lane no task goes on afterward', async () => {
+  const { clock, controller } = createWorld();
+  const dispatcher = openDispatcher('limiter', { controller, mode: 'enforce' });
+  const { account } = dispatcher.lane.gates.process;
+  account.trialSlots = account.leastSlots = 0;
+  const values = [];
+  void collect(
+    limiterOf(dispatcher).map([1, 2, 3], (item) => item),
+    values,
+  );
+  await clock.advance(100);
+  expect(values).toEqual([]);
+  account.trialSlots = Infinity;
+  await clock.advance(2000);
+  expect(values).toEqual([1, 2, 3]);
 });

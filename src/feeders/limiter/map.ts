@@ -158,10 +158,10 @@ export abstract class Mapping<Item, Value> {
     return this.#calls.size;
   }
 
-  /** The most tasks that the lane may run now. */
+  /** The most tasks that the lane may run now. Never 0, since only a call that waits would hear of a rise. */
   protected get slots(): number {
     const { limit, gates } = this.#owner.lane;
-    return Math.min(limit, gates.process?.slots ?? Infinity);
+    return Math.max(1, Math.min(limit, gates.process?.slots ?? Infinity));
   }
 
   /** True while results fill the lane's memory, and a call or the consumer will free some. */
