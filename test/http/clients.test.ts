@@ -231,6 +231,11 @@ describe('createFetch alone', () => {
     expect(texts).toEqual(['GET /1 1 ', 'GET /2 2 ', 'POST / 3 text', 'POST /4 3 text']);
   });
 
+  test('reads the fields that an init inherits', async () => {
+    const init = Object.create({ method: 'POST', body: 'text', headers: { n: '1' } });
+    expect(await (await createFetch()(await echo(), init)).text()).toBe('POST / 1 text');
+  });
+
   test("sends a Request's headers as they were at the call", async () => {
     const [request, fetch] = [new Request(await echo()), createFetch({ concurrency: 1 })];
     const answers = ['1', '2', '3'].map((n) => request.headers.set('n', n) ?? fetch(request));

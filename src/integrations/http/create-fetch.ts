@@ -33,14 +33,20 @@ function copyOf(body: Body): Body {
   return form;
 }
 
+/** `fetch` reads these by name, so they may be inherited, or getters as a `Request`'s are. */
+const FIELDS =
+  `body cache credentials dispatcher duplex headers integrity keepalive method mode priority redirect referrer
+  referrerPolicy signal`.split(/\s+/) as (keyof RequestInit)[];
+
 /** The caller may reuse its objects while this request waits. */
 function initAtCall(request: Request | undefined, given: RequestInit | undefined): RequestInit {
-  const headers = given?.headers ?? request?.headers;
   const init: RequestInit = { ...given };
+  for (const name of FIELDS) if (given?.[name] !== undefined) Reflect.set(init, name, given[name]);
+  // Any `init` resets the referrer, and ours is never empty.
+  const isBare = request !== undefined && Object.keys(init).length === 0;
+  const headers = init.headers ?? request?.headers;
   if (headers) init.headers = new Headers(headers);
   init.body &&= copyOf(init.body);
-  // Any `init` resets these, and ours is never empty.
-  const isBare = request !== undefined && Object.keys(given ?? {}).length === 0;
   return isBare ? { ...init, referrer: request.referrer, referrerPolicy: request.referrerPolicy } : init;
 }
 
@@ -93,8 +99,6 @@ export function createFetch(options: FetchOptions = {}): LimitedFetch {
   const client = new Client('unnamed-fetch', options);
 
   const limitedFetch: Fetch = async (input, given) => {
-    // Its fields are getters, which a copy would lose.
-    if (given instanceof Request) return limitedFetch(new Request(input, given));
     const request = isRequest(input) ? input : undefined;
     const href = request?.url ?? String(input as string | URL);
     // So that the error is the one that `fetch` gives.
