@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createKeyedLimiter, createLimiter } from '../../src/index.ts';
+import { linkPool } from '../../src/integrations/pool/index.ts';
+import { FakePool } from '../pool/support.ts';
 import { createWorld, dialledLaw, feed, httpError, never } from '../support/world.ts';
 
 const SPENT = { 'x-ratelimit-limit': '9', 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '600' };
@@ -45,6 +47,27 @@ test("a controller's switch reaches every lane, every key, and lanes made later"
   controller.update({ mode: 'enforce' });
   expect(limits()).toEqual([9, 9]);
   expect(() => controller.update({ mode: 'on' })).toThrow("mode must be one of 'fixed', 'observe', 'enforce'");
+});
+
+test("a range that has come and gone leaves the user's number as it was", () => {
+  const lane = createWorld().limiter({ mode: 'enforce', concurrency: 10 });
+  lane.update({ minConcurrency: 50 });
+  lane.update({ minConcurrency: 1 });
+  lane.update({ mode: 'fixed' });
+  expect(lane.snapshot().limit).toBe(10);
+});
+
+test('lanes that took turns at a pool can be switched to fixed, and stay within it', () => {
+  const { controller } = createWorld();
+  const options = { controller, mode: 'enforce', concurrency: 10, pool: linkPool(new FakePool(20)) };
+  const [one, other, keyed] = [createLimiter(options), createLimiter(options), createKeyedLimiter(options)];
+  controller.update({ mode: 'fixed' });
+  // A reloaded file gives the number again.
+  one.update({ mode: 'fixed', concurrency: 10 });
+  for (const lane of [one, other]) for (let call = 0; call < 20; call++) void lane.run(never);
+  expect([one, other, keyed].map((lane) => lane.snapshot())).toMatchObject(
+    [10, 5, 0].map((inFlight) => ({ mode: 'fixed', inFlight })),
+  );
 });
 
 test('a lane that comes to enforce starts from the store', () => {

@@ -4,10 +4,12 @@ import type { Events } from '../events.ts';
 import type { Membership } from '../lane/host.ts';
 import {
   applyChanges,
+  FIRST_LIMIT,
   type LaneChanges,
   type LaneOptions,
   type LaneSettings,
   resolveLaneSettings,
+  type RevisedOptions,
 } from '../lane/options.ts';
 import type { PoolSeat } from '../pool-link.ts';
 import type { Governor } from '../../capacity/governor.ts';
@@ -83,9 +85,11 @@ export class LaneMembership implements Membership {
     );
   }
 
-  #join(given: LaneOptions, settings: LaneSettings): LaneSettings {
-    const { mode, concurrency, pool } = settings;
+  #join(given: RevisedOptions, settings: LaneSettings): LaneSettings {
+    const { concurrency, pool } = settings;
     if (pool === undefined) return settings;
+    // Lanes that took turns at the pool go on doing so, or leaving `enforce` could be refused.
+    const mode = given[FIRST_LIMIT] === undefined ? settings.mode : 'enforce';
     const { clock, events } = this.#host;
     const seat = pool.join({ lane: this.#name, mode, concurrency, given, clock, events });
     this.seatHolder.seat = seat;

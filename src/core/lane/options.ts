@@ -117,16 +117,28 @@ const CHANGE_RULES: check.Rules<LaneChanges> = {
   keepUnder: LANE_RULES.keepUnder,
 };
 
+/** The user's `concurrency`, while that is one which was given as the first limit of `enforce`. */
+export const FIRST_LIMIT: unique symbol = Symbol('first limit');
+
+export type RevisedOptions = LaneOptions & { [FIRST_LIMIT]?: number | undefined };
+
 /** The options that a lane would have been created with, had it known of these changes. */
-export function applyChanges(given: LaneOptions, changes: Revision): LaneOptions {
+export function applyChanges(given: RevisedOptions, changes: Revision): RevisedOptions {
   check.checkOptions<LaneChanges>('update', changes, CHANGE_RULES);
-  const options: LaneOptions = { ...given, ...pickLaneOptions(changes), ...(changes.mode && { [MAY_IGNORE]: true }) };
+  const options: RevisedOptions = {
+    ...given,
+    ...pickLaneOptions(changes),
+    ...(changes.mode && { [MAY_IGNORE]: true }),
+  };
   for (const key of changes[UNSET] ?? []) options[key] = undefined;
   if (options.rate === Infinity) options.rate = undefined;
   const { mode, concurrency, minConcurrency = 1, maxConcurrency = Infinity } = options;
-  // Under `enforce` the old concurrency was only a first limit, so it gives way to a new range.
-  if (mode === 'enforce' && concurrency !== undefined && changes.concurrency === undefined) {
-    options.concurrency = Math.min(maxConcurrency, Math.max(minConcurrency, concurrency));
+  const first = given[FIRST_LIMIT] ?? ([mode, given.mode].includes('enforce') ? given.concurrency : undefined);
+  const stands = first !== undefined && concurrency !== undefined && (changes.concurrency ?? first) === first;
+  options[FIRST_LIMIT] = stands ? first : undefined;
+  // A first limit gives way to a new range, for as long as that range holds.
+  if (stands && changes.concurrency === undefined) {
+    options.concurrency = Math.min(maxConcurrency, Math.max(minConcurrency, first));
   }
   return options;
 }
