@@ -1,6 +1,6 @@
 // All that the folders outside core/ may import from it.
 export { Attempts, retryDelayMs } from './attempts.ts';
-export { Drain, type DrainSteps } from './drain.ts';
+export { Drain } from './drain.ts';
 export { handleOf, lendControls, type LaneHandle } from './handle.ts';
 export type { Controller, ControllerChanges } from './controller.ts';
 export { createDefaultController, defaultController, hubOf, superviseControllers } from './controller/create.ts';
@@ -13,10 +13,9 @@ export {
   Events,
   type FinishedTask,
   type Listener,
-  type ShedReason,
 } from './events.ts';
 export { checkCloseOptions, type CloseOptions, type CloseReport, type Feeder, type PollCounts } from './feeder.ts';
-export type { AnsweredCall, Gate, GateOwner, Ticket } from './gates/gate.ts';
+export type { AnsweredCall, Gate, Ticket } from './gates/gate.ts';
 export { poolSlots } from './gates/pool-gate.ts';
 export type { SharedGate, SharedLimit, SharingLane } from './gates/shared-gate.ts';
 export { WakeTimer } from './gates/wake-timer.ts';
@@ -41,14 +40,12 @@ export {
   type Revision,
   UNSET,
 } from './lane/options.ts';
-export { DEFAULT_OUTAGE_GRACE_MS, type Outage } from './lane/outage.ts';
+export { DEFAULT_OUTAGE_GRACE_MS } from './lane/outage.ts';
 export type { Slot, SlotListener } from './lane/slot.ts';
 export {
   isNewer,
-  type KeyLesson,
   LEARNED_VERSION,
   type LearnedState,
-  type Lesson,
   LIFE_MS,
   type Store,
 } from './learned.ts';
