@@ -4,6 +4,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { server, url } from '../../examples/model-mock.js';
 import { buildPackage, createProject, removePackage } from '../cli/project.ts';
 
+const byText = (one, other) => one.localeCompare(other);
+
 test('the model batch pays for no answer twice, through Ctrl-C, a torn line and a cut stream', async () => {
   const built = buildPackage();
   onTestFinished(() => {
@@ -34,8 +36,8 @@ test('the model batch pays for no answer twice, through Ctrl-C, a torn line and 
   expect(
     answers()
       .map(({ prompt }) => prompt)
-      .sort(),
-  ).toEqual(paid.toSorted());
+      .sort(byText),
+  ).toEqual(paid.toSorted(byText));
 
   appendFileSync(file, '{"prompt":"prompt 119","te');
   expect(await start().exited).toMatchObject({ code: 1, stderr: expect.stringContaining('cut short') });
@@ -43,8 +45,8 @@ test('the model batch pays for no answer twice, through Ctrl-C, a torn line and 
   expect(
     answers()
       .map(({ text }) => text)
-      .sort(),
-  ).toEqual(prompts.map((prompt) => `An answer to ${prompt}`).sort());
+      .sort(byText),
+  ).toEqual(prompts.map((prompt) => `An answer to ${prompt}`).sort(byText));
   // Only the stream that was cut is asked for again.
   expect(paid).toHaveLength(121);
 });

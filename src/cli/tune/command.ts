@@ -32,10 +32,11 @@ export function tuneCommand(): Command {
     .usage('URL [options]  |  [options] -- COMMAND')
     .argument('<target...>', 'a URL, or after -- a command')
     .option('-X, --method <name>', 'default: GET, or POST with a body')
-    .option('-H, --header <line>', "such as 'accept: text/html'; may be repeated", (line, all: string[] = []) => [
-      ...all,
-      line,
-    ])
+    .option(
+      '-H, --header <line>',
+      "such as 'accept: text/html'; may be repeated",
+      (line, all: string[] | undefined) => [...(all ?? []), line],
+    )
     .option('-d, --body <text>', "the request's body")
     .option('--max <n>', 'never more at once', wholeNumber(1, 10_000), 64)
     .option('--seconds <n>', 'the longest to run', wholeNumber(1, 86_400), 30)
