@@ -40,11 +40,22 @@ class Knee {
     this.#endedAt = now;
     if (outcome === 'success') accepted(refusals, sample);
     else failed(refusals, sample);
+    if (
+      !wasBlocked &&
+      refusals.cutAt === now &&
+      outcome === 'throttled' &&
+      (restraint.state === 'blocked' || sample.retryAfterMs > 0)
+    )
+      search.shutOut(now, (restraint.level * restraint.latencyMs) / 1000);
     if (wasBlocked || restraint.state === 'blocked') return this.#advise(now);
 
     if (outcome === 'success') noteWork(doomed, sample);
     else if (restraint.state === 'clear') noteFailure(doomed, sample);
-    const moved = search.record(sample, { spare: doomed.spare, capped: this.told.limit < search.limit });
+    // A cap or a pace has answered for the quick refusals that it meets.
+    if (outcome !== 'success' && restraint.state !== 'clear' && latencyMs < restraint.latencyMs / 2)
+      return this.#advise(now);
+    const [capped, paced] = [this.told.limit < search.limit, restraint.state === 'paced'];
+    const moved = search.record(sample, { spare: doomed.spare, capped, paced });
     const hasChanged = recount(doomed, now, search.limit, this.#settings) || moved;
     return hasChanged || outcome !== 'success' || restraint.state !== 'clear' ? this.#advise(now) : undefined;
   }

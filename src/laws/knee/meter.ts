@@ -19,6 +19,8 @@ export interface Adjustment {
   readonly spare: number;
   /** Refusals hold the limit lower, so raising the search's would change nothing. */
   readonly capped: boolean;
+  /** A quota is in force. Its refusals would make a lower limit look better than it is. */
+  readonly paced: boolean;
 }
 
 export interface BlockPlan {
@@ -57,12 +59,13 @@ export class Meter {
     this.#settings = settings;
   }
 
-  record(sample: Sample, { spare, capped }: Adjustment): Reading | undefined {
+  record(sample: Sample, adjustment: Adjustment): Reading | undefined {
+    const { spare } = adjustment;
     const { now, inFlight, inFlightAtStart = inFlight } = sample;
     const tally = (this.tally ??= this.#open(sample));
     if (tally === undefined) return undefined;
     if (tally.from > -Infinity || this.#limit === 0) this.#limit = Math.max(1, sample.limit - spare);
-    this.#note(sample, capped);
+    this.#note(sample, adjustment);
     if (now >= tally.from) this.#turnover++;
     if (tally.has(sample)) tally.count(sample, Math.max(1, inFlightAtStart - spare), this.#limit, this.#noise);
     // The first block is the calls that started together, unless they were too few.
@@ -110,12 +113,12 @@ export class Meter {
     return new Tally(this.#settledAt + (added === 0 ? 0 : TUNING.lag * (tail - 1) * latencyMs));
   }
 
-  #note({ heldBy, inFlight, outcome, latencyMs }: Sample, capped: boolean): void {
+  #note({ heldBy, inFlight, outcome, latencyMs }: Sample, { capped, paced }: Adjustment): void {
     this.#ends++;
     if (heldBy === 'pace') this.#paced++;
     else if (inFlight >= TUNING.usedShare * this.#limit) {
       if (heldBy === 'limit' && !capped) this.#full++;
-      if (heldBy === 'limit' || heldBy === 'other') this.#backlogged++;
+      if ((heldBy === 'limit' || heldBy === 'other') && !paced) this.#backlogged++;
     }
     if (outcome !== 'success') return;
     this.#successes++;

@@ -58,7 +58,8 @@ export class Search {
     if (reading) this.#take(reading);
     else if (this.#firstCalls) return this.#leaveFlood(this.#firstCalls, sample);
     // A trial downward does not wait for the block's end, since others may be starting theirs.
-    else if (!this.#trial && this.#blocks > 1 && this.usual && this.#isDue(false)) this.#begin(this.#step(false));
+    else if (!this.#trial && this.#blocks > 1 && this.#last?.limit === this.level && this.#isDue(false))
+      this.#begin(this.#step(false));
     else return false;
     this.#startBlock(this.#trial?.limit ?? this.level);
     return true;
@@ -69,6 +70,18 @@ export class Search {
     this.#trial = this.#last = this.#firstCalls = undefined;
     this.limit = Math.max(this.#settings.min, Math.ceil(Math.min(this.level, this.limit) / 2));
     [this.reason, this.#hungAt] = ['hung', now];
+  }
+
+  /** For a downstream that has shut the lane out. `slots` would carry the rate that it had accepted. */
+  shutOut(now: number, slots: number): void {
+    const { start } = this.#settings;
+    if (this.limit <= start && this.level <= start) return;
+    // Each try at more may cost another wait. So if the user's number nearly does, it is the safest.
+    if (start > TUNING.wastes * slots)
+      [this.level, this.#up.count] = [Math.min(start, this.level), this.#up.count + TUNING.mostRests];
+    [this.#now, this.#firstCalls] = [now, undefined];
+    this.#rest(true);
+    this.#startBlock(this.level);
   }
 
   #recover({ now, latencyMs, outcome }: Sample): boolean {
