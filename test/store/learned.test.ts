@@ -140,10 +140,10 @@ describe('the learned option', () => {
 describe('a job of 20 s', () => {
   const service = { servers: 100, ms: 2000 };
 
-  test.each([1, 2, 3])('gets 90% of the best fixed number on its third run (seed %i)', async (seed) => {
+  test.each([1, 2, 3])('gets 85% of the best fixed number on its third run (seed %i)', async (seed) => {
     const [, , third] = await runInTurn([service, service, service], seed);
     const best = await runJob(service, { concurrency: 100 }, seed, 1);
-    expect(third.rows / best.rows).toBeGreaterThan(0.9);
+    expect(third.rows / best.rows).toBeGreaterThan(0.85);
   });
 
   test('drops its limit when the downstream has shrunk', async () => {

@@ -36,12 +36,12 @@ export const TUNING = {
   // Trials.
   /** Crowding. Under the first there is room, under the second a higher limit pays, and over the third it is wasted. */
   roomy: 0.33,
-  pays: 0.75,
-  wastes: 0.85,
+  pays: 0.72,
+  wastes: 0.88,
   homeWastes: 0.7,
   /** Standard errors of proof: for a move up, for one down, and for one toward the user's number. */
   upErrors: 3,
-  downErrors: 2,
+  downErrors: 2.5,
   homeErrors: 1,
   /** Blocks in a trial. */
   mostBlocks: 7,
@@ -69,9 +69,10 @@ export const TUNING = {
   shift: 0.3,
 
   // Sharing the downstream.
-  /** Logs over the mark: what counts as none, the most that a lane's own growth may add, and what no fleet explains. */
+  /** Logs over the mark: what counts as none, what any lane's growth may add, what that of one in control may, and what no fleet explains. */
   flat: 0.1,
-  mostRise: 0.7,
+  freeRise: 0.21,
+  mostRise: 0.5,
   stale: 0.9,
   /** Crowding. Under the first a lane has no share in a queue, and over the second it makes most of the load. */
   alone: 0.1,

@@ -104,7 +104,7 @@ export class Mark {
     const earned = Math.min(TUNING.mostRise, TUNING.majority * Math.log(high / Math.min(low, this.#limit)));
     const isMajority =
       this.isInControl && !isWary ? crowding > TUNING.majority : !trial.isPair && crowding - error > TUNING.majority;
-    const allowed = isMajority ? earned : isWary ? TUNING.flat / 3 : 1.5 * TUNING.flat;
+    const allowed = isMajority ? earned : isWary ? TUNING.flat / 3 : TUNING.freeRise;
     const own = Math.max(Number.EPSILON, crowding * span);
     const left = allowed - Math.max(this.#rise(trial.meanOf(0)), this.#rise(trial.meanOf(1)) - own);
     return Math.round(low * (high / low) ** clamp(left / own, 0, 1));

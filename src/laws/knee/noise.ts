@@ -25,7 +25,7 @@ export class Noise {
   compare(earlier: Cost, later: Cost): void {
     const excess = Math.max(0, (later.cost - earlier.cost) ** 2 - later.variance - earlier.variance);
     // The first block starts into an empty downstream, so it may differ for that reason alone.
-    if (this.#pairs++ === 0) return void (this.drift = Math.min(excess, TUNING.mostRise ** 2));
+    if (this.#pairs++ === 0) return void (this.drift = Math.min(excess, Math.LN2 ** 2));
     this.drift = this.#pairs === 2 ? excess : (this.drift + excess) / 2;
     // One jump is no rule.
     this.usualDrift += (Math.min(excess, TUNING.shift ** 2) - this.usualDrift) / Math.min(DRIFT_PAIRS, this.#pairs);

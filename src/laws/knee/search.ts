@@ -135,7 +135,13 @@ export class Search {
     this.usual = usual && !isShift ? blend(usual, reading, 1 / 4) : reading;
     if (this.#blocks === 1 && !isShift) return void (this.usual = usual);
     if (isShift) for (const rest of [this.#up, this.#down]) rest.end();
-    if (usual && !isShift && reading.full && mark.mustYield(this.usual, this.level, TUNING.flat)) this.#yield(mark);
+    if (
+      usual &&
+      !isShift &&
+      reading.full &&
+      mark.mustYield(this.usual, this.level, mark.isWaryAt(this.level) ? TUNING.flat : TUNING.freeRise)
+    )
+      this.#yield(mark);
     else if (isShift && rise > 0 && wasBacklogged && reading.backlogged) {
       // A reading that was picked for being high would flatter the challenger.
       if (rise < TUNING.stale) this.#last = undefined;
@@ -215,7 +221,7 @@ export class Search {
   #move(trial: Trial, { crowding, error }: Finding, reach: number, mark: Mark): void {
     const { isUp, low, high, challenger } = trial;
     if (isUp && crowding + error < TUNING.majority) mark.isInControl = false;
-    const goesOn = isUp ? crowding < TUNING.roomy : crowding - error / 2 > TUNING.pays;
+    const goesOn = isUp ? crowding < TUNING.roomy : crowding - error > TUNING.pays;
     const between = isUp
       ? clamp(trial.enough(crowding), low + 1, high)
       : Math.min(trial.enough(crowding - error / 2), Math.floor(Math.sqrt(low * high)));
