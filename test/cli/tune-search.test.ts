@@ -85,3 +85,11 @@ test.each([
     calls: { all: 1 },
   });
 });
+
+test.each([
+  ['an interruption', 3000, 3000],
+  ['the end of its time', Infinity, 33_500],
+])('a call that hangs among good ones does not outlast %s', async (_, stopAtMs, ms) => {
+  const service = (clock, __, calls) => () => (calls.all === 12 ? new Promise(() => {}) : clock.sleep(100));
+  expect(await tune(service, { stopAtMs })).toMatchObject({ concurrency: expect.any(Number), ms });
+});

@@ -49,6 +49,8 @@ export class Load {
 
   /** Runs as many as `limitAfter` gives: at first, and as each call ends. After 0, it resolves when all have ended. */
   run(limitAfter: (ended?: EndedCall) => number): Promise<void> {
+    // Calls that outlasted the stop must not be waited for again.
+    if (this.stoppedBy !== undefined) return Promise.resolve();
     const counts = { calls: 0, failed: 0 };
     const ended = new Promise<void>((resolve) => (this.#finish = resolve));
     const fill = (limit: number): void => {
