@@ -272,6 +272,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.#membership?.leave();
     this.#membership = undefined;
     this.gates.shared?.close();
+    if (this.parent === undefined) this.#loop.close();
   }
 
   snapshot(): LaneSnapshot {

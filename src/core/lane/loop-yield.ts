@@ -48,6 +48,10 @@ export class LoopYield {
     return this.#deferred.has(lane);
   }
 
+  close(): void {
+    this.#turn.clear();
+  }
+
   #turned(): void {
     const deferred = [...this.#deferred];
     this.#deferred.clear();
