@@ -33,6 +33,7 @@ export {
   type LaneChanges,
   type LaneOptions,
   type LaneSettings,
+  LEAST_BY_DEFAULT,
   MAY_IGNORE,
   type Mode,
   pickLaneOptions,

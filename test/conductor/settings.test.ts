@@ -179,8 +179,13 @@ test.for([
   ['fixed', 1],
   ['observe', 1],
   ['enforce', 16],
-])('a worker with no concurrency under %s starts at %i', async ([mode, limit], context) => {
-  const stage = await fakeStage(context);
-  const workers = stage.run([{ taskDefName: await stage.define(), execute }], { mode });
-  expect(workers.snapshot()).toMatchObject([{ limit }]);
-});
+])(
+  'a worker with no concurrency under %s starts at %i, and runs one at a time once fixed',
+  async ([mode, limit], context) => {
+    const stage = await fakeStage(context);
+    const workers = stage.run([{ taskDefName: await stage.define(), execute }], { mode });
+    expect(workers.snapshot()).toMatchObject([{ limit }]);
+    workers.update({ mode: 'fixed' });
+    expect(workers.snapshot()).toMatchObject([{ limit: 1 }]);
+  },
+);

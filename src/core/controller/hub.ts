@@ -16,6 +16,7 @@ import {
   LANE_RULES,
   type LaneChanges,
   type LaneOptions,
+  LEAST_BY_DEFAULT,
   MAY_IGNORE,
   type Mode,
   pickLaneOptions,
@@ -107,7 +108,11 @@ export class Hub implements Controller, LaneHost {
     const given = configure();
     const membership = new LaneMembership(
       name,
-      derive(name, { ...given, ...(this.#mode && { mode: this.#mode, [MAY_IGNORE]: true }) }),
+      derive(name, {
+        ...given,
+        ...(LEAST_BY_DEFAULT in options && { [LEAST_BY_DEFAULT]: true }),
+        ...(this.#mode && { mode: this.#mode, [MAY_IGNORE]: true }),
+      }),
       this,
     );
     try {

@@ -49,6 +49,9 @@ export interface LaneOptions {
 /** Marks options whose range and law are meant for another mode, and so are no cause for a warning under `fixed`. */
 export const MAY_IGNORE: unique symbol = Symbol('may ignore');
 
+/** Marks a lane whose default `concurrency` outside `enforce` is its minimum, as for the worker that it replaces. */
+export const LEAST_BY_DEFAULT: unique symbol = Symbol('least by default');
+
 /** What `update` may change. A `rate` of Infinity removes the rate, and an empty list the quotas or ceilings. */
 export type LaneChanges = Pick<
   LaneOptions,
@@ -170,7 +173,8 @@ export function resolveLaneSettings(name: string, options: LaneOptions, warn: Wa
   const mode = options.mode ?? ambientMode(warn);
   const min = options.minConcurrency ?? 1;
   const max = options.maxConcurrency ?? Math.max(DEFAULT_MAX_CONCURRENCY, options.concurrency ?? min);
-  const concurrency = options.concurrency ?? Math.min(max, Math.max(min, DEFAULT_CONCURRENCY));
+  const usual = mode !== 'enforce' && LEAST_BY_DEFAULT in options ? min : DEFAULT_CONCURRENCY;
+  const concurrency = options.concurrency ?? Math.min(max, Math.max(min, usual));
 
   if (options.shared && options.name === undefined) {
     throw check.badOption(`${owner} has shared but no name. Give it the name that it has in the other processes.`);

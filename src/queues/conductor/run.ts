@@ -8,6 +8,7 @@ import {
   type LaneSnapshot,
   type LearnedState,
   lendControls,
+  LEAST_BY_DEFAULT,
   pickLaneOptions,
   pricing,
   type Result,
@@ -67,7 +68,7 @@ function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions
   const { pollInterval, pollTimeout, paused, classify, mode, minConcurrency = 1 } = plan.settings;
   return createWorker({
     // As in the SDK, tasks of a type run one at a time unless the user says otherwise, or asks for a limit that adapts.
-    concurrency: mode === 'enforce' ? undefined : minConcurrency,
+    ...(mode === 'enforce' ? { [LEAST_BY_DEFAULT]: true } : { concurrency: minConcurrency }),
     ...pickLaneOptions(plan.settings),
     ...connectQueue(shared, plan),
     name: name === undefined ? plan.queue.taskType : `${name}/${plan.queue.taskType}`,
