@@ -135,3 +135,15 @@ test.each([
   await world.clock.advance(10_000);
   expect([started, queue.returned]).toEqual([[0, 1], returned]);
 });
+
+test('a pause hands back the jobs that wait for a slot, where that is free', async () => {
+  const world = setUp();
+  const queue = costly(world, { handBackCosts: false });
+  const quotas = [{ limit: 10, perMs: 10_000, unit: 'tokens' }];
+  const worker = world.start(queue, { concurrency: 3, quotas, cost: () => ({ tokens: 10 }) });
+  queue.inbox.deliver([{ id: 0 }, { id: 1 }]);
+  await world.clock.advance(2000);
+  worker.pause();
+  await world.clock.advance(60_000);
+  expect([queue.reports.length, queue.returned]).toEqual([1, [1]]);
+});

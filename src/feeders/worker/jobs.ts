@@ -121,6 +121,12 @@ export class Jobs<Job, Value> {
     }
   }
 
+  pause(): void {
+    this.isPaused = true;
+    if (!this.#returnsFree) return;
+    for (const held of this.unstarted.toArray()) if (this.#stopWaiting(held)) this.#handBack(held);
+  }
+
   drain(): void {
     this.#failures.isClosing = true;
     this.isPaused = false;

@@ -120,7 +120,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
 
   pause(): void {
     if (this.#drain.hasBegun) return;
-    this.#jobs.isPaused = true;
+    this.#jobs.pause();
     this.#poller.stop('pause');
   }
 
