@@ -37,7 +37,7 @@ export const TUNING = {
   /** Crowding. Under the first there is room, under the second a higher limit pays, and over the third it is wasted. */
   roomy: 0.33,
   pays: 0.72,
-  wastes: 0.88,
+  wastes: 0.86,
   homeWastes: 0.7,
   /** Standard errors of proof: for a move up, for one down, and for one toward the user's number. */
   upErrors: 3,

@@ -258,7 +258,8 @@ export class Search {
     // Below the user's number, the lane keeps looking for room.
     if (this.level < this.#settings.start) this.#up.count = Math.min(TUNING.homeRests, this.#up.count);
     if (isUp) this.#up.alone(this.#now, this.#restMs, this.#settings);
-    else this.#down.together(this.#now, this.#restMs, this.#settings);
+    // A block at too low a limit loses throughput, so those come half as often.
+    else this.#down.together(this.#now, 2 * this.#restMs, this.#settings);
     this.#stop();
   }
 
