@@ -34,6 +34,7 @@ export interface Joined {
 interface Events {
   'consumer.group_join': Joined;
   'consumer.rebalancing': unknown;
+  'consumer.fetch_start': unknown;
   'consumer.crash': { error: Error; restart: boolean };
   'consumer.end_batch_process': BatchEnd;
 }
@@ -42,6 +43,7 @@ type Partitions = { topic: string; partitions: number[] }[];
 
 export interface KafkaJsConsumer {
   connect(): Promise<void>;
+  stop(): Promise<void>;
   disconnect(): Promise<void>;
   on<Name extends keyof Events>(name: Name, listener: (event: { payload: Events[Name] }) => unknown): void;
   subscribe(options: { topics: (string | RegExp)[]; fromBeginning: boolean }): Promise<void>;

@@ -19,6 +19,8 @@ import { AUTO_COMMIT, requireSetting, type Subscription } from './subscription.t
 const DEFAULTS = { maxWaitTimeInMs: 100 };
 /** kafkajs sends a heartbeat only when one is due, so asking often costs nothing. */
 const HEARTBEAT_MS = 100;
+/** A dropped member that still fetches after this long, which is more than the usual heartbeat, is not going to rejoin. */
+const REJOIN_MS = 4000;
 
 interface Flow {
   readonly id: PartitionId;
@@ -50,6 +52,9 @@ export class KafkaJsClient implements LogClient {
   /** Batches in hand. They hold fetching back by themselves, and kafkajs logs every pause. */
   #holding = 0;
   #memberId: string | undefined = undefined;
+  readonly #clock: Surroundings['clock'];
+  /** When a commit showed that the group has dropped it, until it joins again. */
+  #droppedAt = Infinity;
   #closing: Promise<void> | undefined = undefined;
   #starting: Promise<void> = Promise.resolve();
 
@@ -57,6 +62,7 @@ export class KafkaJsClient implements LogClient {
     this.#connections = new Connections(kafka);
     this.#subscription = subscription;
     this.#sink = sink;
+    this.#clock = surroundings.clock;
     this.#waits = new ClientWaits(sink, surroundings);
     const consumer = this.#connections.kafka.consumer({ retry: this.#connections.retry, ...configure(subscription) });
     this.#consumer = consumer;
@@ -64,6 +70,7 @@ export class KafkaJsClient implements LogClient {
     // This commit is sent ahead of the request to join, so the broker still accepts it.
     consumer.on('consumer.rebalancing', () => this.#part('hurried'));
     consumer.on('consumer.end_batch_process', ({ payload }) => this.#onBatchEnd(payload));
+    consumer.on('consumer.fetch_start', () => this.#restartIfDropped());
     consumer.on('consumer.crash', ({ payload: { error, restart } }) => {
       void this.#part('lost');
       if (restart) sink.trouble(error);
@@ -80,9 +87,12 @@ export class KafkaJsClient implements LogClient {
     try {
       await this.#consumer.commitOffsets(commits.map((commit) => ({ ...commit, offset: String(commit.offset) })));
     } catch (error) {
-      // kafkajs notices that the group has dropped it only at its next heartbeat, which a stuck fetch holds up.
+      // kafkajs notices that the group has dropped it only at its next heartbeat, if it sends one.
       const { type, cause } = error as { type?: unknown; cause?: { type?: unknown } };
-      if ((type ?? cause?.type) === 'UNKNOWN_MEMBER_ID' && flows === this.#flows) void this.#part('lost');
+      if ((type ?? cause?.type) === 'UNKNOWN_MEMBER_ID' && flows === this.#flows) {
+        this.#droppedAt = this.#clock.now();
+        void this.#part('lost');
+      }
       throw error;
     }
   }
@@ -112,8 +122,22 @@ export class KafkaJsClient implements LogClient {
       await consumer.connect();
       await consumer.subscribe({ topics: [...topics], fromBeginning });
     });
+    await this.#consume();
+  }
+
+  /** When its first try at rejoining fails, kafkajs goes on fetching as no member, and sends no heartbeat again. */
+  #restartIfDropped(): void {
+    if (this.#clock.now() - this.#droppedAt < REJOIN_MS) return;
+    this.#droppedAt = Infinity;
+    this.#starting = this.#starting
+      .then(() => this.#consumer.stop())
+      .then(() => this.#consume())
+      .catch((error: unknown) => this.#sink.fail(error));
+  }
+
+  async #consume(): Promise<void> {
     if (this.#waits.closed) return;
-    await consumer.run({
+    await this.#consumer.run({
       autoCommit: false,
       eachBatchAutoResolve: false,
       eachBatch: (fetched) => this.#onBatch(fetched),
@@ -148,6 +172,7 @@ export class KafkaJsClient implements LogClient {
     // After a change of leader kafkajs joins again unannounced. A member that never left has had its partitions throughout.
     const stayed = this.#memberId !== undefined && memberId === this.#memberId;
     this.#memberId = memberId;
+    this.#droppedAt = Infinity;
     void this.#part('lost', ({ id }) => stayed && memberAssignment[id.topic]?.includes(id.partition) === true);
     const flows = this.#flows;
     for (const flow of flows.values()) this.#seek(flow, false);

@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createTopic, produce, startKafka } from '../../../servers/kafka.ts';
 import { CLIENTS, clientOptions } from '../../../servers/kafka-clients.ts';
 import { createController } from '../../../src/index.ts';
@@ -57,6 +58,19 @@ test('what finished while the broker was frozen does not run again, even in anot
   // Longer than the session.
   await sleep(10_000, broker.freeze()).then((thaw) => thaw());
   await Promise.all(ledgers.map((ledger, index) => ledger.endsInOrder(JSON.stringify(groups[index]))));
+});
+
+test('kafkajs is made to rejoin after it has gone on as no member', async () => {
+  const { prototype } = createRequire(import.meta.url)('kafkajs/src/consumer/consumerGroup');
+  const joins = vi.spyOn(prototype, 'joinAndSync');
+  onTestFinished(() => joins.mockRestore());
+  const options = await clientOptions('kafkajs', broker.address, { sessionMs: 6000 });
+  const ledger = await consumeNumbers(broker.address, 12_000, options);
+  await ledger.advances(100);
+  // This is how a rejoin that fails leaves it.
+  joins.mock.contexts[0].memberId = null;
+  await expect.poll(() => joins.mock.calls.length).toBe(2);
+  await ledger.endsInOrder('kafkajs');
 });
 
 const PROTOCOLS = [{ 'partition.assignment.strategy': 'cooperative-sticky' }, { 'group.protocol': 'consumer' }];
