@@ -69,6 +69,7 @@ test('kafkajs is made to rejoin after it has gone on as no member', async () => 
   await ledger.advances(100);
   // This is how a rejoin that fails leaves it.
   joins.mock.contexts[0].memberId = null;
+  joins.mock.contexts[0].offsetManager.memberId = 'dropped';
   await expect.poll(() => joins.mock.calls.length).toBe(2);
   await ledger.endsInOrder('kafkajs');
 });
