@@ -111,7 +111,7 @@ test('no timer is left when the last waiting call gives up', async () => {
 });
 
 test.each([
-  ['a long Retry-After is honoured in full', { 'retry-after': 1800 }, 1_800_000, '1800000 ms'],
+  ['a long Retry-After is honoured in full', { 'retry-after': 1800 }, 1_800_000, '1800 s'],
   ['a longer one for an hour', { 'retry-after': 86_400 }, 3_600_000, 'longest'],
   ['a reset tomorrow is tried in an hour', answer(0, 86_400).headers, 3_600_000, ''],
   ['Retry-After comes before the reset', answer(0, 60, { 'retry-after': 2 }).headers, 2000, 'used up'],
