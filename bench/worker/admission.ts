@@ -1,4 +1,4 @@
-import { createController, hubOf, sampler, stillFeeder } from './built.ts';
+import { createController, internalsOf, sampler, stillFeeder } from './built.ts';
 import { SimulatedClock } from './clock.ts';
 
 const PAIRS = 200_000;
@@ -11,8 +11,10 @@ export interface PairCost {
 /** Reserves and releases a slot on each lane in turn. The percentile includes a clock reading. */
 export async function reserveAndRelease(queues: number): Promise<PairCost> {
   const controller = createController({ sampler });
-  const hub = hubOf(controller);
-  const lanes = Array.from({ length: queues }, () => hub.openLane('queue', { mode: 'enforce' }, stillFeeder(100)));
+  const internals = internalsOf(controller);
+  const lanes = Array.from({ length: queues }, () =>
+    internals.openLane('queue', { mode: 'enforce' }, stillFeeder(100)),
+  );
   function pair(index: number): void {
     const slot = lanes[index % queues]?.reserve();
     if (slot === undefined) throw new Error('A slot was refused.');
@@ -36,9 +38,9 @@ export async function reserveAndRelease(queues: number): Promise<PairCost> {
 export async function tickMs(queues: number): Promise<number> {
   const clock = new SimulatedClock();
   const controller = createController({ clock, sampler, minCapacity: 2 * queues, maxCapacity: 2 * queues });
-  const hub = hubOf(controller);
+  const internals = internalsOf(controller);
   for (let index = 0; index < queues; index++) {
-    hub.openLane('queue', { mode: 'enforce' }, stillFeeder(1 + ((index * 37) % 600))).reserve();
+    internals.openLane('queue', { mode: 'enforce' }, stillFeeder(1 + ((index * 37) % 600))).reserve();
   }
   await clock.advance(5000);
   const startedAt = performance.now();

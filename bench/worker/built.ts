@@ -1,7 +1,7 @@
 import type { Feeder } from '../../src/core/feeder.ts';
 
 // These are not exported by the package. They come from the build, since the TypeScript loader slows closures down.
-export const { createController, hubOf }: typeof import('../../src/core/controller/create.ts') = await import(
+export const { createController, internalsOf }: typeof import('../../src/core/controller/create.ts') = await import(
   new URL('../../dist/core/controller/create.js', import.meta.url).href
 );
 

@@ -3,9 +3,9 @@ export { Attempts, retryDelayMs } from './attempts.ts';
 export { Drain } from './drain.ts';
 export { handleOf, lendControls, type LaneHandle } from './handle.ts';
 export type { Controller, ControllerChanges } from './controller.ts';
-export { createDefaultController, defaultController, hubOf, superviseControllers } from './controller/create.ts';
+export { createDefaultController, defaultController, internalsOf, superviseControllers } from './controller/create.ts';
 export { drainAll, sumReports } from './controller/drain.ts';
-export { type ConfiguredLane, type Hub, updateTogether } from './controller/hub.ts';
+export { type ConfiguredLane, type ControllerInternals, updateTogether } from './controller/internals.ts';
 export { type ControllerOptions, storeRule } from './controller/options.ts';
 export {
   type ControllerEvents,
@@ -66,8 +66,8 @@ export {
 } from './price.ts';
 export type { Line, Tenant, Waiter } from './queue/line.ts';
 export { type Rank, WaitQueue } from './queue/wait-queue.ts';
-export { Account, TOLERANCE } from './quotas/account.ts';
-export { createLedger, type Ledger, SlidingLedger } from './quotas/ledger.ts';
+export { QuotaAccount, TOLERANCE } from './quotas/account.ts';
+export { createLedger, type QuotaLedger, SlidingLedger } from './quotas/ledger.ts';
 export { checkCost, checkQuotas, type Cost, costRule, describeQuota, type Quota, quotasRule } from './quotas/quotas.ts';
 export {
   type CeilingSnapshot,

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { hubOf } from '../../src/core/controller/create.ts';
+import { internalsOf } from '../../src/core/controller/create.ts';
 import { createKeyedLimiter } from '../../src/index.ts';
 import { OBSERVED, prometheusName, TIMED } from '../../src/integrations/telemetry/definitions.ts';
 import { registerOpenTelemetryMetrics } from '../../src/integrations/telemetry/opentelemetry.ts';
@@ -183,7 +183,7 @@ describe.each([prometheus, openTelemetry])('$name', (register) => {
     const { controller, read } = setUp();
     const open = (empty) => {
       const polls = () => ({ delivered: 0, empty, failed: 0 });
-      return hubOf(controller).openLane('worker', { name: 'q' }, { fetches: true, waiting: () => 0, polls });
+      return internalsOf(controller).openLane('worker', { name: 'q' }, { fetches: true, waiting: () => 0, polls });
     };
     const empties = async () => (await read())['flyball_polls_total{lane="q",result="empty"}'];
     const first = open(10);
@@ -202,7 +202,7 @@ describe.each([prometheus, openTelemetry])('$name', (register) => {
     stop();
     await read();
     expect(snapshot).toHaveBeenCalledTimes(1);
-    expect(Object.values(hubOf(controller).events.listeners).flat()).toEqual([]);
+    expect(Object.values(internalsOf(controller).events.listeners).flat()).toEqual([]);
   });
 
   test('leaves warnings on standard error', () => {

@@ -26,7 +26,7 @@ const HALF_LUCK = 0.08;
 const LAG_MS = 300;
 
 /** One lane's line in the ledger: what its tasks have shown, what each reserves, and how many may run. */
-export class Account {
+export class MemoryAccount {
   readonly lane: Holder;
   isOpen = false;
   /** Both are since the last look. */
@@ -141,5 +141,5 @@ export class Account {
   }
 }
 
-export const sum = (accounts: readonly Account[], of: (account: Account) => number): number =>
+export const sum = (accounts: readonly MemoryAccount[], of: (account: MemoryAccount) => number): number =>
   accounts.reduce((total, account) => total + of(account), 0);

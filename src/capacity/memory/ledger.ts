@@ -2,7 +2,7 @@ import type { Mode } from '../../support/mode.ts';
 import { wakeLater } from '../../support/wakes.ts';
 import { LOOK_MS } from '../readings/reading.ts';
 import { divideCapacity } from '../shares.ts';
-import { Account, type Holder, sum } from './account.ts';
+import { MemoryAccount, type Holder, sum } from './account.ts';
 import { DeclaredBytes } from './declared.ts';
 import { Gauge, type Level, type Load } from './gauge.ts';
 import { HISTORY_MS, RecentMax } from './recent-max.ts';
@@ -37,9 +37,9 @@ export class Ledger {
   readonly #mode: Mode;
   readonly #gauges = [new Gauge(), new Gauge()] as const;
   readonly #trials = new Trials();
-  readonly #accounts = new WeakMap<Holder, Account>();
+  readonly #accounts = new WeakMap<Holder, MemoryAccount>();
   /** Those with tasks, so that an idle lane costs a look nothing. Weak, so that a dropped limiter can be collected. */
-  #open: WeakRef<Account>[] = [];
+  #open: WeakRef<MemoryAccount>[] = [];
   readonly #declaredPeaks = new RecentMax();
   /** The estimates of all slots that are out, and what they may come to. */
   #reserved = 0;
@@ -68,14 +68,14 @@ export class Ledger {
   }
 
   /** A lane keeps its account through changes of mode. */
-  accountOf(lane: Holder): Account {
-    const account = this.#accounts.get(lane) ?? new Account(lane);
+  accountOf(lane: Holder): MemoryAccount {
+    const account = this.#accounts.get(lane) ?? new MemoryAccount(lane);
     this.#accounts.set(lane, account);
     return account;
   }
 
   /** After a no, the lane is woken at the next look. */
-  admits(account: Account, now: number): boolean {
+  admits(account: MemoryAccount, now: number): boolean {
     // Tasks that are quicker than a look need not wait for one to show that they are cheap.
     if (!account.isOpen || (account.isUntried && account.taskMs < LOOK_MS && account.lane.stats.finished > 0)) {
       if (!account.isOpen) this.#open.push(new WeakRef(account));
@@ -92,20 +92,20 @@ export class Ledger {
   }
 
   /** True if the lane may have `more` slots than it has. */
-  fits(account: Account, more: number): boolean {
+  fits(account: MemoryAccount, more: number): boolean {
     const held = account.lane.held + more;
     if (held <= account.leastSlots) return true;
     return held <= account.slots && this.#reserved + more * account.estimate <= this.#available;
   }
 
-  take(account: Account): void {
+  take(account: MemoryAccount): void {
     const { held } = account.lane;
     this.#reserved += account.estimate;
     if (held >= account.earned) this.#onTrust++;
     if (held >= account.mostHeld) account.mostHeld = held + 1;
   }
 
-  give(account: Account): void {
+  give(account: MemoryAccount): void {
     this.#reserved -= account.estimate;
     if (account.lane.held >= account.earned) this.#onTrust--;
   }
@@ -142,9 +142,9 @@ export class Ledger {
     this.declared.wakeFirst();
   }
 
-  #load(busy: readonly Account[], now: number): Load {
+  #load(busy: readonly MemoryAccount[], now: number): Load {
     // The lanes that hold the memory set the length of a round.
-    const weight = ({ charged, peak }: Account): number => charged + Number.EPSILON * peak;
+    const weight = ({ charged, peak }: MemoryAccount): number => charged + Number.EPSILON * peak;
     const taskMs = sum(busy, (account) => weight(account) * account.taskMs) / sum(busy, weight) || 0;
     const quickTaskMs = sum(busy, weight) / sum(busy, (account) => weight(account) / account.taskMs) || 0;
     const roundMs = (this.#roundMs = Math.min(HISTORY_MS, Math.max(2 * LOOK_MS, taskMs)));
@@ -170,7 +170,7 @@ export class Ledger {
   }
 
   /** No runtime says who allocated what. A lane that has just grown is the likeliest, and then one that holds much. */
-  #charge(busy: readonly Account[], gauge: Gauge): void {
+  #charge(busy: readonly MemoryAccount[], gauge: Gauge): void {
     const excess = gauge.need - sum(busy, ({ charged }) => charged);
     if (excess <= 0) return;
     const blames = busy.map(({ newness, peak, charged }) => newness ** 2 * Math.sqrt(peak) + (charged + 0.01) / 100);
@@ -178,7 +178,7 @@ export class Ledger {
     busy.forEach((account, index) => account.charge((excess * blames[index]!) / all, gauge));
   }
 
-  #divide(open: readonly Account[], rounds: number): void {
+  #divide(open: readonly MemoryAccount[], rounds: number): void {
     const { declared } = this;
     const [heap, resident] = this.#gauges;
     // A task does not say where its bytes will be, so they must fit under both limits.
@@ -208,7 +208,7 @@ export class Ledger {
   }
 
   /** `rounds` have passed since its slots were last set. */
-  #allow(account: Account, share: number, rounds: number): void {
+  #allow(account: MemoryAccount, share: number, rounds: number): void {
     const [heap, resident] = this.#gauges;
     const { trusted, proven, settled, waitingResults } = account;
     if (account.isUntried) account.estimate = this.#dearest;

@@ -1,4 +1,4 @@
-import { type Account, sum } from './account.ts';
+import { type MemoryAccount, sum } from './account.ts';
 import type { Gauge } from './gauge.ts';
 
 /** The rounds at which the lane's slots are halved, at which the new count has settled, and at which a trial ends. */
@@ -9,7 +9,7 @@ const [FIRST_WAIT_MS, LONGEST_WAIT_MS] = [10_000, 600_000];
 const LEAST_PART = 0.1;
 
 interface Trial {
-  readonly account: Account;
+  readonly account: MemoryAccount;
   readonly gauge: Gauge;
   readonly startedAt: number;
   readonly roundMs: number;
@@ -28,9 +28,9 @@ export class Trials {
   #trial: Trial | undefined = undefined;
   #lastCleared = false;
   /** When each lane was first held back, or last on trial, and how long it must wait from then. */
-  readonly #waits = new WeakMap<Account, { since: number; ms: number }>();
+  readonly #waits = new WeakMap<MemoryAccount, { since: number; ms: number }>();
 
-  look(busy: readonly Account[], fuller: Gauge, now: number, roundMs: number): void {
+  look(busy: readonly MemoryAccount[], fuller: Gauge, now: number, roundMs: number): void {
     const trial = (this.#trial ??= this.#begin(busy, fuller, now, roundMs));
     if (trial === undefined) return;
     const rounds = (now - trial.startedAt) / trial.roundMs;
@@ -47,7 +47,7 @@ export class Trials {
     if (rounds >= ENDED) this.#end(trial, busy, now);
   }
 
-  #begin(busy: readonly Account[], gauge: Gauge, now: number, roundMs: number): Trial | undefined {
+  #begin(busy: readonly MemoryAccount[], gauge: Gauge, now: number, roundMs: number): Trial | undefined {
     const account = busy.find((account) => {
       if (!account.wasRefused || account.charged < LEAST_PART) return false;
       const wait = this.#waits.get(account) ?? { since: now, ms: FIRST_WAIT_MS };
@@ -62,7 +62,7 @@ export class Trials {
     return { account, gauge, startedAt: now, roundMs: Math.max(roundMs, account.taskMs), part, halves };
   }
 
-  #end({ account, gauge, part, halves: [before, after] }: Trial, busy: readonly Account[], now: number): void {
+  #end({ account, gauge, part, halves: [before, after] }: Trial, busy: readonly MemoryAccount[], now: number): void {
     const shed = 1 - after.tasks / after.looks / (before.tasks / before.looks);
     const own = Math.max(0, before.bytes / before.looks - after.bytes / after.looks) / shed;
     const charged = (part * before.bytes) / before.looks;

@@ -7,8 +7,8 @@ import {
   type ControllerSnapshot,
   drainAll,
   Events,
-  type Hub,
-  hubOf,
+  type ControllerInternals,
+  internalsOf,
   type Listener,
 } from '../../core/index.ts';
 import type { Notice } from '../../support/notice.ts';
@@ -19,19 +19,19 @@ export class ControllerGroup implements Controller {
   readonly #events = new Events(() => systemClock.now());
   /** Only events that someone listens to are passed on, since a `task` listener costs something on every task. */
   readonly #forwarded = new Set<keyof ControllerEvents>();
-  #hubs: Hub[] = [];
+  #controllers: ControllerInternals[] = [];
   #closed = false;
 
   adopt(controller: Controller): void {
-    const hub = hubOf(controller);
-    this.#hubs = [...this.#open(), hub];
-    for (const name of this.#forwarded) this.#forward(hub, name);
+    const internals = internalsOf(controller);
+    this.#controllers = [...this.#open(), internals];
+    for (const name of this.#forwarded) this.#forward(internals, name);
     // The default controller is made anew after it closes, and must not take on work then.
-    if (this.#closed) void hub.close();
+    if (this.#closed) void internals.close();
   }
 
   on<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): () => void {
-    if (!this.#forwarded.has(name)) for (const hub of this.#hubs) this.#forward(hub, name);
+    if (!this.#forwarded.has(name)) for (const internals of this.#controllers) this.#forward(internals, name);
     this.#forwarded.add(name);
     return this.#events.on(name, listener);
   }
@@ -41,7 +41,7 @@ export class ControllerGroup implements Controller {
   }
 
   update(changes: ControllerChanges): void {
-    for (const hub of this.#open()) hub.update(changes);
+    for (const internals of this.#open()) internals.update(changes);
   }
 
   /** Puts a warning that is already logged on the dashboard and in the metrics. */
@@ -50,7 +50,7 @@ export class ControllerGroup implements Controller {
   }
 
   snapshot(): ControllerSnapshot {
-    const all = this.#open().map((hub) => hub.snapshot());
+    const all = this.#open().map((internals) => internals.snapshot());
     const sum = (key: 'capacity' | 'used' | 'anomalies'): number => all.reduce((total, one) => total + one[key], 0);
     const reading = all.find(({ cpu }) => cpu !== undefined);
     return {
@@ -70,18 +70,18 @@ export class ControllerGroup implements Controller {
   /** One drain over all of them, since a worker of one may call a limiter of another. */
   async close(options: CloseOptions = {}): Promise<CloseReport> {
     try {
-      return await drainAll(systemClock, () => this.#hubs.flatMap((hub) => hub.feeders()), options);
+      return await drainAll(systemClock, () => this.#controllers.flatMap((internals) => internals.feeders()), options);
     } finally {
       this.#closed = true;
-      await Promise.all(this.#hubs.map((hub) => hub.close({ timeoutMs: 0 })));
+      await Promise.all(this.#controllers.map((internals) => internals.close({ timeoutMs: 0 })));
     }
   }
 
-  #open(): Hub[] {
-    return this.#hubs.filter(({ closed }) => !closed);
+  #open(): ControllerInternals[] {
+    return this.#controllers.filter(({ closed }) => !closed);
   }
 
-  #forward(hub: Hub, name: keyof ControllerEvents): void {
-    hub.on(name, (event) => this.#events.emit(name, event));
+  #forward(internals: ControllerInternals, name: keyof ControllerEvents): void {
+    internals.on(name, (event) => this.#events.emit(name, event));
   }
 }

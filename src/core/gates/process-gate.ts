@@ -1,6 +1,6 @@
 import type { Explanation } from '../../laws/law.ts';
 import type { Governor } from '../../capacity/governor.ts';
-import type { Account, Holder } from '../../capacity/memory/account.ts';
+import type { MemoryAccount, Holder } from '../../capacity/memory/account.ts';
 import type { Ledger } from '../../capacity/memory/ledger.ts';
 import type { ProcessShares } from '../../capacity/process-shares.ts';
 import { LOOK_MS } from '../../capacity/readings/reading.ts';
@@ -13,7 +13,7 @@ type Owner = GateOwner & Holder & { readonly share: number };
 /** Each task takes one of the slots that the process has room for, and reserves its lane's estimate in the ledger. */
 export class ProcessGate extends BudgetGate {
   declare readonly lane: Owner;
-  readonly account: Account;
+  readonly account: MemoryAccount;
   readonly #ledger: Ledger;
   /** An `observe` lane is only advised. */
   readonly #refuses: boolean;

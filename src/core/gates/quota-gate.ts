@@ -1,5 +1,5 @@
-import type { Account } from '../quotas/account.ts';
-import { createLedger, type Ledger } from '../quotas/ledger.ts';
+import type { QuotaAccount } from '../quotas/account.ts';
+import { createLedger, type QuotaLedger } from '../quotas/ledger.ts';
 import { FlyballError } from '../../support/errors.ts';
 import type { Events } from '../events.ts';
 import type { Explanation } from '../../laws/law.ts';
@@ -19,14 +19,14 @@ const NO_ACCOUNTS: readonly never[] = [];
 export class QuotaGate implements Gate {
   readonly kind = 'time';
   /** Those of shared quotas. They are charged here, and the shared gate asks them. */
-  leased: readonly Account[] = NO_ACCOUNTS;
+  leased: readonly QuotaAccount[] = NO_ACCOUNTS;
   /** Slots taken whose handlers have not started. Only polls stay so for long, and their cost is not yet known. */
   reserved = 0;
   readonly #lane: QuotaOwner;
   /** Made when a task first waits, since there may be a gate for each of very many keys. */
   #timer: WakeTimer | undefined = undefined;
-  #ledgers: readonly Ledger[] = NO_ACCOUNTS;
-  #shut: Ledger | undefined = undefined;
+  #ledgers: readonly QuotaLedger[] = NO_ACCOUNTS;
+  #shut: QuotaLedger | undefined = undefined;
   #chargedAt = -Infinity;
 
   constructor(lane: QuotaOwner) {
@@ -53,7 +53,7 @@ export class QuotaGate implements Gate {
 
   /** A task that was charged nothing may yet say what it spent, so every task counts. */
   inForceUntil(now: number): number {
-    const untilOf = (ledger: Ledger): number =>
+    const untilOf = (ledger: QuotaLedger): number =>
       Math.max(this.#chargedAt + ledger.quota.perMs, now + ledger.msUntilFits(ledger.quota.limit, now));
     return this.#ledgers.reduce((latest, ledger) => Math.max(latest, untilOf(ledger)), now);
   }
@@ -67,7 +67,7 @@ export class QuotaGate implements Gate {
   }
 
   /** The room that a ticket needs. A poll asks for as many jobs as will probably fit, since the rest would wait on their leases. */
-  need(account: Account, { cost }: Ticket, limit = Infinity): number {
+  need(account: QuotaAccount, { cost }: Ticket, limit = Infinity): number {
     if (account.unit === undefined) return this.reserved + 1;
     const isPoll = cost === undefined && this.#lane.feeder.fetches;
     return isPoll ? Math.min(account.usual, limit) * (this.reserved + 1) : account.amountIn(cost);
@@ -129,7 +129,8 @@ export class QuotaGate implements Gate {
 
   /** The wait behind so many tasks, if they use as much as the earlier ones did on average. */
   likelyWaitMs(ahead: number, now: number): number {
-    const waitOf = (ledger: Ledger): number => ledger.msUntilFits(((ahead + 1) * ledger.spent) / ledger.tasks, now);
+    const waitOf = (ledger: QuotaLedger): number =>
+      ledger.msUntilFits(((ahead + 1) * ledger.spent) / ledger.tasks, now);
     return Math.max(0, ...this.#ledgers.filter(({ spent }) => spent > 0).map(waitOf));
   }
 
@@ -163,7 +164,7 @@ export class QuotaGate implements Gate {
   }
 
   #correct(before: Cost | undefined, after: Cost, chargedAt: number): void {
-    const moreOf = (account: Account): number => account.amountIn(after) - account.amountIn(before);
+    const moreOf = (account: QuotaAccount): number => account.amountIn(after) - account.amountIn(before);
     for (const ledger of this.#ledgers) ledger.spent += moreOf(ledger);
     for (const account of [...this.#ledgers, ...this.leased]) {
       const more = moreOf(account);

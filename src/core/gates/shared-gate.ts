@@ -2,7 +2,7 @@
 import type { Explanation, HeldBy, LawFactory } from '../../laws/law.ts';
 import type { Events } from '../events.ts';
 import type { Mode } from '../../support/mode.ts';
-import type { Account } from '../quotas/account.ts';
+import type { QuotaAccount } from '../quotas/account.ts';
 import type { Quota } from '../quotas/quotas.ts';
 import type { SharedSnapshot } from '../snapshot.ts';
 import type { Gate, GateOwner } from './gate.ts';
@@ -39,7 +39,7 @@ export interface SharingLane extends GateOwner {
     readonly shut: Gate | undefined;
     readonly isPaused: boolean;
     readonly quotas: QuotaGate | undefined;
-    shareQuotas(quotas: readonly Quota[], leased: readonly Account[]): void;
+    shareQuotas(quotas: readonly Quota[], leased: readonly QuotaAccount[]): void;
   };
   readonly law: { pulse(now: number): boolean } | undefined;
   heldBy(now: number): HeldBy;

@@ -1,6 +1,6 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { ReportedQuota } from '../quotas/reported-quota.ts';
-import type { Account } from '../quotas/account.ts';
+import type { QuotaAccount } from '../quotas/account.ts';
 import { type AnsweredCall, type Gate, GATE_KINDS, type Ticket } from '../gates/gate.ts';
 import type { CeilingGate } from '../ceilings/ceiling-gate.ts';
 import type { CapGate } from '../gates/cap-gate.ts';
@@ -153,7 +153,7 @@ export class LaneGates {
   }
 
   /** What the fleet must keep, so must each lane. That way a cost is checked, charged and corrected in one place. */
-  shareQuotas(quotas: readonly Quota[], leased: readonly Account[]): void {
+  shareQuotas(quotas: readonly Quota[], leased: readonly QuotaAccount[]): void {
     this.#sharedQuotas = quotas;
     this.setQuotas(this.#ownQuotas);
     if (this.quotas) this.quotas.leased = leased;

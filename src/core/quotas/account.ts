@@ -6,8 +6,8 @@ const LATEST_WEIGHT = 0.2;
 /** Absorbs rounding in sums of fractions, and in a timer set for the last answer. */
 export const TOLERANCE = 1e-6;
 
-/** What tasks use of one unit. A subclass says where the supply comes from: a `Ledger` here, or a lease from a fleet. */
-export abstract class Account {
+/** What tasks use of one unit. A subclass says where the supply comes from: a `QuotaLedger` here, or a lease from a fleet. */
+export abstract class QuotaAccount {
   /** About what a task has given as its cost of late. */
   usual = 0;
 

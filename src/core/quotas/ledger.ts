@@ -1,4 +1,4 @@
-import { Account, TOLERANCE } from './account.ts';
+import { QuotaAccount, TOLERANCE } from './account.ts';
 import type { Quota } from './quotas.ts';
 
 /** Uses that came close together. They leave the span with the last of them, so the count errs on the safe side. */
@@ -14,7 +14,7 @@ const SLICES = 256;
 const NO_SLICES: Slice[] = [];
 
 /** An account that one process keeps by itself, for one quota. */
-export abstract class Ledger extends Account {
+export abstract class QuotaLedger extends QuotaAccount {
   readonly quota: Quota;
   /** All that tasks have used, and how many they were. */
   spent = 0;
@@ -36,7 +36,7 @@ export abstract class Ledger extends Account {
   abstract msUntilFits(amount: number, now: number): number;
 
   /** Goes on from what another ledger has counted. */
-  continueFrom(earlier: Ledger | undefined, now: number): this {
+  continueFrom(earlier: QuotaLedger | undefined, now: number): this {
     if (earlier === undefined) return this;
     for (const slice of earlier.usesAt(now)) this.add({ ...slice });
     [this.usual, this.spent, this.tasks] = [earlier.usual, earlier.spent, earlier.tasks];
@@ -49,7 +49,7 @@ export abstract class Ledger extends Account {
 }
 
 /** No span of `perMs` holds more than `limit`. */
-export class SlidingLedger extends Ledger {
+export class SlidingLedger extends QuotaLedger {
   #slices = NO_SLICES;
   #total = 0;
 
@@ -107,7 +107,7 @@ export class SlidingLedger extends Ledger {
 }
 
 /** What is used drains away at `limit` in each `perMs`. */
-class BucketLedger extends Ledger {
+class BucketLedger extends QuotaLedger {
   #level = 0;
   #at = -Infinity;
   /** When the bucket last began to fill. What was charged before that has all drained. */
@@ -137,5 +137,5 @@ class BucketLedger extends Ledger {
   }
 }
 
-export const createLedger = (quota: Quota): Ledger =>
+export const createLedger = (quota: Quota): QuotaLedger =>
   quota.shape === 'bucket' ? new BucketLedger(quota) : new SlidingLedger(quota);

@@ -3,7 +3,7 @@ import {
   type CloseOptions,
   type CloseReport,
   type Feeder,
-  hubOf,
+  internalsOf,
   type KeySnapshot,
   type LaneChanges,
   type LaneHost,
@@ -51,27 +51,27 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
   /** `kind` names a lane that has no name. */
   constructor(kind: string, options: KeyedLimiterOptions) {
     const { maxTotal, maxKeys = DEFAULT_MAX_KEYS, giveUpAfterMs = DEFAULT_GIVE_UP_MS } = options;
-    const hub = hubOf(options.controller);
+    const internals = internalsOf(options.controller);
     this.policy = callPolicy({ ...options, giveUpAfterMs });
-    this.accepted = new AcceptedCalls(hub.clock, () => this);
+    this.accepted = new AcceptedCalls(internals.clock, () => this);
     this.#keys = new KeyTable(this, maxKeys);
-    const { clock, random, governor } = hub;
+    const { clock, random, governor } = internals;
     this.keyHost = {
       clock,
       random,
       governor,
-      events: new KeyEvents(hub, () => this.lane.name),
+      events: new KeyEvents(internals, () => this.lane.name),
       reportAnomaly: () => this.lane.reportAnomaly(),
     };
     const derive = (name: string, given: LaneOptions): LaneOptions => {
-      const settings = resolveLaneSettings(name, given, (warning) => hub.events.warnSparingly(warning));
+      const settings = resolveLaneSettings(name, given, (warning) => internals.events.warnSparingly(warning));
       this.#keyOptions = { ...given, mode: settings.mode, pool: undefined, keepUnder: undefined };
       this.keySettings = { ...settings, pool: undefined, keepUnder: [] };
       return parentOptions(settings, maxTotal);
     };
-    hub.openCustomLane(kind, options, this, derive, (name, membership) => {
+    internals.openCustomLane(kind, options, this, derive, (name, membership) => {
       // Keys that an earlier run learned of are made before `openCustomLane` returns.
-      return (this.lane = new ParentLane(name, membership, this, hub, this.#keys));
+      return (this.lane = new ParentLane(name, membership, this, internals, this.#keys));
     });
     this.lane.isTotalDefault = maxTotal === undefined;
     try {

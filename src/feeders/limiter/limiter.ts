@@ -1,4 +1,4 @@
-import { handleOf, hubOf, type LaneHandle } from '../../core/index.ts';
+import { handleOf, internalsOf, type LaneHandle } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { AcceptedCalls } from './accepted-calls.ts';
 import { Call, newPromise, takeResolve, type Handler } from './call.ts';
@@ -41,11 +41,11 @@ export function createLimiter(options: LimiterOptions = {}): Limiter {
 
 /** `kind` names a lane that has no name. */
 export function openDispatcher(kind: string, options: LimiterOptions, sliceMs?: number): Dispatcher {
-  const hub = hubOf(options.controller);
+  const internals = internalsOf(options.controller);
   const dispatcher: Dispatcher = new Dispatcher({
     policy: callPolicy(options, sliceMs),
-    accepted: new AcceptedCalls(hub.clock, () => dispatcher),
-    openLane: (feeder) => hub.openLane(kind, options, feeder),
+    accepted: new AcceptedCalls(internals.clock, () => dispatcher),
+    openLane: (feeder) => internals.openLane(kind, options, feeder),
   });
   return dispatcher;
 }

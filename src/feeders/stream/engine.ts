@@ -3,7 +3,7 @@ import {
   type CloseReport,
   Drain,
   type Feeder,
-  hubOf,
+  internalsOf,
   type Lane,
   type LaneOptions,
   SLICE_MS,
@@ -66,26 +66,26 @@ export class Engine implements Feeder, LogSink {
   #onClosed: () => void = () => {};
 
   constructor(kind: string, options: LaneOptions, settings: StreamSettings, connect: Connect) {
-    const hub = hubOf(options.controller);
+    const internals = internalsOf(options.controller);
     this.#settings = settings;
     this.#scheduler = new Scheduler(settings);
-    this.#client = connect(this, hub);
-    this.lane = hub.openLane(kind, options, this);
+    this.#client = connect(this, internals);
+    this.lane = internals.openLane(kind, options, this);
     this.#runner = new Runner(this.lane, settings, this.#scheduler, () => this.#progressed());
     this.#intake = new Intake(this.lane, settings, this.#client, this.partitions);
     this.#committer = new Committer(this.lane, this.#client, settings.maxMetadataBytes);
-    this.#handovers = new Handovers(hub.clock, this.#client, this.#committer);
+    this.#handovers = new Handovers(internals.clock, this.#client, this.#committer);
     this.#monitor = new PartitionMonitor(this.lane, this.partitions);
     this.closed = new Promise((resolve, reject) => {
       this.#onClosed = () => (this.#fault ? reject(this.#fault.error) : resolve());
     });
-    this.#drain = new Drain(hub.clock, {
+    this.#drain = new Drain(internals.clock, {
       stop: () => this.#stop(),
       isDone: () => this.#runner.busy === 0 && !this.#scheduler.hasReady,
       abort: () => ({ running: this.#runner.busy, waiting: this.#drain.isOutOfTime ? this.#scheduler.unstarted : 0 }),
       release: () => this.#release(),
     });
-    this.#tickTimer = new Timer(hub.clock, () => this.#tick());
+    this.#tickTimer = new Timer(internals.clock, () => this.#tick());
     this.#tickTimer.set(settings.commitIntervalMs);
     this.#client.start();
   }

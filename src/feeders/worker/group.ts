@@ -4,7 +4,7 @@ import {
   type CloseReport,
   type Feeder,
   hasQuotas,
-  type Hub,
+  type ControllerInternals,
   type Lane,
   type LaneOptions,
   pickLaneOptions,
@@ -49,10 +49,10 @@ export class WorkerGroup implements Feeder {
   #members: readonly Member[] = [];
   #closing = false;
 
-  constructor(hub: Hub, options: LaneOptions, onClose: () => void) {
+  constructor(internals: ControllerInternals, options: LaneOptions, onClose: () => void) {
     this.#options = pickLaneOptions(options);
     this.#onClose = onClose;
-    this.lane = hub.openLane('worker', options, this);
+    this.lane = internals.openLane('worker', options, this);
   }
 
   get shared(): boolean {

@@ -1,4 +1,4 @@
-import type { Hub, LaneOptions } from '../../core/index.ts';
+import type { ControllerInternals, LaneOptions } from '../../core/index.ts';
 import { Backlogs, type ReadDepths } from './backlogs.ts';
 import { WorkerGroup } from './group.ts';
 import { Standby } from './standby.ts';
@@ -14,18 +14,18 @@ interface ServerState {
 
 /** What the workers of one controller share. */
 export class WorkerRegistry {
-  static readonly #registries = new WeakMap<Hub, WorkerRegistry>();
-  readonly #hub: Hub;
+  static readonly #registries = new WeakMap<ControllerInternals, WorkerRegistry>();
+  readonly #internals: ControllerInternals;
   readonly #groups = new Map<string, WorkerGroup>();
   readonly #servers = new WeakMap<QueueServer, ServerState>();
 
-  private constructor(hub: Hub) {
-    this.#hub = hub;
+  private constructor(internals: ControllerInternals) {
+    this.#internals = internals;
   }
 
-  static of(hub: Hub): WorkerRegistry {
-    const registry = WorkerRegistry.#registries.get(hub) ?? new WorkerRegistry(hub);
-    WorkerRegistry.#registries.set(hub, registry);
+  static of(internals: ControllerInternals): WorkerRegistry {
+    const registry = WorkerRegistry.#registries.get(internals) ?? new WorkerRegistry(internals);
+    WorkerRegistry.#registries.set(internals, registry);
     return registry;
   }
 
@@ -38,17 +38,17 @@ export class WorkerRegistry {
 
   groupFor(options: LaneOptions): WorkerGroup {
     const { name } = options;
-    if (name === undefined) return new WorkerGroup(this.#hub, options, () => {});
+    if (name === undefined) return new WorkerGroup(this.#internals, options, () => {});
     const open = this.#groups.get(name);
     open?.checkJoining(options);
-    const group = open ?? new WorkerGroup(this.#hub, options, () => this.#groups.delete(name));
+    const group = open ?? new WorkerGroup(this.#internals, options, () => this.#groups.delete(name));
     this.#groups.set(name, group);
     return group;
   }
 
   stateFor(source: Pick<Source<never>, 'server' | 'backlog' | 'backlogEveryMs'>): ServerState {
     const server = serverOf(source) ?? UNNAMED_SERVER;
-    const { clock } = this.#hub;
+    const { clock } = this.#internals;
     const state = this.#servers.get(server) ?? {
       standby: new Standby(server.maxStandby ?? DEFAULT_MAX_STANDBY),
       backlogs: server.backlogs && new Backlogs(clock, server.backlogs.bind(server)),

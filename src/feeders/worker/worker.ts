@@ -4,7 +4,7 @@ import {
   type CloseReport,
   Drain,
   handleOf,
-  hubOf,
+  internalsOf,
   type Lane,
   type LaneHandle,
 } from '../../core/index.ts';
@@ -41,7 +41,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
   constructor(options: WorkerOptions<Job, Value>) {
     const settings = checkWorkerOptions(options);
     const { source } = options;
-    const registry = WorkerRegistry.of(hubOf(options.controller));
+    const registry = WorkerRegistry.of(internalsOf(options.controller));
     const group = registry.groupFor(options);
     const { standby, backlogs } = registry.stateFor(source);
     const queue = new SafeSource(source, group.lane, settings);

@@ -1,7 +1,13 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type Controller, type ControllerOptions, createDefaultController, type Hub, hubOf } from '../../core/index.ts';
+import {
+  type Controller,
+  type ControllerOptions,
+  createDefaultController,
+  type ControllerInternals,
+  internalsOf,
+} from '../../core/index.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { Notice } from '../../support/notice.ts';
 import * as check from '../../support/option-checks.ts';
@@ -47,7 +53,7 @@ export class ConfigFile {
   effect: FileEffect;
   readonly #first: Settings;
   /** Closed ones are dropped whenever one is added. */
-  #hubs: readonly Hub[] = [];
+  #controllers: readonly ControllerInternals[] = [];
 
   constructor(path: string) {
     const file = checkFile(path);
@@ -56,15 +62,16 @@ export class ConfigFile {
     this.#first = file.settings;
   }
 
-  get hubs(): Hub[] {
-    return this.#hubs.filter(({ closed }) => !closed);
+  get controllers(): ControllerInternals[] {
+    return this.#controllers.filter(({ closed }) => !closed);
   }
 
   configure(options: ControllerOptions): ControllerOptions {
     return {
       ...this.effect.controllerOptions(options),
       configureLane: (name, fromCode, controller) => {
-        if (!this.#hubs.includes(hubOf(controller))) this.#hubs = [...this.hubs, hubOf(controller)];
+        if (!this.#controllers.includes(internalsOf(controller)))
+          this.#controllers = [...this.controllers, internalsOf(controller)];
         const own = check.atOnce('configureLane', options.configureLane?.(name, fromCode, controller));
         return this.effect.configureLane(name, own ?? fromCode);
       },
@@ -79,7 +86,7 @@ export class ConfigFile {
         throw badConfig(`${path} is a pipe, which is read once.`);
       const file = checkFile(path);
       this.effect = effectOf(file, path);
-      const lanes = reconfigure(this.hubs.flatMap((hub) => hub.configuredLanes()));
+      const lanes = reconfigure(this.controllers.flatMap((internals) => internals.configuredLanes()));
       const keys = needingRestart(this.#first, file.settings);
       const message = `Only a restart applies these to what is already running: ${listed(keys)}.`;
       const restart: Notice[] = keys.length > 0 ? [{ code: 'FLYBALL_RESTART_NEEDED', message }] : [];
@@ -101,7 +108,7 @@ export function loadConfig(path: string | URL): Config {
     warnings: () => file.effect.warnings(),
     reload() {
       const reloaded = file.readAgain();
-      const { events } = file.hubs[0] ?? hubOf(undefined);
+      const { events } = file.controllers[0] ?? internalsOf(undefined);
       for (const warning of reloaded.error ? [reloaded.error] : reloaded.warnings) events.warn(warning);
       return reloaded;
     },
@@ -117,10 +124,10 @@ const START_UP_MS = 10_000;
  */
 export function applyConfig(config: Config, options?: ControllerOptions): Controller {
   check.checkValue('applyConfig: the config', config, check.withMethods('the result of loadConfig(path)', 'configure'));
-  const hub = hubOf(createDefaultController(config.configure(options)));
+  const internals = internalsOf(createDefaultController(config.configure(options)));
   const warn = (): void => {
-    if (!hub.closed) for (const warning of config.warnings()) hub.events.warn(warning);
+    if (!internals.closed) for (const warning of config.warnings()) internals.events.warn(warning);
   };
-  hub.clock.after(START_UP_MS, warn, true);
-  return hub;
+  internals.clock.after(START_UP_MS, warn, true);
+  return internals;
 }

@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import type { ControllerOptions, LaneOptions } from '../../core/index.ts';
 import type { Notice } from '../../support/notice.ts';
 import * as check from '../../support/option-checks.ts';
-import { Link } from '../pool/link.ts';
+import { LinkedPool } from '../pool/link.ts';
 import { fileStore } from '../store/index.ts';
 import { ignoredSections } from './ignored-sections.ts';
 import { readText, splitSections } from './ini-file.ts';
@@ -71,7 +71,7 @@ export function effectOf({ settings, plan, warnings }: CheckedFile, path: string
     unmatched.delete(title);
     const own = lanes.get(title);
     const options = overlay(fromCode, worker, own);
-    if (!(options.pool instanceof Link)) return options;
+    if (!(options.pool instanceof LinkedPool)) return options;
     // 0 only keeps a lane out of the file's sums: it must not cut a link that the code needs.
     const connectionsPerTask = (own?.connectionsPerTask ?? worker.connectionsPerTask) || undefined;
     linkedSizes.add(options.pool.snapshot().size);

@@ -1,7 +1,7 @@
 import { DEFAULT_CONCURRENCY, type LaneOptions } from '../../core/index.ts';
 import {
   autoPoolSize,
-  type Claim,
+  type ConnectionNeed,
   connectionsOf,
   defaultMargin,
   describeMisfit,
@@ -40,20 +40,20 @@ const IN_FILE: Wording = {
 };
 
 /** A lane's tasks as claims on the pool. */
-interface Demand extends PlannedLane {
+interface LaneNeed extends PlannedLane {
   /** The most that it may ever run. */
-  readonly widest: Claim;
+  readonly widest: ConnectionNeed;
   /** What it always runs, if it does not adapt. */
-  readonly firm: Claim | undefined;
+  readonly firm: ConnectionNeed | undefined;
 }
 
 const setsTasks = (section: LaneSection): boolean => (section.concurrency ?? section.maxConcurrentTasks) !== undefined;
 
-function demandOf(section: string, worker: LaneSection, own: LaneSection): Demand {
+function demandOf(section: string, worker: LaneSection, own: LaneSection): LaneNeed {
   const options = overlay({}, worker, own);
   const { mode, concurrency, minConcurrency, maxConcurrency } = options;
   const connectionsPerTask = own.connectionsPerTask ?? worker.connectionsPerTask ?? 1;
-  const claim = (setting: string | undefined, tasks: number): Claim => ({
+  const claim = (setting: string | undefined, tasks: number): ConnectionNeed => ({
     owner: section,
     setting,
     tasks,
@@ -66,7 +66,7 @@ function demandOf(section: string, worker: LaneSection, own: LaneSection): Deman
   return { section, options, connectionsPerTask, widest, firm: mode === 'enforce' ? undefined : limit };
 }
 
-function autoSize(demands: readonly Demand[], safetyMargin: number | undefined, source: string): number {
+function autoSize(demands: readonly LaneNeed[], safetyMargin: number | undefined, source: string): number {
   const claims = demands.map(({ section, options, widest }) => {
     if (options.mode === 'enforce' && !options.maxConcurrency) {
       throw badConfig(
@@ -80,7 +80,7 @@ function autoSize(demands: readonly Demand[], safetyMargin: number | undefined, 
   return autoPoolSize({ tasks: connectionsOf(claims), safetyMargin });
 }
 
-function demandFit({ size, safetyMargin: margin }: PlannedPool, demands: readonly Demand[], source: string): void {
+function demandFit({ size, safetyMargin: margin }: PlannedPool, demands: readonly LaneNeed[], source: string): void {
   const firm = demands.flatMap((demand) => demand.firm ?? []);
   const together = firm.toSorted((a, b) => connectionsOf([b]) - connectionsOf([a]));
   for (const [claim, ...beside] of [together, ...demands.map(({ widest }) => [widest])]) {

@@ -64,7 +64,7 @@ export class FlyballModule {
       providers: [
         { provide: OPTIONS, inject, useFactory },
         { provide: Runtime, inject: [OPTIONS], useFactory: (options: FlyballModuleOptions) => new Runtime(options) },
-        { provide: FLYBALL_CONTROLLER, inject: [Runtime], useFactory: ({ hub }: Runtime) => hub },
+        { provide: FLYBALL_CONTROLLER, inject: [Runtime], useFactory: ({ internals }: Runtime) => internals },
         {
           provide: HOOKS,
           inject: [Runtime],

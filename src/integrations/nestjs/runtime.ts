@@ -3,8 +3,8 @@ import {
   type CloseReport,
   type ControllerOptions,
   createDefaultController,
-  type Hub,
-  hubOf,
+  type ControllerInternals,
+  internalsOf,
   sumReports,
 } from '../../core/index.ts';
 import { runConductorWorkers } from '../../queues/conductor/index.ts';
@@ -18,7 +18,7 @@ const DRAIN_TIMEOUT_MS = 25_000;
 
 /** An application's controller and workers, from start to drain. */
 export class Runtime {
-  readonly hub: Hub;
+  readonly internals: ControllerInternals;
   readonly #logger = new Logger('flyball');
   readonly #conductor: FlyballModuleOptions['conductor'];
   readonly #drainTimeoutMs: number;
@@ -39,15 +39,15 @@ export class Runtime {
     // A Conductor worker's first limit depends on its mode.
     this.#conductor = { mode, ...conductor };
     this.#drainTimeoutMs = drainTimeoutMs;
-    this.hub = hubOf(
+    this.internals = internalsOf(
       config ? applyConfig(loadConfig(config), controllerOptions) : createDefaultController(controllerOptions),
     );
-    this.hub.on('warning', ({ code, message }) => this.#logger.warn(`${message} [${code}]`));
-    this.hub.on('notice', ({ message }) => this.#logger.log(message));
+    this.internals.on('warning', ({ code, message }) => this.#logger.warn(`${message} [${code}]`));
+    this.internals.on('notice', ({ message }) => this.#logger.log(message));
   }
 
   async start({ queue, conductor, adapter }: FoundWorkers): Promise<void> {
-    const controller = this.hub;
+    const controller = this.internals;
     try {
       for (const options of queue) createWorker({ ...options, controller });
       if (conductor.length > 0) runConductorWorkers({ ...this.#conductor, workers: conductor, controller });
@@ -61,7 +61,7 @@ export class Runtime {
 
   /** Drains whatever fetches work. Limiters stay open, since the HTTP server still takes requests. */
   stopFetching(): Promise<void> {
-    const fetchers = this.hub.feeders().filter(({ fetches }) => fetches);
+    const fetchers = this.internals.feeders().filter(({ fetches }) => fetches);
     this.#stopping ??= Promise.all(fetchers.map((feeder) => feeder.close({ timeoutMs: this.#timeLeft() }))).then(
       (reports) => this.#report(sumReports(reports)),
     );
@@ -69,11 +69,11 @@ export class Runtime {
   }
 
   async close(): Promise<void> {
-    this.#report(await this.hub.close({ timeoutMs: this.#timeLeft() }));
+    this.#report(await this.internals.close({ timeoutMs: this.#timeLeft() }));
   }
 
   #timeLeft(): number {
-    const now = this.hub.clock.now();
+    const now = this.internals.clock.now();
     this.#deadline ??= now + this.#drainTimeoutMs;
     return Math.max(0, this.#deadline - now);
   }

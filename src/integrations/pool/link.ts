@@ -2,7 +2,7 @@ import type { Budget } from '../../support/budget.ts';
 import * as check from '../../support/option-checks.ts';
 import type { PoolApplicant, PoolLink, PoolSeat, PoolSnapshot } from '../../core/index.ts';
 import { gaugeOf } from './gauges.ts';
-import { type Ledger, ledgerOf } from './ledger.ts';
+import { type PoolSeats, seatsOf } from './seats.ts';
 
 export interface LinkOptions {
   /** Shown in snapshots, metrics and warnings. Default `pool`, then `pool-2` and so on. */
@@ -25,13 +25,13 @@ const LINK_RULES: check.Rules<LinkOptions> = {
   deadlockMs: check.duration,
 };
 
-export class Link implements PoolLink {
+export class LinkedPool implements PoolLink {
   readonly budget: Budget;
   readonly connectionsPerTask: number;
-  readonly #ledger: Ledger;
+  readonly #ledger: PoolSeats;
   readonly #options: LinkOptions;
 
-  constructor(ledger: Ledger, options: LinkOptions) {
+  constructor(ledger: PoolSeats, options: LinkOptions) {
     this.#ledger = ledger;
     this.#options = { ...options };
     this.budget = ledger.budget;
@@ -47,8 +47,8 @@ export class Link implements PoolLink {
   }
 
   /** Another link to the same pool, for a config file's settings to win over the code's. */
-  with({ safetyMargin, connectionsPerTask }: LinkOptions): Link {
-    return new Link(this.#ledger, {
+  with({ safetyMargin, connectionsPerTask }: LinkOptions): LinkedPool {
+    return new LinkedPool(this.#ledger, {
       ...this.#options,
       safetyMargin: safetyMargin ?? this.#options.safetyMargin,
       connectionsPerTask: connectionsPerTask ?? this.connectionsPerTask,
@@ -62,7 +62,7 @@ export class Link implements PoolLink {
  */
 export function linkPool(pool: object, options: LinkOptions = {}): PoolLink {
   check.checkOptions('linkPool', options, LINK_RULES);
-  const ledger = ledgerOf(gaugeOf(pool));
+  const ledger = seatsOf(gaugeOf(pool));
   ledger.register(options);
-  return new Link(ledger, options);
+  return new LinkedPool(ledger, options);
 }

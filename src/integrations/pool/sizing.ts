@@ -26,7 +26,7 @@ export function defaultMargin(size: number, connectionsPerTask: number): number 
 }
 
 /** A number of tasks that must be able to run at once. */
-export interface Claim {
+export interface ConnectionNeed {
   /** Whose it is, as the user would say it. */
   readonly owner: string;
   /** The setting that asks for it; none for the one task that any lane needs. */
@@ -35,7 +35,7 @@ export interface Claim {
   readonly connectionsPerTask: number;
 }
 
-export function connectionsOf(claims: readonly Claim[]): number {
+export function connectionsOf(claims: readonly ConnectionNeed[]): number {
   return claims.reduce((sum, claim) => sum + claim.tasks * claim.connectionsPerTask, 0);
 }
 
@@ -50,9 +50,9 @@ export interface Wording {
 export interface Fit {
   readonly size: number;
   readonly margin: number;
-  readonly claim: Claim;
+  readonly claim: ConnectionNeed;
   /** Claims that must fit at the same time. */
-  readonly beside: readonly Claim[];
+  readonly beside: readonly ConnectionNeed[];
 }
 
 /** Claims listed by name in one message. */
@@ -87,7 +87,7 @@ export function describeMisfit({ size, margin, claim, beside }: Fit, words: Word
   ].join('\n');
 }
 
-function describeClaim(claim: Claim): string {
+function describeClaim(claim: ConnectionNeed): string {
   const product = `${plural(claim.tasks, 'task')} × ${plural(claim.connectionsPerTask, 'connection')}`;
   return `  ${connectionsOf([claim])} for ${claim.owner} (${product})`;
 }

@@ -1,6 +1,6 @@
 import type { SharingLane, Ticket } from '../../core/index.ts';
 import { LeasedAccount, type SharedQuota } from './leased-account.ts';
-import { type Claim, LEASE_MS, type Reply, spell } from './protocol.ts';
+import { type CreditRequest, LEASE_MS, type Reply, spell } from './protocol.ts';
 
 export interface Appetite {
   readonly members: number;
@@ -72,7 +72,7 @@ export class Credit {
     for (const account of this.#accounts) account.need = 0;
   }
 
-  claims({ members, intervalMs, ready, retells, leaves }: Appetite, now: number): Record<string, Claim> {
+  claims({ members, intervalMs, ready, retells, leaves }: Appetite, now: number): Record<string, CreditRequest> {
     const isShort = this.shortOf !== undefined;
     const reserved = this.#lane.gates.quotas?.reserved ?? 0;
     this.#claimedAt = now;

@@ -1,5 +1,12 @@
-import { Account, createLedger, type Ledger, type Quota, SlidingLedger, TOLERANCE } from '../../core/index.ts';
-import type { Claim } from './protocol.ts';
+import {
+  QuotaAccount,
+  createLedger,
+  type QuotaLedger,
+  type Quota,
+  SlidingLedger,
+  TOLERANCE,
+} from '../../core/index.ts';
+import type { CreditRequest } from './protocol.ts';
 
 /** A member asks for credit that would last this many intervals at its present rate. */
 const AHEAD_INTERVALS = 3;
@@ -18,21 +25,21 @@ interface Receipt {
 }
 
 /** An account whose supply is the credit that Redis sets aside for it, in one unit of the shared quotas. */
-export class LeasedAccount extends Account {
+export class LeasedAccount extends QuotaAccount {
   /** Ours to use without asking. */
   credit = 0;
   /** What the task that was last refused needed. */
   need = 0;
   quotas: readonly SharedQuota[] = [];
   /** Under `split`, an equal part of each quota stands in for the credit while Redis is away. */
-  parts: readonly Ledger[] | undefined = undefined;
+  parts: readonly QuotaLedger[] | undefined = undefined;
   /** A task that costs more than a whole part is paid off over several spans. */
   #owedUntil = 0;
   /** All that we have used, to tell a Redis that has lost it. */
-  #history!: Ledger;
-  #untold!: Ledger;
+  #history!: QuotaLedger;
+  #untold!: QuotaLedger;
   /** In the request under way. */
-  #told: Ledger | undefined = undefined;
+  #told: QuotaLedger | undefined = undefined;
   #toldAt: number;
   #receipts: Receipt[] = [];
   #refunds: { readonly chargedAt: number; readonly amount: number }[] = [];
@@ -60,7 +67,7 @@ export class LeasedAccount extends Account {
   /** `isOnly` says that the need is that of one task. */
   covers(need: number, isOnly: boolean, now: number): boolean {
     if (this.parts === undefined || need === 0) return need <= Math.max(0, this.credit) + TOLERANCE;
-    const fits = (part: Ledger): boolean =>
+    const fits = (part: QuotaLedger): boolean =>
       part.msUntilFits(isOnly ? Math.min(need, part.quota.limit) : need, now) === 0;
     return now >= this.#owedUntil && this.parts.every(fits);
   }
@@ -96,7 +103,7 @@ export class LeasedAccount extends Account {
   }
 
   /** Gives up the credit beyond `keep`. */
-  claim(keep: number, want: number, retells: boolean, now: number): Claim {
+  claim(keep: number, want: number, retells: boolean, now: number): CreditRequest {
     const { quota } = this.#history;
     const told = retells ? new SlidingLedger(quota).continueFrom(this.#history, now) : this.#untold;
     [this.#told, this.#toldAt, this.#untold] = [told, now, new SlidingLedger(quota)];
@@ -125,7 +132,7 @@ export class LeasedAccount extends Account {
     [this.#untold, this.#told] = [told, undefined];
   }
 
-  #takeRefunds(): Claim['refunds'] {
+  #takeRefunds(): CreditRequest['refunds'] {
     const bookedUntil = this.#receipts.at(-1)?.to ?? -Infinity;
     const amounts = new Map<number, number>();
     for (const { chargedAt, amount } of this.#refunds) {

@@ -41,7 +41,7 @@ export function spell({ cap, quotas }: Terms): string {
 export type Use = readonly [ageMs: number, amount: number];
 
 /** A member's account in one unit. Calls are the unit ''. */
-export interface Claim {
+export interface CreditRequest {
   /** The credit that it keeps, the least that would let its next task start, and what it would like to have. */
   readonly keep: number;
   readonly need: number;
@@ -81,7 +81,7 @@ export interface Request {
   readonly advice?: string | undefined;
   /** What is left of a Retry-After that it has not told of. */
   readonly pauseMs: number;
-  readonly claims: Readonly<Record<string, Claim>>;
+  readonly claims: Readonly<Record<string, CreditRequest>>;
   readonly leaves: boolean;
 }
 

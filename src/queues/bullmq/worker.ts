@@ -3,7 +3,7 @@ import { type Job, type Processor, Worker, type WorkerOptions } from 'bullmq';
 import {
   type CloseOptions,
   type CloseReport,
-  hubOf,
+  internalsOf,
   type LaneHandle,
   lendControls,
   pricing,
@@ -88,7 +88,7 @@ class AdaptiveWorker extends Worker {
       throw error;
     }
     lendControls(this, () => this.#feed);
-    const { events } = hubOf(lane.controller);
+    const { events } = internalsOf(lane.controller);
     this.#warn = (message) => events.warnSparingly({ code: 'FLYBALL_OPTION_IGNORED', lane: lane.name, message });
     if (options.autorun !== false) this.run().catch((error: Error) => this.emit('error', error));
   }

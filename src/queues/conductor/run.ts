@@ -3,7 +3,7 @@ import {
   type Classify,
   type CloseOptions,
   type CloseReport,
-  hubOf,
+  internalsOf,
   type LaneHandle,
   type LaneSnapshot,
   type LearnedState,
@@ -72,7 +72,7 @@ function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions
     ...pickLaneOptions(plan.settings),
     ...connectQueue(shared, plan),
     name: name === undefined ? plan.queue.taskType : `${name}/${plan.queue.taskType}`,
-    controller: shared.hub,
+    controller: shared.internals,
     classify: classifierOver(classify),
     ...pricing(plan.price, ({ task }: Attempt) => task),
     pollIntervalMs: pollInterval === 0 ? 1 : pollInterval,
@@ -90,18 +90,18 @@ function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions
 export function runConductorWorkers(options: ConductorOptions): ConductorWorkers {
   checkConductorOptions(options);
   const connection = resolveConnection(options);
-  const hub = hubOf(options.controller);
-  const { events } = hub;
+  const internals = internalsOf(options.controller);
+  const { events } = internals;
   const plans = options.workers.map((worker, index) =>
     planWorker(worker, index, options, (lane, message) =>
       events.warn({ code: 'FLYBALL_OPTION_IGNORED', lane, message }),
     ),
   );
 
-  const client = new ConductorClient(connection, hub.clock, hub.random);
+  const client = new ConductorClient(connection, internals.clock, internals.random);
   let open = plans.length;
   const shared: Shared = {
-    hub,
+    internals,
     client,
     server: { backlogs: (queues) => client.sizes(queues), maxStandby: options.maxStandby },
     sdk: bridgeSdk(options.sdk, (message) => events.warn({ code: 'FLYBALL_CONDUCTOR_NO_CONTEXT', message })),

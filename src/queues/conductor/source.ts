@@ -1,5 +1,5 @@
 import { FlyballError, messageOf } from '../../support/errors.ts';
-import type { Hub, Task } from '../../core/index.ts';
+import type { ControllerInternals, Task } from '../../core/index.ts';
 import type { QueueServer, Source } from '../../feeders/worker/source.ts';
 import { Attempt, checkResult, isRetryable } from './attempt.ts';
 import { type ConductorClient, queueName } from './client.ts';
@@ -11,7 +11,7 @@ import type { WorkerPlan } from './workers.ts';
 
 /** What the workers of one call share. */
 export interface Shared {
-  readonly hub: Hub;
+  readonly internals: ControllerInternals;
   readonly client: ConductorClient;
   readonly server: QueueServer;
   readonly sdk: Promise<SdkBridge | undefined>;
@@ -36,7 +36,7 @@ async function loadStoredInput(client: ConductorClient, task: ConductorTask, pat
 }
 
 /** A definition that the server refuses must not keep the worker from tasks that exist already. */
-async function register({ hub, client }: Shared, { queue, settings, taskDef }: WorkerPlan): Promise<void> {
+async function register({ internals, client }: Shared, { queue, settings, taskDef }: WorkerPlan): Promise<void> {
   const name = queue.taskType;
   try {
     if (settings.overwriteTaskDef === false && (await client.hasTaskDef(name))) return;
@@ -44,7 +44,7 @@ async function register({ hub, client }: Shared, { queue, settings, taskDef }: W
   } catch (error) {
     if (!(error instanceof RefusedError) || error.status === 429 || error.status > 500) throw error;
     const message = `The definition of "${name}" was not registered: ${error.message}`;
-    hub.events.warn({ code: 'FLYBALL_CONDUCTOR_NOT_REGISTERED', lane: name, message });
+    internals.events.warn({ code: 'FLYBALL_CONDUCTOR_NOT_REGISTERED', lane: name, message });
   }
 }
 
@@ -56,7 +56,7 @@ export function connectQueue(
   source: Source<Attempt, ConductorResult>;
   handler: (attempt: Attempt, running: Task) => Promise<ConductorResult>;
 } {
-  const { hub, client, server } = shared;
+  const { internals, client, server } = shared;
   const { queue, settings } = plan;
   let unregistered = settings.registerTaskDef === true;
   let sdk: SdkBridge | undefined;
@@ -73,7 +73,7 @@ export function connectQueue(
     await prepare();
     // No known server delivers to a poll for none, but a task that came would be lost until its timeout.
     for (const task of await client.heartbeat(queue)) {
-      await client.update(new Attempt(task, queue.workerId, hub.clock).handBack());
+      await client.update(new Attempt(task, queue.workerId, internals.clock).handBack());
     }
   }
 
@@ -85,7 +85,7 @@ export function connectQueue(
       await prepare();
       if (stops > stopsBefore) return [];
       const tasks = await client.poll(queue, count, waitMs);
-      return tasks.map((task) => new Attempt(task, queue.workerId, hub.clock));
+      return tasks.map((task) => new Attempt(task, queue.workerId, internals.clock));
     },
     stopWaiting() {
       stops++;

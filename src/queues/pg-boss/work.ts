@@ -1,4 +1,4 @@
-import { hubOf, pickLaneOptions, pricing } from '../../core/index.ts';
+import { internalsOf, pickLaneOptions, pricing } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { createWorker, type Worker } from '../../feeders/worker/index.ts';
 import { WorkerRegistry } from '../../feeders/worker/registry.ts';
@@ -45,18 +45,18 @@ export function workPgBoss(boss: Boss, name: string, ...rest: unknown[]): Worker
   checkPgBossOptions(options);
 
   const { outageGraceMs, minConcurrency = 1, localConcurrency = minConcurrency } = options;
-  const hub = hubOf(options.controller);
+  const internals = internalsOf(options.controller);
   const workers = workersOf(boss);
   const worker: Worker = createWorker<Batch>({
-    name: WorkerRegistry.of(hub).freeName(name),
+    name: WorkerRegistry.of(internals).freeName(name),
     concurrency: localConcurrency,
     ...pickLaneOptions(options),
     ...POLLING,
     pollIntervalMs: intervalMsOf(options),
     outageGraceMs,
     ...pricing(options, (batch: Batch) => [...batch]),
-    source: sourceOf(new Queue(boss, name), options, hub.clock, () => workers.delete(worker)),
-    handler: (batch, task) => runBatch(batch, task, handler, hub.clock),
+    source: sourceOf(new Queue(boss, name), options, internals.clock, () => workers.delete(worker)),
+    handler: (batch, task) => runBatch(batch, task, handler, internals.clock),
   });
   workers.add(worker);
   return worker;

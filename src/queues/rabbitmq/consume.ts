@@ -1,4 +1,4 @@
-import { hubOf, type Lane, pickLaneOptions, pricing } from '../../core/index.ts';
+import { internalsOf, type Lane, pickLaneOptions, pricing } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { WorkerRegistry } from '../../feeders/worker/registry.ts';
 import { openWorker, type Worker } from '../../feeders/worker/worker.ts';
@@ -32,9 +32,9 @@ export function consumeRabbit(
   checkRabbitOptions(options);
   const { channel, outageGraceMs, prefetch, maxConcurrency = Infinity, minConcurrency = 1 } = options;
   const broker = new Broker(connection, options.socketOptions);
-  const hub = hubOf(options.controller);
+  const internals = internalsOf(options.controller);
   const { worker, lane } = openWorker<Job, unknown>({
-    name: WorkerRegistry.of(hub).freeName(queue),
+    name: WorkerRegistry.of(internals).freeName(queue),
     concurrency: prefetch && Math.min(maxConcurrency, Math.max(minConcurrency, prefetch)),
     ...pickLaneOptions(options),
     ...POLLING,
@@ -42,7 +42,7 @@ export function consumeRabbit(
     requestTimeoutMs: REQUEST_TIMEOUT_MS + (options.requeueDelayMs ?? 0),
     outageGraceMs,
     ...pricing(options, ({ delivery }: Job) => delivery.message),
-    source: new RabbitSource(broker, queue, options, hub.clock, (): Lane => lane),
+    source: new RabbitSource(broker, queue, options, internals.clock, (): Lane => lane),
     handler(job, task) {
       job.hasRun = true;
       return channel ? job.runUntilSettled(handler, task) : handler(job.delivery.message, task);

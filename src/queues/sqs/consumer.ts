@@ -5,7 +5,7 @@ import {
   checkCloseOptions,
   type CloseOptions,
   type CloseReport,
-  hubOf,
+  internalsOf,
   type LaneChanges,
   type LaneHandle,
   type LaneOptions,
@@ -102,7 +102,7 @@ class Consumer extends EventEmitter<Emitted> {
     const { pollingCompleteWaitTimeMs: waitMs, controller } = this.#options;
     if (!waitMs) return this.#announce('stopped');
     this.#announce('waiting_for_polling_to_complete');
-    void within(inBackground(hubOf(controller).clock), waitMs, drained).then((inTime) => {
+    void within(inBackground(internalsOf(controller).clock), waitMs, drained).then((inTime) => {
       if (!inTime) this.#announce('waiting_for_polling_to_complete_timeout_exceeded');
       this.#announce('stopped');
     });
@@ -166,10 +166,10 @@ class Consumer extends EventEmitter<Emitted> {
   #begin(): void {
     const options = this.#options;
     const { outageGraceMs, pollingWaitTimeMs, waitTimeSeconds = LONGEST_WAIT_SECONDS } = options;
-    const hub = hubOf(options.controller);
-    const { clock } = hub;
+    const internals = internalsOf(options.controller);
+    const { clock } = internals;
     if (options.name === undefined && this.#runs.size === 0) {
-      this.#lane.name = WorkerRegistry.of(hub).freeName(options.queueUrl.split('/').findLast(Boolean) ?? 'sqs');
+      this.#lane.name = WorkerRegistry.of(internals).freeName(options.queueUrl.split('/').findLast(Boolean) ?? 'sqs');
     }
     const queue = new Queue(this.#sqs, options, clock);
     const around = { announce: this.#announce, clock };
@@ -212,7 +212,7 @@ class Consumer extends EventEmitter<Emitted> {
       (this as EventEmitter).emit(name, ...args, { queueUrl });
     } catch (error) {
       const message = `A ${name} listener threw: ${messageOf(error)}`;
-      hubOf(controller).events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane: this.#lane.name, message });
+      internalsOf(controller).events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane: this.#lane.name, message });
     }
   };
 }

@@ -3,7 +3,7 @@ import {
   type CloseReport,
   type Feeder,
   hasQuotas,
-  type Hub,
+  type ControllerInternals,
   type Lane,
   type LaneOptions,
   mayUseSlot,
@@ -58,9 +58,9 @@ export class Permits implements Feeder {
   #stopped = false;
   #closed = false;
 
-  constructor(hub: Hub, options: LaneOptions, owner: PermitsOwner) {
+  constructor(internals: ControllerInternals, options: LaneOptions, owner: PermitsOwner) {
     this.#owner = owner;
-    this.lane = hub.openLane('activities', options, this);
+    this.lane = internals.openLane('activities', options, this);
   }
 
   /** Activities that have arrived and are not yet reported. */

@@ -3,7 +3,7 @@ import {
   type CloseReport,
   Drain,
   handleOf,
-  hubOf,
+  internalsOf,
   type LaneHandle,
   pickLaneOptions,
 } from '../../core/index.ts';
@@ -68,7 +68,7 @@ class Tuner {
     const usual = pool ? undefined : Math.min(maxConcurrency, Math.max(minConcurrency, SLOTS.other));
     const lane = { concurrency: usual, ...pickLaneOptions(options), classify: withTemporalRules(classify) };
     const owner = { close: (how: CloseOptions) => this.close(how), changed: () => this.#drain.check() };
-    this.permits = new Permits(hubOf(options.controller), lane, owner);
+    this.permits = new Permits(internalsOf(options.controller), lane, owner);
     const { permits } = this;
     this.#drain = new Drain(permits.lane.clock, {
       stop: () => permits.setStopped(true),

@@ -5,7 +5,7 @@ import type { Events, PoolApplicant, PoolSeat, PoolSnapshot } from '../../core/i
 import type { CustomPool, PoolUsage } from './gauges.ts';
 import { Monitor, type Watcher } from './monitor.ts';
 import {
-  type Claim,
+  type ConnectionNeed,
   connectionsOf,
   DEFAULT_SAFETY_MARGIN,
   defaultMargin,
@@ -23,7 +23,7 @@ interface Terms {
 
 interface Member extends Watcher {
   readonly safetyMargin: number | undefined;
-  readonly claim: Claim;
+  readonly claim: ConnectionNeed;
   /** A fixed number that the user gave: it must fit beside the others of its kind, not only alone. */
   readonly firm: boolean;
 }
@@ -36,7 +36,7 @@ const IN_CODE: Wording = {
 };
 
 /** The greatest number of tasks that the user asked for and that the lane's mode uses. */
-function claimOf({ lane, mode, given }: PoolApplicant, connectionsPerTask: number): Claim {
+function claimOf({ lane, mode, given }: PoolApplicant, connectionsPerTask: number): ConnectionNeed {
   const ceiling = mode === 'fixed' ? [] : (['maxConcurrency'] as const);
   const setting = [...ceiling, 'concurrency' as const, 'minConcurrency' as const].find(
     (key) => given[key] !== undefined,
@@ -47,7 +47,7 @@ function claimOf({ lane, mode, given }: PoolApplicant, connectionsPerTask: numbe
 let unnamedPools = 0;
 
 /** One pool's budget, and the lanes that share it. */
-export class Ledger {
+export class PoolSeats {
   readonly budget: Budget;
   readonly #pool: CustomPool;
   readonly #size: number;
@@ -145,7 +145,7 @@ export class Ledger {
     return defaultMargin(this.#size, Math.max(...members.map((member) => member.connectionsPerTask)));
   }
 
-  #demandFit(lane: string, margin: number, claim: Claim, beside: readonly Claim[]): void {
+  #demandFit(lane: string, margin: number, claim: ConnectionNeed, beside: readonly ConnectionNeed[]): void {
     const misfit = describeMisfit({ size: this.#size, margin, claim, beside }, IN_CODE);
     if (misfit)
       throw new FlyballError('FLYBALL_POOL_TOO_SMALL', `Lane "${lane}" does not fit "${this.name}". ${misfit}`);
@@ -178,10 +178,10 @@ export class Ledger {
   }
 }
 
-const ledgers = new WeakMap<CustomPool, Ledger>();
+const ledgers = new WeakMap<CustomPool, PoolSeats>();
 
-export function ledgerOf(pool: CustomPool): Ledger {
-  const ledger = ledgers.get(pool) ?? new Ledger(pool);
+export function seatsOf(pool: CustomPool): PoolSeats {
+  const ledger = ledgers.get(pool) ?? new PoolSeats(pool);
   ledgers.set(pool, ledger);
   return ledger;
 }

@@ -47,7 +47,7 @@ export function updateTogether(steps: readonly (readonly [Lane, LaneChanges])[])
 }
 
 /** The controller, with the members that only flyball's own modules use. */
-export class Hub implements Controller, LaneHost {
+export class ControllerInternals implements Controller, LaneHost {
   readonly clock: Clock;
   readonly events: Events;
   readonly random: () => number;
