@@ -146,6 +146,15 @@ describe('a job of 20 s', () => {
     expect(third.rows / best.rows).toBeGreaterThan(0.85);
   });
 
+  // A known miss since the law waits for proof. Remove `fails` once it is met again.
+  test.fails('gets 90% of the best fixed number on its second run', async () => {
+    for (const seed of [1, 2, 3]) {
+      const [, second] = await runInTurn([service, service], seed);
+      const best = await runJob(service, { concurrency: 100 }, seed, 1);
+      expect(second.rows / best.rows).toBeGreaterThan(0.9);
+    }
+  });
+
   test('drops its limit when the downstream has shrunk', async () => {
     const [first, second] = await runInTurn(
       [
