@@ -43,9 +43,10 @@ describe('the tarball', () => {
 
   test('holds the build, the docs, the examples and the monitoring files, and nothing else', async () => {
     const files = (await run(scratch, 'tar', '-tzf', tarball)).trim().split('\n');
-    for (const file of ['LICENSE', 'monitoring/alerts.yml', 'monitoring/grafana.json'])
+    for (const file of ['LICENSE', 'CHANGELOG.md', 'monitoring/alerts.yml', 'monitoring/grafana.json'])
       expect(files).toContain(`package/${file}`);
-    const expected = /^package\/((dist|docs|examples|monitoring)\/|(LICENSE|(README|CONTRIBUTING)\.md|package\.json)$)/;
+    const expected =
+      /^package\/((dist|docs|examples|monitoring)\/|(LICENSE|(README|CHANGELOG|CONTRIBUTING)\.md|package\.json)$)/;
     expect(files.filter((file) => !expected.test(file))).toEqual([]);
   });
 });
