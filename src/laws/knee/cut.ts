@@ -55,8 +55,9 @@ function noteCut(refusals: Refusals, now: number): void {
 function looksLikeCap(refusals: Refusals, sample: Sample, isUnbroken: boolean): boolean {
   if (sample.retryAfterMs > 0) return false;
   // In a fleet, others take the slots that a cut gives up. A cap still admits a call that takes a success's place.
+  // A cap of one or two is too coarse to follow a rate, so there the call must have been crowded.
   const { restraint, alarm } = refusals;
-  if (restraint.state === 'capped' && !isUnbroken && alarm.replacements <= 1 && inFlightAtStart(sample) > 1)
+  if (restraint.state === 'capped' && !isUnbroken && alarm.replacements <= 1 && inFlightAtStart(sample) > 2)
     return true;
   if (!isSpaced(refusals.restraint)) return isCrowded(refusals, sample, 0);
   // Under a pace the number in flight varies by chance, so it takes two refusals at one number to show a cap.
