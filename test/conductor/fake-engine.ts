@@ -71,6 +71,11 @@ export class FakeEngine {
     else workflow.status = 'FAILED';
   }
 
+  /** What the sweeper does to a task that it read as scheduled, and then finds gone from its queue. */
+  queueAgain(taskId) {
+    this.#dueAt.set(this.tasks.get(taskId), this.clock.wall());
+  }
+
   /** Timeouts take effect only when a workflow is evaluated. */
   decide(id) {
     const workflow = this.workflows.get(id);

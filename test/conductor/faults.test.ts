@@ -23,6 +23,20 @@ describe('polling', () => {
     expect((await stage.taskOf(id)).status).toBe('COMPLETED');
   });
 
+  test('does not run a task beside itself when the server delivers it twice', async (context) => {
+    const stage = await fakeStage(context, { store: 'redis' });
+    const taskDefName = await stage.define();
+    const id = await stage.api.start(taskDefName);
+    const [held, ran] = [gate(), []];
+    stage.run([{ taskDefName, concurrency: 4, execute: ({ taskId }) => (ran.push(taskId), held.opened) }]);
+    await stage.until(() => ran.length > 0);
+    stage.server.engine.queueAgain(ran[0]);
+    await stage.until(async () => (await stage.taskOf(id)).pollCount === 2);
+    await stage.pass(1000);
+    held.open();
+    expect([(await stage.ended(id)).status, ran.length]).toEqual(['COMPLETED', 1]);
+  });
+
   test('neither drops nor runs above the limit what comes beyond the count', async (context) => {
     const stage = await fakeStage(context, { store: 'redis' });
     stage.server.intercept = (request) => {

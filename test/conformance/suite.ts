@@ -44,6 +44,7 @@ async function setUp(driver, context, { jobs, attempts = 5, leaseSeconds = 120 }
 
   return {
     ledger,
+    log: () => children.map((child) => child.log()).join(''),
     state: () => queue.state(),
     /** Starts beyond each job's first. */
     repeats: () => ledger('start').length - new Set(ledger('start')).size,
@@ -110,7 +111,7 @@ export function conformance(driver) {
     test.runIf(renews)('a job that outlives its lease runs once', async (context) => {
       const stage = await setUp(driver, context, { jobs: 8, leaseSeconds: 6 });
       await stage.expectAllDone(await stage.start({ slow: { id: 2, ms: [14_000, 0] } }));
-      expect(stage.repeats()).toBe(0);
+      expect(stage.ledger('start').toSorted(), stage.log()).toEqual(range(8));
     });
 
     test.runIf(!renews)(

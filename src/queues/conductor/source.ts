@@ -62,6 +62,13 @@ export function connectQueue(
   let sdk: SdkBridge | undefined;
   let stops = 0;
   let closed = false;
+  /** By task id, the attempts whose handler runs and that the server still takes to be ours. */
+  const running = new Map<string, Attempt>();
+
+  function release(attempt: Attempt): Attempt {
+    if (running.get(attempt.taskId) === attempt) running.delete(attempt.taskId);
+    return attempt;
+  }
 
   async function prepare(): Promise<void> {
     sdk = await shared.sdk;
@@ -85,24 +92,27 @@ export function connectQueue(
       await prepare();
       if (stops > stopsBefore) return [];
       const tasks = await client.poll(queue, count, waitMs);
-      return tasks.map((task) => new Attempt(task, queue.workerId, internals.clock));
+      // The server's sweeper can queue a task again as it is polled. The run under way answers for both deliveries.
+      const fresh = tasks.filter(({ taskId }) => !running.has(taskId));
+      return fresh.map((task) => new Attempt(task, queue.workerId, internals.clock));
     },
     stopWaiting() {
       stops++;
     },
     // Closing cuts a heartbeat short, which is no fault.
     heartbeat: () => heartbeat().catch((error: unknown) => (closed ? undefined : Promise.reject(error))),
-    report: (attempt, result) => report(client, attempt, result),
+    report: (attempt, result) => report(client, release(attempt), result),
     handBack: (attempt, aborted) =>
       aborted && attempt.task.retryCount >= attempt.retries
-        ? report(client, attempt, aborted)
-        : client.update(attempt.handBack()),
+        ? report(client, release(attempt), aborted)
+        : client.update(release(attempt).handBack()),
     deadlineMs({ task }) {
       const unrenewed = settings.leaseExtendEnabled === false && task.responseTimeoutSeconds;
       return 1000 * Math.min(unrenewed || Infinity, task.taskDefinition?.timeoutSeconds || Infinity);
     },
     hasRetries: (attempt, result) => attempt.retries > 0 && isRetryable(result),
-    postpone: async (attempt, delayMs, result) => isRetryable(result) && client.update(attempt.handBack(delayMs)),
+    postpone: async (attempt, delayMs, result) =>
+      isRetryable(result) && client.update(release(attempt).handBack(delayMs)),
     renew: (attempt) =>
       client.renew(attempt.renewal(), RENEWAL_TIMEOUT_PART * renewalMs(attempt)).then(() => attempt.noteRenewal()),
     renewEveryMs: (attempt) => (settings.leaseExtendEnabled !== false && renewalMs(attempt)) || undefined,
@@ -115,12 +125,17 @@ export function connectQueue(
     },
   };
 
-  async function handler(attempt: Attempt, running: Task): Promise<ConductorResult> {
+  async function handler(attempt: Attempt, context: Task): Promise<ConductorResult> {
     const { task } = attempt;
     const path = task.externalInputPayloadStoragePath;
-    if (path) await loadStoredInput(client, task, path);
-    task.inputData ??= {};
-    return checkResult(await attempt.run(plan.execute, running, sdk));
+    running.set(attempt.taskId, attempt);
+    try {
+      if (path) await loadStoredInput(client, task, path);
+      task.inputData ??= {};
+      return checkResult(await attempt.run(plan.execute, context, sdk));
+    } finally {
+      release(attempt);
+    }
   }
 
   return { source, handler };
