@@ -454,6 +454,14 @@ describe('map', () => {
     expect(all.filter(({ ok }) => !ok)).toHaveLength(15_000);
   });
 
+  test('reads on past hosts that hang when the process allows more tasks', async () => {
+    const { keyed, clock } = setUp({ mode: 'enforce' });
+    const fetchPage = ({ host }) => (host < 60 ? never() : clock.sleep(100));
+    const { all } = collect(keyed.map(sorted(times(70, Number), 50), fetchPage, { key, settle: true }));
+    await clock.advance(5000);
+    expect(all).toHaveLength(10 * 50);
+  });
+
   test('without settle it keeps input order, and an error comes after all that precedes it', async () => {
     const { keyed, clock } = setUp({ concurrency: 1 });
     const ran = [];

@@ -250,6 +250,8 @@ export abstract class Mapping<Item, Value> {
   protected submit(dispatcher: Dispatcher, item: Item, index: number, onSettled?: () => void): void {
     const handler: Handler<Value> = (task) => {
       unfinished.hasStarted = true;
+      // A start may mean that the lane has more slots, and the tasks that run may never end to say so.
+      if (this.#notify !== undefined && this.#mayTake) this.#notify();
       return this.#mapper(item, task, index);
     };
     const hear = (result: unknown): void => {
