@@ -82,6 +82,15 @@ describe('finding the knee', () => {
     expect((await rig.run(15)).limit).toBeGreaterThan(200);
   });
 
+  test.each([0, 1, 2, 3, 4, 5])('again when steady arrivals meet slower calls with more room (%i)', async (run) => {
+    const rig = createRig({ latency: servers(30, 50) });
+    rig.arrivals(400);
+    await rig.run(20 + 0.37 * run);
+    rig.latency = servers(90, 150);
+    await rig.run(10);
+    expect((await rig.run(5)).perSecond).toBeGreaterThan(0.95 * 400);
+  });
+
   test('within 20 task lengths of a start that is far too high', async () => {
     expect((await createBacklog({ latency: servers(8, 100), concurrency: 200 }).run(2)).limit).toBeLessThan(24);
   });

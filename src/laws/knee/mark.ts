@@ -32,9 +32,9 @@ export class Mark {
     this.#start = start;
   }
 
-  /** Up to here a lane is no worse than it was told to be, and needs no check. */
+  /** Up to here a lane is no worse than it was told to be, and needs no check. It is whole, so a limit can reach it. */
   get base(): number {
-    return Math.max(this.#start, this.#limit);
+    return Math.max(this.#start, Math.round(this.#limit));
   }
 
   isWaryAt(limit: number): boolean {

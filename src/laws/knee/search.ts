@@ -241,7 +241,7 @@ export class Search {
   }
 
   #yield(mark: Mark): void {
-    this.level = Math.max(Math.round(mark.base), Math.floor(this.level / TUNING.step));
+    this.level = Math.max(mark.base, Math.floor(this.level / TUNING.step));
     mark.beWary(this.level);
     this.#up.count = TUNING.mostRests;
     this.#rest(true);
