@@ -111,7 +111,10 @@ export function conformance(driver) {
     test.runIf(renews)('a job that outlives its lease runs once', async (context) => {
       const stage = await setUp(driver, context, { jobs: 8, leaseSeconds: 6 });
       await stage.expectAllDone(await stage.start({ slow: { id: 2, ms: [14_000, 0] } }));
-      expect(stage.ledger('start').toSorted(), stage.log()).toEqual(range(8));
+      expect(
+        stage.ledger('start').toSorted((a, b) => a - b),
+        stage.log(),
+      ).toEqual(range(8));
     });
 
     test.runIf(!renews)(
