@@ -3,7 +3,6 @@ import type { Usage } from './cpu-capacity.ts';
 import { LOOK_MS, type Reading } from './readings/reading.ts';
 import type { Clock } from '../support/clock.ts';
 import { ProcessShares, describeMemory, type Sharer } from './process-shares.ts';
-import type { Budget } from '../support/budget.ts';
 import { inNoContext } from '../support/no-context.ts';
 import type { CapacityCap } from './capacity-cap.ts';
 import type { DeclaredBytes } from './memory/declared.ts';
@@ -65,10 +64,6 @@ export class Governor {
   sharesFor(mode: Mode): ProcessShares | undefined {
     if (mode === 'fixed') return undefined;
     return mode === 'enforce' ? this.#enforced : this.#observed;
-  }
-
-  budgetFor(mode: Mode): Budget | undefined {
-    return this.sharesFor(mode)?.budget;
   }
 
   /** A lane is opening. */

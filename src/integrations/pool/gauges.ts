@@ -9,7 +9,7 @@ export interface PoolUsage {
   readonly progress?: unknown;
 }
 
-/** Any pool that `linkPool` does not know by itself. LinkedPool the same object each time: it identifies the budget. */
+/** Any pool that `linkPool` does not know by itself. Link the same object each time: it identifies the budget. */
 export interface CustomPool {
   /** The most connections that the pool will open. */
   readonly size: number;

@@ -28,27 +28,27 @@ const LINK_RULES: check.Rules<LinkOptions> = {
 export class LinkedPool implements PoolLink {
   readonly budget: Budget;
   readonly connectionsPerTask: number;
-  readonly #ledger: PoolSeats;
+  readonly #seats: PoolSeats;
   readonly #options: LinkOptions;
 
-  constructor(ledger: PoolSeats, options: LinkOptions) {
-    this.#ledger = ledger;
+  constructor(seats: PoolSeats, options: LinkOptions) {
+    this.#seats = seats;
     this.#options = { ...options };
-    this.budget = ledger.budget;
+    this.budget = seats.budget;
     this.connectionsPerTask = options.connectionsPerTask ?? 1;
   }
 
   join(applicant: PoolApplicant): PoolSeat {
-    return this.#ledger.seat(applicant, { ...this.#options, connectionsPerTask: this.connectionsPerTask });
+    return this.#seats.seat(applicant, { ...this.#options, connectionsPerTask: this.connectionsPerTask });
   }
 
   snapshot(): PoolSnapshot {
-    return this.#ledger.snapshot();
+    return this.#seats.snapshot();
   }
 
   /** Another link to the same pool, for a config file's settings to win over the code's. */
   with({ safetyMargin, connectionsPerTask }: LinkOptions): LinkedPool {
-    return new LinkedPool(this.#ledger, {
+    return new LinkedPool(this.#seats, {
       ...this.#options,
       safetyMargin: safetyMargin ?? this.#options.safetyMargin,
       connectionsPerTask: connectionsPerTask ?? this.connectionsPerTask,
@@ -62,7 +62,7 @@ export class LinkedPool implements PoolLink {
  */
 export function linkPool(pool: object, options: LinkOptions = {}): PoolLink {
   check.checkOptions('linkPool', options, LINK_RULES);
-  const ledger = seatsOf(gaugeOf(pool));
-  ledger.register(options);
-  return new LinkedPool(ledger, options);
+  const seats = seatsOf(gaugeOf(pool));
+  seats.register(options);
+  return new LinkedPool(seats, options);
 }

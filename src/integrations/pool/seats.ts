@@ -178,10 +178,10 @@ export class PoolSeats {
   }
 }
 
-const ledgers = new WeakMap<CustomPool, PoolSeats>();
+const seatsByPool = new WeakMap<CustomPool, PoolSeats>();
 
 export function seatsOf(pool: CustomPool): PoolSeats {
-  const ledger = ledgers.get(pool) ?? new PoolSeats(pool);
-  ledgers.set(pool, ledger);
-  return ledger;
+  const seats = seatsByPool.get(pool) ?? new PoolSeats(pool);
+  seatsByPool.set(pool, seats);
+  return seats;
 }
