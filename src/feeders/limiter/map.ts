@@ -104,7 +104,7 @@ export abstract class Mapping<Item, Value> {
     const onAbort = (): void => {
       this.#abortion = { ok: false, error: signal?.reason };
       this.#stopAfter(-1, signal?.reason);
-      this.#notify?.();
+      this.#wake();
     };
     if (signal?.aborted) onAbort();
     signal?.addEventListener('abort', onAbort);
@@ -186,7 +186,7 @@ export abstract class Mapping<Item, Value> {
     this.#isResting = true;
     this.#owner.lane.clock.after(0, () => {
       [this.#unstarted, this.#isResting] = [0, false];
-      this.#notify?.();
+      this.#wake();
     });
   }
 
@@ -206,7 +206,7 @@ export abstract class Mapping<Item, Value> {
     this.lastWanted = -1;
     // A closing limiter still runs the calls that it has accepted.
     if (ending.ok) this.#abortCalls(({ hasStarted }) => !hasStarted, WITHDRAWN);
-    this.#notify?.();
+    this.#wake();
   }
 
   get #mayTake(): boolean {
@@ -230,7 +230,7 @@ export abstract class Mapping<Item, Value> {
       this.#results.put(this.#taken++, { ok: false, error });
     }
     this.#taking = false;
-    if (this.#inputEnded) this.#notify?.();
+    if (this.#inputEnded) this.#wake();
   }
 
   #accept(item: Item, index: number): void {
@@ -251,7 +251,7 @@ export abstract class Mapping<Item, Value> {
     const handler: Handler<Value> = (task) => {
       unfinished.hasStarted = true;
       // A start may mean that the lane has more slots, and the tasks that run may never end to say so.
-      if (this.#notify !== undefined && this.#mayTake) this.#notify();
+      if (this.#notify !== undefined && this.#mayTake) this.#wake();
       return this.#mapper(item, task, index);
     };
     const hear = (result: unknown): void => {
@@ -277,9 +277,7 @@ export abstract class Mapping<Item, Value> {
   #hear(item: Item, index: number, result: Result): void {
     if (!result.ok && this.#isClosing(result.error)) this.#windDown(result);
     else if (result.ok || result.error !== WITHDRAWN) this.#keep(item, index, result);
-    const notify = this.#notify;
-    this.#notify = undefined;
-    notify?.();
+    this.#wake();
   }
 
   #keep(item: Item, index: number, result: Result): void {
@@ -332,6 +330,12 @@ export abstract class Mapping<Item, Value> {
     // An input that is waiting for its next item closes only when that comes, which may be never.
     if (this.#taking) closing.catch(() => {});
     else await closing;
+  }
+
+  /** Ends the wait of `#change`, if there is one. */
+  #wake(): void {
+    this.#notify?.();
+    this.#notify = undefined;
   }
 
   #change(): Promise<void> {
