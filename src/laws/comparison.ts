@@ -1,5 +1,6 @@
 // Compares two ways of running the same work, usually two limits, by letting them take turns. Each of the challenger's
 // blocks is set against the incumbent's two around it, which cancels drift, warming caches and sorted input.
+import { sum } from '../support/numbers.ts';
 import { Block, type Call } from './block.ts';
 
 export type Side = 'incumbent' | 'challenger';
@@ -27,8 +28,6 @@ export interface ComparisonResult {
   readonly throughput: Ratio;
   /** Of calls that succeeded. */
   readonly latency: Ratio;
-  /** Time spent in calls, failed ones too, for each success. */
-  readonly cost: Ratio;
   readonly incumbent: Totals;
   readonly challenger: Totals;
 }
@@ -36,6 +35,7 @@ export interface ComparisonResult {
 /** Latencies. Calls that start in a block's head meet the queue that the other side left, and are not counted. */
 const HEAD_LATENCIES = 1.5;
 const BLOCK_LATENCIES = 5;
+const LEAST_BLOCK_MS = 100;
 /** A block waits for this many calls, but for no more than so many times its length. */
 const BLOCK_CALLS = 20;
 const LONGEST_BLOCK = 10;
@@ -45,7 +45,6 @@ const MOST_BLOCKS = 2000;
 const PLAIN = { factor: 2, errors: 3 };
 const UNKNOWN: Ratio = { ratio: NaN, low: 0, high: Infinity };
 
-const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
 const perSecond = ({ successes, from, to }: Block): number => (1000 * successes) / (to - from);
 const meanMs = ({ spentMs, calls }: Block): number => spentMs / calls || 0;
 const costOf = ({ spentMs, successes }: Block): number => spentMs / Math.max(0.5, successes);
@@ -58,40 +57,37 @@ function ratioOf(blocks: readonly Block[], value: (block: Block) => number): Rat
   const turns: [before: number, middle: number, after: number][] = [];
   for (let i = 1; i + 1 < blocks.length; i += 2) {
     const turn: (typeof turns)[number] = [value(blocks[i - 1]!), value(blocks[i]!), value(blocks[i + 1]!)];
-    if (Number.isFinite(sum(turn))) turns.push(turn);
+    if (turn.every(Number.isFinite)) turns.push(turn);
   }
-  const totalAt = (place: number): number => sum(turns.map((turn) => turn[place]!));
+  const totalAt = (place: number): number => sum(turns, (turn) => turn[place]!);
   const [before, middle, after] = [totalAt(0), totalAt(1), totalAt(2)];
   const ratio = (2 * middle) / (before + after);
   if (turns.length < 3 || before * middle * after === 0) return { ...UNKNOWN, ratio };
   // Turns share their outer blocks, so the error is that of pairs: a block beside one neighbour, not beside two.
-  const squares = sum(turns.map(([a, b, c]) => (b / middle - a / before) ** 2 + (b / middle - c / after) ** 2)) / 2;
+  const squares = sum(turns, ([a, b, c]) => (b / middle - a / before) ** 2 + (b / middle - c / after) ** 2) / 2;
   const margin = tValue(turns.length - 1) * Math.sqrt((squares * turns.length) / (turns.length - 1));
   return { ratio, low: ratio * Math.exp(-margin), high: ratio * Math.exp(margin) };
 }
 
 function totalsOf(blocks: readonly Block[]): Totals {
-  const total = (value: (block: Block) => number): number => sum(blocks.map(value));
-  const [calls, successes] = [total((block) => block.calls), total((block) => block.successes)];
+  const [calls, successes] = [sum(blocks, (block) => block.calls), sum(blocks, (block) => block.successes)];
   return {
     calls,
-    perSecond: (1000 * successes) / total(({ from, to }) => to - from) || 0,
-    latencyMs: total((block) => block.successMs) / successes,
+    perSecond: (1000 * successes) / sum(blocks, ({ from, to }) => to - from) || 0,
+    latencyMs: sum(blocks, (block) => block.successMs) / successes,
     failedShare: 1 - successes / calls || 0,
   };
 }
 
 /** The caller runs whichever `side` is named, and reports every call that ends. The incumbent goes first. */
 export class Comparison {
-  readonly #leastBlockMs: number;
   readonly #blocks: Block[] = [];
   readonly #openedAt: number;
   /** Calls before the first block. They tell how long a block should be. */
   readonly #opening = new Block(-Infinity);
 
-  constructor(now: number, leastBlockMs = 100) {
+  constructor(now: number) {
     this.#openedAt = now;
-    this.#leastBlockMs = leastBlockMs;
   }
 
   get side(): Side {
@@ -114,7 +110,7 @@ export class Comparison {
     const latencyMs = Math.max(meanMs(current) / 2, ...earlier.map(meanMs));
     if (latencyMs === 0 && this.#opening.calls === 0) return false;
     const lengths =
-      (now - Math.max(this.#openedAt, current.from)) / Math.max(this.#leastBlockMs, BLOCK_LATENCIES * latencyMs);
+      (now - Math.max(this.#openedAt, current.from)) / Math.max(LEAST_BLOCK_MS, BLOCK_LATENCIES * latencyMs);
     if (lengths < (current.calls < BLOCK_CALLS && blocks.length > 0 ? LONGEST_BLOCK : 1)) return false;
     current.to = now;
     if (blocks.length >= MOST_BLOCKS) blocks.splice(0, 2);
@@ -140,7 +136,6 @@ export class Comparison {
       turns: Math.max(0, Math.floor((blocks.length - 1) / 2)),
       throughput: ratioOf(blocks, perSecond),
       latency: ratioOf(blocks, ({ successMs, successes }) => successMs / successes),
-      cost: ratioOf(blocks, costOf),
       incumbent: totalsOf(blocks.filter((_, i) => i % 2 === 0)),
       challenger: totalsOf(blocks.filter((_, i) => i % 2 === 1)),
     };

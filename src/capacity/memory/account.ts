@@ -140,6 +140,3 @@ export class MemoryAccount {
     if (rise > 0) this.#tasks += ((this.peak - this.#tasks) * rise) / this.estimate;
   }
 }
-
-export const sum = (accounts: readonly MemoryAccount[], of: (account: MemoryAccount) => number): number =>
-  accounts.reduce((total, account) => total + of(account), 0);

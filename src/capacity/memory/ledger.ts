@@ -2,7 +2,8 @@ import type { Mode } from '../../support/mode.ts';
 import { wakeLater } from '../../support/wakes.ts';
 import { LOOK_MS } from '../readings/reading.ts';
 import { divideCapacity } from '../shares.ts';
-import { MemoryAccount, type Holder, sum } from './account.ts';
+import { clamp, sum } from '../../support/numbers.ts';
+import { MemoryAccount, type Holder } from './account.ts';
 import { DeclaredBytes } from './declared.ts';
 import { Gauge, type Level, type Load } from './gauge.ts';
 import { HISTORY_MS, RecentMax } from './recent-max.ts';
@@ -128,7 +129,7 @@ export class Ledger {
     const rounds = load.elapsedMs / load.roundMs;
     if (load.charged > 0)
       this.#usual += (fuller.need / load.charged - this.#usual) * Math.min(0.1, rounds / USUAL.rounds);
-    this.#usual = Math.min(1, Math.max(USUAL.least, this.#usual));
+    this.#usual = clamp(this.#usual, USUAL.least, 1);
     // Bunched starts hide large tasks, but the need still dips whenever few of them run. A dip is nearly two deviations.
     const dip = Math.max(0, load.charged - fuller.need - NOISE) ** 2 / (3 * load.charged) || 0;
     this.#largeByDips = this.#dips.add(now, Math.min(LARGEST_BY_DIPS, dip), USUAL.rounds * load.roundMs);
@@ -147,7 +148,7 @@ export class Ledger {
     const weight = ({ charged, peak }: MemoryAccount): number => charged + Number.EPSILON * peak;
     const taskMs = sum(busy, (account) => weight(account) * account.taskMs) / sum(busy, weight) || 0;
     const quickTaskMs = sum(busy, weight) / sum(busy, (account) => weight(account) / account.taskMs) || 0;
-    const roundMs = (this.#roundMs = Math.min(HISTORY_MS, Math.max(2 * LOOK_MS, taskMs)));
+    const roundMs = (this.#roundMs = clamp(taskMs, 2 * LOOK_MS, HISTORY_MS));
     const declaredBytes = this.#declaredPeaks.add(now, this.declared.takePeak(), 2 * roundMs);
     const isKnown = busy.length > 0 && !busy.some(({ isUntried, peak }) => isUntried && peak > 1);
     const started = isKnown ? sum(busy, (account) => account.started * (account.estimate + Number.EPSILON)) : undefined;
@@ -174,7 +175,7 @@ export class Ledger {
     const excess = gauge.need - sum(busy, ({ charged }) => charged);
     if (excess <= 0) return;
     const blames = busy.map(({ newness, peak, charged }) => newness ** 2 * Math.sqrt(peak) + (charged + 0.01) / 100);
-    const all = blames.reduce((total, blame) => total + blame, 0);
+    const all = sum(blames, (blame) => blame);
     busy.forEach((account, index) => account.charge((excess * blames[index]!) / all, gauge));
   }
 
@@ -186,7 +187,7 @@ export class Ledger {
     const undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
     // The variance of a sum of tasks is its mean times a large one, so this solves usual + margin × √usual = fills.
     const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask, this.#largeByDips));
-    this.#usualRoom = Math.min(1, Math.max(0.4, ((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2));
+    this.#usualRoom = clamp(((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2, 0.4, 1);
     this.#available = undeclared * Math.min(1, this.#usualRoom / this.#usual);
     this.#times = Math.min(heap.times, resident.times) * this.#available;
     this.#dearest = open.reduce((most, { estimate }) => Math.max(most, estimate), 0);
@@ -216,7 +217,7 @@ export class Ledger {
     // A charge may have gone to the wrong lane, so growth must be safe even if all the memory is this one's.
     const times = this.#times / (waitingResults > settled ? PILING_UP : 1);
     const room = Math.min(heap.room, resident.room);
-    const longest = Math.min(STRIDE.most, Math.max(STRIDE.least, room / STRIDE.unseenBytes));
+    const longest = clamp(room / STRIDE.unseenBytes, STRIDE.least, STRIDE.most);
     const partWay = Math.max(1, times ** PART_WAY, Math.min(times, 1 + 1 / proven)) || 1;
     // Where tasks differ much, a round or two may show few large ones by luck.
     const ifLucky = 1 / (1 - this.#usualRoom ** 1.5);

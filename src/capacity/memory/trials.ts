@@ -1,4 +1,5 @@
-import { type MemoryAccount, sum } from './account.ts';
+import { sum } from '../../support/numbers.ts';
+import type { MemoryAccount } from './account.ts';
 import type { Gauge } from './gauge.ts';
 
 /** The rounds at which the lane's slots are halved, at which the new count has settled, and at which a trial ends. */

@@ -2,6 +2,7 @@
 // above it. Below the knee throughput is in proportion to concurrency, so the knee is the lower number times their ratio.
 import { Block } from '../../laws/block.ts';
 import { Comparison, type ComparisonResult, type Totals } from '../../laws/comparison.ts';
+import { sum } from '../../support/numbers.ts';
 import { type Call, Load, type LoadOptions } from './load.ts';
 
 export interface Level extends Totals {
@@ -104,9 +105,9 @@ export class Search {
     if (best === undefined || this.#load.stoppedBy !== undefined) return best?.concurrency;
     const { concurrency, perSecond } = best;
     const below = [...this.#levels.values()].filter((level) => level.concurrency <= Math.max(1, concurrency / 2));
-    const sum = (value: (level: Level) => number): number => below.reduce((all, level) => all + value(level), 0);
     const knee =
-      (perSecond * sum(({ calls }) => calls)) / sum((level) => (level.calls * level.perSecond) / level.concurrency);
+      (perSecond * sum(below, ({ calls }) => calls)) /
+      sum(below, (level) => (level.calls * level.perSecond) / level.concurrency);
     return Math.max(1, Math.min(concurrency, Math.round(knee)));
   }
 

@@ -3,6 +3,7 @@
 // A reading that is over the ceiling by more than its noise, or is heading there, cuts the allowance. Unless that may be
 // chance, it also sets a mark, half way back. Up to the mark the allowance grows quickly. From there it moves slowly, so that the
 // usual reading and its noise just fit under the ceiling: readings that are over are too rare to steer by.
+import { clamp } from '../../support/numbers.ts';
 
 /** A cut leaves between these parts of what was in use: the less, the further over the reading is or will be. */
 const CUT = { most: 0.88, least: 0.5 };
@@ -60,17 +61,17 @@ export class Allowance {
     this.mustHold = part > 1 && !isChance;
     if (!used) return;
     this.#noise += WEIGHT * (2 * turn - this.#noise);
-    this.#usual += WEIGHT * (Math.min(2, Math.max(0, part)) - this.#usual);
+    this.#usual += WEIGHT * (clamp(part, 0, 2) - this.#usual);
     const toCome = Math.max(0, this.#risen * Math.min(1, RISES.ahead / this.#rises) - NOISES.margin * this.#noise);
     const expected = this.#rises > 1 ? part + toCome : part;
     const isInUse = this.tasks === Infinity ? expected >= FAR_UNDER : used >= Math.floor(this.tasks);
     if (expected > 1 && !isChance)
       this.#cut(Math.min(this.tasks, used), expected, part > 1 || this.#rises >= RISES.sure);
-    else if (isInUse && this.#rises < RISES.sure) this.#move(used, Math.min(1, Math.max(0, 1 - part - 4 * toCome)));
+    else if (isInUse && this.#rises < RISES.sure) this.#move(used, clamp(1 - part - 4 * toCome, 0, 1));
   }
 
   #cut(inUse: number, expected: number, isSure: boolean): void {
-    const left = Math.min(CUT.most, Math.max(CUT.least, 1 / expected));
+    const left = clamp(1 / expected, CUT.least, CUT.most);
     this.tasks = Math.max(this.#least, inUse * left);
     if (isSure) [this.#mark, this.#readingsSinceMark] = [inUse * Math.sqrt(left), 0];
     [this.#rises, this.#risen] = [0, 0];

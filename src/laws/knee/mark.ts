@@ -1,9 +1,10 @@
 // Keeps a fleet from flooding its downstream. One instance of ten that steps up gains what the other nine lose, so it
 // sees almost no crowding. But cost has risen since it was lowest, which is the mark. So a lane grows past the user's
 // number, and stays there, only while cost is near the mark, or while its own steps account for most of the load.
+import { clamp } from '../../support/numbers.ts';
 import { TUNING } from './constants.ts';
 import type { Noise } from './noise.ts';
-import { blend, clamp, type Cost, type Reading, type Rise, riseFrom } from './reading.ts';
+import { blend, type Cost, type Reading, type Rise, riseFrom } from './reading.ts';
 import type { Finding, Trial } from './trial.ts';
 
 /** Blocks that make a mark firm, and that must be far above it before it is given up. */

@@ -5,9 +5,10 @@
 //   closed    it waits for nearly all of them to end
 //   read
 import type { LawSettings, Sample } from '../law.ts';
+import { clamp } from '../../support/numbers.ts';
 import { TUNING } from './constants.ts';
 import type { Noise } from './noise.ts';
-import { clamp, type Reading } from './reading.ts';
+import { type Reading } from './reading.ts';
 import { SHORTEST_MS, Tally } from './tally.ts';
 
 /** Counting the running calls takes a step for each, so it is done only this often in a turnover. */

@@ -48,5 +48,3 @@ export function riseOf({ cost, variance, skew, skewVariance }: Cost, scale: numb
 }
 
 export const riseFrom = (from: Cost, to: Cost): Rise => riseOf(combine([from, to], [-1, 1]), Math.LN2);
-
-export const clamp = (value: number, low: number, high: number): number => Math.min(high, Math.max(low, value));

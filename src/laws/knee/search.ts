@@ -7,11 +7,12 @@
 //                 | v
 //                resting: until a trial is due, or cost shifts
 import type { Evidence, LawSettings, Sample } from '../law.ts';
+import { clamp } from '../../support/numbers.ts';
 import { TUNING } from './constants.ts';
 import { Mark } from './mark.ts';
 import { type Adjustment, Meter } from './meter.ts';
 import { Noise } from './noise.ts';
-import { blend, clamp, type Cost, type Reading, riseFrom } from './reading.ts';
+import { blend, type Cost, type Reading, riseFrom } from './reading.ts';
 import type { Reason } from './reasons.ts';
 import { Rest } from './rest.ts';
 import { Slope } from './slope.ts';

@@ -1,8 +1,9 @@
 // One challenger against the incumbent, in turns. It measures crowding: the share of the added concurrency that turned
 // into cost. At 0 the downstream has room, at 1 it is full, and over 1 it thrashes.
+import { clamp } from '../../support/numbers.ts';
 import { TUNING } from './constants.ts';
 import type { Noise } from './noise.ts';
-import { clamp, type Cost, combine, type Reading, riseOf } from './reading.ts';
+import { type Cost, combine, type Reading, riseOf } from './reading.ts';
 
 export interface Finding {
   readonly crowding: number;
