@@ -76,6 +76,7 @@ export class Governor {
   /** A task has started, or has been refused a process slot. */
   stir(now: number): void {
     this.#stirred = true;
+    this.#monitor.note();
     if (!this.#alert) this.#schedule(now, LOOK_MS, true);
   }
 

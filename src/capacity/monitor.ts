@@ -5,7 +5,7 @@ import { atOnce } from '../support/option-checks.ts';
 import type { CapacitySettings } from './capacity-settings.ts';
 import type { Level } from './memory/gauge.ts';
 import { Ledger } from './memory/ledger.ts';
-import { LOOK_MS, type Reading, type SampleRequest, type Sampler } from './readings/reading.ts';
+import { BUFFER_GARBAGE_BYTES, LOOK_MS, type Reading, type SampleRequest, type Sampler } from './readings/reading.ts';
 import { MISSING_READINGS, processSampler } from './readings/sampler.ts';
 
 /** A controller, as the monitor sees it. */
@@ -16,6 +16,8 @@ export interface Watcher {
 
 /** Stands for a limit that a sampler does not give. Beside it, declared bytes are nothing. */
 const UNKNOWN_LIMIT = 2 ** 70;
+/** A note costs a few microseconds, so there are no more than this between two readings. */
+const MOST_NOTES = 64;
 const FRACTIONS = ['cpu', 'heap', 'memory'] as const;
 
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value < Infinity;
@@ -34,6 +36,7 @@ export class Monitor {
   readonly #watchers = new Set<Watcher>();
   #reader: Watcher | undefined = undefined;
   #readAt = -Infinity;
+  #notes = 0;
 
   private constructor(sampler: Sampler) {
     this.#sampler = sampler;
@@ -52,7 +55,7 @@ export class Monitor {
     const isKnown = this.#watchers.has(watcher);
     if (this.last && isKnown && watcher !== this.#reader && now - this.#readAt < LOOK_MS) return this.last;
     this.#watchers.add(watcher);
-    [this.#reader, this.#readAt] = [watcher, now];
+    [this.#reader, this.#readAt, this.#notes] = [watcher, now, 0];
     const { enforce, observe } = this.ledgers;
     // A forced collection is worth its cost only while an old figure holds work back.
     const usedBefore = this.last?.heapUsed ?? Infinity;
@@ -61,6 +64,10 @@ export class Monitor {
     enforce.look(levels, now);
     observe.look(levels, now);
     return reading;
+  }
+
+  note(): void {
+    if (this.#notes++ < MOST_NOTES) this.#sampler.note?.();
   }
 
   /** One reading for a controller that is asleep. It leaves nothing running. */
@@ -90,6 +97,7 @@ export class Monitor {
         atMost: heapUsed,
         allocated: reading.heapPromoted ?? 0,
         live: heap,
+        garbageBytes: 0,
         // A large task often sets off the collection that would hide it.
         rise: heapUsed < usedBefore ? reading.heapPromoted || -1 : heapUsed - usedBefore,
       },
@@ -102,6 +110,7 @@ export class Monitor {
         atMost: memory,
         allocated: offHeapAllocated,
         live: reading.offHeapLive ?? 0,
+        garbageBytes: BUFFER_GARBAGE_BYTES,
         rise: offHeapAllocated,
       },
     ];

@@ -34,6 +34,12 @@ test.each(seeds(3))('tasks that hold memory for a tenth of their length fit in a
   expect(fullest).toBeLessThan(0.9);
 });
 
+test.each(seeds(5))('Buffers fit in a stall, and while its garbage waits to be freed (seed %i)', async (seed) => {
+  const { fullest } = await simulateMix(stalling(seed, [{ ...lane, place: 'buffer', callers: 600, part: 0.5 }]));
+  expect(fullest).toBeLessThan(0.95);
+  expect(fullest).toBeGreaterThan(0.75);
+});
+
 test.each(seeds(FULL ? 200 : 20))('a generated mix fits (seed %i)', async (seed) => {
   const { fullest, done } = await simulateMix(generateMix(seed, 'usual'));
   expect(fullest).toBeLessThan(1);

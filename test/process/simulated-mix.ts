@@ -10,7 +10,7 @@ export async function simulateMix(mix, options = { mode: 'enforce', law: dialled
   const { clock, limiter, heap, resident, keep } = createHeapWorld();
   const done = runMix(mix, {
     sleep: clock.sleep,
-    hold: (place, bytes, wait) => keep(place === 'child' ? bytes + CHILD_BYTES : bytes, wait, place !== 'heap'),
+    hold: (place, bytes, wait) => keep(place === 'child' ? bytes + CHILD_BYTES : bytes, wait, place),
     open: (concurrency) => limiter({ concurrency, ...options }),
   });
   await clock.advance(mix.lastsMs);

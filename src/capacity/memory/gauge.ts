@@ -15,6 +15,8 @@ export interface Level {
   /** What was allocated since the last look, and the part of the level that such allocations hold. */
   readonly allocated: number;
   readonly live: number;
+  /** When a stall ends, the next tasks may allocate this much before what the last ones held is freed. */
+  readonly garbageBytes: number;
   /** The same with short-lived garbage. It is negative if a collection hid it. */
   readonly rise: number;
 }
@@ -102,7 +104,8 @@ export class Gauge {
     const need = (times: number, taskMs: number): number => {
       // In one task's length, every running task allocates what it will, however briefly it holds it.
       // That span may also catch the start of a slot's next task.
-      const inStall = held - live + Math.min(allocatedPerMs * taskMs - load.dearest * this.room, times * live + unseen);
+      const atOnce = Math.min(allocatedPerMs * taskMs - load.dearest * this.room, times * live + unseen);
+      const inStall = atOnce + Math.max(held - live, Math.min(look.garbageBytes, atOnce));
       return Math.max(undeclared(held) / this.room, undeclared(inStall) / roomToPause);
     };
     this.need = need(MOST_TIMES, load.taskMs);

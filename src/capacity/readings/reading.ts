@@ -1,6 +1,9 @@
 /** Memory can fill within one task's length, so it is read this often while tasks run. */
 export const LOOK_MS = 25;
 
+/** V8 frees dead Buffers only once all Buffers have grown by this much. */
+export const BUFFER_GARBAGE_BYTES = 64 * 2 ** 20;
+
 /** The process's resources, each as a fraction of its limit. */
 export interface Reading {
   /** The greater of event-loop utilisation and `processCpu`. */
@@ -35,6 +38,8 @@ export interface SampleRequest {
 /** Reads the process, many times a second while tasks run. */
 export interface Sampler {
   (request: SampleRequest): Reading;
+  /** A task is starting. What is allocated and freed between two readings shows only if it is noted in between. */
+  note?(): void;
   /** No reading will be asked for until work resumes. */
   rest?(): void;
 }

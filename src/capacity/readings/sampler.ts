@@ -87,7 +87,8 @@ export class ProcessReader {
     const isContained = givenLimitBytes === Infinity && container.memoryBytes < container.machineBytes;
     const heap = this.#heap?.read(refresh);
     const resident = (isContained && container.workingSetBytes()) || process.memoryUsage.rss() + children.residentBytes;
-    const allocated = this.#buffers.update(heap ? getHeapStatistics().external_memory : 0);
+    this.note();
+    const allocated = this.#buffers.take();
     const childrenTook = children.takenBytes - this.#childrenTook;
     this.#childrenTook = children.takenBytes;
     return {
@@ -102,6 +103,10 @@ export class ProcessReader {
     };
   }
 
+  note(): void {
+    if (this.#heap) this.#buffers.note(getHeapStatistics().external_memory);
+  }
+
   rest(): void {
     this.#heap?.rest();
   }
@@ -112,4 +117,5 @@ let reader: ProcessReader | undefined;
 /** The one sampler of this process. It touches nothing until its first reading. */
 export const processSampler: Sampler = ({ refresh, memoryLimitBytes }) =>
   (reader ??= new ProcessReader()).read(refresh, memoryLimitBytes);
+processSampler.note = () => reader?.note();
 processSampler.rest = () => reader?.rest();
