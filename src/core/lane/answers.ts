@@ -25,6 +25,7 @@ interface Answered {
   readonly inFlight: number;
   readonly comparing: { isLawsOwn(startedAt: number): boolean } | undefined;
   outage: Outage | undefined;
+  oldestMs(now: number): number;
   follow(): void;
 }
 
@@ -46,14 +47,15 @@ export function hearAnswer(lane: Answered, slot: Slot, result: Result, verdict: 
   countTask(lane, slot, result, outcome, now);
   for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);
   const isOfRoute = lane.isEnforcing && lane.gates.hearQuotas(slot, verdict, now);
-  lane.timing.ended(outcome, now - slot.startedAt, now);
+  lane.timing.ended(outcome, now - slot.startedAt, lane.oldestMs(now), now);
   if (outcome === 'ignore' || isOfRoute) return;
   if (outcome === 'success' || outcome === 'failure') lane.outage = undefined;
   else {
     (lane.outage ??= new Outage(now, lane.stats.outcomes.success > 0)).add(result, verdict, now);
     lane.watchdog.checkOutage(now);
   }
-  const isForLaw = !verdict.unrelatedToLoad && (lane.parent ?? lane).comparing?.isLawsOwn(slot.startedAt) !== false;
+  const isForLaw =
+    slot.isTimed && !verdict.unrelatedToLoad && (lane.parent ?? lane).comparing?.isLawsOwn(slot.startedAt) !== false;
   const isAdvised = isForLaw && lane.law?.record(slot, outcome, retryAfterMs, now);
   if (retryAfterMs > 0 && (lane.isEnforcing || lane.feeder.retries)) lane.gates.honour(verdict, now);
   if (isAdvised) lane.follow();

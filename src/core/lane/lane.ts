@@ -361,9 +361,9 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     if (this.held > 0) this.held--;
     else this.reportAnomaly();
     for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.giveBack?.(slot.ticket, slot.used, now);
-    const isPlain = slot.gates.length + this.gates.all.length === 0;
     if (!this.feeder.fetches) slot.recycle();
-    if (!isPlain || this.feeder.fetches || this.feeder.waiting() > 0) wake(this, now);
+    if (this.feeder.fetches || this.feeder.waiting() > 0) wake(this, now);
+    else runWakes();
   }
 
   #reserve(limit: number, ticket: Ticket, now: number): Slot | undefined {

@@ -29,12 +29,12 @@ export class Limit {
 
   /** The limit if the process had room for anything. */
   get wanted(): number {
-    return Math.min(this.tried ?? this.#lane.law?.target ?? this.#lane.settings.concurrency, this.#outerSlots);
+    return Math.min(this.tried ?? this.#lane.law?.target ?? this.#lane.settings.concurrency, this.#outerSlots());
   }
 
   /** The same, with the law's probes and back-offs left out. */
   get settled(): number {
-    return Math.min(this.#lane.law?.settled ?? this.#lane.settings.concurrency, this.#outerSlots);
+    return Math.min(this.#lane.law?.settled ?? this.#lane.settings.concurrency, this.#outerSlots());
   }
 
   /** What `enforce` applies and `observe` advises. */
@@ -44,7 +44,7 @@ export class Limit {
 
   /** What `fixed` and `observe` apply. */
   get fixed(): number {
-    return Math.min(this.tried ?? this.#lane.settings.concurrency, this.#outerSlots);
+    return Math.min(this.tried ?? this.#lane.settings.concurrency, this.#outerSlots());
   }
 
   /** The most slots of a shared limit that it has a use for. One beyond the process share lets that grow. */
@@ -57,7 +57,7 @@ export class Limit {
   get lifted(): number {
     const { max } = this.#lane.settings;
     const capacity = this.shares?.capacity;
-    return capacity?.paused ? 0 : Math.min(max, this.#outerSlots, capacity?.isFull ? 1 : Infinity);
+    return capacity?.paused ? 0 : Math.min(max, this.#outerSlots(), capacity?.isFull ? 1 : Infinity);
   }
 
   explainFullMemory(): Explanation | undefined {
@@ -93,7 +93,7 @@ export class Limit {
   }
 
   /** What the pool and the `keepUnder` readings allow. */
-  get #outerSlots(): number {
+  #outerSlots(): number {
     const { settings, gates } = this.#lane;
     return gates.ceilings.reduce((least, { slots }) => Math.min(least, slots), poolSlots(settings.pool));
   }
@@ -101,7 +101,9 @@ export class Limit {
   /** Nothing unless a `keepUnder` reading or a comparison takes the place of the lane's `own` limit. */
   #explainOperators(own: number): Explanation | undefined {
     const { tried } = this;
-    const ceiling = this.#lane.gates.ceilings.find(({ slots }) => slots === this.#outerSlots && slots < (tried ?? own));
+    const ceiling = this.#lane.gates.ceilings.find(
+      ({ slots }) => slots === this.#outerSlots() && slots < (tried ?? own),
+    );
     if (ceiling !== undefined || tried === undefined) return ceiling?.explain();
     return { boundBy: 'ceiling', reason: `A comparison is trying a fixed ${tried}.`, evidence: { concurrency: tried } };
   }

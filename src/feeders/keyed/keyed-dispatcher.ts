@@ -143,7 +143,8 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
   /** Calls that wait only on their own keys count as one: they need the pulse, but no greater share of the process. */
   waiting(): number {
     const calls = this.accepted.count - this.lane.held;
-    return Math.max(this.line.size, this.line.size > 0 ? calls : Math.min(1, calls));
+    const { size, aside } = this.line;
+    return size > 0 ? Math.max(size, calls) : Math.min(1, Math.max(aside.size, calls));
   }
 
   explain(byLane: Explanation): Explanation {

@@ -70,7 +70,7 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   /** More keys are of no use while as many wait for a turn as there are slots. */
   protected hasRoom(calls: number, buffered: number): boolean {
     const { slots } = this;
-    return buffered < this.#mostBuffered && !this.#isReaderBehind && (this.#keyed.line.size < slots || calls < slots);
+    return buffered < this.#mostBuffered && !this.#isReaderBehind() && (this.#keyed.line.size < slots || calls < slots);
   }
 
   protected leastMsFor(_left: number, now: number): number {
@@ -91,7 +91,7 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   }
 
   protected override submitSetAside(): void {
-    while (this.#ready.first !== undefined && !this.isResting && !this.#isReaderBehind) {
+    while (this.#ready.first !== undefined && !this.isResting && !this.#isReaderBehind()) {
       const group = this.#ready.first;
       const entry = group.setAside.first!;
       this.#ready.remove(group);
@@ -103,7 +103,7 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
     }
   }
 
-  get #isReaderBehind(): boolean {
+  #isReaderBehind(): boolean {
     const { unread, calls } = this;
     if (unread === 0) this.#width = Math.max(this.#width, this.#keyed.lane.held);
     return (unread > 0 && unread + calls >= AHEAD * this.#width) || this.isFullOfResults;

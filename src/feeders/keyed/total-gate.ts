@@ -77,10 +77,6 @@ export class TotalGate implements Gate {
     this.#key = key;
   }
 
-  get #line(): KeyLine {
-    return this.#parent.line;
-  }
-
   get isInLine(): boolean {
     return this.#place !== undefined;
   }
@@ -91,15 +87,15 @@ export class TotalGate implements Gate {
 
   get mayPassOn(): boolean {
     const { gates, held, limit } = this.#parent;
-    return this.#line.size === 0 && held <= limit && gates.mayPassOn && this.#mayHold(this.#slots.size);
+    return this.#parent.line.size === 0 && held <= limit && gates.mayPassOn && this.#mayHold(this.#slots.size);
   }
 
   admits(_ticket: unknown, now: number): boolean {
     if (!this.#mayHold(this.#slots.size + 1)) {
-      if (!this.#line.aside.has(this)) this.#line.aside.push(this);
+      if (!this.#parent.line.aside.has(this)) this.#parent.line.aside.push(this);
       return false;
     }
-    if (this.#line.size === 0) this.#turn ??= this.#parent.reserve(now);
+    if (this.#parent.line.size === 0) this.#turn ??= this.#parent.reserve(now);
     if (this.#turn === undefined) this.joinLine();
     return this.#turn !== undefined;
   }
@@ -118,7 +114,7 @@ export class TotalGate implements Gate {
   }
 
   giveBack(_ticket: unknown, _used: boolean, now: number): void {
-    if (this.#place !== undefined) this.#line.advance(this.#place);
+    if (this.#place !== undefined) this.#parent.line.advance(this.#place);
     // The key is woken before the parent, so that it is in line for the slot that it frees.
     wakeLater(this.#lane);
     const slot = this.#slots.last!;
@@ -128,7 +124,7 @@ export class TotalGate implements Gate {
 
   joinLine(): void {
     this.#leaveAside();
-    this.#place ??= this.#line.join(this, this.#slots.size);
+    this.#place ??= this.#parent.line.join(this, this.#slots.size);
   }
 
   takeTurn(slot: Slot): void {
@@ -143,7 +139,7 @@ export class TotalGate implements Gate {
   }
 
   withdraw(): void {
-    const wasLast = this.isInLine && this.#line.size === 1;
+    const wasLast = this.isInLine && this.#parent.line.size === 1;
     this.#leaveLine();
     if (wasLast) this.#parent.withdraw();
     this.#passTurn();
@@ -162,12 +158,12 @@ export class TotalGate implements Gate {
   }
 
   #leaveAside(): void {
-    if (this.#line.aside.has(this)) this.#line.aside.remove(this);
+    if (this.#parent.line.aside.has(this)) this.#parent.line.aside.remove(this);
   }
 
   #leaveLine(): void {
     this.#leaveAside();
-    if (this.#place !== undefined) this.#line.leave(this.#place);
+    if (this.#place !== undefined) this.#parent.line.leave(this.#place);
     this.#place = undefined;
   }
 

@@ -84,7 +84,7 @@ export class Dispatcher implements Feeder, CallOwner {
   /** A call with nothing to track that can start at once needs no record, and no promise but its handler's. */
   runAtOnce(handler: Handler<unknown>, now: number): Promise<unknown> | undefined {
     const { lane } = this;
-    if (this.retries || this.#hasQueue || this.isClosed) return undefined;
+    if (this.retries || this.#hasQueue() || this.isClosed) return undefined;
     if (lane.capGate !== undefined || lane.outage !== undefined || lane.settings.timeoutMs !== undefined)
       return undefined;
     const slot = lane.reserve(now);
@@ -108,7 +108,7 @@ export class Dispatcher implements Feeder, CallOwner {
     const { lane, outageGuard: guard } = this;
     const now = call.submittedAt;
     const isTrial = guard?.takesOnlyTrials(now) === true;
-    const mayStart = !this.#hasQueue && (!isTrial || guard.isTrialDue(now));
+    const mayStart = !this.#hasQueue() && (!isTrial || guard.isTrialDue(now));
     const slot = mayStart ? lane.reserve(now, call.tracking?.ticket) : undefined;
     const mayBeRefused = isTrial || options !== NO_OPTIONS || this.policy.sheds;
     const error = slot === undefined && mayBeRefused ? this.#refusal(call, options, isTrial, mayStart) : undefined;
@@ -174,7 +174,7 @@ export class Dispatcher implements Feeder, CallOwner {
     return this.accepted.drain.close(options);
   }
 
-  get #hasQueue(): boolean {
+  #hasQueue(): boolean {
     return this.#waiting !== undefined && this.#waiting.queue.size > 0;
   }
 

@@ -8,6 +8,7 @@ import type { AllMapOptions, MapOptions, Mapper } from './map-options.ts';
 import type { RunOptions } from './options.ts';
 import { lengthOf, ProgressMeter } from './progress.ts';
 import { ResultBuffer } from './result-buffer.ts';
+import { withShortcut } from './shortcut.ts';
 
 /** Twice the limit is submitted, so that the law sees waiting work and a raised limit is used at once. */
 export const AHEAD = 2;
@@ -99,7 +100,22 @@ export abstract class Mapping<Item, Value> {
       : (items as Iterable<Item>)[Symbol.iterator]();
   }
 
-  async *results({ signal, stop }: MapOptions): AsyncGenerator<unknown, void, undefined> {
+  results(options: MapOptions): AsyncGenerator<unknown, void, undefined> {
+    return withShortcut(this.#generate(options), () => {
+      const result = this.#nextResult();
+      if (!result?.ok || result === this.#ending) return undefined;
+      this.#results.pass();
+      return { value: result.value, done: false };
+    });
+  }
+
+  #nextResult(): Result | undefined {
+    this.submitSetAside();
+    if (!this.#taking && this.#mayTake()) void this.#take();
+    return this.#abortion ?? this.#results.next ?? this.#resultAfterGap();
+  }
+
+  async *#generate({ signal, stop }: MapOptions): AsyncGenerator<unknown, void, undefined> {
     if (this.#onProgress) this.#meter = new ProgressMeter(this.#owner.lane.clock.now());
     const onAbort = (): void => {
       this.#abortion = { ok: false, error: signal?.reason };
@@ -114,9 +130,7 @@ export abstract class Mapping<Item, Value> {
     let failed = false;
     try {
       for (;;) {
-        this.submitSetAside();
-        if (this.#mayTake) void this.#take();
-        const result = this.#abortion ?? this.#results.next ?? this.#resultAfterGap();
+        const result = this.#nextResult();
         if (result === undefined) {
           if (this.#inputEnded && this.#results.turn === this.#taken) return;
           await this.#change();
@@ -209,21 +223,20 @@ export abstract class Mapping<Item, Value> {
     this.#wake();
   }
 
-  get #mayTake(): boolean {
+  #mayTake(): boolean {
     if (this.#stopped || this.#inputEnded || this.#isResting || this.isFullOfResults) return false;
     return this.hasRoom(this.#calls.size, this.#taken - this.#results.turn);
   }
 
   /** Runs beside the consumer, so that an input which is slow to answer holds up no finished result. */
   async #take(): Promise<void> {
-    if (this.#taking) return;
     this.#taking = true;
     try {
-      while (this.#mayTake) {
+      do {
         const step = this.#isAsync ? await this.#input.next() : (this.#input.next() as IteratorResult<Item>);
         if (step.done) this.#inputEnded = true;
         else if (!this.#stopped) this.#accept(step.value, this.#taken++);
-      }
+      } while (this.#mayTake());
     } catch (error) {
       // The input's error comes after every item that it gave.
       this.#inputEnded = true;
@@ -251,7 +264,7 @@ export abstract class Mapping<Item, Value> {
     const handler: Handler<Value> = (task) => {
       unfinished.hasStarted = true;
       // A start may mean that the lane has more slots, and the tasks that run may never end to say so.
-      if (this.#notify !== undefined && this.#mayTake) this.#wake();
+      if (this.#notify !== undefined && this.#mayTake()) this.#wake();
       return this.#mapper(item, task, index);
     };
     const hear = (result: unknown): void => {
@@ -283,7 +296,7 @@ export abstract class Mapping<Item, Value> {
   #keep(item: Item, index: number, result: Result): void {
     const heard: Result = this.#settles ? { ok: true, value: { ...result, item, index } } : result;
     this.#results.put(this.ordered ? index : this.#finished++, heard);
-    if (this.#results.size > 1) this.#owner.lane.gates.process?.account.results.add(this.#resultsForLedger);
+    if (this.#results.size === 2) this.#owner.lane.gates.process?.account.results.add(this.#resultsForLedger);
     const isWanted = index <= this.#lastKept;
     if (isWanted || result.ok) this.#reportProgress(result.ok);
     if (!heard.ok && isWanted) this.#stopAfter(this.ordered ? index : -1, stoppedError());

@@ -28,7 +28,7 @@ export class OutageGuard {
   }
 
   hasGivenUp(now: number): boolean {
-    return now >= this.#dueAt;
+    return now >= this.#dueAt();
   }
 
   /** A call arrives. Refusals from before a long spell with no calls say nothing of the downstream now. */
@@ -52,7 +52,7 @@ export class OutageGuard {
   /** Gives up if it is time, or sets the timer for when it will be. Call it when the outage or the waiting changes. */
   review(now: number): void {
     const dispatcher = this.#dispatcher;
-    const dueAt = dispatcher.waiting() + dispatcher.retrying() > 0 ? this.#dueAt : Infinity;
+    const dueAt = dispatcher.waiting() + dispatcher.retrying() > 0 ? this.#dueAt() : Infinity;
     if (dueAt === Infinity || now >= dueAt) {
       this.#timer?.clear();
       if (now >= dueAt) dispatcher.giveUp((calls) => this.shed(calls, now));
@@ -84,7 +84,7 @@ export class OutageGuard {
     return `${outage?.describe(name, now).replace(/\.$/, '')}. Calls fail at once until a trial call succeeds.`;
   }
 
-  get #dueAt(): number {
+  #dueAt(): number {
     return this.#dispatcher.lane.outage?.reachesAt(this.#afterMs) ?? Infinity;
   }
 }

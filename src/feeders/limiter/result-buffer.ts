@@ -6,24 +6,24 @@ export class ResultBuffer {
   size = 0;
   /** The turn of the next to be yielded. */
   turn = 0;
-  /** A ring. The map bounds how far ahead a turn can be. */
+  /** A ring, whose length is a power of two. The map bounds how far ahead a turn can be. */
   #ring: (Result | undefined)[] = Array.from({ length: 16 });
 
   /** The result whose turn it is, if it has come. */
   get next(): Result | undefined {
-    return this.#ring[this.turn % this.#ring.length];
+    return this.#ring[this.turn & (this.#ring.length - 1)];
   }
 
   put(turn: number, result: Result): void {
     while (turn - this.turn >= this.#ring.length) this.#ring = this.#doubled();
-    this.#ring[turn % this.#ring.length] = result;
+    this.#ring[turn & (this.#ring.length - 1)] = result;
     this.size++;
   }
 
   /** Ends a turn, whether or not it had a result. */
   pass(): void {
     if (this.next !== undefined) this.size--;
-    this.#ring[this.turn++ % this.#ring.length] = undefined;
+    this.#ring[this.turn++ & (this.#ring.length - 1)] = undefined;
   }
 
   #doubled(): (Result | undefined)[] {
