@@ -414,6 +414,18 @@ describe('under enforce', () => {
     expect(seen.running).toBeGreaterThan(50);
   });
 
+  test("the law hears each call's size, whichever member ran it", async () => {
+    const { time, join } = createFleet();
+    const sizes = new Set();
+    const law = () => ({ record: ({ size }) => void sizes.add(size) });
+    for (const size of [0, 7, undefined]) {
+      const member = join({}, { mode: 'enforce', concurrency: 6, law });
+      member.feed(10, () => member.limiter.run(() => member.call(), { size }));
+    }
+    await time.advance(3000);
+    expect(sizes).toEqual(new Set([0, 7, undefined]));
+  });
+
   test('a law that throws stops nothing', async () => {
     const { time, join } = createFleet();
     const law = () => ({ record: () => JSON.parse('') });

@@ -23,6 +23,7 @@ export interface AnsweredCall {
   /** Its place among the lane's starts, from 1. */
   readonly serial: number;
   readonly startedAt: number;
+  readonly size: number | undefined;
 }
 
 export const TICKETS: Readonly<Record<'work' | 'standby', Ticket>> = {

@@ -1,3 +1,4 @@
+import type { AnsweredCall } from '../../core/index.ts';
 import type { HeldBy, Outcome } from '../../laws/law.ts';
 
 /** `inFlight` is the member's, after the event. `weight` is how many calls this one stands for. */
@@ -9,6 +10,7 @@ export type Ended = [
   latencyMs: number,
   outcome: Outcome,
   retryAfterMs: number,
+  size?: number,
 ];
 
 /** What one member's calls did since its last sync, for the leader's law. */
@@ -53,16 +55,11 @@ export class CallLog {
     if (this.#running.size > inFlight) this.#running.delete(this.#running.values().next().value!);
   }
 
-  ended(
-    serial: number,
-    inFlight: number,
-    latencyMs: number,
-    outcome: Outcome,
-    retryAfterMs: number,
-    now: number,
-  ): void {
-    if (this.#running.delete(serial))
-      this.#events.push([now, serial, inFlight, rounded(latencyMs), outcome, retryAfterMs]);
+  ended(call: AnsweredCall, inFlight: number, outcome: Outcome, retryAfterMs: number, now: number): void {
+    if (!this.#running.delete(call.serial)) return;
+    const event: Ended = [now, call.serial, inFlight, rounded(now - call.startedAt), outcome, retryAfterMs];
+    if (call.size !== undefined) event.push(call.size);
+    this.#events.push(event);
   }
 
   /** As JSON, or '' if there is nothing to tell. */

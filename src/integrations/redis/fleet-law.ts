@@ -56,10 +56,10 @@ export class FleetLaw {
     this.#log.started(this.#lane.starts + 1, this.#lane.inFlight + 1, now);
   }
 
-  answered({ serial, startedAt }: AnsweredCall, verdict: FullVerdict, now: number): void {
+  answered(call: AnsweredCall, verdict: FullVerdict, now: number): void {
     const { retryAfterMs = 0, unrelatedToLoad } = verdict;
     const outcome = unrelatedToLoad ? 'ignore' : verdict.outcome;
-    this.#log.ended(serial, this.#lane.inFlight - 1, now - startedAt, outcome, retryAfterMs, now);
+    this.#log.ended(call, this.#lane.inFlight - 1, outcome, retryAfterMs, now);
     if (outcome === 'success') this.#overloads = 0;
     if (outcome === 'throttled' || (outcome === 'overload' && ++this.#overloads >= OVERLOADS_IN_A_ROW)) this.resting++;
   }

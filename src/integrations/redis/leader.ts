@@ -3,8 +3,9 @@
 // A law expects its advice to apply at once, but the fleet hears of it a few syncs later. So the law has a clock of its
 // own, which stands still until then, and of the calls that start meanwhile it is told only of those that fill new
 // slots. A lane starts those at once, and without them the law's first readings would be of the quickest calls alone.
-import type { Advice, HeldBy, Law, LawSettings, Learned, Outcome } from '../../laws/law.ts';
+import type { Advice, HeldBy, Law, LawSettings, Learned, Sample } from '../../laws/law.ts';
 import { Heap } from '../../support/heap.ts';
+import { clamp } from '../../support/numbers.ts';
 import type { Batch, Ended, Started } from './call-log.ts';
 import { SILENT_MS } from './protocol.ts';
 
@@ -19,15 +20,15 @@ export interface FleetAdvice extends Advice {
   readonly learned?: Learned | undefined;
 }
 
-interface Reporter {
-  wants: number;
-  heldBy: HeldBy;
-  inFlight: number;
-  heardAt: number;
+class Reporter {
+  wants = 0;
+  heldBy: HeldBy = 'demand';
+  inFlight = 0;
+  heardAt = 0;
   /** Its last event was a success. */
-  hasSucceeded: boolean;
+  hasSucceeded = false;
   /** By serial, oldest first. */
-  readonly calls: Map<number, Call>;
+  readonly calls = new Map<number, Call>();
 }
 
 interface Call {
@@ -38,7 +39,7 @@ interface Call {
   readonly weight: number;
   readonly inFlightAtStart: number;
   readonly replacedSuccess: boolean;
-  end?: { readonly latencyMs: number; readonly outcome: Outcome; readonly retryAfterMs: number };
+  end?: Pick<Sample, 'latencyMs' | 'outcome' | 'retryAfterMs' | 'size'>;
 }
 
 export interface LeaderSettings extends Pick<LawSettings, 'start' | 'min' | 'max' | 'random' | 'learned'> {
@@ -137,14 +138,7 @@ export class Leader {
   }
 
   #enrol(id: string): Reporter {
-    const reporter: Reporter = {
-      wants: 0,
-      heldBy: 'demand',
-      inFlight: 0,
-      heardAt: 0,
-      hasSucceeded: false,
-      calls: new Map(),
-    };
+    const reporter = new Reporter();
     this.#heldBy.demand++;
     this.#reporters.set(id, reporter);
     return reporter;
@@ -207,44 +201,26 @@ export class Leader {
     return false;
   }
 
-  #end(reporter: Reporter, [, serial, inFlight, latencyMs, outcome, retryAfterMs]: Ended): void {
+  #end(reporter: Reporter, [, serial, inFlight, latencyMs, outcome, retryAfterMs, size]: Ended): void {
     const call = reporter.calls.get(serial);
     reporter.calls.delete(serial);
     reporter.hasSucceeded = outcome === 'success';
     this.#setInFlight(reporter, inFlight);
     if (call === undefined) return;
-    call.end = { latencyMs, outcome, retryAfterMs };
+    if (outcome !== 'ignore') call.end = { latencyMs, outcome, retryAfterMs, size };
     this.#ended.push(call, call.startedAt + latencyMs);
   }
 
   #record(call: Call, reachesAt: number): void {
-    const { reporter, ordinal: first, weight, inFlightAtStart, replacedSuccess } = call;
-    const { latencyMs, outcome, retryAfterMs } = call.end!;
+    const { reporter, ordinal: first, weight, inFlightAtStart, replacedSuccess, end } = call;
     this.#running.delete(call);
     // Only a success ends an outage, and its trial calls are too far apart to pass any over.
-    const mayPassOver = outcome === 'success' && this.advice.boundBy !== 'outage';
-    if (outcome === 'ignore' || (mayPassOver && (this.#toPassOver -= weight) >= 0)) return;
-    const [now, inFlight, limit, heldBy] = [
-      this.#now,
-      this.#inFlight + 1,
-      this.advice.limit,
-      this.#fleetHeldBy(reporter),
-    ];
-    let ordinal = first;
-    const record = (law: Law): Advice | undefined =>
-      law.record({
-        now,
-        inFlight,
-        limit,
-        heldBy,
-        latencyMs,
-        outcome,
-        retryAfterMs,
-        ordinal,
-        inFlightAtStart,
-        replacedSuccess,
-      });
-    for (; ordinal < first + weight; ordinal++) this.#ask(record, reachesAt);
+    const mayPassOver = end?.outcome === 'success' && this.advice.boundBy !== 'outage';
+    if (end === undefined || (mayPassOver && (this.#toPassOver -= weight) >= 0)) return;
+    const load = { now: this.#now, inFlight: this.#inFlight + 1, limit: this.advice.limit };
+    const sample = { ...load, heldBy: this.#fleetHeldBy(reporter), ...end, inFlightAtStart, replacedSuccess };
+    for (let ordinal = first; ordinal < first + weight; ordinal++)
+      this.#ask((law) => law.record({ ...sample, ordinal }), reachesAt);
   }
 
   #pulse(reachesAt: number): void {
@@ -278,7 +254,7 @@ export class Leader {
     if (!advice) return;
     const { min, max, onFault } = this.#settings;
     const { perSecond = Infinity } = advice;
-    const inRange = (limit: number): number => Math.min(max, Math.max(min, Math.floor(limit)));
+    const inRange = (limit: number): number => clamp(Math.floor(limit), min, max);
     const limit = inRange(advice.limit);
     if (Number.isNaN(limit) || !(perSecond > 0))
       return onFault(`it advised ${advice.limit} at once, ${perSecond} a second`);
