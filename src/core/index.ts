@@ -18,7 +18,6 @@ export { checkCloseOptions, type CloseOptions, type CloseReport, type Feeder, ty
 export type { AnsweredCall, Gate, Ticket } from './gates/gate.ts';
 export { poolSlots } from './gates/pool-gate.ts';
 export type { SharedGate, SharedLimit, SharingLane } from './gates/shared-gate.ts';
-export { WakeTimer } from './gates/wake-timer.ts';
 export { healthOf, illnessOf, overdueAfterMs } from './lane/health.ts';
 export { explainLane, quotasOf } from './lane/report.ts';
 export type { LaneHost, Membership } from './lane/host.ts';

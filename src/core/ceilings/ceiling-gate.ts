@@ -1,9 +1,7 @@
 import type { Explanation } from '../../laws/law.ts';
 import { inNoContext } from '../../support/no-context.ts';
 import { Timer } from '../../support/timer.ts';
-import type { Events } from '../events.ts';
 import type { Gate, GateOwner, Ticket } from '../gates/gate.ts';
-import { WakeTimer } from '../gates/wake-timer.ts';
 import type { TaskTiming } from '../lane/task-timing.ts';
 import type { CeilingSnapshot } from '../snapshot.ts';
 import { Allowance } from './allowance.ts';
@@ -11,7 +9,6 @@ import { type Ceiling, isOnLatency, nameOf } from './options.ts';
 import { LatencyReader, type ReadingListener, UsersReader } from './readers.ts';
 
 export interface CeilingOwner extends GateOwner {
-  readonly events: Events;
   readonly timing: TaskTiming;
   readonly limit: number;
   readonly serviceMs: number;
@@ -40,8 +37,6 @@ export class CeilingGate implements Gate, ReadingListener {
   readonly #allowance: Allowance;
   readonly #reader: UsersReader | LatencyReader;
   readonly #tick: Timer;
-  /** Keeps the process alive while work waits. */
-  readonly #wake: WakeTimer;
   #value: number | undefined = undefined;
   /** A lane's own latency can only be read from its calls, so that never holds them all. */
   #isHolding: boolean;
@@ -59,7 +54,6 @@ export class CeilingGate implements Gate, ReadingListener {
     this.#name = nameOf(ceiling);
     this.#max = ceiling.max;
     this.#tick = new Timer(lane.clock, () => inNoContext(() => this.#read()), true);
-    this.#wake = new WakeTimer(lane);
     this.#isHolding = !isOnLatency(ceiling);
     if (isOnLatency(ceiling)) {
       [this.#everyMs, this.#allowance] = [EVERY_MS, new Allowance(lane.settings.min, Infinity)];
@@ -79,8 +73,7 @@ export class CeilingGate implements Gate, ReadingListener {
     this.#isAsked = true;
     if (!this.#tick.isSet) inNoContext(() => this.#read());
     const waitMs = this.#isHolding && !this.#hasPass ? this.#everyMs : this.#restsUntil - now;
-    if (waitMs <= 0) this.#wake.clear();
-    else if (purpose !== 'standby') this.#wake.set(waitMs, now);
+    if (waitMs > 0 && purpose !== 'standby') this.#lane.wakeIn(waitMs, now);
     return waitMs <= 0;
   }
 
@@ -93,10 +86,6 @@ export class CeilingGate implements Gate, ReadingListener {
     const { tasks } = this.#allowance;
     if (tasks < 1 && (used || !this.#lane.feeder.fetches))
       this.#restsUntil = now + this.#lane.serviceMs * (1 / tasks - 1);
-  }
-
-  withdraw(): void {
-    this.#wake.clear();
   }
 
   close(): void {

@@ -1,5 +1,6 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
+import type { Events } from '../events.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
 import type { Cost } from '../quotas/quotas.ts';
 import type { Sleeper } from '../../support/wakes.ts';
@@ -69,7 +70,7 @@ export interface Gate {
   readonly isInLine?: boolean;
   /** The lane has started all that it can. `inLaterLine` says that it waits for a turn at a later gate. */
   afterWake?(inLaterLine: boolean): void;
-  /** Nothing waits any longer: drop any timer or place in line. */
+  /** Nothing waits any longer: drop any place in line. */
   withdraw?(): void;
 }
 
@@ -77,9 +78,13 @@ export interface Gate {
 export interface GateOwner extends Sleeper {
   readonly name: string;
   readonly clock: Clock;
+  readonly events: Events;
   readonly feeder: { readonly fetches: boolean; waiting(): number };
+  readonly gates: { readonly shut: Gate | undefined };
   /** Slots out. */
   readonly held: number;
   wake(): void;
+  /** For a gate that has refused, and opens with time. It keeps the process alive, and holds until the next wake. */
+  wakeIn(ms: number, now: number): void;
   reportAnomaly(): void;
 }

@@ -1,9 +1,11 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
-import { Pacer } from './pacer.ts';
 import { LONGEST_WAIT_MS } from '../quotas/reported-quota.ts';
 import type { Verdict } from '../outcomes/classify.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
-import { WakeTimer } from './wake-timer.ts';
+import { LastSecond, TOLERANCE_MS } from './last-second.ts';
+
+/** While work waits, starts missed through a late timer or a poll's round trip are made up, this far back. */
+const CATCH_UP_MS = 100;
 
 /** A pause that the downstream asked for. */
 export interface Hold {
@@ -11,78 +13,86 @@ export interface Hold {
   readonly why: Explanation;
 }
 
-/** Spaces starts in time: for a declared `rate`, for the law's pace and for a Retry-After. */
+/** Spaces starts in time: for a declared `rate`, for the law's pace and for a Retry-After. An idle spell saves up no burst. */
 export class PaceGate implements Gate {
   readonly kind = 'time';
-  readonly #pacer = new Pacer();
   readonly #lane: GateOwner;
-  readonly #timer: WakeTimer;
   #declared = Infinity;
   #advised = Infinity;
-  #hold: Explanation | undefined = undefined;
+  #gapMs = 0;
+  #lastStart = -Infinity;
+  /** Work has waited, so there may be starts to make up. */
+  #isBehind = false;
+  /** Making up for missed starts never puts more than the declared rate, rounded up, into any one second. */
+  #lastSecond: LastSecond | undefined = undefined;
+  #hold: Hold | undefined = undefined;
 
   constructor(lane: GateOwner) {
     this.#lane = lane;
-    this.#timer = new WakeTimer(lane);
+  }
+
+  /** The earliest time for the next start. */
+  get dueAt(): number {
+    return Math.max(
+      this.#lastStart + this.#gapMs,
+      this.#hold?.until ?? -Infinity,
+      this.#lastSecond?.dueAt ?? -Infinity,
+    );
   }
 
   setRates(declared: number, advised: number): void {
     if (declared === this.#declared && advised === this.#advised) return;
     this.#declared = declared;
     this.#advised = advised;
-    this.#pacer.setRate(Math.min(declared, advised), declared);
+    this.#gapMs = 1000 / Math.min(declared, advised);
+    const most = Math.ceil(declared);
+    if (most !== this.#lastSecond?.most) this.#lastSecond = most < Infinity ? new LastSecond(most) : undefined;
     // The wait under way was computed from the old rate.
-    if (!this.#timer.isSet) return;
-    this.#timer.clear();
-    this.#wait(this.#lane.clock.now());
+    if (this.#lane.gates.shut === this) this.#wait(this.#lane.clock.now());
   }
 
   honour({ outcome, retryAfterMs = 0 }: Verdict, now: number): void {
-    this.#pacer.holdUntil(now + retryAfterMs);
     const bound = retryAfterMs < LONGEST_WAIT_MS ? '' : ' or more, the longest that a lane waits,';
-    this.#hold = {
-      boundBy: outcome === 'throttled' ? 'quota' : 'outage',
-      reason: `The downstream asked for a pause of ${Math.round(retryAfterMs) / 1000} s${bound} with Retry-After or a reset time.`,
-      evidence: { retryAfterMs },
-    };
-  }
-
-  get inForceUntil(): number {
-    return this.#pacer.dueAt;
+    const reason = `The downstream asked for a pause of ${Math.round(retryAfterMs) / 1000} s${bound} with Retry-After or a reset time.`;
+    const boundBy = outcome === 'throttled' ? 'quota' : 'outage';
+    this.hold({ until: now + retryAfterMs, why: { boundBy, reason, evidence: { retryAfterMs } } });
   }
 
   holdAt(now: number): Hold | undefined {
-    const why = this.explainHold(now);
-    return why && { until: this.#pacer.heldUntil, why };
+    return this.#hold !== undefined && now < this.#hold.until ? this.#hold : undefined;
   }
 
   hold({ until, why }: Hold): void {
-    this.#pacer.holdUntil(until);
-    this.#hold = why;
+    this.#hold = { until: Math.max(until, this.#hold?.until ?? until), why };
   }
 
   endHold(): void {
-    this.#pacer.endHold();
-    this.#timer.clear();
+    this.#hold = undefined;
   }
 
   admits(ticket: Ticket, now: number): boolean {
-    if (ticket.purpose === 'standby') return now >= this.#pacer.dueAt;
-    if (this.#pacer.allows(now)) return true;
+    if (ticket.purpose === 'standby') return now >= this.dueAt;
+    if (now + TOLERANCE_MS >= this.dueAt) return true;
+    this.#isBehind = true;
     this.#wait(now);
     return false;
   }
 
   take(_ticket: Ticket, now: number): void {
-    this.#pacer.take(now);
+    if (this.#gapMs === 0) return;
+    this.#lastStart = this.#isBehind ? Math.max(this.dueAt, now - CATCH_UP_MS) : now;
+    this.#lastSecond?.add(now);
   }
 
+  /** A long poll's start was reserved earlier, and happens only when it answers. */
   started(ticket: Ticket, now: number): void {
-    if (ticket.purpose === 'standby') this.#pacer.startedLate(now);
+    if (ticket.purpose === 'standby') this.#lastStart = Math.max(this.#lastStart, now);
   }
 
   giveBack(_ticket: Ticket, used: boolean): void {
-    if (!used) this.#pacer.refund();
+    if (used) return;
+    this.#lastStart -= this.#gapMs;
+    this.#lastSecond?.removeLast();
   }
 
   heldBy(now: number): HeldBy {
@@ -91,36 +101,31 @@ export class PaceGate implements Gate {
 
   /** The law explains its own pace. */
   explain(now: number): Explanation | undefined {
-    if (!this.#isDeclared(now)) return this.explainHold(now);
+    if (!this.#isDeclared(now)) return this.holdAt(now)?.why;
     const rate = this.#declared;
     return { boundBy: 'quota', reason: `Starts are spaced to the declared ${rate} a second.`, evidence: { rate } };
   }
 
-  explainHold(now: number): Explanation | undefined {
-    return this.#pacer.isHeld(now) ? this.#hold : undefined;
-  }
-
   /** The law's own pace is left out, since it may change at any moment. */
   leastWaitMs(ahead: number, now: number): number {
-    const firstAt = this.#isDeclared(now) ? this.#pacer.dueAt : this.#pacer.heldUntil;
+    const firstAt = this.#isDeclared(now) ? this.dueAt : (this.#hold?.until ?? now);
     return Math.max(0, firstAt - now) + (1000 * ahead) / this.#declared;
   }
 
   afterWake(): void {
-    if (this.#lane.feeder.waiting() === 0) this.#pacer.rest();
+    if (this.#lane.feeder.waiting() === 0) this.#isBehind = false;
   }
 
   withdraw(): void {
-    this.#timer.clear();
-    this.#pacer.rest();
+    this.#isBehind = false;
   }
 
   /** True if the user's rate, and nothing learned, is what spaces starts. */
   #isDeclared(now: number): boolean {
-    return this.#declared <= this.#advised && this.#declared < Infinity && !this.#pacer.isHeld(now);
+    return this.#declared <= this.#advised && this.#declared < Infinity && this.holdAt(now) === undefined;
   }
 
   #wait(now: number): void {
-    this.#timer.set(Math.max(0, this.#pacer.dueAt - now), now);
+    this.#lane.wakeIn(Math.max(0, this.dueAt - now), now);
   }
 }

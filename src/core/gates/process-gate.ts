@@ -6,7 +6,6 @@ import type { ProcessShares } from '../../capacity/process-shares.ts';
 import { LOOK_MS } from '../../capacity/readings/reading.ts';
 import { BudgetGate } from './budget-gate.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
-import { WakeTimer } from './wake-timer.ts';
 
 type Owner = GateOwner & Holder & { readonly share: number };
 
@@ -20,7 +19,6 @@ export class ProcessGate extends BudgetGate {
   readonly #governor: Governor;
   readonly #shares: ProcessShares;
   #isShortOfMemory = false;
-  #timer: WakeTimer | undefined = undefined;
 
   constructor(lane: Owner, governor: Governor, shares: ProcessShares) {
     super(lane, shares.budget, 1);
@@ -51,8 +49,7 @@ export class ProcessGate extends BudgetGate {
     const fits = this.#ledger.admits(account, now) || !this.#refuses || mayDrain;
     this.#isShortOfMemory = !fits;
     // With no task running, nothing else would keep the process alive until the next look.
-    if (!fits && lane.held === 0 && ticket.purpose !== 'standby')
-      (this.#timer ??= new WakeTimer(lane)).set(LOOK_MS, now);
+    if (!fits && lane.held === 0 && ticket.purpose !== 'standby') lane.wakeIn(LOOK_MS, now);
     if (fits && super.admits(ticket, now)) return true;
     if (ticket.purpose !== 'standby') this.#governor.stir(now);
     return false;
@@ -66,11 +63,6 @@ export class ProcessGate extends BudgetGate {
   override giveBack(ticket: Ticket): void {
     this.#ledger.give(this.account);
     super.giveBack(ticket);
-  }
-
-  override withdraw(): void {
-    this.#timer?.clear();
-    super.withdraw();
   }
 
   explain(): Explanation {

@@ -1,17 +1,10 @@
 import type { QuotaAccount } from '../quotas/account.ts';
 import { createLedger, type QuotaLedger } from '../quotas/ledger.ts';
 import { FlyballError } from '../../support/errors.ts';
-import type { Events } from '../events.ts';
 import type { Explanation } from '../../laws/law.ts';
 import { checkCost, type Cost, describeQuota, type Quota } from '../quotas/quotas.ts';
 import type { QuotaSnapshot } from '../snapshot.ts';
 import type { Gate, GateOwner, Ticket } from './gate.ts';
-import { WakeTimer } from './wake-timer.ts';
-
-export interface QuotaOwner extends GateOwner {
-  readonly name: string;
-  readonly events: Events;
-}
 
 const NO_ACCOUNTS: readonly never[] = [];
 
@@ -22,14 +15,12 @@ export class QuotaGate implements Gate {
   leased: readonly QuotaAccount[] = NO_ACCOUNTS;
   /** Slots taken whose handlers have not started. Only polls stay so for long, and their cost is not yet known. */
   reserved = 0;
-  readonly #lane: QuotaOwner;
-  /** Made when a task first waits, since there may be a gate for each of very many keys. */
-  #timer: WakeTimer | undefined = undefined;
+  readonly #lane: GateOwner;
   #ledgers: readonly QuotaLedger[] = NO_ACCOUNTS;
   #shut: QuotaLedger | undefined = undefined;
   #chargedAt = -Infinity;
 
-  constructor(lane: QuotaOwner) {
+  constructor(lane: GateOwner) {
     this.#lane = lane;
   }
 
@@ -79,10 +70,10 @@ export class QuotaGate implements Gate {
       const waitMs = ledger.msUntilFits(this.need(ledger, ticket, ledger.quota.limit), now);
       if (waitMs > longestMs) [longestMs, this.#shut] = [waitMs, ledger];
     }
-    if (longestMs === 0) this.#timer?.clear();
+    if (longestMs === 0) return true;
     // Where polls under way leave no room, look again once the jobs that they bring have left the span.
-    else if (ticket.purpose !== 'standby') this.#wakeIn(Math.min(longestMs, this.#shut!.quota.perMs), now);
-    return longestMs === 0;
+    if (ticket.purpose !== 'standby') this.#lane.wakeIn(Math.min(longestMs, this.#shut!.quota.perMs), now);
+    return false;
   }
 
   take(): void {
@@ -119,7 +110,7 @@ export class QuotaGate implements Gate {
 
   /** Has the lane look again soon, since what waits first, or the room for it, has changed. */
   recheck(): void {
-    if (this.#lane.feeder.waiting() > 0) this.#wakeIn(0, this.#lane.clock.now());
+    if (this.#lane.feeder.waiting() > 0) this.#lane.wakeIn(0, this.#lane.clock.now());
   }
 
   /** Only calls are counted here: the cost of those ahead is unknown, and may yet be corrected. */
@@ -142,14 +133,6 @@ export class QuotaGate implements Gate {
       reason: `The declared quota of ${describeQuota(quota)} has no room for the next task.`,
       evidence: { used: this.#shut.usedAt(now), limit: quota.limit, perMs: quota.perMs },
     };
-  }
-
-  withdraw(): void {
-    this.#timer?.clear();
-  }
-
-  #wakeIn(ms: number, now: number): void {
-    (this.#timer ??= new WakeTimer(this.#lane)).set(ms, now);
   }
 
   /** A misspelt unit would leave its quota unkept without a word. */

@@ -8,17 +8,11 @@ import {
 } from '../quotas/reported-quota.ts';
 import type { Explanation } from '../../laws/law.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
-import type { Gate, GateOwner, Ticket } from './gate.ts';
-import { WakeTimer } from './wake-timer.ts';
+import type { AnsweredCall, Gate, GateOwner, Ticket } from './gate.ts';
 
-export interface CountingOwner extends Pick<GateOwner, 'clock' | 'wake' | 'held'> {
+export interface CountingOwner extends Pick<GateOwner, 'wakeIn' | 'held'> {
   readonly starts: number;
   readonly inFlight: number;
-}
-
-export interface CountedCall {
-  readonly serial: number;
-  readonly startedAt: number;
 }
 
 /** The server chooses the names, so their number needs a bound. */
@@ -30,17 +24,15 @@ export class ReportedQuotaGate implements Gate {
   /** By the name that the headers give. */
   readonly quotas = new Map<string, ReportedQuota>();
   readonly #lane: CountingOwner;
-  readonly #timer: WakeTimer;
   /** Slots taken whose handlers have not started. */
   #reserved = 0;
 
   constructor(lane: CountingOwner) {
     this.#lane = lane;
-    this.#timer = new WakeTimer(lane);
   }
 
   /** Unlike `answered`, this is also for slots that were taken before the gate was made. */
-  hear({ serial, startedAt }: CountedCall, verdict: FullVerdict, now: number): void {
+  hear({ serial, startedAt }: Pick<AnsweredCall, 'serial' | 'startedAt'>, verdict: FullVerdict, now: number): void {
     const { outcome, quotas: reports = [] } = verdict;
     const later = this.#lane.starts - serial + this.#reserved;
     const unanswered = this.#lane.inFlight - 1 + this.#reserved;
@@ -61,8 +53,7 @@ export class ReportedQuotaGate implements Gate {
 
   admits({ purpose }: Ticket, now: number): boolean {
     const ms = this.#waitMs(now);
-    if (ms === 0) this.#timer.clear();
-    else if (purpose !== 'standby') this.#timer.set(ms, now);
+    if (ms > 0 && purpose !== 'standby') this.#lane.wakeIn(ms, now);
     return ms === 0;
   }
 
@@ -98,10 +89,6 @@ export class ReportedQuotaGate implements Gate {
       reason: `The downstream's headers say that its quota of ${what} is used up. ${until}.`,
       evidence: { remaining: latest.remaining, waitMs: Math.round(longestMs) },
     };
-  }
-
-  withdraw(): void {
-    this.#timer.clear();
   }
 
   #waitMs(now: number): number {

@@ -19,12 +19,8 @@ class Scope {
     this.#lane = lane;
   }
 
-  get clock(): GateOwner['clock'] {
-    return this.#lane.clock;
-  }
-
-  wake(): void {
-    this.#lane.wake();
+  wakeIn(ms: number, now: number): void {
+    this.#lane.wakeIn(ms, now);
   }
 }
 
@@ -105,10 +101,6 @@ export class RouteQuotaGate implements Gate {
 
   explain(now: number): Explanation | undefined {
     return this.#shut?.gate.explain(now);
-  }
-
-  withdraw(): void {
-    for (const { gate } of this.scopes.values()) gate.withdraw();
   }
 
   #scopeOf({ route }: Ticket): Scope | undefined {

@@ -1,6 +1,5 @@
 // How a lane takes part in a limit that other processes share. `flyball/redis` implements it.
 import type { Explanation, HeldBy, LawFactory } from '../../laws/law.ts';
-import type { Events } from '../events.ts';
 import type { Mode } from '../../support/mode.ts';
 import type { QuotaAccount } from '../quotas/account.ts';
 import type { Quota } from '../quotas/quotas.ts';
@@ -30,7 +29,6 @@ export interface SharedGate extends Gate {
 export interface SharingLane extends GateOwner {
   readonly mode: Mode;
   readonly settings: { readonly min: number; readonly concurrency: number; readonly law: LawFactory };
-  readonly events: Events;
   readonly random: () => number;
   readonly inFlight: number;
   readonly starts: number;

@@ -1,13 +1,13 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { ReportedQuota } from '../quotas/reported-quota.ts';
 import type { QuotaAccount } from '../quotas/account.ts';
-import { type AnsweredCall, type Gate, GATE_KINDS, type Ticket } from '../gates/gate.ts';
+import { type AnsweredCall, type Gate, GATE_KINDS, type GateOwner, type Ticket } from '../gates/gate.ts';
 import type { CeilingGate } from '../ceilings/ceiling-gate.ts';
 import type { CapGate } from '../gates/cap-gate.ts';
 import type { MemoryGate } from '../gates/memory-gate.ts';
 import type { ProcessGate } from '../gates/process-gate.ts';
 import { type Hold, PaceGate } from '../gates/pace-gate.ts';
-import { QuotaGate, type QuotaOwner } from '../gates/quota-gate.ts';
+import { QuotaGate } from '../gates/quota-gate.ts';
 import { type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
 import { RouteQuotaGate } from '../gates/route-quota-gate.ts';
 import type { SharedGate } from '../gates/shared-gate.ts';
@@ -45,11 +45,11 @@ export class LaneGates {
   ceilings = NO_CEILING_GATES;
   #ownQuotas = NO_QUOTAS;
   #sharedQuotas = NO_QUOTAS;
-  readonly #lane: QuotaOwner & CountingOwner;
+  readonly #lane: GateOwner & CountingOwner;
   /** Made when something first spaces starts. */
   #pace: PaceGate | undefined = undefined;
 
-  constructor(lane: QuotaOwner & CountingOwner) {
+  constructor(lane: GateOwner & CountingOwner) {
     this.#lane = lane;
   }
 
@@ -85,7 +85,7 @@ export class LaneGates {
   inForceUntil(now: number): number {
     const ownQuotas = this.#ownQuotas.length > 0 ? this.quotas?.inForceUntil(now) : undefined;
     const reportedMs = this.reported.reduce((most, gate) => Math.max(most, gate.leastWaitMs(0, now)), 0);
-    return Math.max(ownQuotas ?? now, this.#pace?.inForceUntil ?? now, now + reportedMs);
+    return Math.max(ownQuotas ?? now, this.#pace?.dueAt ?? now, now + reportedMs);
   }
 
   /** Takes from every gate, or from none. */
@@ -191,7 +191,7 @@ export class LaneGates {
   }
 
   explain(now: number): Explanation | undefined {
-    return this.shut?.explain(now) ?? this.#pace?.explainHold(now);
+    return this.shut?.explain(now) ?? this.#pace?.holdAt(now)?.why;
   }
 
   #set(all: readonly Gate[]): void {

@@ -1,14 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Explanation, HeldBy, LawFactory } from '../../laws/law.ts';
-import {
-  type AnsweredCall,
-  type FullVerdict,
-  type SharedGate,
-  type SharedSnapshot,
-  type SharingLane,
-  type Ticket,
-  WakeTimer,
-} from '../../core/index.ts';
+import type { AnsweredCall, FullVerdict, SharedGate, SharedSnapshot, SharingLane, Ticket } from '../../core/index.ts';
 import { Credit } from './credit.ts';
 import { SlotDemand } from './slot-demand.ts';
 import { FleetLaw } from './fleet-law.ts';
@@ -46,8 +38,6 @@ export class Member implements SharedGate, SyncOwner {
   readonly #loop: SyncLoop;
   readonly #demand: SlotDemand;
   #fleetLaw: FleetLaw | undefined = undefined;
-  /** Keeps the process alive while work waits, which the syncs do not. */
-  readonly #timer: WakeTimer;
   #id: string | undefined = undefined;
   #serial = 0;
   #born = 0;
@@ -78,7 +68,6 @@ export class Member implements SharedGate, SyncOwner {
     this.#cap = terms.cap ?? UNLIMITED;
     this.#loop = new SyncLoop(lane.clock, this);
     this.#demand = new SlotDemand(lane, this);
-    this.#timer = new WakeTimer(lane);
     this.modeChanged();
     this.#credit = new Credit(lane);
     this.#credit.setQuotas(terms.quotas, lane.clock.now());
@@ -143,7 +132,8 @@ export class Member implements SharedGate, SyncOwner {
     if (lane.gates.isPaused) return false;
     const isNews = hasSlot ? !this.#credit.isRefused : isOpen ? this.#demand.told <= lane.held : now > loop.freshUntil;
     if (isNews) loop.hurry(now);
-    this.#timer.set(now < this.#pausedUntil ? this.#pausedUntil - now : loop.intervalMs, now);
+    // This keeps the process alive while work waits, which the syncs do not.
+    lane.wakeIn(now < this.#pausedUntil ? this.#pausedUntil - now : loop.intervalMs, now);
     return false;
   }
 
@@ -166,12 +156,7 @@ export class Member implements SharedGate, SyncOwner {
     else if (this.#isKeptFromOthers()) this.#loop.hurry(now);
   }
 
-  afterWake(): void {
-    if (this.#lane.gates.shut !== this) this.#timer.clear();
-  }
-
   withdraw(): void {
-    this.#timer.clear();
     this.#credit.forgetNeed();
   }
 
