@@ -70,10 +70,10 @@ export class Events {
     shed: [],
   };
   readonly #seenAt = new Map<string, number>();
-  readonly #now: () => number;
+  protected readonly now: () => number;
 
   constructor(now: () => number) {
-    this.#now = now;
+    this.now = now;
   }
 
   on<Name extends keyof ControllerEvents>(name: Name, listener: Listener<Name>): () => void {
@@ -127,7 +127,7 @@ export class Events {
 
   #isNews(step: 'raised' | 'printed', { code, lane = '' }: Notice): boolean {
     const key = `${step} ${code} ${lane}`;
-    const now = this.#now();
+    const now = this.now();
     if (now - (this.#seenAt.get(key) ?? -Infinity) < REPEAT_MS) return false;
     if (this.#seenAt.size >= MOST_REMEMBERED) this.#seenAt.clear();
     this.#seenAt.set(key, now);

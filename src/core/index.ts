@@ -24,7 +24,7 @@ export type { LaneHost, Membership } from './lane/host.ts';
 export { Lane } from './lane/lane.ts';
 export { holdStill, type LawName, LAWS } from './lane/laws.ts';
 export { SLICE_MS } from './lane/loop-yield.ts';
-export { type Learner, Learning } from './lane/learning.ts';
+export { Learning } from './lane/learning.ts';
 export {
   applyChanges,
   DEFAULT_CONCURRENCY,

@@ -17,14 +17,6 @@ export class Timetable<Item> {
     this.#timer = new Timer(clock, () => this.#fire());
   }
 
-  get size(): number {
-    return this.#heap.size;
-  }
-
-  get first(): Item | undefined {
-    return this.#heap.top?.item;
-  }
-
   add(item: Item, dueAt: number, now: number): HeapNode<Item> {
     this.#fireBy(dueAt, now);
     return this.#heap.push(item, dueAt);

@@ -1,11 +1,12 @@
 import type { Clock } from '../../support/clock.ts';
+import { sum } from '../../support/numbers.ts';
 import { within } from '../../support/within.ts';
 import type { CloseOptions, CloseReport, Feeder } from '../feeder.ts';
 
-export function sumReports(reports: readonly CloseReport[]): CloseReport {
-  const sum = (key: keyof CloseReport): number => reports.reduce((total, report) => total + report[key], 0);
-  return { running: sum('running'), waiting: sum('waiting') };
-}
+export const sumReports = (reports: readonly CloseReport[]): CloseReport => ({
+  running: sum(reports, ({ running }) => running),
+  waiting: sum(reports, ({ waiting }) => waiting),
+});
 
 /** Closes feeders in an order that fails no accepted work: a task of one lane may still call into another. */
 export async function drainAll(clock: Clock, open: () => Feeder[], { timeoutMs }: CloseOptions): Promise<CloseReport> {

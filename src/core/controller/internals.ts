@@ -118,7 +118,7 @@ export class ControllerInternals implements Controller, LaneHost {
     try {
       this.governor.admit(membership.settings.mode, membership.settings.concurrency);
       const lane = create(name, membership);
-      this.#lanes.add(name, lane, membership.seatHolder);
+      this.#lanes.add(name, lane, membership.place);
       if (this.#configureLane) this.#configured.set(lane, { lane, given, configure });
       const learned = given.learned ?? undefined;
       if (learned !== undefined) lane.learning.recall(learned);

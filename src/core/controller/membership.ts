@@ -1,7 +1,5 @@
-import type { Clock } from '../../support/clock.ts';
 import { badOption } from '../../support/option-checks.ts';
-import type { Events } from '../events.ts';
-import type { Membership } from '../lane/host.ts';
+import type { LaneHost, Membership } from '../lane/host.ts';
 import {
   applyChanges,
   FIRST_LIMIT,
@@ -12,28 +10,14 @@ import {
   type RevisedOptions,
 } from '../lane/options.ts';
 import type { PoolSeat } from '../pool-link.ts';
-import type { Governor } from '../../capacity/governor.ts';
 
-export interface MembershipHost {
-  readonly clock: Clock;
-  readonly events: Events;
-  readonly governor: Governor;
-  forget(lane: string): void;
-}
-
-/** A lane's seat at its pool. It refers to no lane, so that it can be given up after a dropped one is collected. */
-class SeatHolder {
-  seat: PoolSeat | undefined = undefined;
-
-  leave(): void {
-    this.seat?.leave();
-  }
-}
+type MembershipHost = LaneHost & { forget(lane: string): void };
 
 /** Fits a lane's options to its controller and its pool: when it opens, and in the same way at each update. */
 export class LaneMembership implements Membership {
   settings: LaneSettings;
-  readonly seatHolder = new SeatHolder();
+  /** It refers to no lane, so that the seat at the pool can be given up after a dropped lane is collected. */
+  readonly place: { seat?: PoolSeat } = {};
   readonly #name: string;
   readonly #host: MembershipHost;
   #given: LaneOptions;
@@ -49,7 +33,7 @@ export class LaneMembership implements Membership {
     const given = applyChanges({ ...this.#given, mode: this.settings.mode }, changes);
     const resolved = this.#resolve(given);
     // The old seat would count against the new one.
-    this.seatHolder.leave();
+    this.place.seat?.leave();
     try {
       this.settings = this.#join(given, resolved);
     } catch (error) {
@@ -64,7 +48,7 @@ export class LaneMembership implements Membership {
     const [given, settings] = [this.#given, this.settings];
     this.update(changes);
     return () => {
-      this.seatHolder.leave();
+      this.place.seat?.leave();
       this.#given = given;
       this.settings = this.#join(given, settings);
     };
@@ -72,7 +56,7 @@ export class LaneMembership implements Membership {
 
   leave(): void {
     this.#host.forget(this.#name);
-    this.seatHolder.leave();
+    this.place.seat?.leave();
   }
 
   #resolve(given: LaneOptions): LaneSettings {
@@ -92,7 +76,7 @@ export class LaneMembership implements Membership {
     const mode = given[FIRST_LIMIT] === undefined ? settings.mode : 'enforce';
     const { clock, events } = this.#host;
     const seat = pool.join({ lane: this.#name, mode, concurrency, given, clock, events });
-    this.seatHolder.seat = seat;
+    this.place.seat = seat;
     return { ...settings, concurrency: seat.concurrency };
   }
 }

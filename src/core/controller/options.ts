@@ -39,7 +39,8 @@ const RULES: check.Rules<ControllerOptions> = {
   maxLoopDelayMs: check.duration,
 };
 
-export function checkControllerOptions(options: ControllerOptions, owner = 'createController'): void {
+export function checkControllerOptions(options: ControllerOptions): void {
+  const owner = 'createController';
   check.checkOptions(owner, options, RULES);
   check.checkOrder(owner, options, 'minCapacity', 'maxCapacity');
   check.checkOrder(owner, options, 'heapTarget', 'heapPause');

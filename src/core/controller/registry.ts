@@ -1,5 +1,5 @@
-interface Seat {
-  leave(): void;
+interface Place {
+  readonly seat?: { leave(): void };
 }
 
 /**
@@ -8,9 +8,9 @@ interface Seat {
  */
 export class Registry<Item extends object> {
   readonly #items = new Map<string, WeakRef<Item>>();
-  readonly #reaper = new FinalizationRegistry<{ name: string; seat: Seat | undefined }>(({ name, seat }) => {
+  readonly #reaper = new FinalizationRegistry<{ name: string; place: Place }>(({ name, place }) => {
     if (!this.has(name)) this.#items.delete(name);
-    seat?.leave();
+    place.seat?.leave();
   });
 
   has(name: string): boolean {
@@ -22,9 +22,9 @@ export class Registry<Item extends object> {
   }
 
   /** The seat is given up if the item is collected without being deleted first. */
-  add(name: string, item: Item, seat?: Seat): void {
+  add(name: string, item: Item, place: Place): void {
     this.#items.set(name, new WeakRef(item));
-    this.#reaper.register(item, { name, seat }, item);
+    this.#reaper.register(item, { name, place }, item);
   }
 
   delete(name: string): void {

@@ -1,35 +1,10 @@
 import type { Outcome } from '../../laws/law.ts';
-import type { Events } from '../events.ts';
-import type { Feeder } from '../feeder.ts';
 import type { FullVerdict, Result } from '../outcomes/classify.ts';
-import type { LaneGates } from './lane-gates.ts';
-import type { LawRunner } from './law-runner.ts';
 import { Outage } from './outage.ts';
+import type { LaneParts } from './parts.ts';
 import type { Slot } from './slot.ts';
-import type { LaneStats } from './stats.ts';
-import type { TaskTiming } from './task-timing.ts';
-import type { Watchdog } from './watchdog.ts';
 
-/** The lane, as its tasks' answers reach it. */
-interface Answered {
-  readonly name: string;
-  readonly parent: Answered | undefined;
-  readonly feeder: Feeder;
-  readonly events: Events;
-  readonly gates: LaneGates;
-  readonly stats: LaneStats;
-  readonly timing: TaskTiming;
-  readonly watchdog: Watchdog;
-  readonly law: LawRunner | undefined;
-  readonly isEnforcing: boolean;
-  readonly inFlight: number;
-  readonly comparing: { isLawsOwn(startedAt: number): boolean } | undefined;
-  outage: Outage | undefined;
-  oldestMs(now: number): number;
-  follow(): void;
-}
-
-function countTask(lane: Answered, slot: Slot, result: Result, outcome: Outcome, now: number): void {
+function countTask(lane: LaneParts, slot: Slot, result: Result, outcome: Outcome, now: number): void {
   const serviceMs = now - slot.startedAt;
   const residenceMs = now - slot.submittedAt;
   if (now >= lane.stats.recent.stepEndsAt) lane.stats.step(now, outcome === 'ignore' && !result.ok, lane.inFlight);
@@ -42,7 +17,7 @@ function countTask(lane: Answered, slot: Slot, result: Result, outcome: Outcome,
 }
 
 /** Tells a task's outcome to the lane's counts, its gates, its outage and its law. */
-export function hearAnswer(lane: Answered, slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
+export function hearAnswer(lane: LaneParts, slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
   const { outcome, retryAfterMs = 0 } = verdict;
   countTask(lane, slot, result, outcome, now);
   for (let i = 0; i < slot.gates.length; i++) slot.gates[i]!.answered?.(slot, verdict, now);

@@ -1,35 +1,16 @@
-import type { Clock } from '../../support/clock.ts';
-import type { Events } from '../events.ts';
 import { faultIn, LEARNED_VERSION, type LearnedState } from '../learned.ts';
-import type { LaneGates } from './lane-gates.ts';
-import type { LawRunner } from './law-runner.ts';
 import { fromLesson, toLesson } from './lessons.ts';
-import type { Limit } from './limit.ts';
-import type { LaneSettings } from './options.ts';
-
-/** The lane, as its learning sees it. */
-export interface Learner {
-  readonly name: string;
-  readonly settings: LaneSettings;
-  readonly clock: Clock;
-  readonly events: Events;
-  readonly gates: LaneGates;
-  readonly bounds: Limit;
-  readonly law: LawRunner | undefined;
-  readonly stats: { readonly finished: number };
-  readonly watchdog: { readonly progressAt: number };
-  follow(): void;
-}
+import type { LaneParts } from './parts.ts';
 
 /** What a lane takes from an earlier run, and hands on to a later one. */
 export class Learning {
-  protected readonly lane: Learner;
+  protected readonly lane: LaneParts;
   /** What the lane was started from. It stands until the lane has learned something itself. */
   #recalled: LearnedState | undefined = undefined;
   /** Tasks that had finished when the lane last changed its mode. */
   #finishedBefore = 0;
 
-  constructor(lane: Learner) {
+  constructor(lane: LaneParts) {
     this.lane = lane;
   }
 

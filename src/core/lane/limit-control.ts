@@ -5,30 +5,21 @@ import { CapGate } from '../gates/cap-gate.ts';
 import { MemoryGate } from '../gates/memory-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
 import type { Decision } from '../events.ts';
-import type { Feeder } from '../feeder.ts';
 import type { LaneHost } from './host.ts';
-import type { LaneGates } from './lane-gates.ts';
 import { type LawOwner, LawRunner } from './law-runner.ts';
 import type { Learning } from './learning.ts';
 import type { LaneChanges, LaneSettings } from './options.ts';
-import { explainLane, type Reported } from './report.ts';
+import type { LaneParts } from './parts.ts';
+import { explainLane } from './report.ts';
 
-type GateLane = ConstructorParameters<typeof ProcessGate>[0] & ConstructorParameters<typeof MemoryGate>[0];
+type ItsParts = LawOwner & CeilingOwner & ConstructorParameters<typeof ProcessGate>[0];
 
 /** The lane, as what sets its limit sees it. */
-export interface Controlled
-  extends Omit<Reported & LawOwner & GateLane & CeilingOwner, 'settings' | 'limit' | 'gates' | 'feeder'> {
+interface Controlled extends LaneParts, Omit<ItsParts, keyof LaneParts> {
   readonly host: LaneHost;
   readonly parent: Controlled | undefined;
-  readonly feeder: Feeder;
-  readonly gates: LaneGates;
   readonly learning: Learning;
-  settings: LaneSettings;
-  limit: number;
-  isEnforcing: boolean;
-  law: LawRunner | undefined;
   capGate: CapGate | undefined;
-  watch(now: number): void;
 }
 
 /** Sets a lane's limit and pace from its mode, its law and its share, and announces each change as a decision. */
@@ -104,7 +95,7 @@ export class LimitControl {
     const lane = this.#lane;
     const { limit } = lane;
     if (lane.inFlight > 0 || lane.feeder.waiting() > 0) {
-      lane.watch(now);
+      lane.watchdog.check(now);
       if (lane.bounds.tried === undefined && lane.law?.pulse(now)) this.follow();
       if (lane.limit > limit) lane.wake();
     }

@@ -1,29 +1,9 @@
 import type { Explanation } from '../../laws/law.ts';
-import type { Feeder } from '../feeder.ts';
 import { PAUSED } from '../gates/pause-gate.ts';
 import type { LaneSnapshot, QuotaSnapshot } from '../snapshot.ts';
 import { healthOf, overdueAfterMs } from './health.ts';
 import type { LaneGates } from './lane-gates.ts';
-import type { Limit } from './limit.ts';
-import type { LaneSettings } from './options.ts';
-import type { LaneStats } from './stats.ts';
-
-/** The lane, as its reports see it. */
-export interface Reported {
-  readonly name: string;
-  readonly settings: LaneSettings;
-  readonly feeder: Feeder;
-  readonly gates: LaneGates;
-  readonly bounds: Limit;
-  readonly stats: LaneStats;
-  readonly limit: number;
-  readonly held: number;
-  readonly inFlight: number;
-  readonly lastComparison: LaneSnapshot['comparison'];
-  readonly comparing: object | undefined;
-  oldestMs(now: number): number;
-  runningSince(time: number): number;
-}
+import type { LaneParts } from './parts.ts';
 
 const NO_DEMAND: Explanation = { boundBy: 'demand', reason: 'No work is waiting.', evidence: {} };
 
@@ -34,7 +14,7 @@ const BEHIND_KEYS: Explanation = {
 };
 
 /** What keeps the next task from starting, which need not be what sets the limit: by the adaptive bounds or the fixed. */
-export function explainLane({ feeder, gates, bounds }: Reported, now: number, adaptive: boolean): Explanation {
+export function explainLane({ feeder, gates, bounds }: LaneParts, now: number, adaptive: boolean): Explanation {
   if (gates.isPaused) return PAUSED;
   const fullMemory = adaptive ? bounds.explainFullMemory() : undefined;
   if (fullMemory) return fullMemory;
@@ -53,7 +33,7 @@ export function quotasOf({ quotas, reported: gates }: LaneGates, now: number): Q
   return [...(quotas?.snapshot(now) ?? []), ...reported];
 }
 
-export function snapshotLane(lane: Reported, now: number): LaneSnapshot {
+export function snapshotLane(lane: LaneParts, now: number): LaneSnapshot {
   const { name, settings, feeder, bounds, stats, limit, held, inFlight } = lane;
   const { mode, pool } = settings;
   const figures = {

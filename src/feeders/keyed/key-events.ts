@@ -8,11 +8,9 @@ export class KeyEvents extends Events {
   readonly #events: Events;
   readonly #parentName: () => string;
   #cuts = { until: -Infinity, count: 0 };
-  readonly #now: () => number;
 
   constructor({ clock, events }: LaneHost, parentName: () => string) {
     super(() => clock.now());
-    this.#now = () => clock.now();
     this.#events = events;
     this.#parentName = parentName;
   }
@@ -21,7 +19,7 @@ export class KeyEvents extends Events {
     if (name !== 'decision' || this.#events.listeners.decision.length === 0) return;
     const decision = event as Decision;
     if (decision.routine || decision.to >= decision.from || decision.mode) return;
-    if (this.#now() >= this.#cuts.until) this.#cuts = { until: this.#now() + 1000, count: 0 };
+    if (this.now() >= this.#cuts.until) this.#cuts = { until: this.now() + 1000, count: 0 };
     if (++this.#cuts.count > MOST_CUTS_A_SECOND) return;
     const lane = this.#parentName();
     this.#events.emit('decision', { ...decision, lane, key: decision.lane.slice(lane.length + 1) });

@@ -37,11 +37,11 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
   next: KeyLane | undefined = undefined;
   list: LinkedList<KeyLane> | undefined = undefined;
   kept: HeapNode<KeyLane> | undefined = undefined;
+  /** Calls that are being submitted. They keep the key busy, whatever else ends. */
+  submitting = 0;
   readonly key: string;
   readonly dispatcher: Dispatcher;
   readonly #owner: KeyOwner;
-  /** Calls that are being submitted. */
-  #submitting = 0;
 
   constructor(key: string, owner: KeyOwner) {
     this.key = key;
@@ -62,24 +62,6 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
     const load = { limit, inFlight, overdue, waiting, retrying, oldestSlotAgeMs: lane.oldestMs(now) };
     const rank = lane.outage ? OUTAGE_RANK : (RANKS[illnessOf(stats, load, now) ?? 'fine'] ?? 0);
     return rank * 2 ** 40 + waiting + retrying + (rank > 0 ? stats.finished - stats.outcomes.success : 0);
-  }
-
-  /** The key stays busy from here until `submitted`, whatever else ends. */
-  submitting(): Dispatcher {
-    this.#submitting++;
-    return this.dispatcher;
-  }
-
-  /** Takes up a comparison's number. That wakes the lane, which must not make the key rest. */
-  follow(tried: number | undefined): void {
-    this.#submitting++;
-    this.lane.tryLimit(tried);
-    this.#submitting--;
-  }
-
-  submitted(): void {
-    this.#submitting--;
-    this.emptied();
   }
 
   snapshot(): KeySnapshot {
@@ -113,7 +95,7 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
   /** An idle key keeps no timer. */
   emptied(): void {
     const { lane, outageGuard, calls } = this.dispatcher;
-    if (this.#submitting + calls + lane.held > 0) return;
+    if (this.submitting + calls + lane.held > 0) return;
     this.#owner.rested(this);
     outageGuard?.review(0);
     lane.withdraw();

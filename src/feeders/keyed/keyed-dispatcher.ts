@@ -23,7 +23,6 @@ import { KeyLane, type KeyOwner } from './key-lane.ts';
 import { KeyTable } from './key-table.ts';
 import { DEFAULT_GIVE_UP_MS, DEFAULT_MAX_KEYS, type KeyedChanges, type KeyedLimiterOptions } from './options.ts';
 import { ParentLane, parentLimit, parentOptions } from './parent-lane.ts';
-import type { KeyLine } from './total-gate.ts';
 
 const BY_KEYS: Explanation = {
   boundBy: 'downstream',
@@ -87,24 +86,17 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     return this.accepted.drain.hasBegun;
   }
 
-  get line(): KeyLine {
-    return this.lane.line;
-  }
-
-  /** The key, for submitting a call. It throws if the limiter is closed, or has no room for a new key. */
-  open(key: string): KeyLane {
+  /** For submitting a call. It throws if the limiter is closed, or has no room for a new key. */
+  withKey<Value>(key: string, use: (dispatcher: Dispatcher) => Value): Value {
     if (this.isClosed) throw this.accepted.closedError();
     const opened = this.#keys.open(key);
-    if (this.lane.comparing !== undefined) opened.follow(this.lane.keysTry);
-    return opened;
-  }
-
-  withKey(key: string, use: (dispatcher: Dispatcher) => void): void {
-    const opened = this.open(key);
+    opened.submitting++;
     try {
-      use(opened.submitting());
+      if (this.lane.comparing !== undefined) opened.lane.tryLimit(this.lane.keysTry);
+      return use(opened.dispatcher);
     } finally {
-      opened.submitted();
+      opened.submitting--;
+      opened.emptied();
     }
   }
 
@@ -143,19 +135,19 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
   /** Calls that wait only on their own keys count as one: they need the pulse, but no greater share of the process. */
   waiting(): number {
     const calls = this.accepted.count - this.lane.held;
-    const { size, aside } = this.line;
+    const { size, aside } = this.lane.line;
     return size > 0 ? Math.max(size, calls) : Math.min(1, Math.max(aside.size, calls));
   }
 
   explain(byLane: Explanation): Explanation {
-    if (this.line.size === 0) return this.line.aside.size > 0 ? KEPT_BACK : BY_KEYS;
+    if (this.lane.line.size === 0) return this.lane.line.aside.size > 0 ? KEPT_BACK : BY_KEYS;
     if (byLane.boundBy !== 'ceiling') return byLane;
     const maxTotal = this.lane.limit;
     return { boundBy: 'ceiling', reason: `Keys take turns at the maxTotal of ${maxTotal}.`, evidence: { maxTotal } };
   }
 
   wake(now: number): void {
-    this.line.serve(this.lane, now);
+    this.lane.line.serve(this.lane, now);
   }
 
   flush(): Promise<void> | undefined {

@@ -4,7 +4,6 @@ import type { Handler } from '../limiter/call.ts';
 import { checkRun, controlsOf, type Limiter, runOn } from '../limiter/limiter.ts';
 import type { Mapper, Settled } from '../limiter/map-options.ts';
 import { NO_OPTIONS, type RunOptions } from '../limiter/options.ts';
-import type { KeyLane } from './key-lane.ts';
 import { KeyedDispatcher } from './keyed-dispatcher.ts';
 import { keyedMap, type KeyedMapOptions } from './keyed-map.ts';
 import { type Key, KEYED_RULES, type KeyedChanges, type KeyedLimiterOptions, toKey } from './options.ts';
@@ -39,15 +38,12 @@ export function createKeyedLimiter(options: KeyedLimiterOptions = {}): KeyedLimi
 
 export function keyedLimiterOf(keyed: KeyedDispatcher): KeyedLimiter {
   function run(key: Key, handler: Handler<unknown>, options = NO_OPTIONS): Promise<unknown> {
-    let opened: KeyLane | undefined;
     try {
       const name = toKey('run: the key', key);
       checkRun(handler, options);
-      return runOn((opened = keyed.open(name)).submitting(), handler, options);
+      return keyed.withKey(name, (dispatcher) => runOn(dispatcher, handler, options));
     } catch (error) {
       return Promise.reject(error);
-    } finally {
-      opened?.submitted();
     }
   }
 

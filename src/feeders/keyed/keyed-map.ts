@@ -5,6 +5,7 @@ import { AHEAD, Mapping } from '../limiter/map.ts';
 import {
   type AllMapOptions,
   checkMapArguments,
+  type Input,
   MAP_RULES,
   type MapOptions,
   type Mapper,
@@ -40,8 +41,7 @@ interface Group<Item> extends Linked<Group<Item>> {
 }
 
 /** Reads past the items of a key that has enough to do, so that input sorted by key keeps every key at work. */
-class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
-  readonly #keyed: KeyedDispatcher;
+class KeyedMapping<Item, Value> extends Mapping<Item, Value, KeyedDispatcher> {
   readonly #keyOf: AllOptions<Item>['key'];
   readonly #mostBuffered: number;
   /** Bounded by `hasRoom`. */
@@ -53,14 +53,8 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   /** The most tasks that have run while the consumer waited for a result. */
   #width = DEFAULT_CONCURRENCY;
 
-  constructor(
-    keyed: KeyedDispatcher,
-    items: Iterable<Item> | AsyncIterable<Item>,
-    mapper: Mapper<Item, Value>,
-    options: AllOptions<Item>,
-  ) {
+  constructor(keyed: KeyedDispatcher, items: Input<Item>, mapper: Mapper<Item, Value>, options: AllOptions<Item>) {
     super(keyed, items, mapper, { ...options, ordered: options.ordered ?? !options.settle });
-    this.#keyed = keyed;
     this.#keyOf = options.key;
     // An array's items are in memory already, and out of order no result waits for another.
     const isFree = !this.ordered && lengthOf(items) !== undefined;
@@ -70,7 +64,9 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
   /** More keys are of no use while as many wait for a turn as there are slots. */
   protected hasRoom(calls: number, buffered: number): boolean {
     const { slots } = this;
-    return buffered < this.#mostBuffered && !this.#isReaderBehind() && (this.#keyed.line.size < slots || calls < slots);
+    return (
+      buffered < this.#mostBuffered && !this.#isReaderBehind() && (this.owner.lane.line.size < slots || calls < slots)
+    );
   }
 
   protected leastMsFor(_left: number, now: number): number {
@@ -105,13 +101,13 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
 
   #isReaderBehind(): boolean {
     const { unread, calls } = this;
-    if (unread === 0) this.#width = Math.max(this.#width, this.#keyed.lane.held);
+    if (unread === 0) this.#width = Math.max(this.#width, this.owner.lane.held);
     return (unread > 0 && unread + calls >= AHEAD * this.#width) || this.isFullOfResults;
   }
 
   #submitEntry(group: Group<Item>, { item, index }: Entry<Item>): void {
     try {
-      this.#keyed.withKey(group.key, (dispatcher) => {
+      this.owner.withKey(group.key, (dispatcher) => {
         group.submitted++;
         group.limit = dispatcher.lane.limit;
         this.submit(dispatcher, item, index, () => {
@@ -140,11 +136,11 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value> {
 
 export function keyedMap<Item, Value>(
   keyed: KeyedDispatcher,
-  items: Iterable<Item> | AsyncIterable<Item>,
+  items: Input<Item>,
   mapper: Mapper<Item, Value>,
   options: AllOptions<Item>,
 ): AsyncGenerator<unknown, void, undefined> {
   checkMapArguments(items, mapper);
   check.checkOptions('map', options, { ...MAP_RULES, key: check.callback }, ['key']);
-  return new KeyedMapping(keyed, items, mapper, options).results(options);
+  return new KeyedMapping(keyed, items, mapper, options).results();
 }

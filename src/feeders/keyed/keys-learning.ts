@@ -1,4 +1,4 @@
-import { LEARNED_VERSION, type LearnedState, type Learner, Learning, LIFE_MS } from '../../core/index.ts';
+import { LEARNED_VERSION, type Lane, type LearnedState, Learning, LIFE_MS } from '../../core/index.ts';
 import type { KeyTable } from './key-table.ts';
 
 /** This many of the keys that were last used are handed on to a later run. */
@@ -8,7 +8,7 @@ const MOST_LESSONS = 1000;
 export class KeysLearning extends Learning {
   readonly #keys: KeyTable;
 
-  constructor(parent: Learner, keys: KeyTable) {
+  constructor(parent: Lane, keys: KeyTable) {
     super(parent);
     this.#keys = keys;
   }

@@ -1,6 +1,6 @@
 import type { LaneChanges } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
-import { LIMITER_RULES, type LimiterOptions } from '../limiter/options.ts';
+import { LIMITER_RULES, type LimiterOptions, RANK_RULES } from '../limiter/options.ts';
 
 /** `name`, `pool`, `keepUnder` and `controller` are for the whole limiter. The other options of a limiter apply to each key. */
 export interface KeyedLimiterOptions extends LimiterOptions {
@@ -25,11 +25,9 @@ export const KEYED_RULES: check.Rules<KeyedLimiterOptions> = {
 
 export type Key = string | number;
 
-const keyRule = check.rule('a string or a number', (value) => typeof value === 'string' || Number.isFinite(value));
-
 /** 7 and '7' are one key. */
 export function toKey(owner: string, key: Key): string {
   if (typeof key === 'string') return key;
-  check.checkValue(owner, key, keyRule);
+  check.checkValue(owner, key, RANK_RULES.tenant);
   return String(key);
 }

@@ -49,7 +49,8 @@ export class Dispatcher implements Feeder, CallOwner {
     this.policy = host.policy;
     this.accepted = host.accepted;
     this.lane = host.openLane(this);
-    this.outageGuard = host.policy.giveUpAfterMs < Infinity ? new OutageGuard(this, host.policy) : undefined;
+    this.outageGuard =
+      host.policy.giveUpAfterMs < Infinity ? new OutageGuard(this, host.policy.giveUpAfterMs) : undefined;
   }
 
   get retries(): boolean {

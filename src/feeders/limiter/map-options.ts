@@ -30,6 +30,8 @@ export type Settled<Item, Value> = { readonly item: Item; readonly index: number
   | { readonly ok: false; readonly value?: undefined; readonly error: unknown }
 );
 
+export type Input<Item> = Iterable<Item> | AsyncIterable<Item>;
+
 export type Mapper<Item, Value> = (item: Item, task: Task, index: number) => Value | PromiseLike<Value>;
 
 export const MAP_RULES: check.Rules<AllMapOptions> = {

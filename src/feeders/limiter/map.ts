@@ -4,7 +4,7 @@ import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import type { AllMapOptions, MapOptions, Mapper } from './map-options.ts';
+import type { AllMapOptions, Input, Mapper } from './map-options.ts';
 import type { RunOptions } from './options.ts';
 import { lengthOf, ProgressMeter } from './progress.ts';
 import { ResultBuffer } from './result-buffer.ts';
@@ -44,18 +44,15 @@ export interface MapOwner {
 }
 
 /** One pass over an input: takes items while there is room, and holds results until they are asked for. */
-export abstract class Mapping<Item, Value> {
+export abstract class Mapping<Item, Value, Owner extends MapOwner> {
   /** No item after this index is to be submitted. */
   protected lastWanted = Infinity;
+  protected readonly owner: Owner;
   protected readonly ordered: boolean;
   protected readonly maxBuffered: number | undefined;
-  readonly #owner: MapOwner;
   readonly #mapper: Mapper<Item, Value>;
-  readonly #settles: boolean;
+  readonly #options: AllMapOptions;
   readonly #runOptions: RunOptions;
-  readonly #cost: MapOptions['cost'];
-  readonly #size: MapOptions['size'];
-  readonly #onProgress: MapOptions['onProgress'];
   readonly #items: unknown;
   readonly #input: Iterator<Item> | AsyncIterator<Item>;
   readonly #isAsync: boolean;
@@ -78,21 +75,13 @@ export abstract class Mapping<Item, Value> {
   #abortion: Result | undefined = undefined;
   #notify: (() => void) | undefined = undefined;
 
-  constructor(
-    owner: MapOwner,
-    items: Iterable<Item> | AsyncIterable<Item>,
-    mapper: Mapper<Item, Value>,
-    options: AllMapOptions,
-  ) {
-    this.#owner = owner;
+  constructor(owner: Owner, items: Input<Item>, mapper: Mapper<Item, Value>, options: AllMapOptions) {
+    this.owner = owner;
     this.#mapper = mapper;
     this.ordered = options.ordered ?? true;
     this.maxBuffered = options.maxBuffered;
-    this.#settles = options.settle ?? false;
+    this.#options = { ...options };
     this.#runOptions = { priority: options.priority, tenant: options.tenant, maxWaitMs: Infinity };
-    this.#cost = options.cost;
-    this.#size = options.size;
-    this.#onProgress = options.onProgress;
     this.#items = items;
     this.#isAsync = Symbol.asyncIterator in Object(items);
     this.#input = this.#isAsync
@@ -100,8 +89,8 @@ export abstract class Mapping<Item, Value> {
       : (items as Iterable<Item>)[Symbol.iterator]();
   }
 
-  results(options: MapOptions): AsyncGenerator<unknown, void, undefined> {
-    return withShortcut(this.#generate(options), () => {
+  results(): AsyncGenerator<unknown, void, undefined> {
+    return withShortcut(this.#generate(), () => {
       const result = this.#nextResult();
       if (!result?.ok || result === this.#ending) return undefined;
       this.#results.pass();
@@ -115,8 +104,9 @@ export abstract class Mapping<Item, Value> {
     return this.#abortion ?? this.#results.next ?? this.#resultAfterGap();
   }
 
-  async *#generate({ signal, stop }: MapOptions): AsyncGenerator<unknown, void, undefined> {
-    if (this.#onProgress) this.#meter = new ProgressMeter(this.#owner.lane.clock.now());
+  async *#generate(): AsyncGenerator<unknown, void, undefined> {
+    const { signal, stop, onProgress } = this.#options;
+    if (onProgress) this.#meter = new ProgressMeter(this.owner.lane.clock.now());
     const onAbort = (): void => {
       this.#abortion = { ok: false, error: signal?.reason };
       this.#stopAfter(-1, signal?.reason);
@@ -174,13 +164,13 @@ export abstract class Mapping<Item, Value> {
 
   /** The most tasks that the lane may run now. Never 0, since only a call that waits would hear of a rise. */
   protected get slots(): number {
-    const { limit, gates } = this.#owner.lane;
+    const { limit, gates } = this.owner.lane;
     return Math.max(1, Math.min(limit, gates.process?.slots ?? Infinity));
   }
 
   /** True while results fill the lane's memory, and a call or the consumer will free some. */
   protected get isFullOfResults(): boolean {
-    const { mode, gates } = this.#owner.lane;
+    const { mode, gates } = this.owner.lane;
     const account = gates.process?.account;
     if (mode !== 'enforce' || account === undefined || account.waitingResults < account.fit) return false;
     return this.#results.size > 0 && this.#calls.size + this.unread > 0;
@@ -198,7 +188,7 @@ export abstract class Mapping<Item, Value> {
   protected countUnstarted(): void {
     if (++this.#unstarted < MOST_UNSTARTED_AT_ONCE || this.#isResting) return;
     this.#isResting = true;
-    this.#owner.lane.clock.after(0, () => {
+    this.owner.lane.clock.after(0, () => {
       [this.#unstarted, this.#isResting] = [0, false];
       this.#wake();
     });
@@ -208,7 +198,7 @@ export abstract class Mapping<Item, Value> {
   #resultAfterGap(): Result | undefined {
     if (this.#ending === undefined || this.#calls.size > 0) return undefined;
     // Bare values in order are matched to items by position, so only `stop`, which asks for them all, skips one.
-    if (this.#results.size === 0 || (!this.#ending.ok && this.ordered && !this.#settles)) return this.#ending;
+    if (this.#results.size === 0 || (!this.#ending.ok && this.ordered && !this.#options.settle)) return this.#ending;
     while (this.#results.next === undefined) this.#results.pass();
     return this.#results.next;
   }
@@ -277,10 +267,11 @@ export abstract class Mapping<Item, Value> {
     const unfinished: Unfinished = { index, call, hasStarted: false, previous: undefined, next: undefined };
     this.#calls.push(unfinished);
     try {
-      const cost = check.atOnce('cost', this.#cost?.(item, index));
-      const size = check.atOnce('size', this.#size?.(item, index));
-      if (this.#size) check.checkValue("map: the size function's result", size, check.amount);
-      dispatcher.submit(call, this.#cost || this.#size ? { ...this.#runOptions, cost, size } : this.#runOptions);
+      const { cost: costOf, size: sizeOf } = this.#options;
+      const cost = check.atOnce('cost', costOf?.(item, index));
+      const size = check.atOnce('size', sizeOf?.(item, index));
+      if (sizeOf) check.checkValue("map: the size function's result", size, check.amount);
+      dispatcher.submit(call, costOf || sizeOf ? { ...this.#runOptions, cost, size } : this.#runOptions);
     } catch (error) {
       call.settle({ ok: false, error });
     }
@@ -294,9 +285,9 @@ export abstract class Mapping<Item, Value> {
   }
 
   #keep(item: Item, index: number, result: Result): void {
-    const heard: Result = this.#settles ? { ok: true, value: { ...result, item, index } } : result;
+    const heard: Result = this.#options.settle ? { ok: true, value: { ...result, item, index } } : result;
     this.#results.put(this.ordered ? index : this.#finished++, heard);
-    if (this.#results.size === 2) this.#owner.lane.gates.process?.account.results.add(this.#resultsForLedger);
+    if (this.#results.size === 2) this.owner.lane.gates.process?.account.results.add(this.#resultsForLedger);
     const isWanted = index <= this.#lastKept;
     if (isWanted || result.ok) this.#reportProgress(result.ok);
     if (!heard.ok && isWanted) this.#stopAfter(this.ordered ? index : -1, stoppedError());
@@ -304,15 +295,15 @@ export abstract class Mapping<Item, Value> {
 
   /** A closed limiter would refuse all the rest of the input, so even a settling map stops. */
   #isClosing(error: unknown): boolean {
-    return this.#owner.isClosed && error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
+    return this.owner.isClosed && error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
   }
 
   #reportProgress(ok: boolean): void {
     if (this.#meter === undefined) return;
-    const { clock, events, name: lane } = this.#owner.lane;
+    const { clock, events, name: lane } = this.owner.lane;
     const now = clock.now();
     const progress = this.#meter.add(ok, lengthOf(this.#items), now, (left) => this.leastMsFor(left, now));
-    new Promise((resolve) => resolve(this.#onProgress?.(progress))).catch((error: unknown) => {
+    new Promise((resolve) => resolve(this.#options.onProgress?.(progress))).catch((error: unknown) => {
       const message = `The onProgress of a map on "${lane}" threw: ${messageOf(error)}`;
       events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane, message });
     });

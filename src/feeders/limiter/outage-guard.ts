@@ -22,7 +22,7 @@ export class OutageGuard {
   #trialAt = 0;
   #timer: Timer | undefined = undefined;
 
-  constructor(dispatcher: Guarded, { giveUpAfterMs }: { readonly giveUpAfterMs: number }) {
+  constructor(dispatcher: Guarded, giveUpAfterMs: number) {
     this.#dispatcher = dispatcher;
     this.#afterMs = giveUpAfterMs;
   }

@@ -50,45 +50,32 @@ function initAtCall(request: Request | undefined, given: RequestInit | undefined
   return isBare ? { ...init, referrer: request.referrer, referrerPolicy: request.referrerPolicy } : init;
 }
 
-class FetchExchange implements Exchange {
-  mayRepeat: boolean;
-  readonly #send: (signal: AbortSignal) => Promise<Response>;
-  readonly #caller: Signalled;
-  readonly #answer: (response: Response) => void;
-
-  constructor(
-    send: (signal: AbortSignal) => Promise<Response>,
-    caller: Signalled,
-    mayRepeat: boolean,
-    answer: (response: Response) => void,
-  ) {
-    this.#send = send;
-    this.#caller = caller;
-    this.mayRepeat = mayRepeat;
-    this.#answer = answer;
+/** Holds one attempt's slot. `answer` is given a response that no other attempt will follow, before its body has arrived. */
+async function receive(
+  original: Response,
+  attempt: Attempt,
+  exchange: Exchange,
+  caller: Signalled,
+  answer: (response: Response) => void,
+): Promise<Response> {
+  const { body, status } = original;
+  // That of node-fetch, which is read after the task has ended.
+  if (body instanceof Readable && caller.signal) addAbortSignal(caller.signal, body);
+  if (attempt.signal.aborted || !body?.getReader) return original;
+  const relay = new BodyRelay(original, caller, attempt);
+  const response = withBody(original, relay.open());
+  if (status >= 400) {
+    // A body that fails is the reader's error, and must not hide the status.
+    relay.done.catch(() => {});
+    errorBodies.set(response, await relay.peek(attempt.clock));
   }
-
-  async attempt(attempt: Attempt): Promise<Response> {
-    const original = await this.#send(attempt.signal);
-    const { body, status } = original;
-    // That of node-fetch, which is read after the task has ended.
-    if (body instanceof Readable && this.#caller.signal) addAbortSignal(this.#caller.signal, body);
-    if (attempt.signal.aborted || !body?.getReader) return original;
-    const relay = new BodyRelay(original, this.#caller, attempt);
-    const response = withBody(original, relay.open());
-    if (status >= 400) {
-      // A body that fails is the reader's error, and must not hide the status.
-      relay.done.catch(() => {});
-      errorBodies.set(response, await relay.peek(attempt.clock));
-    }
-    if ((status >= 400 || this.mayRepeat) && attempt.isRefusal(response)) relay.watch.release();
-    else {
-      this.mayRepeat = false;
-      this.#answer(response);
-      await relay.done;
-    }
-    return response;
+  if ((status >= 400 || exchange.mayRepeat) && attempt.isRefusal(response)) relay.watch.release();
+  else {
+    exchange.mayRepeat = false;
+    answer(response);
+    await relay.done;
   }
+  return response;
 }
 
 /** A `fetch` with a lane for each origin. */
@@ -111,8 +98,13 @@ export function createFetch(options: FetchOptions = {}): LimitedFetch {
     const isRepeatable = isSafe && canResend(init.body ?? request?.body);
 
     return new Promise<Response>((resolve, reject) => {
-      const sendWith = (signal: AbortSignal): Promise<Response> => send(request ?? href, { ...init, signal });
-      const exchange = new FetchExchange(sendWith, caller, isRepeatable, resolve);
+      const exchange: Exchange = {
+        mayRepeat: isRepeatable,
+        async attempt(attempt) {
+          const original = await send(request ?? href, { ...init, signal: attempt.signal });
+          return receive(original, attempt, exchange, caller, resolve);
+        },
+      };
       const route = `${method.toUpperCase()} ${url.pathname}`;
       const last = client.send(url.origin, route, [url, { ...init, method }], caller.signal ?? undefined, exchange);
       (last as Promise<Response>).then(resolve, reject);

@@ -4,6 +4,7 @@ import { messageOf } from '../../support/errors.ts';
 import type { Events, PoolSnapshot } from '../../core/index.ts';
 import type { Notice } from '../../support/notice.ts';
 import type { Clock } from '../../support/clock.ts';
+import { Timer } from '../../support/timer.ts';
 import type { PoolUsage } from './gauges.ts';
 import { describeDeadlock, describeHighUse, describeUse } from './reports.ts';
 
@@ -33,8 +34,7 @@ export class Monitor {
   readonly #clock: Clock;
   readonly #events: Events;
   readonly #watchers = new Set<Watcher>();
-  #cancelTimer: (() => void) | undefined;
-  #dueAt = Infinity;
+  readonly #timer: Timer;
   #heartbeatAt: number;
   #highAt = -Infinity;
   #inEpisode = false;
@@ -47,6 +47,7 @@ export class Monitor {
     this.#pool = pool;
     this.#clock = clock;
     this.#events = events;
+    this.#timer = new Timer(clock, () => this.#sample(), true);
     this.#heartbeatAt = clock.now();
   }
 
@@ -62,7 +63,7 @@ export class Monitor {
   remove(watcher: Watcher): void {
     this.#watchers.delete(watcher);
     if (!this.isIdle) return;
-    this.#cancelTimer?.();
+    this.#timer.clear();
     this.#endJam();
   }
 
@@ -74,15 +75,11 @@ export class Monitor {
   /** Never puts a sample off, or lanes that come and go would keep it from happening. */
   #schedule(): void {
     const ms = Math.min(SAMPLE_MS, this.#shortest('heartbeatMs'), this.#shortest('deadlockMs') / 2);
-    const dueAt = this.#clock.now() + ms;
-    if (dueAt >= this.#dueAt) return;
-    this.#dueAt = dueAt;
-    this.#cancelTimer?.();
-    this.#cancelTimer = this.#clock.after(ms, () => this.#sample(), true);
+    const now = this.#clock.now();
+    this.#timer.setBy(now + ms, now);
   }
 
   #sample(): void {
-    this.#dueAt = Infinity;
     // First, because a listener may close the last lane.
     this.#schedule();
     try {

@@ -14,12 +14,7 @@ import {
 } from './sizing.ts';
 
 /** What a lane's link says about its use of the pool. */
-interface Terms {
-  readonly connectionsPerTask: number;
-  readonly safetyMargin?: number | undefined;
-  readonly heartbeatMs?: number | undefined;
-  readonly deadlockMs?: number | undefined;
-}
+type Terms = Omit<Watcher, 'lane'> & { readonly safetyMargin?: number | undefined };
 
 interface Member extends Watcher {
   readonly safetyMargin: number | undefined;

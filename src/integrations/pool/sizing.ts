@@ -1,3 +1,4 @@
+import { sum } from '../../support/numbers.ts';
 import * as check from '../../support/option-checks.ts';
 
 export const DEFAULT_SAFETY_MARGIN = 5;
@@ -35,9 +36,8 @@ export interface ConnectionNeed {
   readonly connectionsPerTask: number;
 }
 
-export function connectionsOf(claims: readonly ConnectionNeed[]): number {
-  return claims.reduce((sum, claim) => sum + claim.tasks * claim.connectionsPerTask, 0);
-}
+export const connectionsOf = (claims: readonly ConnectionNeed[]): number =>
+  sum(claims, (claim) => claim.tasks * claim.connectionsPerTask);
 
 /** What a setting is called where the user wrote it: in code, or in a config file. */
 export interface Wording {

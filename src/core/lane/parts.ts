@@ -1,0 +1,33 @@
+import type { Feeder } from '../feeder.ts';
+import type { GateOwner } from '../gates/gate.ts';
+import type { LaneSnapshot } from '../snapshot.ts';
+import type { LaneGates } from './lane-gates.ts';
+import type { LawRunner } from './law-runner.ts';
+import type { Limit } from './limit.ts';
+import type { LaneSettings } from './options.ts';
+import type { Outage } from './outage.ts';
+import type { LaneStats } from './stats.ts';
+import type { TaskTiming } from './task-timing.ts';
+import type { Watchdog } from './watchdog.ts';
+
+/** The lane, as seen by the code that works on several of its parts: answers, reports, learning and the limit. */
+export interface LaneParts extends GateOwner {
+  readonly parent: LaneParts | undefined;
+  readonly feeder: Feeder;
+  readonly gates: LaneGates;
+  readonly bounds: Limit;
+  readonly stats: LaneStats;
+  readonly timing: TaskTiming;
+  readonly watchdog: Watchdog;
+  readonly inFlight: number;
+  readonly comparing: { isLawsOwn(startedAt: number): boolean } | undefined;
+  readonly lastComparison: LaneSnapshot['comparison'];
+  settings: LaneSettings;
+  limit: number;
+  isEnforcing: boolean;
+  law: LawRunner | undefined;
+  outage: Outage | undefined;
+  oldestMs(now: number): number;
+  runningSince(time: number): number;
+  follow(): void;
+}
