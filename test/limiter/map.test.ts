@@ -264,3 +264,13 @@ test('a map that begins while memory allows its lane no task goes on afterward',
   await clock.advance(2000);
   expect(values).toEqual([1, 2, 3]);
 });
+
+test('requests that are made without waiting are answered in order, and none after a return', async () => {
+  const results = createWorld()
+    .limiter()
+    .map([0, 1, 2, 3, 4, 5, 6], (item) => item);
+  await results.next();
+  const early = [results.next(), results.next(), results.return(), results.next()];
+  const steps = [...(await Promise.all(early)), await results.next()];
+  expect(steps.map(({ value, done }) => (done ? 'done' : value))).toEqual([1, 2, 'done', 'done', 'done']);
+});

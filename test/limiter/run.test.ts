@@ -1,6 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { getEventListeners } from 'node:events';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { LAWS } from '../../src/core/lane/laws.ts';
+import { seededRandom } from '../../src/support/random.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { createWorld, httpError, never, stillLaw } from '../support/world.ts';
 
@@ -282,4 +284,51 @@ test('a run of empty tasks seldom reads the clock, yet counts stay exact and a s
   void run(() => clock.sleep(500));
   await clock.advance(500);
   expect(snapshot()).toMatchObject({ serviceMs: 500 / 64, outcomes: { success: 1101, failure: 1 } });
+});
+
+/** The samples that the built-in law is given. A law of the user's would be given every call. */
+function spyOnLaw() {
+  const samples = [];
+  const spy = vi.spyOn(LAWS, 'knee').mockReturnValue({ record: (sample) => void samples.push(sample) });
+  onTestFinished(() => spy.mockRestore());
+  return samples;
+}
+
+test('the law hears of a fair sample of empty tasks, and its ordinals count them all', async () => {
+  const samples = spyOnLaw();
+  const { run } = createWorld().limiter({ mode: 'enforce' });
+  const random = seededRandom(1);
+  for (let call = 0; call < 50_000; call++) await run(() => ({ status: random() < 0.005 ? 500 : undefined }));
+  expect(samples.length).toBeLessThan(25_000);
+  expect(samples.filter(({ outcome }) => outcome === 'failure').length / samples.length).toBeCloseTo(0.005, 2.5);
+  expect(samples.at(-1).ordinal).toBeGreaterThan(49_850);
+});
+
+test('the law hears of every call while a slow one runs', async () => {
+  const samples = spyOnLaw();
+  const { clock, limiter } = createWorld();
+  const { run } = limiter({ mode: 'enforce' });
+  void run(never);
+  await clock.advance(5);
+  for (let call = 0; call < 1000; call++) await run(() => {});
+  expect(samples).toHaveLength(1000);
+});
+
+test.each(['fixed', 'enforce'])('no attempt of a %s map overlaps one that has timed out', async (mode) => {
+  const { clock, limiter } = createWorld();
+  const { map } = limiter({ mode, concurrency: 8, timeoutMs: 100, retry: { attempts: 4, baseMs: 10 } });
+  const [running, seen] = [new Set(), { attempts: 0, overlaps: 0 }];
+  async function ignoreSignal(ms) {
+    seen.attempts++;
+    if (running.has(ms)) seen.overlaps++;
+    running.add(ms);
+    await clock.sleep(ms);
+    running.delete(ms);
+  }
+  const done = (async () => {
+    for await (const _ of map([101, 105, 150, 2000], ignoreSignal, { settle: true }));
+  })();
+  await clock.advance(120_000);
+  await done;
+  expect(seen).toEqual({ attempts: 16, overlaps: 0 });
 });

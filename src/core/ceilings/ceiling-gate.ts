@@ -73,7 +73,7 @@ export class CeilingGate implements Gate, ReadingListener {
     this.#isAsked = true;
     if (!this.#tick.isSet) inNoContext(() => this.#read());
     const waitMs = this.#isHolding && !this.#hasPass ? this.#everyMs : this.#restsUntil - now;
-    if (waitMs > 0 && purpose !== 'standby') this.#lane.wakeIn(waitMs, now);
+    if (waitMs > 0 && purpose !== 'standby') this.#lane.gates.wakeIn(waitMs, now);
     return waitMs <= 0;
   }
 

@@ -80,11 +80,13 @@ export interface GateOwner extends Sleeper {
   readonly clock: Clock;
   readonly events: Events;
   readonly feeder: { readonly fetches: boolean; waiting(): number };
-  readonly gates: { readonly shut: Gate | undefined };
+  readonly gates: {
+    readonly shut: Gate | undefined;
+    /** For a gate that has refused, and opens with time. The timer keeps the process alive. */
+    wakeIn(ms: number, now: number): void;
+  };
   /** Slots out. */
   readonly held: number;
   wake(): void;
-  /** For a gate that has refused, and opens with time. It keeps the process alive, and holds until the next wake. */
-  wakeIn(ms: number, now: number): void;
   reportAnomaly(): void;
 }

@@ -126,6 +126,6 @@ export class PaceGate implements Gate {
   }
 
   #wait(now: number): void {
-    this.#lane.wakeIn(Math.max(0, this.dueAt - now), now);
+    this.#lane.gates.wakeIn(Math.max(0, this.dueAt - now), now);
   }
 }

@@ -49,7 +49,7 @@ export class ProcessGate extends BudgetGate {
     const fits = this.#ledger.admits(account, now) || !this.#refuses || mayDrain;
     this.#isShortOfMemory = !fits;
     // With no task running, nothing else would keep the process alive until the next look.
-    if (!fits && lane.held === 0 && ticket.purpose !== 'standby') lane.wakeIn(LOOK_MS, now);
+    if (!fits && lane.held === 0 && ticket.purpose !== 'standby') lane.gates.wakeIn(LOOK_MS, now);
     if (fits && super.admits(ticket, now)) return true;
     if (ticket.purpose !== 'standby') this.#governor.stir(now);
     return false;

@@ -72,7 +72,7 @@ export class QuotaGate implements Gate {
     }
     if (longestMs === 0) return true;
     // Where polls under way leave no room, look again once the jobs that they bring have left the span.
-    if (ticket.purpose !== 'standby') this.#lane.wakeIn(Math.min(longestMs, this.#shut!.quota.perMs), now);
+    if (ticket.purpose !== 'standby') this.#lane.gates.wakeIn(Math.min(longestMs, this.#shut!.quota.perMs), now);
     return false;
   }
 
@@ -110,7 +110,7 @@ export class QuotaGate implements Gate {
 
   /** Has the lane look again soon, since what waits first, or the room for it, has changed. */
   recheck(): void {
-    if (this.#lane.feeder.waiting() > 0) this.#lane.wakeIn(0, this.#lane.clock.now());
+    if (this.#lane.feeder.waiting() > 0) this.#lane.gates.wakeIn(0, this.#lane.clock.now());
   }
 
   /** Only calls are counted here: the cost of those ahead is unknown, and may yet be corrected. */

@@ -10,7 +10,7 @@ import type { Explanation } from '../../laws/law.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
 import type { AnsweredCall, Gate, GateOwner, Ticket } from './gate.ts';
 
-export interface CountingOwner extends Pick<GateOwner, 'wakeIn' | 'held'> {
+export interface CountingOwner extends Pick<GateOwner, 'gates' | 'held'> {
   readonly starts: number;
   readonly inFlight: number;
 }
@@ -53,7 +53,7 @@ export class ReportedQuotaGate implements Gate {
 
   admits({ purpose }: Ticket, now: number): boolean {
     const ms = this.#waitMs(now);
-    if (ms > 0 && purpose !== 'standby') this.#lane.wakeIn(ms, now);
+    if (ms > 0 && purpose !== 'standby') this.#lane.gates.wakeIn(ms, now);
     return ms === 0;
   }
 

@@ -13,14 +13,10 @@ class Scope {
   inFlight = 0;
   held = 0;
   readonly gate: ReportedQuotaGate = new ReportedQuotaGate(this);
-  readonly #lane: GateOwner;
+  readonly gates: GateOwner['gates'];
 
   constructor(lane: GateOwner) {
-    this.#lane = lane;
-  }
-
-  wakeIn(ms: number, now: number): void {
-    this.#lane.wakeIn(ms, now);
+    this.gates = lane.gates;
   }
 }
 

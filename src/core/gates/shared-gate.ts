@@ -33,8 +33,7 @@ export interface SharingLane extends GateOwner {
   readonly inFlight: number;
   readonly starts: number;
   readonly bounds: { readonly usable: number };
-  readonly gates: {
-    readonly shut: Gate | undefined;
+  readonly gates: GateOwner['gates'] & {
     readonly isPaused: boolean;
     readonly quotas: QuotaGate | undefined;
     shareQuotas(quotas: readonly Quota[], leased: readonly QuotaAccount[]): void;

@@ -1,4 +1,5 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
+import { Timer } from '../../support/timer.ts';
 import type { ReportedQuota } from '../quotas/reported-quota.ts';
 import type { QuotaAccount } from '../quotas/account.ts';
 import { type AnsweredCall, type Gate, GATE_KINDS, type GateOwner, type Ticket } from '../gates/gate.ts';
@@ -48,6 +49,9 @@ export class LaneGates {
   readonly #lane: GateOwner & CountingOwner;
   /** Made when something first spaces starts. */
   #pace: PaceGate | undefined = undefined;
+  /** Made when a task first waits for a time, since there may be a lane for each of very many keys. */
+  #timer: Timer | undefined = undefined;
+  #isTimerWanted = false;
 
   constructor(lane: GateOwner & CountingOwner) {
     this.#lane = lane;
@@ -116,7 +120,18 @@ export class LaneGates {
     return Math.min(waitsForSlots ? Infinity : held + 1, this.process?.slots ?? Infinity);
   }
 
+  wakeIn(ms: number, now: number): void {
+    this.#isTimerWanted = true;
+    (this.#timer ??= new Timer(this.#lane.clock, () => this.#lane.wake())).setBy(now + ms, now);
+  }
+
+  /** A wake asks the gates anew, so the timer outlasts it only if one of them wants it again. */
+  beforeWake(): void {
+    this.#isTimerWanted = false;
+  }
+
   afterWake(): void {
+    if (!this.#isTimerWanted) this.#timer?.clear();
     let inLaterLine = false;
     for (let index = this.all.length - 1; index >= 0; index--) {
       const gate = this.all[index];
@@ -126,6 +141,7 @@ export class LaneGates {
   }
 
   withdraw(): void {
+    this.#timer?.clear();
     for (const gate of this.all) gate.withdraw?.();
     this.shut = undefined;
   }

@@ -7,7 +7,6 @@ import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { LinkedList } from '../../support/linked-list.ts';
 import type { Mode } from '../../support/mode.ts';
-import { Timer } from '../../support/timer.ts';
 import { runWakes, wake } from '../../support/wakes.ts';
 import { type Compared, type CompareOptions, type CompareResult, LaneComparison } from '../compare.ts';
 import type { Events, ShedReason } from '../events.ts';
@@ -80,9 +79,6 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
   /** Nothing once it is closed. */
   #membership: Membership | undefined;
   #learning: Learning | undefined = undefined;
-  /** Made when a task first waits for a time, since there may be a lane for each of very many keys. */
-  #wakeTimer: Timer | undefined = undefined;
-  #isWakeWanted = false;
 
   constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, parent?: Lane) {
     const { settings } = membership;
@@ -186,7 +182,6 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** The feeder no longer wants the slot that it was refused: no timer or place in line is kept for it. */
   withdraw(): void {
-    this.#wakeTimer?.clear();
     this.gates.withdraw();
     runWakes();
   }
@@ -196,17 +191,11 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     wake(this, now);
   }
 
-  wakeIn(ms: number, now: number): void {
-    this.#isWakeWanted = true;
-    (this.#wakeTimer ??= new Timer(this.clock, () => this.wake())).setBy(now + ms, now);
-  }
-
   runWake(now: number = this.roughNow()): void {
     const { feeder } = this;
-    this.#isWakeWanted = false;
+    this.gates.beforeWake();
     if (this.#context === undefined) feeder.wake(now);
     else this.#context.runInAsyncScope(() => feeder.wake(now));
-    if (!this.#isWakeWanted) this.#wakeTimer?.clear();
     this.gates.afterWake();
   }
 

@@ -36,12 +36,12 @@ export class Dispatcher implements Feeder, CallOwner {
   readonly lane: Lane;
   readonly policy: CallPolicy;
   readonly accepted: AcceptedCalls;
-  readonly outageGuard: OutageGuard | undefined;
   /** Calls that have not settled. */
   calls = 0;
   readonly #host: DispatcherHost;
   /** Set from the first wait until the last call has settled, so that an idle key holds no queue. */
   #waiting: WaitingCalls | undefined = undefined;
+  #guard: OutageGuard | undefined = undefined;
   #places = 0;
 
   constructor(host: DispatcherHost) {
@@ -49,8 +49,12 @@ export class Dispatcher implements Feeder, CallOwner {
     this.policy = host.policy;
     this.accepted = host.accepted;
     this.lane = host.openLane(this);
-    this.outageGuard =
-      host.policy.giveUpAfterMs < Infinity ? new OutageGuard(this, host.policy.giveUpAfterMs) : undefined;
+  }
+
+  /** Made at the first outage, which most keys never have. */
+  get outageGuard(): OutageGuard | undefined {
+    if (this.lane.outage === undefined || this.policy.giveUpAfterMs === Infinity) return this.#guard;
+    return (this.#guard ??= new OutageGuard(this, this.policy.giveUpAfterMs));
   }
 
   get retries(): boolean {

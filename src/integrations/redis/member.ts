@@ -133,7 +133,7 @@ export class Member implements SharedGate, SyncOwner {
     const isNews = hasSlot ? !this.#credit.isRefused : isOpen ? this.#demand.told <= lane.held : now > loop.freshUntil;
     if (isNews) loop.hurry(now);
     // This keeps the process alive while work waits, which the syncs do not.
-    lane.wakeIn(now < this.#pausedUntil ? this.#pausedUntil - now : loop.intervalMs, now);
+    lane.gates.wakeIn(now < this.#pausedUntil ? this.#pausedUntil - now : loop.intervalMs, now);
     return false;
   }
 
