@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { FakeServer } from './fake-server.ts';
@@ -113,6 +114,50 @@ describe('polling', () => {
     server.engine.decide(id);
     expect([hung.size, (await stage.taskOf(id)).status]).toEqual([2, 'IN_PROGRESS']);
     expect(clock.wall() - server.engine.polls.get(taskDefName).lastPollTime).toBeLessThanOrEqual(5000);
+  });
+
+  // A real server undoes about one in twenty of the results that a renewal crosses.
+  test.for([9900, 10_100])('no renewal crosses the result of a task that takes %i ms', async (ms, context) => {
+    const stage = await fakeStage(context);
+    const { server, clock } = stage;
+    const taskDefName = await stage.define({ responseTimeoutSeconds: 30 });
+    const id = await stage.api.start(taskDefName);
+    server.intercept = (request) => (isUpdate(request) ? server.hold(1000) : undefined);
+    stage.run([{ taskDefName, execute: () => clock.sleep(ms) }]);
+    await stage.ended(id);
+    await stage.pass(2000);
+    const updates = server.requests.filter(isUpdate);
+    expect(updates.map(({ body }) => body.status)).toEqual([...(ms > 10_000 ? ['IN_PROGRESS'] : []), 'COMPLETED']);
+    expect(updates.at(-1).at - updates[0].at).toBe(ms > 10_000 ? 1000 : 0);
+  });
+
+  test.for([
+    [{ responseTimeoutSeconds: 10 }, { leaseExtendEnabled: false }],
+    [{ timeoutSeconds: 10 }, {}],
+  ])('a task that waits for its cost goes back before its %j', async ([taskDef, options], context) => {
+    const stage = await fakeStage(context);
+    const taskDefName = await stage.define(taskDef);
+    const ids = await stage.startMany(taskDefName, 2);
+    const quotas = [{ limit: 10, perMs: 15_000, unit: 'tokens' }];
+    const waits = [];
+    const execute = ({ updateTime }) => void waits.push(stage.clock.wall() - updateTime);
+    stage.run([{ taskDefName, execute, concurrency: 2, quotas, cost: () => ({ tokens: 6 }) }], options);
+    for (const id of ids) expect((await stage.ended(id)).status).toBe('COMPLETED');
+    expect(waits).toEqual([0, expect.toSatisfy((ms) => ms <= 1000)]);
+  });
+
+  test.for([
+    [0, 'FAILED'],
+    [1, 'SCHEDULED'],
+  ])('a task with %i retries that a close cuts short is %s', async ([retryCount, status], context) => {
+    const stage = await fakeStage(context);
+    const taskDefName = await stage.define({ retryCount });
+    const id = await stage.api.start(taskDefName);
+    const execute = (_, { signal }) => once(signal, 'abort').then(() => Promise.reject(signal.reason));
+    const workers = stage.run([{ taskDefName, execute }]);
+    await stage.until(() => workers.snapshot()[0].inFlight === 1);
+    await stage.awaited(workers.close({ timeoutMs: 100 }));
+    expect((await stage.taskOf(id)).status).toBe(status);
   });
 
   test('sends nothing for a worker that is closed while it prepares', async (context) => {

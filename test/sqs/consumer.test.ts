@@ -134,7 +134,20 @@ test('handleMessageTimeout frees the slot of a handler that never ends', async (
   const { clock, named, sent } = setUp(3, options);
   await clock.advance(1000);
   expect(named('timeout_error').map(({ messageIds }) => messageIds[0])).toEqual(['0', '1', '2']);
-  expect(sent('ChangeMessageVisibilityBatch').map(({ Entries }) => Entries[0].VisibilityTimeout)).toEqual([7, 7, 7]);
+  await clock.advance(600_000);
+  const seconds = sent('ChangeMessageVisibilityBatch').map(({ Entries }) => Entries[0].VisibilityTimeout);
+  expect([seconds.slice(-3), seconds.length < 30]).toEqual([[7, 7, 7], true]);
+});
+
+test('a message stays hidden while its handler runs on past handleMessageTimeout', async () => {
+  const handleMessage = () => world.clock.sleep(45_000);
+  const world = setUp(1, { handleMessage, handleMessageTimeout: 50, terminateVisibilityTimeout: true });
+  await world.clock.advance(100_000);
+  const changes = world.sent('ChangeMessageVisibilityBatch');
+  expect(changes.map(({ at, Entries }) => [Math.round(at / 1000), Entries[0].VisibilityTimeout])).toEqual([
+    ...[10, 20, 30, 40].map((second) => [second, 30]),
+    [45, 0],
+  ]);
 });
 
 test('messages that wait behind short ones of their FIFO group stay invisible', async () => {

@@ -158,6 +158,18 @@ describe('retries', () => {
     expect([(await rig.committed()).offset, rig.running()]).toEqual([0, [0]]);
   });
 
+  test.for([
+    ['overload', {}, []],
+    [{ outcome: 'overload', retry: true }, {}, [0]],
+    [{ outcome: 'overload', retry: false }, { status: 503 }, [0]],
+    ['failure', {}, [0]],
+  ])('after classify says %j of a returned %j, run %j', async ([verdict, value, again]) => {
+    const rig = createRig({ classify: () => verdict });
+    rig.deliver(numbered(1));
+    await rig.finish(0, value);
+    expect([(await rig.committed()).offset, rig.running()]).toEqual([1 - again.length, again]);
+  });
+
   test('wait for Retry-After, and are not used up by it', async () => {
     const rig = createRig({ retry: { attempts: 1 }, deadLetter() {} });
     rig.deliver(numbered(1));

@@ -38,15 +38,14 @@ describe('reports', () => {
     expect(worker.snapshot().reserved).toBe(0);
   });
 
-  it('carry a timeout only once the handler has ended, or seems never to', async () => {
+  it('carry a timeout only once the handler has ended, however long that takes', async () => {
     const { clock, queue, start } = setUp();
     const source = queue().add(2);
     start(source, { timeoutMs: 100, handler: ({ id }) => (id === 0 ? clock.sleep(1000) : never()) });
     for (const [ms, count] of [
       [900, 0],
       [200, 1],
-      [58_000, 1],
-      [2000, 2],
+      [3_600_000, 1],
     ]) {
       await clock.advance(ms);
       expect(source.reports.map(({ result }) => result.error.code)).toEqual(Array(count).fill('FLYBALL_TIMEOUT'));

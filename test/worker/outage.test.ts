@@ -92,3 +92,14 @@ it.each([
   await clock.advance(300_000);
   expect(done[49]).toBeLessThan(30_000);
 });
+
+it.each([1, 2, 3, 4, 5])('a sick replica leaves its postponed jobs to one that polls every 2 s (%i)', async (phase) => {
+  const world = setUp();
+  const { clock, start } = world;
+  const source = retrying(world).add(250 + 20 * phase);
+  const options = { mode: 'enforce', concurrency: 10, maxConcurrency: 10, standbyWaitMs: 0 };
+  start(source, { ...options, pollIntervalMs: 2000, handler: () => clock.sleep(50) });
+  start(source, { ...options, handler: () => clock.sleep(2).then(() => Promise.reject(httpError(503))) });
+  await clock.advance(5000);
+  expect(source.done).toHaveLength(source.serial);
+});

@@ -22,7 +22,7 @@ function stubborn(clock, seed) {
     if (running.has(id)) overlaps.push(id);
     running.add(id);
     const isBad = clock.now() < 60_000 && random() < 0.9;
-    await clock.sleep(isBad && random() < 0.6 ? 10_000 * random() + 1001 : 10);
+    await clock.sleep(isBad && random() < 0.6 ? 120_000 * random() ** 4 + 1001 : 10);
     running.delete(id);
     if (isBad) throw httpError(503);
     done.add(id);

@@ -24,6 +24,8 @@ export interface FullVerdict extends Verdict {
   readonly askedMs?: number | undefined;
   /** It must not be tried again. */
   readonly final?: boolean | undefined;
+  /** It did its work, though it was a sign of overload. */
+  readonly isDone?: boolean | undefined;
 }
 
 /** Returning nothing leaves the result to the default rules. `errorBody` is that of a response from `flyball/http`. */

@@ -166,5 +166,6 @@ export function completeVerdict(own: Verdict, result: Result, timing: () => Timi
   const statedMs = isRefusal(own.outcome) ? carriers.map(statedWaitMs).find(Boolean) : undefined;
   // A handler that returned with no error status has done its work, however slowly or partly.
   const isDone = result.ok && own.outcome === 'overload' && errorStatusIn(carriers[0]!) === undefined;
-  return { ...withHeaders(own, header, timing, { statedMs }), final: !(own.retry ?? !isDone) || undefined };
+  const final = !(own.retry ?? !isDone) || undefined;
+  return { ...withHeaders(own, header, timing, { statedMs }), final, isDone: isDone ? final : undefined };
 }

@@ -1,4 +1,4 @@
-import { Attempts, type Lane, type Result, retryDelayMs, type Verdict } from '../../core/index.ts';
+import { Attempts, type FullVerdict, type Lane, type Result, retryDelayMs, type Verdict } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry } from './partition.ts';
@@ -10,9 +10,9 @@ export interface RetryOwner {
   hookEnded(entry: Entry, taken: boolean): void;
 }
 
-/** A handler that returns a 503 response has not done its work, any more than one that throws. */
-export function hasFailed(result: Result, { outcome }: Verdict): boolean {
-  return !result.ok || (outcome !== 'success' && outcome !== 'ignore');
+/** A handler that returns a 503 response has not done its work. One whose answer was only a sign of overload has. */
+export function hasFailed(result: Result, { outcome, isDone }: FullVerdict): boolean {
+  return !result.ok || (outcome !== 'success' && outcome !== 'ignore' && !isDone);
 }
 
 const placeOf = ({ owner, record }: Entry): string => `${owner.name} at offset ${record.offset}`;

@@ -11,8 +11,8 @@ import type { HeldJob } from './held-job.ts';
 import type { Returns } from './returns.ts';
 import type { SafeSource } from './safe-source.ts';
 
-/** A handler that outlives its `timeoutMs` by this much is taken to hang for good. */
-export const hungAfterMs = (timeoutMs: number): number => Math.max(60_000, 10 * timeoutMs);
+/** After this many refusals in a row, the fault may be this replica's own. */
+export const mayBeSick = ({ outage }: Lane): boolean => (outage?.refusals ?? 0) >= 5;
 
 /** Says what becomes of a job whose run has ended: it is reported, unless an outage excuses it. */
 export class Failures<Job, Value> {
@@ -31,7 +31,7 @@ export class Failures<Job, Value> {
     this.resting = new Attempts(queue.lane.clock, (held) => {
       // By now the queue may have a better place for it, such as another replica.
       if (this.#mayRerun(held, held.result!)) rerun(held);
-      else returns.report(held, held.result!);
+      else void this.#sendBack(held, held.result!, 0);
     });
   }
 
@@ -39,14 +39,7 @@ export class Failures<Job, Value> {
     const delayMs = this.#excuse(held, verdict, now);
     if (!slot.running || (delayMs === undefined && !this.#hasRetries(held))) return this.#send(held, result, delayMs);
     // It has timed out. Whoever got the job next would run it beside this handler.
-    const [{ clock }, { timeoutMs = 0 }] = [this.#lane, this.#lane.settings];
-    const send = (): void => {
-      if (held.reportedAt !== undefined || held.isGone) return;
-      held.timer?.clear();
-      this.#send(held, result, slot.running ? undefined : delayMs);
-    };
-    held.wait(clock, hungAfterMs(timeoutMs), send);
-    slot.whenStopped(send);
+    slot.whenStopped(() => held.isGone || this.#send(held, result, delayMs));
   }
 
   /** It has had its run, so if the queue will not take it back, that run counts. */
@@ -65,11 +58,8 @@ export class Failures<Job, Value> {
   }
 
   #send(held: HeldJob<Job, Value>, result: Result<Value>, delayMs: number | undefined): void {
-    if (delayMs !== undefined && this.#queue.source.postpone) {
-      const sent = this.#returns.postpone(held, result, delayMs);
-      return void sent.then((taken) => taken && this.#warn('go back to the queue', result));
-    }
-    if (delayMs === undefined || !this.#mayRerun(held, result)) return this.#returns.report(held, result);
+    if (delayMs === undefined) return this.#returns.report(held, result);
+    if (!this.#mayRerun(held, result)) return void this.#sendBack(held, result, delayMs);
     if (this.isClosing) return this.handBack(held, result);
     const { slot } = held;
     const now = this.#lane.clock.now();
@@ -77,6 +67,11 @@ export class Failures<Job, Value> {
     this.resting.add(held, now + delayMs, now);
     this.#warn('wait here to run again', result);
     slot?.release();
+  }
+
+  async #sendBack(held: HeldJob<Job, Value>, result: Result<Value>, delayMs: number): Promise<void> {
+    if (!this.#queue.source.postpone) return this.#returns.report(held, result);
+    if (await this.#returns.postpone(held, result, delayMs)) this.#warn('go back to the queue', result);
   }
 
   #hasRetries({ job, result }: HeldJob<Job, Value>): boolean {

@@ -18,7 +18,7 @@ export class HeldJob<Job, Value> implements Linked<HeldJob<Job, Value>> {
   /** When its report was first sent. */
   reportedAt: number | undefined = undefined;
   lease: Timer | undefined = undefined;
-  /** Ends whatever it waits for now: a slot, its timed-out handler, or the next try of its report. */
+  /** Ends whatever it waits for now: a slot, or the next try of its report. */
   timer: Timer | undefined = undefined;
   isGone = false;
 

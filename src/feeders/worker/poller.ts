@@ -2,6 +2,7 @@ import { messageOf } from '../../support/errors.ts';
 import { Timer } from '../../support/timer.ts';
 import type { Lane, Slot } from '../../core/index.ts';
 import { PollSchedule } from './poll-schedule.ts';
+import { mayBeSick } from './failures.ts';
 import { FirstPolls } from './first-polls.ts';
 import type { WorkerGroup } from './group.ts';
 import type { Idler, Standby } from './standby.ts';
@@ -11,6 +12,8 @@ import { request } from './request.ts';
 
 /** A first poll that takes longer than this gives up its slot and its turn. */
 const FIRST_POLL_MS = 1000;
+/** Time for a postponed job to fall due, and for another replica to poll for it. */
+const MAKE_WAY_MS = 3000;
 
 interface Poll {
   /**
@@ -265,7 +268,15 @@ export class Poller<Job, Value> implements Idler {
     }
     if (batch.length === 0 && this.#depth > this.#lane.limit) this.#heldBackAt = now;
     if (this.#showsDepth(poll, batch.length)) this.#schedule.polled(poll, batch.length, now);
+    if (batch.length < count) this.#makeWay();
     this.#end(poll, jobs.accept(batch, poll.slots.splice(0)));
+  }
+
+  /** With no fresh job left, a sick replica would only take its postponed ones again, ahead of a healthy replica. */
+  #makeWay(): void {
+    const { returns } = this.#parts.jobs;
+    if (returns.hasPostponed && mayBeSick(this.#lane)) this.pollAfter(MAKE_WAY_MS);
+    returns.hasPostponed = false;
   }
 
   /** A queue at its cap fills a poll that only replaces jobs. That must not undo what an empty one has shown meanwhile. */

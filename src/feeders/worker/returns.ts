@@ -13,6 +13,8 @@ export class Returns<Job, Value> {
   gaveUp = false;
   /** Tries at a report that have failed since one was accepted. */
   failedReports = 0;
+  /** Set by each job that is postponed, until the poller has made way for it. */
+  hasPostponed = false;
   readonly handingBack = new Set<Promise<unknown>>();
   readonly #queue: SafeSource<Job, Value>;
   readonly #options: WorkerOptions<Job, Value>;
@@ -65,6 +67,7 @@ export class Returns<Job, Value> {
     const { source, lane } = this.#queue;
     let taken = false;
     held.reportedAt = lane.clock.now();
+    this.hasPostponed = true;
     const send = async (): Promise<unknown> => (taken = (await source.postpone?.(held.job, delayMs, result)) !== false);
     await this.#queue.attempt('postpone', send);
     if (taken) this.#finish(held);

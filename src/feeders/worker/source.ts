@@ -65,7 +65,7 @@ export interface Source<Job, Value = unknown> {
    * resolves to `false`, as for a failure that the handler declared final, or if it fails, the job is reported.
    */
   postpone?(job: Job, delayMs: number, result: Result<Value>): Promise<unknown>;
-  /** In place of `postpone`, beside `handBack`: true if a job that failed in an outage may wait here and run again. */
+  /** Beside `handBack`, and asked before `postpone`: true if a job that failed in an outage should wait here and run again. */
   mayRerun?(job: Job, result: Result<Value>): boolean;
   /** True if trying again cannot help: a report is then given up, and a renewal aborts the task's signal. */
   isFinal?(error: unknown): boolean;

@@ -2,7 +2,8 @@ import type { Result, Task } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
 import type { Clock } from '../../support/clock.ts';
-import { toJson } from './client.ts';
+import { inBackground, within } from '../../support/within.ts';
+import { type ConductorClient, toJson } from './client.ts';
 import type { SdkBridge, SdkContext } from './sdk.ts';
 import { type ConductorContext, type ConductorResult, type ConductorTask, STATUSES, type TaskLog } from './types.ts';
 
@@ -12,6 +13,10 @@ export type Execute = (task: ConductorTask, context: ConductorContext) => unknow
 const MOST_LOG_LINES = 100;
 /** The server starts a task's time a little before the task gets here. */
 const TRANSIT_MS = 1000;
+/** Two renewals in a row may be lost before the lease is. */
+const RENEWALS_PER_LEASE = 3;
+/** The part of its interval after which a renewal is cut off, so that the next is a request of its own. */
+const RENEWAL_TIMEOUT_PART = 0.9;
 /** A result with no status and any other field is most likely output that was not put in `outputData`. */
 const FIELDS_WITHOUT_STATUS = new Set(['status', 'outputData', 'callbackAfterSeconds', 'logs']);
 
@@ -70,6 +75,9 @@ export class Attempt {
   readonly #arrivedAt: number;
   #renewedAt: number;
   #askedForCallback = false;
+  #isReturned = false;
+  /** The last update that was sent. It never rejects. */
+  #sent: Promise<unknown> | undefined = undefined;
 
   constructor(task: ConductorTask, workerId: string, clock: Clock) {
     this.taskId = task.taskId;
@@ -104,9 +112,38 @@ export class Attempt {
     return passed(this.#renewedAt, responseTimeoutSeconds) || passed(this.#arrivedAt, taskDefinition?.timeoutSeconds);
   }
 
-  /** The server accepts a renewal that comes too late, so one that may have does not count. */
-  noteRenewal(): void {
-    if (!this.overdue) this.#renewedAt = this.#clock.now();
+  get renewalMs(): number {
+    return ((this.#task.responseTimeoutSeconds ?? 0) * 1000) / RENEWALS_PER_LEASE;
+  }
+
+  /** Sends its result or its hand-back. */
+  giveBack(send: () => Promise<void>): Promise<void> {
+    return this.#inTurn(async () => {
+      await send();
+      this.#isReturned = true;
+    });
+  }
+
+  renew(client: ConductorClient): Promise<void> {
+    return this.#inTurn(async () => {
+      if (this.#isReturned) return;
+      // Without `extendLease`, the server would hand the task to another worker.
+      const renewal = this.#update({ status: 'IN_PROGRESS', extendLease: true });
+      await client.update(renewal, RENEWAL_TIMEOUT_PART * this.renewalMs);
+      // The server accepts a renewal that comes too late, so one that may have does not count.
+      if (!this.overdue) this.#renewedAt = this.#clock.now();
+    });
+  }
+
+  /**
+   * The server renews a task by writing it back as it read it. That undoes a result that came in between, and the task
+   * then runs again. So its updates go one at a time, unless one hangs for long enough to put the lease at risk.
+   */
+  async #inTurn(send: () => Promise<void>): Promise<void> {
+    if (this.#sent) await within(inBackground(this.#clock), RENEWAL_TIMEOUT_PART * this.renewalMs, this.#sent);
+    const sending = send();
+    this.#sent = sending.catch(() => {});
+    return sending;
   }
 
   run(execute: Execute, running: Task, sdk: SdkBridge | undefined): unknown {
@@ -130,11 +167,6 @@ export class Attempt {
         this.#callbackAfterSeconds = seconds;
       },
     };
-  }
-
-  /** Without `extendLease`, the server would hand the task to another worker. */
-  renewal(): string {
-    return this.#update({ status: 'IN_PROGRESS', extendLease: true });
   }
 
   /** Carries the output of earlier deliveries, which the update would otherwise erase. */

@@ -78,13 +78,8 @@ export class ConductorClient {
     return this.#poll(ROUTINE, queue, 0);
   }
 
-  /** Takes JSON. Not through `/tasks/update-v2`, which claims a task that has no slot. */
-  async update(body: string): Promise<void> {
-    await this.#call('/tasks', { channel: 'updates', method: 'POST', body });
-  }
-
-  /** An update that changes nothing when it is repeated. */
-  async renew(body: string, cutOffMs: number): Promise<void> {
+  /** Takes JSON. Not through `/tasks/update-v2`, which claims a task that has no slot. Only a renewal may be cut off. */
+  async update(body: string, cutOffMs?: number): Promise<void> {
     await this.#call('/tasks', { channel: 'updates', method: 'POST', body, cutOffMs });
   }
 

@@ -19,13 +19,6 @@ export interface Shared {
   readonly leave: () => Promise<void>;
 }
 
-/** Two renewals in a row may be lost before the lease is. */
-const RENEWALS_PER_LEASE = 3;
-/** The part of its interval after which a renewal is cut off, so that the next is a request of its own. */
-const RENEWAL_TIMEOUT_PART = 0.9;
-
-const renewalMs = ({ task }: Attempt): number => ((task.responseTimeoutSeconds ?? 0) * 1000) / RENEWALS_PER_LEASE;
-
 async function loadStoredInput(client: ConductorClient, task: ConductorTask, path: string): Promise<void> {
   try {
     task.inputData = await client.storedInput(path);
@@ -101,21 +94,22 @@ export function connectQueue(
     },
     // Closing cuts a heartbeat short, which is no fault.
     heartbeat: () => heartbeat().catch((error: unknown) => (closed ? undefined : Promise.reject(error))),
-    report: (attempt, result) => report(client, release(attempt), result),
+    report: (attempt, result) => release(attempt).giveBack(() => report(client, attempt, result)),
     handBack: (attempt, aborted) =>
-      aborted && attempt.task.retryCount >= attempt.retries
-        ? report(client, release(attempt), aborted)
-        : client.update(release(attempt).handBack()),
+      release(attempt).giveBack(() =>
+        aborted && attempt.task.retryCount >= attempt.retries
+          ? report(client, attempt, aborted)
+          : client.update(attempt.handBack()),
+      ),
     deadlineMs({ task }) {
       const unrenewed = settings.leaseExtendEnabled === false && task.responseTimeoutSeconds;
       return 1000 * Math.min(unrenewed || Infinity, task.taskDefinition?.timeoutSeconds || Infinity);
     },
     hasRetries: (attempt, result) => attempt.retries > 0 && isRetryable(result),
     postpone: async (attempt, delayMs, result) =>
-      isRetryable(result) && client.update(release(attempt).handBack(delayMs)),
-    renew: (attempt) =>
-      client.renew(attempt.renewal(), RENEWAL_TIMEOUT_PART * renewalMs(attempt)).then(() => attempt.noteRenewal()),
-    renewEveryMs: (attempt) => (settings.leaseExtendEnabled !== false && renewalMs(attempt)) || undefined,
+      isRetryable(result) && release(attempt).giveBack(() => client.update(attempt.handBack(delayMs))),
+    renew: (attempt) => attempt.renew(client),
+    renewEveryMs: (attempt) => (settings.leaseExtendEnabled !== false && attempt.renewalMs) || undefined,
     isFinal,
     // A task that is delivered again has spent some of its time waiting by its own wish.
     queuedAt: ({ task }) => (task.pollCount > 1 ? undefined : task.scheduledTime),

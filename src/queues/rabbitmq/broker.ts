@@ -1,5 +1,4 @@
 import { type Channel, type ChannelModel, connect } from 'amqplib';
-import { messageOf } from '../../support/errors.ts';
 import type { RabbitConnection } from './options.ts';
 
 /** Opens channels on a connection that was lent, or on one of its own that it opens again whenever it is lost. */
@@ -22,22 +21,6 @@ export class Broker {
     // An error that nobody hears would end the process. A `close` follows each.
     channel.on('error', () => {});
     return channel;
-  }
-
-  /**
-   * True unless the queue may be one that is deleted with its last consumer. AMQP cannot read that flag, but a broker
-   * names it when it refuses a declaration that differs.
-   */
-  async outlivesConsumers(queue: string): Promise<boolean> {
-    try {
-      const channel = await this.openChannel();
-      await channel.checkQueue(queue);
-      await channel.assertQueue(queue, { durable: true, autoDelete: true });
-      await channel.close();
-      return false;
-    } catch (error) {
-      return messageOf(error).includes("inequivalent arg 'auto_delete'");
-    }
   }
 
   async close(): Promise<void> {

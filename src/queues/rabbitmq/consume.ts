@@ -44,7 +44,7 @@ export function consumeRabbit(
     ...pricing(options, ({ delivery }: Job) => delivery.message),
     source: new RabbitSource(broker, queue, options, internals.clock, (): Lane => lane),
     handler(job, task) {
-      job.hasRun = true;
+      job.startedAt = internals.clock.now();
       return channel ? job.runUntilSettled(handler, task) : handler(job.delivery.message, task);
     },
   });

@@ -14,9 +14,8 @@ const JOB = Symbol('flyball job');
 export class Job {
   readonly delivery: Delivery;
   how: Settlement | undefined = undefined;
-  hasRun = false;
-  /** Set if it goes back in the hope that another consumer fares better. */
-  isForOthers = false;
+  readonly arrivedAt: number;
+  startedAt: number | undefined = undefined;
   /** Resolves when a requeue that was delayed has been sent. */
   delayed: Promise<void> | undefined = undefined;
   readonly #clock: Clock;
@@ -28,6 +27,7 @@ export class Job {
   constructor(delivery: Delivery, clock: Clock, requeueDelayMs: number, beforeSettling: () => void) {
     this.delivery = delivery;
     this.#clock = clock;
+    this.arrivedAt = clock.now();
     this.#requeueDelayMs = requeueDelayMs;
     this.#beforeSettling = beforeSettling;
     // A copy of the message still has the same `fields`.
@@ -36,6 +36,10 @@ export class Job {
 
   static of(message: Partial<ConsumeMessage> | undefined): Job | undefined {
     return message?.fields && Reflect.get(message.fields, JOB);
+  }
+
+  get hasRun(): boolean {
+    return this.startedAt !== undefined;
   }
 
   /** The first call decides. A requeued message comes straight back, so one that fails again may wait first. */

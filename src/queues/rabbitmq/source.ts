@@ -1,26 +1,26 @@
-import type { Channel, ConsumeMessage } from 'amqplib';
+import type { ConsumeMessage } from 'amqplib';
 import type { Lane, Result } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import type { ErrorCode } from '../../support/error-codes.ts';
 import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
+import { mayBeSick } from '../../feeders/worker/failures.ts';
 import type { Inbox, PollRequest, Source } from '../../feeders/worker/index.ts';
 import { Arrivals } from './arrivals.ts';
 import type { Broker } from './broker.ts';
 import { Job } from './job.ts';
-import { MOST_PREFETCH, type RabbitOptions } from './options.ts';
+import type { RabbitOptions } from './options.ts';
+import { Prefetch } from './prefetch.ts';
+import { QueueState } from './queue-state.ts';
 import { type Delivery, Session } from './session.ts';
 import { offsetOf, StreamPlace } from './stream-place.ts';
 
-/** A broker tells its `consumer_max_per_channel` only once a channel passes it, by closing the connection with this code. */
+/** A broker closes the connection with this code when a channel passes its `consumer_max_per_channel`. */
 const NOT_ALLOWED = 530;
-const ASSUMED_MAX_PER_CHANNEL = 10;
 /** Readings in a row at which added consumers got nothing from a queue with a backlog, before that is worth a warning. */
 const STARVED_READINGS = 3;
-/** RabbitMQ's own `consumer_timeout`. A broker tells of another only once a delivery has passed it. */
-const USUAL_TIMEOUT_MS = 1_800_000;
-/** After this many refusals in a row a consumer may be the one at fault, and leaves the others this long to take over. */
-const STEP_ASIDE = { refusals: 5, ms: 100 };
+/** How long the other consumers are left to take a message that goes back. */
+const STEP_ASIDE_MS = 100;
 /** A stream takes nothing back, so a message that fails runs here again after this long. */
 const STREAM_RETRY_MS = 1000;
 
@@ -35,24 +35,15 @@ export class RabbitSource implements Source<Job> {
   readonly #clock: Clock;
   readonly #lane: () => Lane;
   readonly #arrivals: Arrivals<Job>;
+  readonly #prefetch: Prefetch;
+  readonly #state: QueueState;
+  readonly #place: StreamPlace;
   /** Jobs whose requeue is delayed. Each holds a slot. */
   readonly #delayed = new Set<Job>();
   #inbox: Inbox<Job> | undefined = undefined;
   #session: Session | undefined = undefined;
   #opening: Promise<Session> | undefined = undefined;
-  /** A reading that fails closes its channel, so readings have their own. */
-  #spare: Promise<Channel> | undefined = undefined;
-  /** Unknown until the first message. Each consumer of a stream would get every message. */
-  #isStream: boolean | undefined = undefined;
-  #mostConsumers = ASSUMED_MAX_PER_CHANNEL - 1;
-  #firstLimit: number | undefined = undefined;
-  /** Lowered whenever messages have waited here until their timeout. */
-  #mostPrefetch = MOST_PREFETCH;
-  #timeoutMs: number;
   #mayCancel: Promise<boolean> | undefined = undefined;
-  /** At the last reading: whether the queue had other consumers, and whether it was empty. */
-  #seen = { others: false, empty: false };
-  readonly #place = new StreamPlace();
   #starved = 0;
   #paused = false;
   #closing = false;
@@ -63,7 +54,9 @@ export class RabbitSource implements Source<Job> {
     this.#options = options;
     this.#clock = clock;
     this.#lane = lane;
-    this.#timeoutMs = Number(options.arguments?.['x-consumer-timeout'] ?? USUAL_TIMEOUT_MS);
+    this.#prefetch = new Prefetch(options, lane);
+    this.#state = new QueueState(broker, queue);
+    this.#place = new StreamPlace(options.arguments?.['x-stream-offset']);
     this.#arrivals = new Arrivals(clock, (jobs) => {
       this.#inbox?.deliver(jobs);
       if (this.#session?.room === 0 && this.#mayAdd) this.#inbox?.pollIn(0);
@@ -75,12 +68,13 @@ export class RabbitSource implements Source<Job> {
     return this.#session?.hasAdded === true;
   }
 
-  get #isSingle(): boolean {
-    return this.#options.prefetch !== undefined || this.#options.exclusive === true;
+  /** Each consumer of a stream would get every message. */
+  get #mayAdd(): boolean {
+    return !this.#prefetch.isSingle && this.#prefetch.mostConsumers > 1 && this.#place.isStream === false;
   }
 
-  get #mayAdd(): boolean {
-    return !this.#isSingle && this.#mostConsumers > 1 && this.#isStream === false;
+  get #isOnlyAttempt(): boolean {
+    return this.#options.outageGraceMs === undefined && this.#state.deliveryLimit === 0;
   }
 
   attachInbox(inbox: Inbox<Job>): void {
@@ -94,19 +88,20 @@ export class RabbitSource implements Source<Job> {
     if (this.#paused) return [];
     const jobs = this.#arrivals.wait(count, waitMs);
     const limit = this.#mayAdd ? this.#lane().limit : undefined;
-    session.open(this.#arrivals.wanted, this.#firstPrefetch(), limit).catch((error: unknown) => {
-      this.#arrivals.endWaits(error);
-    });
+    const askedAt = this.#clock.now();
+    session.open(this.#arrivals.wanted, this.#prefetch.first, limit).then(
+      () => this.#place.subscribed(askedAt),
+      (error: unknown) => this.#arrivals.endWaits(this.#place.isRefusedBy(error) ? undefined : error),
+    );
     return jobs;
   }
 
   async report(job: Job, result: Result): Promise<void> {
     if (!job.delivery.session.isOpen) throw new Error('its channel has closed, so the broker delivers it again');
-    if (job.how === undefined && result.ok) job.settle('ack');
-    else if (job.how === undefined && !result.ok) {
+    if (result.ok) job.settle('ack');
+    else if (job.how === undefined) {
       const requeues = this.#requeues(job.delivery.message, result.error);
-      if (requeues && this.#isStream) return this.#retryHere(job);
-      if (job.isForOthers) await this.#stepAside();
+      if (requeues && this.#place.isStream) return this.#retryHere(job);
       job.settle(requeues ? 'reject and requeue' : 'reject and drop');
     }
     if (job.delayed === undefined) return;
@@ -119,14 +114,14 @@ export class RabbitSource implements Source<Job> {
   /** Outside a close, it has waited too long for a slot, and would only come straight back. */
   async handBack(job: Job): Promise<void> {
     if (!this.#closing) {
-      this.#holdFewer([job]);
+      this.#prefetch.cut([job]);
       await this.#stepAside();
     }
     job.settle('nack and requeue', true);
   }
 
   deadlineMs(): number | undefined {
-    return this.#isStream ? undefined : this.#timeoutMs;
+    return this.#place.isStream ? undefined : this.#prefetch.timeoutMs;
   }
 
   /** A `requeue` function often refuses only the second delivery, so it is asked of a first. */
@@ -135,17 +130,17 @@ export class RabbitSource implements Source<Job> {
     return this.#requeues({ ...message, fields: { ...message.fields, redelivered: false } }, result.error);
   }
 
-  /**
-   * A requeued message comes first again, ahead of the fresh ones that could show an outage to be none. So it goes back
-   * only if another consumer may take it, and at most twice where that counts toward a delivery limit, which is unknown.
-   */
+  /** A requeued message comes first again, ahead of the fresh ones that could show an outage to be none. So most wait here. */
   mayRerun(job: Job, result: Result): boolean {
-    const { message, session } = job.delivery;
-    if (result.ok || job.how !== undefined || !session.isOpen) return false;
-    const mayBeOurFault = this.#seen.others && (this.#lane().outage?.refusals ?? 0) >= STEP_ASIDE.refusals;
-    const mayGoBack = (message.properties.headers?.['x-delivery-count'] ?? 0) < (this.#seen.empty ? 2 : 1);
-    job.isForOthers = mayBeOurFault && mayGoBack && !this.#isStream && this.#requeues(message, result.error);
-    return !job.isForOthers;
+    const isOpen = !result.ok && job.how === undefined && job.delivery.session.isOpen;
+    return isOpen && !this.#isForOthers(job, result) && !this.#isOnlyAttempt;
+  }
+
+  async postpone(job: Job, _delayMs: number, result: Result): Promise<boolean> {
+    if (job.how !== undefined || !job.delivery.session.isOpen || !this.#isForOthers(job, result)) return false;
+    await this.#stepAside();
+    job.settle('nack and requeue', true);
+    return true;
   }
 
   isFinal(): boolean {
@@ -155,17 +150,11 @@ export class RabbitSource implements Source<Job> {
   async backlog(): Promise<number> {
     const session = this.#session;
     if (session === undefined) return 0;
-    const spare = (this.#spare ??= this.#broker.openChannel());
-    try {
-      const hasOthers = session.beginCount();
-      const { messageCount, consumerCount } = await (await spare).checkQueue(this.#queue);
-      this.#seen = { others: hasOthers(consumerCount) ?? this.#seen.others, empty: messageCount === 0 };
-      this.#checkStarved(messageCount > 0 && session.hasAdded && session.room > 0);
-      return messageCount;
-    } catch (error) {
-      if (this.#spare === spare) this.#spare = undefined;
-      throw error;
-    }
+    const waiting = await this.#state.read(session);
+    const isStarved = waiting > 0 && session.hasAdded && session.room > 0 && !session.servesAdded;
+    this.#starved = isStarved ? this.#starved + 1 : 0;
+    if (this.#starved === STARVED_READINGS) this.#warnOfOne('seems to have a single active consumer');
+    return waiting;
   }
 
   queuedAt({ delivery: { message } }: Job): number | undefined {
@@ -184,8 +173,7 @@ export class RabbitSource implements Source<Job> {
   }
 
   async afterClose(): Promise<void> {
-    const spare = this.#spare?.then((channel) => channel.close()).catch(() => {});
-    await Promise.all([this.#session?.close(), spare]);
+    await Promise.all([this.#session?.close(), this.#state.close()]);
     await this.#broker.close();
   }
 
@@ -193,31 +181,21 @@ export class RabbitSource implements Source<Job> {
     this.#broker.cutOff();
   }
 
-  /** One consumer starts with the whole limit, as it would without flyball, since a queue may serve no other. */
-  #firstPrefetch(): number {
-    const { mode, limit, settings } = this.#lane();
-    this.#firstLimit ??= limit;
-    const adaptive = this.#isSingle ? settings.max : Math.max(limit, this.#firstLimit);
-    return Math.min(this.#mostPrefetch, this.#options.prefetch ?? (mode === 'enforce' ? adaptive : limit));
-  }
-
-  /** Each time that a message waits here in vain, a quorum queue counts a delivery. */
-  #holdFewer(jobs: readonly Job[]): void {
-    const waited = jobs.find(({ hasRun }) => !hasRun);
-    if (waited === undefined) return;
-    const half = Math.ceil(waited.delivery.consumer.prefetch / 2);
-    this.#mostPrefetch = Math.max(1, Math.min(this.#mostPrefetch, half, this.#lane().limit));
+  /** True if the fault may be this replica's, and another consumer can have the message. */
+  #isForOthers({ delivery: { message } }: Job, result: Result): boolean {
+    const isWanted = mayBeSick(this.#lane()) && this.#state.hasOthers && !this.#place.isStream;
+    return isWanted && !result.ok && this.#state.mayTakeBack(message) && this.#requeues(message, result.error);
   }
 
   /** Takes no more messages until the next poll, unless that could delete the queue. A stream's hold up nobody. */
   async #suspend(): Promise<void> {
-    if (this.#session === undefined || this.#isStream) return;
-    if (await (this.#mayCancel ??= this.#broker.outlivesConsumers(this.#queue))) await this.#session?.suspend();
+    if (this.#session === undefined || this.#place.isStream) return;
+    if (await (this.#mayCancel ??= this.#state.outlivesConsumers())) await this.#session?.suspend();
     this.#arrivals.endWaits();
   }
 
   async #stepAside(): Promise<void> {
-    this.#inbox?.pollAfter(STEP_ASIDE.ms);
+    this.#inbox?.pollAfter(STEP_ASIDE_MS);
     await this.#suspend();
   }
 
@@ -232,13 +210,13 @@ export class RabbitSource implements Source<Job> {
   async #open(): Promise<Session> {
     const channel = await this.#broker.openChannel();
     const session: Session = new Session(channel, this.#queue, this.#options, this.#clock, {
-      mostConsumers: this.#mostConsumers,
+      mostConsumers: this.#prefetch.mostConsumers,
       delivered: (delivery) => this.#delivered(delivery),
-      moreArguments: () => (this.#isStream ? this.#place.resume() : undefined),
+      moreArguments: () => this.#place.resume(this.#clock.now()),
       cancelled: (lost) => {
         // From 4.3, this is how a broker says that it has timed a consumer out and requeued what that held.
         const jobs = jobsOf(lost);
-        this.#holdFewer(jobs);
+        this.#prefetch.cut(jobs);
         this.#inbox?.lose(jobs, new Error('the broker cancelled its consumer'));
         for (const job of jobs) if (!job.hasRun) job.settle('nack and requeue', true);
         this.#inbox?.pollIn(0);
@@ -247,15 +225,12 @@ export class RabbitSource implements Source<Job> {
         if (this.#session !== session) return;
         this.#session = undefined;
         this.#mayCancel = undefined;
-        if (session.hasAdded && Object(cause).code === NOT_ALLOWED) this.#useFewerConsumers(cause);
-        // A message keeps its offset header when a program copies it from a stream to a queue.
-        if (messageOf(cause).includes("invalid arg 'x-stream-offset'")) this.#isStream = false;
-        this.#arrivals.endWaits(cause);
-        const timeoutMs = /Timeout value used: (\d+) ms/.exec(messageOf(cause))?.[1];
-        if (timeoutMs !== undefined) {
-          this.#timeoutMs = Number(timeoutMs);
-          this.#holdFewer(jobsOf(lost));
+        if (session.hasAdded && Object(cause).code === NOT_ALLOWED) {
+          this.#prefetch.useFewerConsumers(cause);
+          if (!this.#mayAdd) this.#warnOfOne('is on a broker that limits the consumers of a channel');
         }
+        this.#arrivals.endWaits(this.#place.isRefusedBy(cause) ? undefined : cause);
+        this.#prefetch.ended(jobsOf(lost), cause);
         this.#inbox?.lose(jobsOf(lost), cause);
       },
     });
@@ -269,25 +244,19 @@ export class RabbitSource implements Source<Job> {
     return (this.#session = session);
   }
 
-  #useFewerConsumers(refusal: unknown): void {
-    const maxPerChannel = Number(/maximum \((\d+)\)/.exec(messageOf(refusal))?.[1] ?? 1);
-    // If it kept within that bound already, `setup` has started consumers too, and there is no telling how many.
-    this.#mostConsumers = maxPerChannel > this.#mostConsumers ? 1 : maxPerChannel - 1;
-    if (!this.#mayAdd) this.#warnOfOne('is on a broker that limits the consumers of a channel');
-  }
-
   #delivered(delivery: Delivery): void {
     const { session, message } = delivery;
-    const offset = offsetOf(message);
-    if (this.#isStream === undefined) {
-      this.#isStream = offset !== undefined;
-      if (this.#isStream && !this.#isSingle && this.#lane().mode === 'enforce') this.#warnOfOne('is a stream');
+    const [offset, place] = [offsetOf(message), this.#place];
+    if (place.isStream === undefined) {
+      place.isStream = offset !== undefined;
+      if (place.isStream && !this.#prefetch.isSingle && this.#lane().mode === 'enforce') this.#warnOfOne('is a stream');
     }
-    const place = this.#isStream && offset !== undefined ? this.#place : undefined;
-    if (place?.arrive(offset!) === false) return session.settle(delivery, 'ack');
+    const hasPlace = place.isStream && offset !== undefined;
+    if (hasPlace && !place.arrive(offset)) return session.settle(delivery, 'ack');
     const job: Job = new Job(delivery, this.#clock, this.#options.requeueDelayMs ?? 0, () => {
-      if (job.hasRun) place?.finish(offset!);
-      session.shrink(this.#mayAdd ? this.#lane().limit : Infinity);
+      if (hasPlace && job.hasRun) place.finish(offset);
+      if (this.#prefetch.recover(job, session.room === 0)) void this.#suspend();
+      else session.shrink(this.#mayAdd ? this.#lane().limit : Infinity);
     });
     this.#arrivals.add(job);
   }
@@ -303,11 +272,6 @@ export class RabbitSource implements Source<Job> {
       );
       return true;
     }
-  }
-
-  #checkStarved(isStarved: boolean): void {
-    this.#starved = isStarved && this.#session?.servesAdded === false ? this.#starved + 1 : 0;
-    if (this.#starved === STARVED_READINGS) this.#warnOfOne('seems to have a single active consumer');
   }
 
   #warnOfOne(why: string): void {

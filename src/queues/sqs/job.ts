@@ -2,10 +2,12 @@ import type { Message } from '@aws-sdk/client-sqs';
 import type { Task } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
 import { inBackground, within } from '../../support/within.ts';
-import { hungAfterMs } from '../../feeders/worker/failures.ts';
 import { handlerError, HandlerTimeout } from './errors.ts';
 import type { Announce } from './events.ts';
 import { isFifo, type SqsConsumerOptions } from './options.ts';
+
+/** `handleMessageTimeout` is how sqs-consumer gets past a handler that hangs, so one that outlives it by this much is given up. */
+const hungAfterMs = (timeoutMs: number): number => Math.max(60_000, 10 * timeoutMs);
 
 /** What one receive brought. */
 export interface Receipt {
@@ -29,6 +31,8 @@ export interface Job {
   ranMs: number;
   /** Set once the messages go back to the queue, so that no extension hides them again. */
   returned: boolean;
+  /** After `handleMessageTimeout`: resolves once the handler has ended or is given up. */
+  overrun?: Promise<unknown>;
 }
 
 export function jobOf(messages: Message[], behind: Message[], receipt: Receipt, hiddenAt: number): Job {
@@ -54,12 +58,13 @@ export interface Surroundings {
 }
 
 async function callHandler(
-  { messages }: Job,
+  job: Job,
   task: Task,
   options: SqsConsumerOptions,
   { clock, announce }: Surroundings,
 ): Promise<unknown> {
   const { handleMessage, handleMessageBatch, handleMessageTimeout: timeoutMs } = options;
+  const { messages } = job;
   const message = messages[0] as Message;
   if (handleMessageBatch) return handleMessageBatch([...messages], task);
   if (!timeoutMs) return handleMessage?.(message, task);
@@ -71,8 +76,7 @@ async function callHandler(
   const error = new HandlerTimeout(`Message handler timed out after ${timeoutMs}ms: Operation timed out.`);
   timeout.abort(error);
   announce('timeout_error', handlerError(error, messages, false), message);
-  // Nothing of its group may start beside it.
-  if (isFifo(options)) await within(inBackground(clock), hungAfterMs(timeoutMs), Promise.allSettled([handled]));
+  job.overrun = within(inBackground(clock), hungAfterMs(timeoutMs), Promise.allSettled([handled]));
   throw error;
 }
 

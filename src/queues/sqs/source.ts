@@ -1,6 +1,7 @@
 import type { Message } from '@aws-sdk/client-sqs';
 import type { Result } from '../../core/index.ts';
 import { atOnce } from '../../support/option-checks.ts';
+import { inBackground, within } from '../../support/within.ts';
 import type { Inbox, PollRequest, Source } from '../../feeders/worker/index.ts';
 import { Deletes } from './deletes.ts';
 import { handlerError, HandlerTimeout, isBarred, isRefusal, isStale, SQSError } from './errors.ts';
@@ -141,7 +142,8 @@ export class SqsSource implements Source<Job> {
   }
 
   async report(job: Job, result: Result): Promise<void> {
-    if (!result.ok) return this.#fail(job, result.error);
+    if (!result.ok)
+      return job.overrun ? void this.#outlast(job, job.overrun, result.error) : this.#fail(job, result.error);
     const { shouldDeleteMessages = true } = this.#options;
     const isPassed = job.acknowledged.length > 0 || !shouldDeleteMessages;
     const waitMs = Math.min(DELETE_WAIT.mostMs, DELETE_WAIT.part * job.ranMs);
@@ -230,6 +232,15 @@ export class SqsSource implements Source<Job> {
         this.#leaseSeconds === undefined ? ', and visibility is not extended unless you set visibilityTimeout' : '';
       throw new Error(`sqs:GetQueueAttributes is not allowed, so the backlog is unknown${lost}.`, { cause: error });
     }
+  }
+
+  /** Its slot is free meanwhile, as in sqs-consumer, but neither its message nor its group may start beside the handler. */
+  async #outlast(job: Job, overrun: Promise<unknown>, thrown: unknown): Promise<void> {
+    const clock = inBackground(this.#owner.clock);
+    // A failed extension has been announced.
+    do await this.renew(job).catch(() => {});
+    while (!(await within(clock, this.renewEveryMs(), overrun)) && !this.#closing);
+    if (!this.#closing) await this.#fail(job, thrown);
   }
 
   async #fail(job: Job, thrown: unknown): Promise<void> {

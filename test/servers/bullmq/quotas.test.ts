@@ -17,3 +17,18 @@ it('jobs keep to a quota of their costs, and one that can never fit fails withou
   expect(await queue.getJobCounts('completed', 'failed', 'active')).toEqual({ completed: 3, failed: 1, active: 0 });
   expect(startedAt[2] - startedAt[0]).toBeGreaterThan(300);
 });
+
+it('a job that waits for its cost goes back before a lock that is not renewed ends', async () => {
+  const { start, add, completed, events, warnings } = setUp();
+  await add(2);
+  const ran = [];
+  start(async ({ id }) => void ran.push(id), {
+    concurrency: 2,
+    skipLockRenewal: true,
+    lockDuration: 2000,
+    quotas: [{ limit: 10, perMs: 3000, unit: 'tokens' }],
+    cost: () => ({ tokens: 6 }),
+  });
+  await completed(2);
+  expect([ran.sort(), events.filter(([name]) => name !== 'completed'), warnings]).toEqual([['1', '2'], [], []]);
+});

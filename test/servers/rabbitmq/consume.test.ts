@@ -8,7 +8,7 @@ import { createController } from '../../../src/index.ts';
 import { consumeRabbit } from '../../../src/queues/rabbitmq/index.ts';
 import { range } from '../../conformance/suite.ts';
 import { FULL } from '../../support/full.ts';
-import { never } from '../../support/world.ts';
+import { httpError, never } from '../../support/world.ts';
 import { steerable } from '../../worker/support.ts';
 import { runExample } from '../support.ts';
 
@@ -264,6 +264,66 @@ describe.concurrent('the consumer', () => {
       context.expect(done.toSorted((a, b) => a - b)).toEqual(range(10));
     },
   );
+
+  test.for([
+    [undefined, 'loses its channel'],
+    ['next', 'pauses'],
+  ])('skips nothing in a stream read from %s that %s before its first message', async ([from, how], context) => {
+    const queue = await queueOf(3, 'stream');
+    await sleep(2000);
+    const [channels, done] = [[], []];
+    let open;
+    const setup = (channel) => (channels.push(channel), open);
+    const options = { setup, arguments: from && { 'x-stream-offset': from } };
+    const consumer = consume(context, queue, ({ content }) => done.push(Number(content)), options);
+    await context.expect.poll(() => channels).toHaveLength(1);
+    await sleep(1000);
+    if (how === 'pauses') {
+      consumer.pause();
+      await sleep(500).then(() => send(queue, 5));
+      consumer.resume();
+    } else open = channels[0].checkQueue('missing').catch(() => send(queue, 5));
+    await context.expect.poll(() => done).toEqual(range(5));
+  });
+
+  test.for([1, 2])(
+    'an outage of three replicas and a close use up no message at a delivery limit of %i',
+    async (limit, context) => {
+      const declared = { 'x-delivery-limit': limit, 'x-message-ttl': 600_000, 'x-overflow': 'reject-publish' };
+      const queue = await queueOf(0, 'quorum', declared, { deadLetterExchange: '', deadLetterRoutingKey: 'nowhere' });
+      const handler = () => Promise.reject(httpError(503));
+      const replicas = range(3).map(() => consume(context, queue, handler, { mode: 'enforce', concurrency: 4 }));
+      await context.expect.poll(async () => (await stateOf(queue)).consumerCount).toBeGreaterThanOrEqual(3);
+      await send(queue, 60);
+      await sleep(8000);
+      await Promise.all(replicas.map((replica) => replica.close()));
+      // The first failure of each replica counts.
+      await context.expect.poll(async () => (await stateOf(queue)).messageCount).toBeGreaterThanOrEqual(60 - 3);
+    },
+  );
+
+  test('an outage runs no message twice whose delivery limit is 0', async (context) => {
+    const queue = await queueOf(3, 'quorum', { 'x-delivery-limit': 0 });
+    const seen = [];
+    const handler = ({ content }) => (seen.push(Number(content)), Promise.reject(httpError(503)));
+    const consumer = consume(context, queue, handler, { mode: 'enforce' });
+    await context.expect.poll(() => seen.length).toBeGreaterThanOrEqual(3);
+    await sleep(5000);
+    await consumer.close();
+    context.expect([seen, (await stateOf(queue)).messageCount]).toEqual([range(3), 0]);
+  });
+
+  test('a prefetch that was cut grows again once messages wait no longer', async (context) => {
+    const queue = await queueOf(2000, 'quorum');
+    const gate = sleep(1500);
+    let ended = 0;
+    const handler = () => gate.then(() => sleep(20)).then(() => ended++);
+    const options = { concurrency: 2, prefetch: 16, arguments: { 'x-consumer-timeout': 2000 } };
+    const consumer = consume(context, queue, handler, options);
+    await context.expect.poll(() => ended).toBeGreaterThan(0);
+    consumer.update({ concurrency: 16 });
+    await context.expect.poll(() => consumer.snapshot().inFlight).toBe(16);
+  });
 
   test.for(['classic', 'quorum'])(
     'skips nothing in a %s queue of messages copied from a stream',

@@ -1,0 +1,87 @@
+import type { Channel, ConsumeMessage, Options } from 'amqplib';
+import { messageOf } from '../../support/errors.ts';
+import type { Broker } from './broker.ts';
+import type { Session } from './session.ts';
+
+/** How a broker refuses a declaration that differs from its queue. */
+const DIFFERENCE = /inequivalent arg '(x-[^']+)'.* but current is (?:the value )?'(.*?)'(?: of type '(\w+)')?/;
+
+/** What the broker shows of a queue: by its counts, and by the declarations that it refuses. */
+export class QueueState {
+  /** At the last reading. */
+  hasOthers = false;
+  readonly #broker: Broker;
+  readonly #queue: string;
+  /** A reading that fails closes its channel, so readings have their own. */
+  #spare: Promise<Channel> | undefined = undefined;
+  #isEmpty = false;
+  #deliveryLimit: number | undefined = undefined;
+  #readingLimit: Promise<unknown> | undefined = undefined;
+
+  constructor(broker: Broker, queue: string) {
+    this.#broker = broker;
+    this.#queue = queue;
+  }
+
+  /**
+   * Infinity if the queue was declared with none. Reading it puts refusals in the broker's log, so that waits until it is
+   * first needed, and it is unknown for a moment then.
+   */
+  get deliveryLimit(): number | undefined {
+    this.#readingLimit ??= this.#readLimit({}).then(
+      (limit) => (this.#deliveryLimit = limit),
+      () => (this.#readingLimit = undefined),
+    );
+    return this.#deliveryLimit;
+  }
+
+  /** Resolves to the number of messages that wait. */
+  async read(session: Session): Promise<number> {
+    const spare = (this.#spare ??= this.#broker.openChannel());
+    try {
+      const hasOthers = session.beginCount();
+      const { messageCount, consumerCount } = await (await spare).checkQueue(this.#queue);
+      this.hasOthers = hasOthers(consumerCount) ?? this.hasOthers;
+      this.#isEmpty = messageCount === 0;
+      return messageCount;
+    } catch (error) {
+      if (this.#spare === spare) this.#spare = undefined;
+      throw error;
+    }
+  }
+
+  /**
+   * A quorum queue counts each return toward its delivery limit, and one is kept for a close. A policy may set a limit
+   * that cannot be read, so a message goes back a second time only when the others have room for it, and no third.
+   */
+  mayTakeBack({ properties }: ConsumeMessage): boolean {
+    const most = Math.min(this.#isEmpty ? 2 : 1, (this.deliveryLimit ?? 0) - 1);
+    return (properties.headers?.['x-delivery-count'] ?? 0) < most;
+  }
+
+  /** True unless the queue may be one that is deleted with its last consumer. */
+  async outlivesConsumers(): Promise<boolean> {
+    const refusal = await this.#refusalOf({ autoDelete: true }).catch(() => '');
+    return refusal.includes("inequivalent arg 'auto_delete'");
+  }
+
+  async close(): Promise<void> {
+    await this.#spare?.then((channel) => channel.close()).catch(() => {});
+  }
+
+  /** A refusal names only the first argument that differs. */
+  async #readLimit(known: Record<string, unknown>): Promise<number> {
+    const [, name, value, type = 'longstr'] = DIFFERENCE.exec(await this.#refusalOf({ arguments: known })) ?? [];
+    if (name === undefined || name in known) return Infinity;
+    if (name === 'x-delivery-limit') return Number(value) >= 0 ? Number(value) : Infinity;
+    return this.#readLimit({ ...known, [name]: type === 'longstr' ? value : Number(value) });
+  }
+
+  /** AMQP cannot read how a queue was declared, but a broker says so when it refuses a declaration that differs. */
+  async #refusalOf(declaration: Options.AssertQueue): Promise<string> {
+    const channel = await this.#broker.openChannel();
+    await channel.checkQueue(this.#queue);
+    const declared = channel.assertQueue(this.#queue, { durable: true, ...declaration });
+    return declared.then(() => channel.close().then(() => ''), messageOf);
+  }
+}
