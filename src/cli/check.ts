@@ -1,7 +1,7 @@
 import { Command } from 'commander';
-import { messageOf } from '../support/errors.ts';
 import { checkFile } from '../integrations/config/file-effect.ts';
 import { describeFile } from '../integrations/config/describe.ts';
+import { fail } from './foreground.ts';
 
 export function checkCommand(): Command {
   return new Command('check')
@@ -13,8 +13,7 @@ export function checkCommand(): Command {
         for (const { message } of file.warnings) console.error(`warning: ${message}`);
         console.log([...describeFile(file), 'OK'].join('\n'));
       } catch (error) {
-        console.error(messageOf(error));
-        process.exitCode = 1;
+        fail(error);
       }
     });
 }

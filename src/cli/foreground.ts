@@ -24,7 +24,7 @@ export const wholeNumber =
     throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
   };
 
-function fail(error: unknown): void {
+export function fail(error: unknown): void {
   console.error(messageOf(error));
   process.exitCode = 1;
 }

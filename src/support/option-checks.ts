@@ -19,6 +19,9 @@ export const numberRule = (expected: string, accepts: (value: number) => boolean
 export const wholeFrom = (least: number): Rule =>
   numberRule(`a whole number of at least ${least}`, (value) => Number.isSafeInteger(value) && value >= least);
 
+export const wholeIn = (least: number, most: number): Rule =>
+  numberRule(`a whole number from ${least} to ${most}`, (value) => wholeFrom(least).accepts(value) && value <= most);
+
 export const oneOf = (...choices: readonly string[]): Rule =>
   rule(`one of ${choices.map((choice) => `'${choice}'`).join(', ')}`, (value) => choices.some((one) => one === value));
 
@@ -41,6 +44,8 @@ export const durationOrZero: Rule = numberRule(
   (value) => value >= 0 && value <= LONGEST_TIMER_MS,
 );
 export const text: Rule = rule('a string that is not empty', (value) => typeof value === 'string' && value !== '');
+export const anyText: Rule = rule('a string', (value) => typeof value === 'string');
+export const object: Rule = rule('an object', (value) => typeof value === 'object' && value !== null);
 export const flag: Rule = rule('true or false', (value) => typeof value === 'boolean');
 export const callback: Rule = rule('a function', (value) => typeof value === 'function');
 export const signal: Rule = withMethods('an AbortSignal', 'addEventListener', 'removeEventListener');

@@ -37,7 +37,7 @@ test('the scorecard gives percentiles by rank, in all and for each lap', () => {
   const card = new Scorecard();
   for (let ms = 200; ms > 0; ms--) card.complete(ms);
   expect(card.lap()).toEqual({ completed: 200, failed: 0, p50Ms: 100, p99Ms: 198 });
-  card.fail();
+  card.failed++;
   expect(card.lap()).toEqual({ completed: 0, failed: 1, p50Ms: undefined, p99Ms: undefined });
   expect(card.total()).toEqual({ completed: 200, failed: 1, p50Ms: 100, p99Ms: 198 });
 });

@@ -20,7 +20,7 @@ export class Runner {
 
   submit(calls: number): void {
     const call = (): Promise<unknown> => this.#call();
-    const fail = (): void => this.scorecard.fail();
+    const fail = (): number => this.scorecard.failed++;
     for (let i = 0; i < calls; i++) this.limiter.run(call).catch(fail);
   }
 
@@ -34,7 +34,7 @@ export class Runner {
     const startedAt = performance.now();
     const statusCode = await this.#request();
     if (statusCode === 200) this.scorecard.complete(performance.now() - startedAt);
-    else this.scorecard.fail();
+    else this.scorecard.failed++;
     // The status is all that flyball needs to tell a refusal from a success.
     return { statusCode };
   }

@@ -8,25 +8,17 @@ export interface Totals {
 
 /** What one limiter's calls really did, measured around the request and not taken from flyball. */
 export class Scorecard {
+  failed = 0;
   /** One for each completed call, so no more than the backlog. */
   readonly #latenciesMs: number[] = [];
-  #failed = 0;
   #atLastLap = { completed: 0, failed: 0 };
 
   complete(latencyMs: number): void {
     this.#latenciesMs.push(latencyMs);
   }
 
-  fail(): void {
-    this.#failed++;
-  }
-
   get completed(): number {
     return this.#latenciesMs.length;
-  }
-
-  get failed(): number {
-    return this.#failed;
   }
 
   total(): Totals {
@@ -43,6 +35,6 @@ export class Scorecard {
   #since({ completed, failed }: { completed: number; failed: number }): Totals {
     const sorted = this.#latenciesMs.slice(completed).sort((a, b) => a - b);
     const percentile = (share: number): number | undefined => sorted[Math.ceil(share * sorted.length) - 1];
-    return { completed: sorted.length, failed: this.#failed - failed, p50Ms: percentile(0.5), p99Ms: percentile(0.99) };
+    return { completed: sorted.length, failed: this.failed - failed, p50Ms: percentile(0.5), p99Ms: percentile(0.99) };
   }
 }

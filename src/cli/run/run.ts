@@ -4,6 +4,7 @@ import { messageOf } from '../../support/errors.ts';
 import type { Notice } from '../../support/notice.ts';
 import { systemClock } from '../../support/clock.ts';
 import { fileStore, type Store } from '../../integrations/store/index.ts';
+import { fail } from '../foreground.ts';
 import { serve } from '../serve.ts';
 import { ControllerGroup } from './group.ts';
 import { keepJournal } from './journal.ts';
@@ -29,11 +30,6 @@ const NO_LANES: Notice = {
   message:
     'The module has opened no lane. It must create its workers when it is imported, and with one copy of flyball: see npm ls flyball.',
 };
-
-function refuse(cause: string): void {
-  console.error(`error: ${printable(cause)}`);
-  process.exitCode = 1;
-}
 
 function logLoaded(log: Logger, module: string, lanes: readonly LaneSnapshot[]): void {
   const count = (mode: string): number => lanes.filter((lane) => lane.mode === mode).length;
@@ -75,9 +71,7 @@ export async function run(module: string, flags: RunFlags): Promise<void> {
       log.info({ event: 'listening', url }, `Dashboard at ${url}, with /metrics and /healthz.`);
     }
   } catch (error) {
-    console.error(`error: ${messageOf(error)}`);
-    process.exitCode = 1;
-    return;
+    return fail(`error: ${messageOf(error)}`);
   }
   if (shutdown.hasBegun) return;
 
@@ -112,7 +106,7 @@ export async function run(module: string, flags: RunFlags): Promise<void> {
     (error: unknown) => {
       if (shutdown.hasBegun && isClosedError(error)) return;
       failed = true;
-      refuse(`Cannot run ${module}: ${causeOf(error)}`);
+      fail(printable(`error: Cannot run ${module}: ${causeOf(error)}`));
       if (flags.logLevel === 'debug') console.error(error);
       // Workers that it made before it failed may already hold jobs.
       return shutdown.begin();

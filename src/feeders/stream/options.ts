@@ -74,7 +74,7 @@ export const STREAM_RULES: check.Rules<StreamOptions> = {
   batchHandler: check.callback,
   batchSize: check.count,
   ordering: check.oneOf('key', 'partition', 'none'),
-  retry: check.rule('an object', (value) => typeof value === 'object' && value !== null),
+  retry: check.object,
   outageGraceMs: check.orInfinity(check.durationOrZero),
   deadLetter: check.callback,
   maxBufferedRecords: check.count,
@@ -82,10 +82,7 @@ export const STREAM_RULES: check.Rules<StreamOptions> = {
   loadFactor: check.numberRule('a number of at least 1', (value) => value >= 1 && value < Infinity),
   commitIntervalMs: check.duration,
   // The protocol gives the metadata a 16-bit length.
-  maxMetadataBytes: check.numberRule(
-    'a whole number from 64 to 32767',
-    (value) => Number.isInteger(value) && value >= 64 && value < 2 ** 15,
-  ),
+  maxMetadataBytes: check.wholeIn(64, 2 ** 15 - 1),
   revokeTimeoutMs: check.durationOrZero,
   drainOnClose: check.flag,
 };

@@ -6,6 +6,7 @@ import { LinkedPool } from '../pool/link.ts';
 import { fileStore } from '../store/index.ts';
 import { ignoredSections } from './ignored-sections.ts';
 import { readText, splitSections } from './ini-file.ts';
+import { CONTROLLER_ORDER } from './keys.ts';
 import { overlay } from './overlay.ts';
 import { makePlan, type Plan } from './plan.ts';
 import { parseSettings, type Settings } from './settings.ts';
@@ -33,16 +34,10 @@ export function checkFile(path: string): CheckedFile {
   };
 }
 
-const ORDERED = [
-  ['minCapacity', 'maxCapacity'],
-  ['heapTarget', 'heapPause'],
-  ['memoryTarget', 'memoryPause'],
-] as const;
-
 /** Drops the numbers from code that the file's contradict. */
 function giveWay(fromCode: ControllerOptions, fromFile: ControllerOptions): ControllerOptions {
   const kept = { ...fromCode };
-  for (const [low, high] of ORDERED) {
+  for (const [low, high] of CONTROLLER_ORDER) {
     if ((fromCode[low] ?? 0) > (fromFile[high] ?? Infinity)) kept[low] = undefined;
     if ((fromFile[low] ?? 0) > (fromCode[high] ?? Infinity)) kept[high] = undefined;
   }

@@ -79,14 +79,18 @@ const RULES = {
 export type Kind = keyof typeof RULES;
 export const KINDS = Object.keys(RULES) as Kind[];
 
+export const CONTROLLER_ORDER = [
+  ['minCapacity', 'maxCapacity'],
+  ['heapTarget', 'heapPause'],
+  ['memoryTarget', 'memoryPause'],
+] as const;
+
 /** Pairs of options where the first may not be above the second. */
 export const ORDERED = [
   ['minConcurrentTasks', 'maxConcurrentTasks'],
   ['minConcurrentTasks', 'concurrency'],
   ['concurrency', 'maxConcurrentTasks'],
-  ['minCapacity', 'maxCapacity'],
-  ['heapTarget', 'heapPause'],
-  ['memoryTarget', 'memoryPause'],
+  ...CONTROLLER_ORDER,
 ] as const;
 
 /** How a file spells an option. */

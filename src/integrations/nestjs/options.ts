@@ -23,17 +23,11 @@ export interface FlyballModuleAsyncOptions
   extends Pick<ModuleMetadata, 'imports'>,
     Pick<FactoryProvider<FlyballModuleOptions>, 'inject' | 'useFactory'> {}
 
-const nested = check.rule('an object of options', (value) => typeof value === 'object' && value !== null);
-
-const RULES: check.Rules<FlyballModuleOptions> = {
+export const RULES: check.Rules<FlyballModuleOptions> = {
   mode: LANE_RULES.mode,
   config: check.rule('a path or a file URL', (value) => value instanceof URL || check.text.accepts(value)),
-  conductor: nested,
+  conductor: check.object,
   drainTimeoutMs: check.orInfinity(check.durationOrZero),
   store: storeRule,
-  controllerOptions: nested,
+  controllerOptions: check.object,
 };
-
-export function checkModuleOptions(options: FlyballModuleOptions): void {
-  check.checkOptions('FlyballModule', options, RULES);
-}

@@ -7,11 +7,12 @@ import {
   internalsOf,
   sumReports,
 } from '../../core/index.ts';
+import { checkOptions } from '../../support/option-checks.ts';
 import { runConductorWorkers } from '../../queues/conductor/index.ts';
 import { applyConfig, loadConfig } from '../config/index.ts';
 import { createWorker } from '../../feeders/worker/index.ts';
 import type { FoundWorkers } from './discovery.ts';
-import { checkModuleOptions, type FlyballModuleOptions } from './options.ts';
+import { type FlyballModuleOptions, RULES } from './options.ts';
 
 /** Kubernetes and ECS kill a process 30 s after SIGTERM. */
 const DRAIN_TIMEOUT_MS = 25_000;
@@ -26,7 +27,7 @@ export class Runtime {
   #stopping: Promise<void> | undefined;
 
   constructor(options: FlyballModuleOptions) {
-    checkModuleOptions(options);
+    checkOptions('FlyballModule', options, RULES);
     const { mode, config, conductor, drainTimeoutMs = DRAIN_TIMEOUT_MS, controllerOptions: own = {} } = options;
     const controllerOptions: ControllerOptions = {
       ...own,

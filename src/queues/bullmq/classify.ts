@@ -6,7 +6,7 @@ import { NOT_RUN } from './attempt.ts';
 const MOVED = new Set<unknown>(['DelayedError', 'WaitingChildrenError', 'WaitingError']);
 const RATE_LIMITED = 'bullmq:rateLimitExceeded';
 
-const bullRules: Classify = (result) => {
+export const bullRules: Classify = (result) => {
   if (result.ok) return result.value === NOT_RUN ? 'ignore' : undefined;
   const { name, message } = Object(result.error) as Partial<Error>;
   if (MOVED.has(name)) return 'ignore';
@@ -17,14 +17,4 @@ const bullRules: Classify = (result) => {
 export function isRetryable(result: Result): boolean {
   if (result.ok || result.error instanceof UnrecoverableError) return false;
   return (Object(result.error) as Partial<Error>).name !== 'UnrecoverableError' && bullRules(result) === undefined;
-}
-
-/** Workers that share a lane are expected to give it the same classifier. */
-const combined = new WeakMap<Classify, Classify>();
-
-export function withBullRules(classify: Classify | undefined): Classify {
-  if (classify === undefined) return bullRules;
-  const both = combined.get(classify) ?? ((result) => bullRules(result) ?? classify(result));
-  combined.set(classify, both);
-  return both;
 }

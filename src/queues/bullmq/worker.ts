@@ -10,10 +10,11 @@ import {
   type Task,
 } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
+import { inOrder } from '../../feeders/worker/classifiers.ts';
 import { createWorker } from '../../feeders/worker/index.ts';
 import { CONSUMER_RULES, type ConsumerOptions } from '../../feeders/worker/options.ts';
 import type { Attempt } from './attempt.ts';
-import { withBullRules } from './classify.ts';
+import { bullRules } from './classify.ts';
 import { checkStalled } from './internals.ts';
 import { BullSource } from './source.ts';
 
@@ -208,7 +209,7 @@ export function createBullWorker<Data = any, Value = any, Name extends string = 
   check.checkOptions('createBullWorker', given, CONSUMER_RULES);
 
   const { name = queue, concurrency = given.minConcurrency ?? 1, classify } = given;
-  const lane = { ...given, name, concurrency, classify: withBullRules(classify) };
+  const lane = { ...given, name, concurrency, classify: inOrder(bullRules, classify) };
   const own = entries.filter(([key]) => key === 'name' || !isOurs(key));
   const worker = new AdaptiveWorker(
     queue,

@@ -27,7 +27,7 @@ const SECONDS = check.numberRule('a number of seconds from 0', (value) => value 
 const RESULT_RULES: check.Rules<ConductorResult> = {
   status: check.oneOf(...STATUSES, 'CANCELED'),
   outputData: check.rule('an object, such as { result: VALUE }', isRecord),
-  reasonForIncompletion: check.rule('a string', (value) => typeof value === 'string'),
+  reasonForIncompletion: check.anyText,
   callbackAfterSeconds: SECONDS,
   logs: check.rule('an array of { log } objects', (value) => Array.isArray(value) && value.every(isRecord)),
 };

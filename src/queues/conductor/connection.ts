@@ -44,13 +44,11 @@ export interface Connection {
 /** Orkes tokens last 45 minutes. */
 const LONGEST_TOKEN_LIFE_MS = 1_800_000;
 
-// Any string passes, since a rule's message would show the value, and these may hold secrets.
-const secretText = check.rule('a string', (value) => typeof value === 'string');
-
+// Any string passes for what may hold a secret, since a rule's message would show the value.
 export const CONNECTION_RULES: check.Rules<ConnectionOptions> = {
-  serverUrl: secretText,
-  keyId: secretText,
-  keySecret: secretText,
+  serverUrl: check.anyText,
+  keyId: check.anyText,
+  keySecret: check.anyText,
   refreshTokenInterval: check.durationOrZero,
   requestTimeoutMs: check.duration,
   connectTimeoutMs: check.duration,
@@ -58,7 +56,7 @@ export const CONNECTION_RULES: check.Rules<ConnectionOptions> = {
   tlsCertPath: check.text,
   tlsKeyPath: check.text,
   tlsInsecure: check.flag,
-  proxyUrl: secretText,
+  proxyUrl: check.anyText,
 };
 
 const VARIABLES: Variables<ConnectionOptions> = {

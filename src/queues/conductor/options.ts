@@ -34,7 +34,7 @@ export interface ConductorOptions extends ConnectionOptions, WorkerSettings {
   sdk?: SdkModule | undefined;
 }
 
-const RULES: check.Rules<ConductorOptions> = {
+export const RULES: check.Rules<ConductorOptions> = {
   workers: check.rule(
     "an array of at least one worker (for @worker functions, import them and pass the SDK's getRegisteredWorkers())",
     (value) => Array.isArray(value) && value.length > 0,
@@ -42,16 +42,9 @@ const RULES: check.Rules<ConductorOptions> = {
   ...CONNECTION_RULES,
   ...LANE_RULES,
   ...WORKER_RULES,
-  maxStandby: check.numberRule(
-    `a whole number from 0 to ${CONNECTIONS.longPolls}`,
-    (value) => Number.isInteger(value) && value >= 0 && value <= CONNECTIONS.longPolls,
-  ),
+  maxStandby: check.wholeIn(0, CONNECTIONS.longPolls),
   reportRetryMs: POLL_RULES.reportRetryMs,
   outageGraceMs: POLL_RULES.outageGraceMs,
   onReportFailed: check.callback,
   sdk: check.withMethods("the result of import * as sdk from '@io-orkes/conductor-javascript'", 'getTaskContext'),
 };
-
-export function checkConductorOptions(options: ConductorOptions): void {
-  check.checkOptions('runConductorWorkers', options, RULES, ['workers']);
-}

@@ -11,15 +11,15 @@ import {
   LEAST_BY_DEFAULT,
   pickLaneOptions,
   pricing,
-  type Result,
   sumReports,
 } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
+import { inOrder } from '../../feeders/worker/classifiers.ts';
 import { createWorker, type Worker } from '../../feeders/worker/worker.ts';
 import type { Attempt } from './attempt.ts';
 import { ConductorClient, SHORT_WAIT_MS } from './client.ts';
 import { resolveConnection } from './connection.ts';
-import { checkConductorOptions, type ConductorOptions } from './options.ts';
+import { type ConductorOptions, RULES } from './options.ts';
 import { bridgeSdk } from './sdk.ts';
 import { connectQueue, type Shared } from './source.ts';
 import type { ConductorResult } from './types.ts';
@@ -53,16 +53,6 @@ const LONGEST_POLL_MS = 5000;
 const reportsFailure: Classify = (result) =>
   result.ok && (result.value as ConductorResult).status?.startsWith('FAILED') ? 'failure' : undefined;
 
-// Workers that share a lane are compared by their options, so the same classifier must give the same function.
-const classifiers = new WeakMap<Classify, Classify>();
-
-function classifierOver(own: Classify | undefined): Classify {
-  if (own === undefined) return reportsFailure;
-  const combined = classifiers.get(own) ?? ((result: Result) => own(result) ?? reportsFailure(result));
-  classifiers.set(own, combined);
-  return combined;
-}
-
 function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions, requestTimeoutMs: number): Worker {
   const { name, reportRetryMs, outageGraceMs, onReportFailed } = options;
   const { pollInterval, pollTimeout, paused, classify, mode, minConcurrency = 1 } = plan.settings;
@@ -73,7 +63,7 @@ function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions
     ...connectQueue(shared, plan),
     name: name === undefined ? plan.queue.taskType : `${name}/${plan.queue.taskType}`,
     controller: shared.internals,
-    classify: classifierOver(classify),
+    classify: inOrder(classify, reportsFailure),
     ...pricing(plan.price, ({ task }: Attempt) => task),
     pollIntervalMs: pollInterval === 0 ? 1 : pollInterval,
     pollWaitMs: SHORT_WAIT_MS,
@@ -88,7 +78,7 @@ function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions
 
 /** Starts at once, and keeps the process alive until it is closed. */
 export function runConductorWorkers(options: ConductorOptions): ConductorWorkers {
-  checkConductorOptions(options);
+  check.checkOptions('runConductorWorkers', options, RULES, ['workers']);
   const connection = resolveConnection(options);
   const internals = internalsOf(options.controller);
   const { events } = internals;

@@ -52,12 +52,11 @@ export interface WorkerPlan {
 }
 
 const { name: _name, controller: _controller, ...SHARED_LANE_RULES } = LANE_RULES;
-const anyText = check.rule('a string', (value) => typeof value === 'string');
 
 export const WORKER_RULES: check.Rules<WorkerSettings> = {
   ...SHARED_LANE_RULES,
-  domain: anyText,
-  workerId: anyText,
+  domain: check.anyText,
+  workerId: check.anyText,
   pollInterval: check.durationOrZero,
   pollTimeout: check.durationOrZero,
   leaseExtendEnabled: check.flag,

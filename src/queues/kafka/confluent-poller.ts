@@ -105,17 +105,9 @@ export class Poller {
   }
 
   betweenPolls(step: () => void): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const run = (): void => {
-        try {
-          resolve(step());
-        } catch (error) {
-          reject(error);
-        }
-      };
-      if (this.#afterPoll) this.#afterPoll.push(run);
-      else run();
-    });
+    const run = async (): Promise<void> => step();
+    const waiting = this.#afterPoll;
+    return waiting ? new Promise((resolve) => waiting.push(() => resolve(run()))) : run();
   }
 
   /** Between polls only. A pause outlasts its assignment, so whatever may be left of one is lifted. */

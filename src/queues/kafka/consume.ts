@@ -1,3 +1,4 @@
+import type { Kafka } from 'kafkajs';
 import { handleOf, type LaneHandle, type LaneSnapshot } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { Engine } from '../../feeders/stream/engine.ts';
@@ -6,7 +7,6 @@ import { resolveStreamSettings, STREAM_RULES, type StreamOptions } from '../../f
 import { ConfluentClient } from './confluent.ts';
 import type { ConfluentConsumerClass } from './confluent-types.ts';
 import { KafkaJsClient } from './kafkajs.ts';
-import type { KafkaJs } from './kafkajs-types.ts';
 import { OWNER, type Subscription } from './subscription.ts';
 
 export interface KafkaOptions extends StreamOptions {
@@ -45,7 +45,7 @@ const isConfluent = (client: unknown): client is ConfluentConsumerClass =>
   typeof client === 'function' && hasMethods(client.prototype, 'consume', 'committed', 'incrementalAssign');
 
 // Confluent's imitation of this class has no logger. It is refused, since its commits succeed whatever the broker says.
-const isKafkaJs = (client: unknown): client is KafkaJs => hasMethods(client, 'consumer', 'admin', 'logger');
+const isKafkaJs = (client: unknown): client is Kafka => hasMethods(client, 'consumer', 'admin', 'logger');
 
 const isTopic = (topic: unknown): boolean => check.text.accepts(topic) || topic instanceof RegExp;
 
@@ -61,7 +61,7 @@ const RULES: check.Rules<KafkaOptions> = {
     (topics) => Array.isArray(topics) && topics.length > 0 && topics.every(isTopic),
   ),
   fromBeginning: check.flag,
-  config: check.rule('an object', (value) => typeof value === 'object' && value !== null),
+  config: check.object,
 };
 
 /** Joins a consumer group at once, and runs its records in parallel, in order within each key, at least once. */
@@ -72,7 +72,7 @@ export function consumeKafka(options: KafkaOptions): Consumer {
   const connect: Connect = (sink, surroundings) =>
     isConfluent(client)
       ? new ConfluentClient(client, subscription, sink, surroundings)
-      : new KafkaJsClient(client as KafkaJs, subscription, sink, surroundings);
+      : new KafkaJsClient(client as Kafka, subscription, sink, surroundings);
   const laneOptions = { ...options, name: options.name ?? groupId };
   const engine = new Engine('kafka', laneOptions, resolveStreamSettings(OWNER, options), connect);
 

@@ -1,5 +1,5 @@
 // kafkajs has no way to stop while a broker does not answer, so this reaches for its private parts.
-import type { KafkaJs } from './kafkajs-types.ts';
+import type { Kafka } from 'kafkajs';
 
 interface Connection {
   readonly socket?: { once(event: 'close', listener: () => void): void; destroy(error: Error): void };
@@ -15,24 +15,24 @@ interface Cluster {
 /** Nothing can cancel kafkajs's pause before a retry. These are as patient in all as its own five, which double up to 5 s. */
 const SHORT_RETRIES = { maxRetryTime: 1000, retries: 10 };
 
-const privateKey = (kafka: KafkaJs, name: string): symbol | undefined =>
+const privateKey = (kafka: Kafka, name: string): symbol | undefined =>
   Object.getOwnPropertySymbols(kafka).find(({ description }) => description === `private:Kafka:${name}`);
 
 /** Keeps track of the connections that flyball opens through a user's client, and of no others. */
 export class Connections {
   /** Stands in for the user's client. */
-  readonly kafka: KafkaJs;
+  readonly kafka: Kafka;
   /** The retry settings for its consumer. */
-  readonly retry: object | undefined;
+  readonly config: object = {};
   readonly #open = new Set<Connection>();
   #cut: Error | undefined = undefined;
 
-  constructor(kafka: KafkaJs) {
+  constructor(kafka: Kafka) {
     const [createKey, retryKey] = [privateKey(kafka, 'createCluster'), privateKey(kafka, 'clusterRetry')];
     this.kafka = kafka;
     if (createKey === undefined || retryKey === undefined) return;
     const ownRetry: unknown = Reflect.get(kafka, retryKey);
-    this.retry = ownRetry === undefined ? SHORT_RETRIES : undefined;
+    if (ownRetry === undefined) this.config = { retry: SHORT_RETRIES };
     const createCluster = (options: unknown): Cluster => {
       Reflect.set(kafka, retryKey, ownRetry ?? SHORT_RETRIES);
       try {

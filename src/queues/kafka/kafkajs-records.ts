@@ -1,12 +1,12 @@
+import type { Batch } from 'kafkajs';
 import type { LogRecord } from '../../feeders/stream/log.ts';
-import type { Fetched } from './kafkajs-types.ts';
 
 const copy = (bytes: Buffer | null): Buffer | null => bytes && Buffer.from(bytes);
 
 /** kafkajs's buffers are slices of the whole fetch, all of which one waiting record would keep in memory. */
-export function recordsOf({ topic, partition, messages }: Fetched['batch']): LogRecord[] {
+export function recordsOf({ topic, partition, messages }: Batch): LogRecord[] {
   return messages.map(({ offset, key, value, timestamp, headers: given }) => {
-    const headers = { ...given };
+    const headers = { ...(given as LogRecord['headers']) };
     for (const name in headers) {
       const header = headers[name] ?? null;
       headers[name] = Array.isArray(header) ? header.map((one) => copy(one) as Buffer) : copy(header);

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import type { Consumer, ConsumerEndBatchProcessEvent, ConsumerGroupJoinEvent, EachBatchPayload, Kafka } from 'kafkajs';
 import {
   type Assignment,
   type Commit,
@@ -11,7 +12,6 @@ import {
 } from '../../feeders/stream/log.ts';
 import { Connections } from './kafkajs-connections.ts';
 import { recordsOf } from './kafkajs-records.ts';
-import type { BatchEnd, Fetched, Joined, KafkaJs, KafkaJsConsumer } from './kafkajs-types.ts';
 import { areAllPaused, ClientWaits } from './client-waits.ts';
 import { AUTO_COMMIT, requireSetting, type Subscription } from './subscription.ts';
 
@@ -31,7 +31,7 @@ interface Flow {
   sought: boolean;
 }
 
-function configure(subscription: Subscription): object {
+function configure(subscription: Subscription): { groupId: string } {
   requireSetting(subscription, 'autoCommit', false, AUTO_COMMIT);
   for (const key of ['autoCommitInterval', 'autoCommitThreshold']) requireSetting(subscription, key, null, AUTO_COMMIT);
   requireSetting(subscription, 'groupId', subscription.groupId, 'It contradicts groupId.');
@@ -41,7 +41,7 @@ function configure(subscription: Subscription): object {
 /** The engine's client on kafkajs, whose every rebalance takes all partitions away and waits for nobody. */
 export class KafkaJsClient implements LogClient {
   readonly #connections: Connections;
-  readonly #consumer: KafkaJsConsumer;
+  readonly #consumer: Consumer;
   readonly #subscription: Subscription;
   readonly #sink: LogSink;
   readonly #waits: ClientWaits;
@@ -58,13 +58,13 @@ export class KafkaJsClient implements LogClient {
   #closing: Promise<void> | undefined = undefined;
   #starting: Promise<void> = Promise.resolve();
 
-  constructor(kafka: KafkaJs, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
+  constructor(kafka: Kafka, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
     this.#connections = new Connections(kafka);
     this.#subscription = subscription;
     this.#sink = sink;
     this.#clock = surroundings.clock;
     this.#waits = new ClientWaits(sink, surroundings);
-    const consumer = this.#connections.kafka.consumer({ retry: this.#connections.retry, ...configure(subscription) });
+    const consumer = this.#connections.kafka.consumer({ ...this.#connections.config, ...configure(subscription) });
     this.#consumer = consumer;
     consumer.on('consumer.group_join', ({ payload }) => this.#onJoin(payload));
     // This commit is sent ahead of the request to join, so the broker still accepts it.
@@ -166,7 +166,7 @@ export class KafkaJsClient implements LogClient {
     );
   }
 
-  async #onJoin({ memberId, memberAssignment }: Joined): Promise<void> {
+  async #onJoin({ memberId, memberAssignment }: ConsumerGroupJoinEvent['payload']): Promise<void> {
     // A restart that was under way at the close has outlived it, and can be stopped only once it runs.
     if (this.#waits.closed) return setImmediate().then(() => this.#consumer.disconnect());
     // After a change of leader kafkajs joins again unannounced. A member that never left has had its partitions throughout.
@@ -233,9 +233,10 @@ export class KafkaJsClient implements LogClient {
     return true;
   }
 
-  async #onBatch({ batch, resolveOffset, heartbeat }: Fetched): Promise<void> {
+  async #onBatch({ batch, resolveOffset, heartbeat }: EachBatchPayload): Promise<void> {
     const flow = this.#flows.get(nameOf(batch));
-    if (flow === undefined || !this.#follows(flow, Number(batch.fetchedOffset))) return;
+    // `fetchedOffset`, which its types leave out, is where the fetch began. `lastOffset` counts transaction markers too.
+    if (flow === undefined || !this.#follows(flow, Number(Reflect.get(batch, 'fetchedOffset')))) return;
     resolveOffset(batch.lastOffset());
     flow.position = Number(batch.lastOffset()) + 1;
     this.#holding++;
@@ -262,7 +263,7 @@ export class KafkaJsClient implements LogClient {
   }
 
   /** A batch of nothing but transaction markers never reaches `eachBatch`. */
-  #onBatchEnd(end: BatchEnd): void {
+  #onBatchEnd(end: ConsumerEndBatchProcessEvent['payload']): void {
     const flow = this.#flows.get(nameOf(end));
     if (end.batchSize > 0 || flow?.position !== Number(end.firstOffset ?? end.lastOffset)) return;
     flow.position = Number(end.lastOffset) + 1;

@@ -54,7 +54,7 @@ const FETCH_RULES = {
   ),
 };
 
-const RULES: check.Rules<PgBossOptions> = {
+export const RULES: check.Rules<PgBossOptions> = {
   localConcurrency: check.count,
   batchSize: check.count,
   pollingIntervalSeconds: check.numberRule('a number of at least 0.5', (value) => value >= 0.5 && value < Infinity),
@@ -66,10 +66,6 @@ const RULES: check.Rules<PgBossOptions> = {
   ...FETCH_RULES,
   ...CONSUMER_RULES,
 };
-
-export function checkPgBossOptions(options: PgBossOptions<never>): void {
-  check.checkOptions('workPgBoss', options as PgBossOptions, RULES);
-}
 
 export function fetchOptionsOf(options: PgBossOptions<never>): object {
   const entries = Object.entries(options);

@@ -2,7 +2,7 @@ import { internalsOf, pickLaneOptions, pricing } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { createWorker, type Worker } from '../../feeders/worker/index.ts';
 import { WorkerRegistry } from '../../feeders/worker/registry.ts';
-import { checkPgBossOptions, type PgBossHandler, type PgBossJob, type PgBossOptions } from './options.ts';
+import { type PgBossHandler, type PgBossJob, type PgBossOptions, RULES } from './options.ts';
 import { type Batch, type Boss, Queue } from './queue.ts';
 import { intervalMsOf, runBatch, sourceOf } from './source.ts';
 
@@ -42,7 +42,7 @@ export function workPgBoss(boss: Boss, name: string, ...rest: unknown[]): Worker
   check.checkValue('workPgBoss: the boss', boss, isBoss);
   check.checkValue('workPgBoss: the queue name', name, check.text);
   check.checkValue('workPgBoss: the handler', handler, check.callback);
-  checkPgBossOptions(options);
+  check.checkOptions('workPgBoss', options, RULES);
 
   const { outageGraceMs, minConcurrency = 1, localConcurrency = minConcurrency } = options;
   const internals = internalsOf(options.controller);

@@ -4,13 +4,7 @@ import { WorkerRegistry } from '../../feeders/worker/registry.ts';
 import { openWorker, type Worker } from '../../feeders/worker/worker.ts';
 import { Broker } from './broker.ts';
 import { type Job, redirectSettlements } from './job.ts';
-import {
-  checkConnection,
-  checkRabbitOptions,
-  type RabbitConnection,
-  type RabbitHandler,
-  type RabbitOptions,
-} from './options.ts';
+import { checkConnection, type RabbitConnection, type RabbitHandler, type RabbitOptions, RULES } from './options.ts';
 import { RabbitSource } from './source.ts';
 
 /** A poll sends the broker nothing but room, so nothing is gathered and any number may wait. */
@@ -29,7 +23,7 @@ export function consumeRabbit(
   checkConnection(connection);
   check.checkValue('consumeRabbit: the queue name', queue, check.text);
   check.checkValue('consumeRabbit: the handler', handler, check.callback);
-  checkRabbitOptions(options);
+  check.checkOptions('consumeRabbit', options, RULES);
   const { channel, outageGraceMs, prefetch, maxConcurrency = Infinity, minConcurrency = 1 } = options;
   const broker = new Broker(connection, options.socketOptions);
   const internals = internalsOf(options.controller);

@@ -36,35 +36,26 @@ export interface RabbitOptions extends ConsumerOptions<ConsumeMessage> {
   noAck?: false | undefined;
 }
 
-const anObject = check.rule('an object', (value) => typeof value === 'object' && value !== null);
-
-const RULES: check.Rules<RabbitOptions> = {
+export const RULES: check.Rules<RabbitOptions> = {
   channel: check.withMethods('an amqplib channel', 'ack', 'nack', 'reject'),
   requeue: check.rule('true, false or a function', (value) => ['boolean', 'function'].includes(typeof value)),
   requeueDelayMs: check.durationOrZero,
   setup: check.callback,
-  prefetch: check.numberRule(
-    `a whole number from 1 to ${MOST_PREFETCH}`,
-    (value) => check.count.accepts(value) && value <= MOST_PREFETCH,
-  ),
-  socketOptions: anObject,
+  prefetch: check.wholeIn(1, MOST_PREFETCH),
+  socketOptions: check.object,
   consumerTag: check.text,
   exclusive: check.flag,
   priority: check.numberRule('a whole number', Number.isInteger),
-  arguments: anObject,
+  arguments: check.object,
   noAck: check.rule('false, since only unacknowledged messages can be limited', (value) => value === false),
   ...CONSUMER_RULES,
 };
-
-export function checkRabbitOptions(options: RabbitOptions): void {
-  check.checkOptions('consumeRabbit', options, RULES);
-}
 
 /** It never shows the value, which may hold a password. */
 export function checkConnection(connection: unknown): void {
   const isUrl = typeof connection === 'string' && /^amqps?:\/\//i.test(connection) && URL.canParse(connection);
   const isObject =
-    anObject.accepts(connection) && ['createChannel', 'hostname'].some((key) => key in Object(connection));
+    check.object.accepts(connection) && ['createChannel', 'hostname'].some((key) => key in Object(connection));
   if (isUrl || isObject) return;
   throw check.badOption(
     "consumeRabbit: the first argument must be an amqp:// or amqps:// URL, amqplib's { hostname, ... }, or the result of await connect(). A channel goes in the option `channel`.",

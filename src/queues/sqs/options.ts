@@ -49,12 +49,7 @@ export interface SqsConsumerOptions extends ConsumerOptions<Message[]> {
 export const UPDATABLE = ['visibilityTimeout', 'batchSize', 'waitTimeSeconds', 'pollingWaitTimeMs'] as const;
 export type UpdatableOption = (typeof UPDATABLE)[number];
 
-const whole = (least: number, most: number): check.Rule =>
-  check.numberRule(
-    `a whole number from ${least} to ${most}`,
-    (value) => Number.isInteger(value) && value >= least && value <= most,
-  );
-const leaseSeconds = whole(0, LONGEST_LEASE_SECONDS);
+const leaseSeconds = check.wholeIn(0, LONGEST_LEASE_SECONDS);
 const names = check.rule('an array of names', (value) => Array.isArray(value) && value.every(check.text.accepts));
 
 const RULES: check.Rules<SqsConsumerOptions> = {
@@ -64,8 +59,8 @@ const RULES: check.Rules<SqsConsumerOptions> = {
   sqs: check.withMethods('an SQSClient of @aws-sdk/client-sqs', 'send'),
   region: check.text,
   useQueueUrlAsEndpoint: check.flag,
-  batchSize: whole(1, MOST_IN_BATCH),
-  waitTimeSeconds: whole(0, LONGEST_WAIT_SECONDS),
+  batchSize: check.wholeIn(1, MOST_IN_BATCH),
+  waitTimeSeconds: check.wholeIn(0, LONGEST_WAIT_SECONDS),
   visibilityTimeout: leaseSeconds,
   heartbeatInterval: check.numberRule('a number of seconds', (value) => value >= 0),
   terminateVisibilityTimeout: check.rule(`true, false, a function or ${leaseSeconds.expected}`, (value) =>

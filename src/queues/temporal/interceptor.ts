@@ -33,10 +33,8 @@ export type ActivityInterceptor = (context: ActivityContext) => {
 /** An activity throws these to say that it was cancelled or goes on elsewhere, not that it failed. */
 const NO_OUTCOME = new Set<unknown>(['CancelledFailure', 'CompleteAsyncError']);
 
-export const withTemporalRules =
-  (classify: Classify | undefined): Classify =>
-  (result) =>
-    !result.ok && NO_OUTCOME.has(Object(result.error).name) ? 'ignore' : classify?.(result);
+export const temporalRules: Classify = (result) =>
+  !result.ok && NO_OUTCOME.has(Object(result.error).name) ? 'ignore' : undefined;
 
 /** Two heartbeats in a row may be lost before the activity is. */
 const BEATS_PER_TIMEOUT = 3;

@@ -20,14 +20,10 @@ export interface TemporalTunerOptions extends LaneOptions, PriceOptions<Temporal
   maxConcurrentNexusTaskExecutions?: number | undefined;
 }
 
-const RULES: check.Rules<TemporalTunerOptions> = {
+export const RULES: check.Rules<TemporalTunerOptions> = {
   ...LANE_RULES,
   ...PRICE_RULES,
   maxConcurrentWorkflowTaskExecutions: check.count,
   maxConcurrentLocalActivityExecutions: check.count,
   maxConcurrentNexusTaskExecutions: check.count,
 };
-
-export function checkTunerOptions(options: TemporalTunerOptions): void {
-  check.checkOptions('createTemporalTuner', options, RULES);
-}

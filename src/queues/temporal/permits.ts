@@ -1,6 +1,4 @@
 import {
-  type CloseOptions,
-  type CloseReport,
   type Feeder,
   hasQuotas,
   type ControllerInternals,
@@ -29,13 +27,6 @@ export interface Permit {
 
 type Start = (slot: Slot | undefined) => void;
 
-/** What the permits ask of their tuner. */
-export interface PermitsOwner {
-  close(options: CloseOptions): Promise<CloseReport>;
-  /** A permit or a slot was released, or a permit has idled. */
-  changed(): void;
-}
-
 /**
  * Gives a lane's slots to the SDK as permits, and on to the activities that those bring. The SDK never says which
  * permit an activity came by, so an activity takes the slot of any permit that is due one.
@@ -43,7 +34,8 @@ export interface PermitsOwner {
 export class Permits implements Feeder {
   readonly fetches = true;
   readonly lane: Lane;
-  readonly #owner: PermitsOwner;
+  readonly close: Feeder['close'];
+  readonly #onChange: () => void;
   /** Permits that are out, and whose activity has not started. */
   readonly #unclaimed = new Set<Permit>();
   /** Permits whose activity has not been reported to the server. */
@@ -58,8 +50,10 @@ export class Permits implements Feeder {
   #stopped = false;
   #closed = false;
 
-  constructor(internals: ControllerInternals, options: LaneOptions, owner: PermitsOwner) {
-    this.#owner = owner;
+  /** `onChange` follows when a permit or a slot is released, or a permit has idled. */
+  constructor(internals: ControllerInternals, options: LaneOptions, close: Feeder['close'], onChange: () => void) {
+    this.close = close;
+    this.#onChange = onChange;
     this.lane = internals.openLane('activities', options, this);
   }
 
@@ -83,7 +77,7 @@ export class Permits implements Feeder {
   }
 
   wake(now: number): void {
-    this.#owner.changed();
+    this.#onChange();
     for (const [start, { held, price }] of this.#arrived) {
       if (held !== undefined && !mayUseSlot(this.lane, now)) continue;
       // Its timeouts are running, so it does not wait for the law's limit.
@@ -101,10 +95,6 @@ export class Permits implements Feeder {
       this.#asking.delete(grant);
       grant(permit);
     }
-  }
-
-  close(options: CloseOptions): Promise<CloseReport> {
-    return this.#owner.close(options);
   }
 
   reserve(signal: AbortSignal): Promise<Permit> {
@@ -213,7 +203,7 @@ export class Permits implements Feeder {
       permit.slot = undefined;
       slot?.release();
     }
-    this.#owner.changed();
+    this.#onChange();
   }
 
   #take(permit: Permit): Slot | undefined {

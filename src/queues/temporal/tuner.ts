@@ -9,8 +9,9 @@ import {
 } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
-import { type ActivityInterceptor, interceptorOf, withTemporalRules } from './interceptor.ts';
-import { checkTunerOptions, type TemporalTunerOptions } from './options.ts';
+import { inOrder } from '../../feeders/worker/classifiers.ts';
+import { type ActivityInterceptor, interceptorOf, temporalRules } from './interceptor.ts';
+import { RULES, type TemporalTunerOptions } from './options.ts';
 import { type Permit, Permits } from './permits.ts';
 
 /** The SDK's defaults. */
@@ -55,85 +56,61 @@ export interface TemporalTuner extends LaneHandle {
   run(this: void, worker: TemporalWorker): Promise<void>;
 }
 
-/** A lane of activities, from its first permit to the end of its worker. */
-class Tuner {
-  readonly permits: Permits;
-  #running: { readonly worker: TemporalWorker; readonly ended: Promise<unknown> } | undefined = undefined;
-  readonly #drain: Drain;
-  #hasEnded = false;
+/** A Temporal worker's tuner whose activity slots are a lane's, and the interceptor that the lane learns from. */
+export function createTemporalTuner(options: TemporalTunerOptions = {}): TemporalTuner {
+  check.checkOptions('createTemporalTuner', options, RULES);
+  const { minConcurrency = 1, maxConcurrency = Infinity, pool, classify } = options;
+  // The lane's own default gives way to a pool, and a number that is given does not.
+  const usual = pool ? undefined : Math.min(maxConcurrency, Math.max(minConcurrency, SLOTS.other));
+  const laneOptions = { concurrency: usual, ...pickLaneOptions(options), classify: inOrder(temporalRules, classify) };
+  const close = (how: CloseOptions): Promise<CloseReport> => drain.close(how);
+  const permits = new Permits(internalsOf(options.controller), laneOptions, close, () => drain.check());
+  const { lane } = permits;
+  let running: { readonly worker: TemporalWorker; readonly ended: Promise<unknown> } | undefined;
+  let hasEnded = false;
+  const drain: Drain = new Drain(lane.clock, {
+    stop: () => permits.setStopped(true),
+    isDone: () => hasEnded || (permits.busy === 0 && !permits.expectsMore),
+    abort: () => ({ running: lane.inFlight, waiting: permits.unstarted }),
+    // The SDK's shutdown cancels activities, which uses up an attempt, so it comes after the drain.
+    async release() {
+      if (running?.worker.getState() === 'RUNNING') running.worker.shutdown();
+      if (running) await drain.waitFor(running.ended);
+      permits.reclaim();
+    },
+  });
 
-  constructor(options: TemporalTunerOptions) {
-    const { minConcurrency = 1, maxConcurrency = Infinity, pool, classify } = options;
-    // The lane's own default gives way to a pool, and a number that is given does not.
-    const usual = pool ? undefined : Math.min(maxConcurrency, Math.max(minConcurrency, SLOTS.other));
-    const lane = { concurrency: usual, ...pickLaneOptions(options), classify: withTemporalRules(classify) };
-    const owner = { close: (how: CloseOptions) => this.close(how), changed: () => this.#drain.check() };
-    this.permits = new Permits(internalsOf(options.controller), lane, owner);
-    const { permits } = this;
-    this.#drain = new Drain(permits.lane.clock, {
-      stop: () => permits.setStopped(true),
-      isDone: () => this.#hasEnded || (permits.busy === 0 && !permits.expectsMore),
-      abort: () => ({ running: permits.lane.inFlight, waiting: permits.unstarted }),
-      release: () => this.#shutDown(),
-    });
-  }
-
-  async run(worker: TemporalWorker): Promise<void> {
+  async function run(worker: TemporalWorker): Promise<void> {
     const isWorker = check.withMethods('the result of await Worker.create()', 'run', 'shutdown', 'getState');
     check.checkValue('tuner.run: the worker', worker, isWorker);
-    if (this.#running || this.#drain.hasBegun) {
+    if (running || drain.hasBegun) {
       throw new FlyballError('FLYBALL_CLOSED', 'A tuner runs one worker, once. Create another.');
     }
-    const run = worker.run();
-    this.#running = { worker, ended: run.catch(() => {}) };
-    await run.finally(() => {
-      this.#hasEnded = true;
-      this.#drain.check();
-      return this.close({});
+    const working = worker.run();
+    running = { worker, ended: working.catch(() => {}) };
+    await working.finally(() => {
+      hasEnded = true;
+      drain.check();
+      return close({});
     });
   }
 
-  release(permit: Permit): void {
-    const { lane } = this.permits;
-    if (permit.isUsed && lane.starts === 0 && !this.#drain.hasBegun) {
+  function release(permit: Permit): void {
+    if (permit.isUsed && lane.starts === 0 && !drain.hasBegun) {
       const message = `An activity of "${lane.name}" ended without passing the tuner's interceptor, so the lane learns nothing. Put tuner.interceptor in the worker's interceptors.activity.`;
       lane.events.warnSparingly({ code: 'FLYBALL_TEMPORAL_NO_INTERCEPTOR', lane: lane.name, message });
     }
-    this.permits.release(permit);
+    permits.release(permit);
   }
 
-  pause(): void {
-    this.permits.setStopped(true);
-  }
-
-  resume(): void {
-    this.permits.setStopped(this.#drain.hasBegun);
-  }
-
-  close(options: CloseOptions): Promise<CloseReport> {
-    return this.#drain.close(options);
-  }
-
-  /** The SDK's shutdown cancels activities, which uses up an attempt, so it comes after the drain. */
-  async #shutDown(): Promise<void> {
-    if (this.#running) {
-      const { worker, ended } = this.#running;
-      if (worker.getState() === 'RUNNING') worker.shutdown();
-      await this.#drain.waitFor(ended);
-    }
-    this.permits.reclaim();
-  }
-}
-
-/** A Temporal worker's tuner whose activity slots are a lane's, and the interceptor that the lane learns from. */
-export function createTemporalTuner(options: TemporalTunerOptions = {}): TemporalTuner {
-  checkTunerOptions(options);
-  const tuner = new Tuner(options);
-  const { permits } = tuner;
   const interceptor = interceptorOf(permits, options);
   const fixed = (numSlots: number): FixedSupplier => ({ type: 'fixed-size', numSlots });
   return {
-    ...handleOf(permits.lane, tuner),
+    ...handleOf(lane, {
+      pause: () => permits.setStopped(true),
+      resume: () => permits.setStopped(drain.hasBegun),
+      close,
+    }),
     workerOptions: {
       tuner: {
         activityTaskSlotSupplier: {
@@ -141,7 +118,7 @@ export function createTemporalTuner(options: TemporalTunerOptions = {}): Tempora
           reserveSlot: (_context, signal) => permits.reserve(signal),
           tryReserveSlot: () => permits.tryReserve(),
           markSlotUsed: ({ permit }) => permits.markUsed(permit as Permit),
-          releaseSlot: ({ permit }) => tuner.release(permit as Permit),
+          releaseSlot: ({ permit }) => release(permit as Permit),
         },
         workflowTaskSlotSupplier: fixed(options.maxConcurrentWorkflowTaskExecutions ?? SLOTS.workflow),
         localActivityTaskSlotSupplier: fixed(options.maxConcurrentLocalActivityExecutions ?? SLOTS.other),
@@ -150,6 +127,6 @@ export function createTemporalTuner(options: TemporalTunerOptions = {}): Tempora
       interceptors: { activity: [interceptor] },
     },
     interceptor,
-    run: (worker) => tuner.run(worker),
+    run,
   };
 }
