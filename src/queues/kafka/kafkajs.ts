@@ -66,9 +66,10 @@ export class KafkaJsClient implements LogClient {
     this.#waits = new ClientWaits(sink, surroundings);
     const consumer = this.#connections.kafka.consumer({ ...this.#connections.config, ...configure(subscription) });
     this.#consumer = consumer;
+    // oxlint-disable-next-line no-misused-promises -- kafkajs logs a listener's rejection
     consumer.on('consumer.group_join', ({ payload }) => this.#onJoin(payload));
     // This commit is sent ahead of the request to join, so the broker still accepts it.
-    consumer.on('consumer.rebalancing', () => this.#part('hurried'));
+    consumer.on('consumer.rebalancing', () => void this.#part('hurried'));
     consumer.on('consumer.end_batch_process', ({ payload }) => this.#onBatchEnd(payload));
     consumer.on('consumer.fetch_start', () => this.#restartIfDropped());
     consumer.on('consumer.crash', ({ payload: { error, restart } }) => {
@@ -233,16 +234,17 @@ export class KafkaJsClient implements LogClient {
     return true;
   }
 
-  async #onBatch({ batch, resolveOffset, heartbeat }: EachBatchPayload): Promise<void> {
+  async #onBatch(fetched: EachBatchPayload): Promise<void> {
+    const { batch } = fetched;
     const flow = this.#flows.get(nameOf(batch));
     // `fetchedOffset`, which its types leave out, is where the fetch began. `lastOffset` counts transaction markers too.
     if (flow === undefined || !this.#follows(flow, Number(Reflect.get(batch, 'fetchedOffset')))) return;
-    resolveOffset(batch.lastOffset());
+    fetched.resolveOffset(batch.lastOffset());
     flow.position = Number(batch.lastOffset()) + 1;
     this.#holding++;
     try {
       this.#sink.deliver(flow.id, recordsOf(batch), flow.position);
-      await this.#waitForRoom(heartbeat);
+      await this.#waitForRoom(() => fetched.heartbeat());
     } finally {
       this.#holding--;
       for (const each of this.#flows.values()) this.#apply(each);

@@ -16,7 +16,7 @@ export class QueueState {
   #spare: Promise<Channel> | undefined = undefined;
   #isEmpty = false;
   #deliveryLimit: number | undefined = undefined;
-  #readingLimit: Promise<unknown> | undefined = undefined;
+  #hasAskedLimit = false;
 
   constructor(broker: Broker, queue: string) {
     this.#broker = broker;
@@ -28,11 +28,13 @@ export class QueueState {
    * first needed, and it is unknown for a moment then.
    */
   get deliveryLimit(): number | undefined {
-    this.#readingLimit ??= this.#readLimit({}).then(
+    if (this.#hasAskedLimit) return this.#deliveryLimit;
+    this.#hasAskedLimit = true;
+    this.#readLimit({}).then(
       (limit) => (this.#deliveryLimit = limit),
-      () => (this.#readingLimit = undefined),
+      () => (this.#hasAskedLimit = false),
     );
-    return this.#deliveryLimit;
+    return undefined;
   }
 
   /** Resolves to the number of messages that wait. */

@@ -21,7 +21,7 @@ export interface Job {
   readonly messages: Message[];
   /** Later messages of its FIFO group that came in the same receive. Each becomes a job in its turn. */
   readonly behind: Message[];
-  readonly receipt: Receipt;
+  receipt: Receipt;
   /** When the visibility timeout of all these last began. */
   hiddenAt: number;
   /** What the handler acknowledged and is not yet deleted. */

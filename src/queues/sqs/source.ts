@@ -237,6 +237,9 @@ export class SqsSource implements Source<Job> {
   /** Its slot is free meanwhile, as in sqs-consumer, but neither its message nor its group may start beside the handler. */
   async #outlast(job: Job, overrun: Promise<unknown>, thrown: unknown): Promise<void> {
     const clock = inBackground(this.#owner.clock);
+    // Its receive is over, as far as `response_processed` goes.
+    this.#done(job, job.messages.length + job.behind.length);
+    job.receipt = { ...job.receipt, left: Infinity };
     // A failed extension has been announced.
     do await this.renew(job).catch(() => {});
     while (!(await within(clock, this.renewEveryMs(), overrun)) && !this.#closing);

@@ -30,5 +30,9 @@ it('a job that waits for its cost goes back before a lock that is not renewed en
     cost: () => ({ tokens: 6 }),
   });
   await completed(2);
-  expect([ran.toSorted((a, b) => a - b), events.filter(([name]) => name !== 'completed'), warnings]).toEqual([['1', '2'], [], []]);
+  expect([ran.toSorted((a, b) => a - b), events.filter(([name]) => name !== 'completed'), warnings]).toEqual([
+    ['1', '2'],
+    [],
+    [],
+  ]);
 });
