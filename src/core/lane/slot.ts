@@ -77,8 +77,10 @@ export class Slot {
   #released = false;
   #onStop: (() => void) | undefined = undefined;
   readonly #onValue = (value: unknown): unknown => {
+    // Resolving a promise with an object costs a search for its `then`.
+    const passedOn = this.#isAwaited ? value : undefined;
     if (this.isTimed || !this.#endUntimed(value)) this.#end({ ok: true, value });
-    return value;
+    return passedOn;
   };
   readonly #onError = (error: unknown): void => {
     const isAwaited = this.#isAwaited;

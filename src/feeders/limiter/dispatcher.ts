@@ -36,12 +36,12 @@ export class Dispatcher implements Feeder, CallOwner {
   readonly lane: Lane;
   readonly policy: CallPolicy;
   readonly accepted: AcceptedCalls;
+  readonly outageGuard: OutageGuard | undefined;
   /** Calls that have not settled. */
   calls = 0;
   readonly #host: DispatcherHost;
   /** Set from the first wait until the last call has settled, so that an idle key holds no queue. */
   #waiting: WaitingCalls | undefined = undefined;
-  #guard: OutageGuard | undefined = undefined;
   #places = 0;
 
   constructor(host: DispatcherHost) {
@@ -49,12 +49,8 @@ export class Dispatcher implements Feeder, CallOwner {
     this.policy = host.policy;
     this.accepted = host.accepted;
     this.lane = host.openLane(this);
-  }
-
-  /** Made at the first outage, which most keys never have. */
-  get outageGuard(): OutageGuard | undefined {
-    if (this.lane.outage === undefined || this.policy.giveUpAfterMs === Infinity) return this.#guard;
-    return (this.#guard ??= new OutageGuard(this, this.policy.giveUpAfterMs));
+    const { giveUpAfterMs } = host.policy;
+    this.outageGuard = giveUpAfterMs < Infinity ? new OutageGuard(this, giveUpAfterMs) : undefined;
   }
 
   get retries(): boolean {

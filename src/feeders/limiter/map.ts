@@ -5,7 +5,7 @@ import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { AllMapOptions, Input, Mapper } from './map-options.ts';
-import type { RunOptions } from './options.ts';
+import { type CallPolicy, NO_OPTIONS, type RunOptions } from './options.ts';
 import { lengthOf, ProgressMeter } from './progress.ts';
 import { ResultBuffer } from './result-buffer.ts';
 import { withShortcut } from './shortcut.ts';
@@ -40,6 +40,7 @@ const WITHDRAWN = Symbol('withdrawn');
 /** The limiter, as its maps see it. */
 export interface MapOwner {
   readonly lane: Lane;
+  readonly policy: CallPolicy;
   readonly isClosed: boolean;
 }
 
@@ -81,7 +82,9 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
     this.ordered = options.ordered ?? true;
     this.maxBuffered = options.maxBuffered;
     this.#options = { ...options };
-    this.#runOptions = { priority: options.priority, tenant: options.tenant, maxWaitMs: Infinity };
+    const { priority, tenant } = options;
+    const isPlain = (priority ?? tenant) === undefined && !owner.policy.sheds;
+    this.#runOptions = isPlain ? NO_OPTIONS : { priority, tenant, maxWaitMs: Infinity };
     this.#items = items;
     this.#isAsync = Symbol.asyncIterator in Object(items);
     this.#input = this.#isAsync

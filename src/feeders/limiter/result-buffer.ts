@@ -7,7 +7,7 @@ export class ResultBuffer {
   /** The turn of the next to be yielded. */
   turn = 0;
   /** A ring, whose length is a power of two. The map bounds how far ahead a turn can be. */
-  #ring: (Result | undefined)[] = Array.from({ length: 16 });
+  #ring: (Result | undefined)[] = Array(16).fill(undefined);
 
   /** The result whose turn it is, if it has come. */
   get next(): Result | undefined {
@@ -28,7 +28,7 @@ export class ResultBuffer {
 
   #doubled(): (Result | undefined)[] {
     const { length } = this.#ring;
-    const ring: (Result | undefined)[] = Array.from({ length: 2 * length });
+    const ring: (Result | undefined)[] = Array(2 * length).fill(undefined);
     for (let turn = this.turn; turn < this.turn + length; turn++) ring[turn % ring.length] = this.#ring[turn % length];
     return ring;
   }
