@@ -4,7 +4,7 @@ import { VirtualClock } from '../support/virtual-clock.ts';
 import { createWorld, httpError } from '../support/world.ts';
 
 const clock = new VirtualClock();
-const judge = new Judge(undefined, clock, expect.unreachable);
+const judge = new Judge(undefined, { clock, reportFault: expect.unreachable });
 const errorWith = (fields) => Object.assign(new Error('x'), fields);
 const cyclic = new Error('x');
 cyclic.cause = cyclic;
@@ -123,17 +123,13 @@ test.each([
   [{ ok: true, value: { headers: { 'retry-after': '7' } } }, { outcome: 'throttled', retryAfterMs: 5 }, 5],
   [{ ok: true, value: { status: 429, headers: { 'retry-after': '7' } } }, 'success', undefined],
 ])("a user's refusal keeps the answer's wait, unless it gives its own: %#", (result, answer, waitMs) => {
-  const own = new Judge(() => answer, clock, expect.unreachable);
+  const own = new Judge(() => answer, { clock, reportFault: expect.unreachable });
   expect(own.verdict(result).retryAfterMs).toBe(waitMs);
 });
 
 test("a user's classifier wins; no answer, a bad one or a throw leaves the default", () => {
   const faults = [];
-  const own = new Judge(
-    ({ value }) => value.answer(),
-    clock,
-    (fault) => faults.push(fault),
-  );
+  const own = new Judge(({ value }) => value.answer(), { clock, reportFault: (_part, fault) => faults.push(fault) });
   const verdict = (answer) => own.verdict({ ok: true, value: { status: 503, headers: {}, answer } });
   expect(verdict(() => 'ignore')).toEqual({ outcome: 'ignore' });
   expect(verdict(() => ({ outcome: 'throttled', retryAfterMs: 5 }))).toEqual({ outcome: 'throttled', retryAfterMs: 5 });

@@ -4,7 +4,7 @@ import { Judge } from '../../src/core/outcomes/judge.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 
 const clock = new VirtualClock();
-const judge = new Judge(undefined, clock, expect.unreachable);
+const judge = new Judge(undefined, { clock, reportFault: expect.unreachable });
 const verdictOf = (status, headers) => judge.verdict({ ok: true, value: { status, headers } });
 const inSeconds = (seconds) => new Date(clock.wall() + 1000 * seconds);
 const threeParts = (reset, prefix = 'X-RateLimit', remaining = '7') => ({

@@ -5,6 +5,7 @@ import type { Gate, GateOwner, Ticket } from './gate.ts';
 
 /** One lane's use of a budget that it shares with others. Lanes that find no room take turns. */
 export abstract class BudgetGate implements Gate, Claimant {
+  abstract readonly kind: Gate['kind'];
   previous: Claimant | undefined = undefined;
   next: Claimant | undefined = undefined;
   /** What one task takes. */
@@ -19,8 +20,6 @@ export abstract class BudgetGate implements Gate, Claimant {
     this.budget = budget;
     this.units = units;
   }
-
-  abstract get kind(): Gate['kind'];
 
   abstract explain(): Explanation;
 

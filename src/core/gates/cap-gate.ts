@@ -1,10 +1,11 @@
 import type { Explanation } from '../../laws/law.ts';
 import type { CapacityCap, CapWaiter } from '../../capacity/capacity-cap.ts';
 import { BudgetGate } from './budget-gate.ts';
-import type { Gate, GateOwner, Ticket } from './gate.ts';
+import type { GateOwner, Ticket } from './gate.ts';
 
 /** Holds all `enforce` lanes together to `maxCapacity`, which a limiter's first slot would otherwise pass. */
 export class CapGate extends BudgetGate implements CapWaiter {
+  readonly kind = 'process';
   innerCalls = 0;
   keepsSlot = false;
   readonly #cap: CapacityCap;
@@ -12,10 +13,6 @@ export class CapGate extends BudgetGate implements CapWaiter {
   constructor(lane: GateOwner, cap: CapacityCap) {
     super(lane, cap.budget, 1);
     this.#cap = cap;
-  }
-
-  get kind(): Gate['kind'] {
-    return 'process';
   }
 
   /** A limiter has taken a call. If a task made it, this returns what to call when it has settled. */

@@ -1,7 +1,7 @@
 import type { Explanation } from '../../laws/law.ts';
 import type { PoolLink } from '../pool-link.ts';
 import { BudgetGate } from './budget-gate.ts';
-import type { Gate, GateOwner } from './gate.ts';
+import type { GateOwner } from './gate.ts';
 
 /** How many tasks the pool has connections for. */
 export const poolSlots = (pool: PoolLink | undefined): number =>
@@ -18,15 +18,12 @@ export function explainPool(pool: PoolLink): Explanation {
 
 /** No task starts without its connections. */
 export class PoolGate extends BudgetGate {
+  readonly kind = 'shared';
   readonly #pool: PoolLink;
 
   constructor(lane: GateOwner, pool: PoolLink) {
     super(lane, pool.budget, pool.connectionsPerTask);
     this.#pool = pool;
-  }
-
-  get kind(): Gate['kind'] {
-    return 'shared';
   }
 
   explain(): Explanation {

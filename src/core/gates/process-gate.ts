@@ -5,12 +5,13 @@ import type { Ledger } from '../../capacity/memory/ledger.ts';
 import type { ProcessShares } from '../../capacity/process-shares.ts';
 import { LOOK_MS } from '../../capacity/readings/reading.ts';
 import { BudgetGate } from './budget-gate.ts';
-import type { Gate, GateOwner, Ticket } from './gate.ts';
+import type { GateOwner, Ticket } from './gate.ts';
 
 type Owner = GateOwner & Holder & { readonly share: number };
 
 /** Each task takes one of the slots that the process has room for, and reserves its lane's estimate in the ledger. */
 export class ProcessGate extends BudgetGate {
+  readonly kind = 'process';
   declare readonly lane: Owner;
   readonly account: MemoryAccount;
   readonly #ledger: Ledger;
@@ -27,10 +28,6 @@ export class ProcessGate extends BudgetGate {
     this.#ledger = shares.ledger;
     this.account = shares.ledger.accountOf(lane);
     this.#refuses = lane.mode === 'enforce';
-  }
-
-  get kind(): Gate['kind'] {
-    return 'process';
   }
 
   /** The most tasks that memory allows the lane now. */

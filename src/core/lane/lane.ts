@@ -95,7 +95,7 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     this.#loop = parent ? parent.#loop : new LoopYield(clock, feeder.sliceMs ?? SLICE_MS);
     this.#membership = membership;
     this.#context = feeder.fetches ? new AsyncResource('flyball') : undefined;
-    this.judge = new Judge(settings.classify, clock, (message) => this.reportFault('classifier', message));
+    this.judge = new Judge(settings.classify, this);
     this.watchdog = new Watchdog(this, clock.now());
     this.gates.shared = settings.shared?.limit.join(this, settings.shared.name);
     this.#control = new LimitControl(this);

@@ -8,17 +8,20 @@ import type { Timing } from './quota-headers.ts';
 import { RepeatedAborts } from './repeated-aborts.ts';
 import { errorBodies, headersOf, statusOf } from './response.ts';
 
+interface Judged {
+  readonly clock: Clock;
+  reportFault(part: 'classifier', message: string): void;
+}
+
 /** Joins a user's classifier to the default one, and never throws. */
 export class Judge {
   readonly #classify: Classify | undefined;
-  readonly #clock: Clock;
-  readonly #onFault: (message: string) => void;
+  readonly #lane: Judged;
   #aborts: RepeatedAborts | undefined = undefined;
 
-  constructor(classify: Classify | undefined, clock: Clock, onFault: (message: string) => void) {
+  constructor(classify: Classify | undefined, lane: Judged) {
     this.#classify = classify;
-    this.#clock = clock;
-    this.#onFault = onFault;
+    this.#lane = lane;
   }
 
   /** True if a returned value is a success that says nothing more. */
@@ -48,20 +51,20 @@ export class Judge {
       const answer = atOnce('classify', this.#classify(errorBody === undefined ? result : { ...result, errorBody }));
       return answer === undefined ? undefined : toVerdict(answer);
     } catch (error) {
-      this.#onFault(messageOf(error));
+      this.#lane.reportFault('classifier', messageOf(error));
       return undefined;
     }
   }
 
   #read(result: Result, own: Verdict | undefined, latencyMs: number): FullVerdict {
-    const timing = (): Timing => ({ wall: this.#clock.wall(), latencyMs });
+    const timing = (): Timing => ({ wall: this.#lane.clock.wall(), latencyMs });
     try {
       if (own !== undefined) return completeVerdict(own, result, timing);
       if (result.ok) return classifyValue(result.value, timing);
       const verdict = classifyError(result.error, timing);
       if (verdict !== ABORTED_OR_TIMED_OUT) return verdict;
       this.#aborts ??= new RepeatedAborts();
-      return this.#aborts.isTimeout(latencyMs, this.#clock.now()) ? VERDICTS.overload : verdict;
+      return this.#aborts.isTimeout(latencyMs, this.#lane.clock.now()) ? VERDICTS.overload : verdict;
     } catch {
       // The value has a getter that throws.
       return own ?? (result.ok ? VERDICTS.success : VERDICTS.failure);

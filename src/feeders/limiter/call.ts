@@ -1,21 +1,10 @@
 import type { AsyncResource } from 'node:async_hooks';
-import type { Line, Rank, Result, Slot, SlotListener, Task, Ticket, Verdict, Waiter } from '../../core/index.ts';
+import type { Line, Result, Slot, SlotListener, Task, Ticket, Verdict, Waiter } from '../../core/index.ts';
 import type { HeapNode } from '../../support/heap.ts';
+import { unwatchSignal } from './abort-watch.ts';
+import { dropLastResult, type Tries } from './retry.ts';
 
 export type Handler<Value> = (task: Task) => Value | PromiseLike<Value>;
-
-/** What is known of a call that may be tried again. */
-export interface Tries {
-  readonly rank: Rank;
-  /** Its place in the queue, which it keeps. */
-  readonly place: number;
-  readonly maxWaitMs: number | undefined;
-  count: number;
-  /** No attempt starts after this. */
-  endAt: number;
-  /** Kept for the caller while `endAt` may come before the next attempt. */
-  last: Result | undefined;
-}
 
 /** What only some calls need, kept apart so that a plain waiting call stays small. */
 export class Tracking {
@@ -109,6 +98,22 @@ export class Call implements SlotListener<unknown>, Waiter<Call> {
 
   track(): Tracking {
     return (this.tracking ??= new Tracking());
+  }
+
+  start(slot: Slot, now: number): void {
+    const { tracking } = this;
+    if (tracking !== undefined) {
+      tracking.slot = slot;
+      slot.size = tracking.size;
+      if (tracking.tries !== undefined) dropLastResult(tracking.tries);
+    }
+    slot.run(this.handler, this, now, this.submittedAt);
+  }
+
+  untrack({ signal, endInnerCall, tries }: Tracking, result: Result): void {
+    if (signal !== undefined) unwatchSignal(signal, this);
+    endInnerCall?.();
+    if (tries !== undefined && tries.last !== result) dropLastResult(tries);
   }
 
   answer(result: Result, verdict: Verdict, slot: Slot, now: number): void {

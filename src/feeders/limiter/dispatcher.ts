@@ -15,7 +15,6 @@ import type { AcceptedCalls } from './accepted-calls.ts';
 import type { Call, CallOwner, Handler } from './call.ts';
 import { type CallPolicy, NO_OPTIONS, type RunOptions } from './options.ts';
 import { OutageGuard } from './outage-guard.ts';
-import { start, untrack } from './tracking.ts';
 import { WaitingCalls } from './waiting-calls.ts';
 
 /** The defaults, spelt out because Node reads its own default object slowly. */
@@ -122,7 +121,7 @@ export class Dispatcher implements Feeder, CallOwner {
     this.calls++;
     this.accepted.add(now, 1);
     if (options !== NO_OPTIONS || this.retries || lane.capGate !== undefined) this.#track(call, options);
-    if (slot !== undefined) return start(call, slot, now);
+    if (slot !== undefined) return call.start(slot, now);
     call.context ??= new AsyncResource('flyball', CONTEXT_OPTIONS);
     if (isTrial) this.#waitingCalls().trial = call;
     this.#waitingCalls().add(call, options, now);
@@ -141,7 +140,7 @@ export class Dispatcher implements Feeder, CallOwner {
   }
 
   settle(call: Call, result: Result): void {
-    if (call.tracking !== undefined) untrack(call, call.tracking, result);
+    if (call.tracking !== undefined) call.untrack(call.tracking, result);
     call.settle(result);
     this.#countSettled(call.submittedAt);
   }

@@ -1,7 +1,6 @@
-import { type FullVerdict, type Result, retryDelayMs } from '../../core/index.ts';
+import { type FullVerdict, type Rank, type Result, retryDelayMs } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import type { Backoff } from '../../support/backoff.ts';
-import type { Tries } from './call.ts';
 
 export interface RetryOptions {
   /** Tries in all, the first included. Default 5. */
@@ -17,6 +16,19 @@ export interface RetryOptions {
 export interface RetryPolicy extends Backoff {
   readonly attempts: number;
   readonly maxElapsedMs: number;
+}
+
+/** What is known of a call that may be tried again. */
+export interface Tries {
+  readonly rank: Rank;
+  /** Its place in the queue, which it keeps. */
+  readonly place: number;
+  readonly maxWaitMs: number | undefined;
+  count: number;
+  /** No attempt starts after this. */
+  endAt: number;
+  /** Kept for the caller while `endAt` may come before the next attempt. */
+  last: Result | undefined;
 }
 
 const RULES: check.Rules<RetryOptions> = {

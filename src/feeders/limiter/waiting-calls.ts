@@ -9,7 +9,6 @@ import type { OutageGuard } from './outage-guard.ts';
 import { planRetry } from './retry.ts';
 import { SetAside } from './set-aside.ts';
 import { queueFull, waitTooLong, wouldWaitTooLong } from './shedding.ts';
-import { start } from './tracking.ts';
 
 /** The dispatcher, as its waiting calls see it. */
 interface Owner {
@@ -153,7 +152,8 @@ export class WaitingCalls {
 
   #start(call: Call, slot: Slot, now: number): void {
     this.#remove(call, true);
-    call.context?.runInAsyncScope(start, undefined, call, slot, now);
+    // oxlint-disable-next-line typescript/unbound-method -- it is called on the call
+    call.context?.runInAsyncScope(call.start, call, slot, now);
   }
 
   /** Moves a call that was just refused out of the way, if that was for its own route's quota. */

@@ -69,8 +69,11 @@ export const reply =
     response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
 
 export const createJudge = (clock) =>
-  new Judge(undefined, { now: () => performance.now(), wall: Date.now, ...clock }, (fault) => {
-    throw new Error(fault);
+  new Judge(undefined, {
+    clock: { now: () => performance.now(), wall: Date.now, ...clock },
+    reportFault(_part, fault) {
+      throw new Error(fault);
+    },
   });
 
 export async function verdictOf(call) {
