@@ -26,6 +26,8 @@ export interface Feeder {
   readonly retries?: boolean;
   /** If set, the lane lets the event loop turn after starting tasks for this long, in every mode. */
   readonly sliceMs?: number;
+  /** How long a slot spends fetching its work, beside running it. */
+  readonly roundTripMs?: number;
   /** How much work could start if there were slots: a credible estimate, in O(1). It weighs the lane's share. */
   waiting(): number;
   /** Work that is in a retry delay. */

@@ -51,7 +51,7 @@ export interface Load {
 
 /** One finished call. */
 export interface Sample extends Load {
-  /** How long the handler ran; never a poll, a wait for the slot or a retry delay. */
+  /** How long the handler ran, never a wait for the slot or a retry delay. A worker's success takes at least a poll's time. */
   readonly latencyMs: number;
   readonly outcome: Exclude<Outcome, 'ignore'>;
   /** The server's `Retry-After`, or 0. The lane itself holds starts for that long. */

@@ -11,7 +11,7 @@ const STARTING = 'Starting from the given concurrency, with nothing learned yet.
 /** The lane, as its law sees it. */
 export interface LawOwner {
   readonly settings: LaneSettings;
-  readonly feeder: { readonly fetches: boolean };
+  readonly feeder: { readonly fetches: boolean; readonly roundTripMs?: number };
   readonly gates: { readonly shared: SharedGate | undefined };
   readonly clock: { wall(): number };
   readonly random: () => number;
@@ -63,7 +63,8 @@ export class LawRunner {
   record(slot: Slot, outcome: Exclude<Outcome, 'ignore'>, retryAfterMs: number, now: number): boolean {
     const lane = this.#lane;
     const inFlight = this.#meanInFlight?.during(slot, lane.inFlight, now) ?? lane.inFlight;
-    const latencyMs = now - slot.startedAt;
+    // Brief jobs that came together wait for each other, which looks like crowding. But with fewer, each only waits for its poll.
+    const latencyMs = Math.max(now - slot.startedAt, (outcome === 'success' && lane.feeder.roundTripMs) || 0);
     const { serial: ordinal, inFlightAtStart, replacedSuccess, size } = slot;
     const { limit } = lane;
     const heldBy = lane.heldBy(now);

@@ -33,6 +33,9 @@ const UNANSWERED_MS = 10_000;
 /** An outage may be only a run of jobs for one dead endpoint, so this many are tried at this rate to get past it. */
 const TRIALS = { jobs: 500, perSecond: 12 };
 
+/** The round trip is the mean of about this many polls. */
+const TIMED_POLLS = 16;
+
 const isSame = (key: string, a: unknown, b: unknown): boolean => (Array.isArray(a) ? isDeepStrictEqual(a, b) : a === b);
 
 /** Feeds one lane from the workers that share its name. */
@@ -42,6 +45,7 @@ export class WorkerGroup implements Feeder {
   readonly lane: Lane;
   readonly counts = { delivered: 0, empty: 0, failed: 0 };
   lastPollFailed = false;
+  roundTripMs = 0;
   /** Polls under way that have given up their slot. The lane's limit keeps room for the job that each may bring. */
   slotlessPolls = 0;
   readonly #options: LaneOptions;
@@ -83,6 +87,11 @@ export class WorkerGroup implements Feeder {
     if (this.#members.length > 0) return this.review(this.lane.clock.now());
     this.#onClose();
     this.lane.close();
+  }
+
+  /** Takes the time of a poll that found its jobs waiting. */
+  timePoll(ms: number): void {
+    this.roundTripMs += (ms - this.roundTripMs) / TIMED_POLLS;
   }
 
   waiting(): number {
