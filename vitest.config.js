@@ -23,7 +23,7 @@ const SLOW = [
   'test/process/{cap,capacity,ledger,memory,overlap}.test.ts',
   'test/shared/sharing.test.ts',
   'test/stream/{adapting,schedules}.test.ts',
-  'test/worker/{invariants,outage,pickup,sharing}.test.ts',
+  'test/worker/{invariants,outage,pickup,round-trip,sharing}.test.ts',
 ];
 
 const SIMULATOR = ['test/simulator*.test.ts', 'test/simulator/**/*.test.ts'];

@@ -89,9 +89,9 @@ export class WorkerGroup implements Feeder {
     this.lane.close();
   }
 
-  /** Takes the time of a poll that found its jobs waiting. */
-  timePoll(ms: number): void {
-    this.roundTripMs += (ms - this.roundTripMs) / TIMED_POLLS;
+  /** A wait for jobs grows with the polls that are open, and would pass for crowding. So such a poll can only lower it. */
+  timePoll(ms: number, mayHaveWaited: boolean): void {
+    if (!mayHaveWaited || ms < this.roundTripMs) this.roundTripMs += (ms - this.roundTripMs) / TIMED_POLLS;
   }
 
   waiting(): number {

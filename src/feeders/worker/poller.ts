@@ -266,7 +266,8 @@ export class Poller<Job, Value> implements Idler {
       const message = `A poll of "${name}" for ${count} brought ${batch.length} jobs. The surplus runs next or is handed back.`;
       queue.warn('FLYBALL_SURPLUS', message);
     }
-    if (batch.length === count && this.#schedule.backlogged) group.timePoll(now - poll.sentAt);
+    const mayHaveWaited = waitMs > 0 && this.#depth <= this.#lane.limit;
+    if (batch.length === count && this.#schedule.backlogged) group.timePoll(now - poll.sentAt, mayHaveWaited);
     if (batch.length === 0 && this.#depth > this.#lane.limit) this.#heldBackAt = now;
     if (this.#showsDepth(poll, batch.length)) this.#schedule.polled(poll, batch.length, now);
     if (batch.length < count) this.#makeWay();
