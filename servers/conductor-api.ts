@@ -32,13 +32,24 @@ export class ConductorApi {
     return response.headers.get('content-type')?.includes('json') ? JSON.parse(text) : (text as Answer);
   }
 
-  /** A workflow of tasks in sequence. Each gets the workflow's input `value`, and by default is never retried. */
-  async define(name: string, taskTypes: readonly string[] = [name], taskDef: object = {}): Promise<void> {
+  /** A workflow of tasks in sequence, each with the fields of `step`. Each gets its input `value`, and by default is never retried. */
+  async define(
+    name: string,
+    taskTypes: readonly string[] = [name],
+    taskDef: object = {},
+    step: object = {},
+  ): Promise<void> {
     const defaults = { retryCount: 0, timeoutSeconds: 0, responseTimeoutSeconds: 3600 };
     const definitions = taskTypes.map((type) => ({ name: type, ...defaults, ...taskDef }));
     await this.call('POST', '/metadata/taskdefs', definitions);
     const inputParameters = { value: '${workflow.input.value}' };
-    const tasks = taskTypes.map((type) => ({ name: type, taskReferenceName: type, type: 'SIMPLE', inputParameters }));
+    const tasks = taskTypes.map((type) => ({
+      name: type,
+      taskReferenceName: type,
+      type: 'SIMPLE',
+      inputParameters,
+      ...step,
+    }));
     const workflows = [{ name, version: 1, schemaVersion: 2, tasks }];
     // A busy SQLite store can fail this write, and the server answers 200 all the same.
     await waitUntil(`${name} is defined`, async () => {

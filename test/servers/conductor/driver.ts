@@ -15,7 +15,9 @@ export const driverOf = (serverOf) => ({
       retryDelaySeconds: 0,
       responseTimeoutSeconds: leaseSeconds,
     };
-    await api.define(taskDefName, [taskDefName], retries);
+    // A definition allows only 10 retries, which a sick replica can use up. A workflow may allow more.
+    const step = attempts - 1 > retries.retryCount ? { retryCount: attempts - 1 } : {};
+    await api.define(taskDefName, [taskDefName], retries, step);
     const running = new Set();
     let dead = 0;
     return {
