@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { getEventListeners } from 'node:events';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LAWS } from '../../src/core/lane/laws.ts';
+import { createKeyedLimiter, createLimiter } from '../../src/index.ts';
 import { seededRandom } from '../../src/support/random.ts';
 import { settle } from '../support/virtual-clock.ts';
 import { createWorld, httpError, never, stillLaw } from '../support/world.ts';
@@ -312,6 +313,27 @@ test('the law hears of every call while a slow one runs', async () => {
   await clock.advance(5);
   for (let call = 0; call < 1000; call++) await run(() => {});
   expect(samples).toHaveLength(1000);
+});
+
+test.each([
+  ['a lane', (options) => createLimiter(options).run],
+  [
+    'a key',
+    (options, { run } = createKeyedLimiter(options)) =>
+      (task) =>
+        run(task.name, task),
+  ],
+])('the law of %s hears of slow calls that come between runs of brief ones', async (_, create) => {
+  const samples = spyOnLaw();
+  const { clock, controller } = createWorld();
+  const run = create({ controller, mode: 'enforce' });
+  const [cached, slow] = [() => {}, () => clock.sleep(5)];
+  for (let round = 0; round < 10; round++) {
+    for (let call = 0; call < 500; call++) await run(cached);
+    for (let call = 0; call < 8; call++) void run(slow);
+    await clock.advance(10);
+  }
+  expect(samples.filter(({ latencyMs }) => latencyMs === 5).length).toBeGreaterThanOrEqual(9 * 8);
 });
 
 test.each(['fixed', 'enforce'])('no attempt of a %s map overlaps one that has timed out', async (mode) => {

@@ -82,14 +82,14 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   constructor(name: string, membership: Membership, feeder: Feeder, host: LaneHost, parent?: Lane) {
     const { settings } = membership;
-    const { clock, events } = host;
+    const { clock } = host;
     this.name = name;
     this.settings = settings;
     this.feeder = feeder;
     this.host = host;
     this.clock = clock;
     this.parent = parent;
-    this.timing = parent?.timing ?? new TaskTiming(clock, events);
+    this.timing = parent?.timing ?? new TaskTiming(this);
     // A user's law is promised every call. A timeout, or a place under a `maxCapacity`, costs far more than timing does.
     this.timing.timesAll ||= isUsersLaw(settings.law) || (settings.timeoutMs ?? host.governor.cap) !== undefined;
     this.#loop = parent ? parent.#loop : new LoopYield(clock, feeder.sliceMs ?? SLICE_MS);

@@ -16,6 +16,7 @@ const ONE_IN = { reads: 16, isTimed: 127 };
  * Reading the clock and keeping statistics cost more than a task that waits for nothing. So in a run of such tasks
  * most are only counted, and take the last reading as their time. A failure, a slow task or a timer ends the run.
  * The law hears of the timed ones alone. They are chosen as they start, so how a task ends has no say in it.
+ * Once a task outlasts its run's timer, all are timed for good: the few that wait are the ones that the law must see.
  */
 export class TaskTiming {
   /** The last reading in a run. */
@@ -30,11 +31,15 @@ export class TaskTiming {
   #since = -Infinity;
   #count = 0;
 
-  constructor(clock: Clock, events: Events) {
+  constructor(lane: { readonly clock: Clock; readonly events: Events; readonly inFlight: number }) {
     this.at = 0;
-    this.#clock = clock;
-    this.#listeners = events.listeners;
-    this.#timer = new Timer(clock, () => this.#endRun(), true);
+    this.#clock = lane.clock;
+    this.#listeners = lane.events.listeners;
+    const onTurn = (): void => {
+      this.timesAll ||= lane.inFlight > 0;
+      this.#endRun();
+    };
+    this.#timer = new Timer(lane.clock, onTurn, true);
   }
 
   get isSparse(): boolean {
