@@ -8,26 +8,18 @@ import type { Slot } from './lane/slot.ts';
 export const retryDelayMs = (failures: number, backoff: Backoff, random: () => number, retryAfterMs = 0): number =>
   retryAfterMs + backoffMs(failures, backoff, random);
 
-interface Wait<Item> {
-  delay: HeapNode<Item> | undefined;
-  isRunning: boolean;
-}
-
 /** Work between two attempts. An item is due once its delay has passed and its last run has ended. */
 export class Attempts<Item> {
-  /** As many as the feeder has accepted. */
-  readonly #waits = new Map<Item, Wait<Item>>();
+  /** As many as the feeder has accepted. One whose last run goes on has no place in `#delays` yet. */
+  readonly #waits = new Map<Item, HeapNode<Item> | undefined>();
   readonly #clock: Clock;
   readonly #delays: Timetable<Item>;
-  readonly #onDue: (item: Item, now: number) => void;
 
   constructor(clock: Clock, onDue: (item: Item, now: number) => void) {
     this.#clock = clock;
-    this.#onDue = onDue;
     this.#delays = new Timetable(clock, (item, now) => {
-      const wait = this.#waits.get(item)!;
-      this.#endDelay(wait);
-      this.#release(item, wait, now);
+      this.delete(item);
+      onDue(item, now);
     });
   }
 
@@ -46,29 +38,16 @@ export class Attempts<Item> {
 
   /** A handler that has timed out may still be running in `lastRun`. */
   add(item: Item, dueAt: number, now: number, lastRun?: Slot): void {
-    const wait = { delay: this.#delays.add(item, dueAt, now), isRunning: lastRun?.running === true };
-    this.#waits.set(item, wait);
-    if (!wait.isRunning) return;
-    lastRun?.whenStopped(() => {
-      wait.isRunning = false;
-      this.#release(item, wait, this.#clock.now());
+    this.#waits.set(item, lastRun?.running ? undefined : this.#delays.add(item, dueAt, now));
+    if (!lastRun?.running) return;
+    lastRun.whenStopped(() => {
+      if (this.has(item) && this.#waits.get(item) === undefined) this.add(item, dueAt, this.#clock.now());
     });
   }
 
   delete(item: Item): boolean {
-    const wait = this.#waits.get(item);
-    if (wait !== undefined) this.#endDelay(wait);
+    const delay = this.#waits.get(item);
+    if (delay !== undefined) this.#delays.remove(delay);
     return this.#waits.delete(item);
-  }
-
-  #endDelay(wait: Wait<Item>): void {
-    if (wait.delay !== undefined) this.#delays.remove(wait.delay);
-    wait.delay = undefined;
-  }
-
-  #release(item: Item, wait: Wait<Item>, now: number): void {
-    if (wait.delay !== undefined || wait.isRunning || this.#waits.get(item) !== wait) return;
-    this.#waits.delete(item);
-    this.#onDue(item, now);
   }
 }

@@ -1,9 +1,9 @@
 import { Comparison, type ComparisonResult, type Ratio } from '../laws/comparison.ts';
 import type { Outcome } from '../laws/law.ts';
-import type { Clock } from '../support/clock.ts';
 import { FlyballError } from '../support/errors.ts';
 import * as check from '../support/option-checks.ts';
 import { Timer } from '../support/timer.ts';
+import type { LaneView } from './gates/gate.ts';
 import type { TaskTiming, TaskWatcher } from './lane/task-timing.ts';
 
 export interface CompareOptions {
@@ -30,12 +30,8 @@ export interface CompareResult {
 }
 
 /** The lane, as a comparison sees it. */
-export interface Compared {
-  readonly name: string;
-  readonly clock: Clock;
+interface Compared extends LaneView {
   readonly timing: TaskTiming;
-  readonly feeder: { waiting(): number };
-  readonly inFlight: number;
   /** The lane's `concurrency`, and its `maxConcurrency`. */
   readonly comparable: { readonly concurrency: number; readonly max: number };
   comparing: LaneComparison | undefined;

@@ -1,7 +1,7 @@
 import type { CompareOptions, CompareResult } from './compare.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions } from './feeder.ts';
 import type { Lane } from './lane/lane.ts';
-import type { LaneChanges } from './lane/options.ts';
+import type { LaneChanges } from './lane/changes.ts';
 import type { LearnedState } from './learned.ts';
 import type { LaneSnapshot } from './snapshot.ts';
 

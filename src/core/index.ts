@@ -6,7 +6,7 @@ export type { Controller, ControllerChanges } from './controller.ts';
 export { createDefaultController, defaultController, internalsOf, superviseControllers } from './controller/create.ts';
 export { drainAll, sumReports } from './controller/drain.ts';
 export { type ConfiguredLane, type ControllerInternals, updateTogether } from './controller/internals.ts';
-export { type ControllerOptions, storeRule } from './controller/options.ts';
+export { CAPACITY_RULES, CONTROLLER_ORDER, type ControllerOptions, storeRule } from './controller/options.ts';
 export {
   type ControllerEvents,
   type Decision,
@@ -25,11 +25,10 @@ export { Lane } from './lane/lane.ts';
 export { holdStill, type LawName, LAWS } from './lane/laws.ts';
 export { SLICE_MS } from './lane/loop-yield.ts';
 export { Learning } from './lane/learning.ts';
+export { applyChanges, type LaneChanges, type Revision, UNSET } from './lane/changes.ts';
 export {
-  applyChanges,
   DEFAULT_CONCURRENCY,
   LANE_RULES,
-  type LaneChanges,
   type LaneOptions,
   type LaneSettings,
   LEAST_BY_DEFAULT,
@@ -37,8 +36,6 @@ export {
   type Mode,
   pickLaneOptions,
   resolveLaneSettings,
-  type Revision,
-  UNSET,
 } from './lane/options.ts';
 export { DEFAULT_OUTAGE_GRACE_MS } from './lane/outage.ts';
 export type { Slot, SlotListener } from './lane/slot.ts';

@@ -8,7 +8,6 @@ export class Timetable<Item> {
   readonly #clock: Clock;
   readonly #onDue: (item: Item, now: number) => void;
   readonly #timer: Timer;
-  #firesAt = Infinity;
 
   /** `onDue` must remove the item. */
   constructor(clock: Clock, onDue: (item: Item, now: number) => void) {
@@ -18,7 +17,7 @@ export class Timetable<Item> {
   }
 
   add(item: Item, dueAt: number, now: number): HeapNode<Item> {
-    this.#fireBy(dueAt, now);
+    this.#timer.setBy(dueAt, now);
     return this.#heap.push(item, dueAt);
   }
 
@@ -32,18 +31,12 @@ export class Timetable<Item> {
     for (let top = this.#heap.top; top !== undefined && top.key < now; top = this.#heap.top) this.#onDue(top.item, now);
   }
 
-  #fireBy(dueAt: number, now: number): void {
-    this.#timer.setBy(dueAt, now);
-    this.#firesAt = this.#timer.dueAt;
-  }
-
   #fire(): void {
     const now = this.#clock.now();
-    const until = Math.max(now, this.#firesAt);
-    for (let top = this.#heap.top; top !== undefined && top.key <= until; top = this.#heap.top) {
+    for (let top = this.#heap.top; top !== undefined && top.key <= now; top = this.#heap.top) {
       this.#onDue(top.item, now);
     }
     const next = this.#heap.top;
-    if (next !== undefined) this.#fireBy(next.key, now);
+    if (next !== undefined) this.#timer.setBy(next.key, now);
   }
 }

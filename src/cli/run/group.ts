@@ -12,6 +12,7 @@ import {
   type Listener,
 } from '../../core/index.ts';
 import type { Notice } from '../../support/notice.ts';
+import { sum } from '../../support/numbers.ts';
 import { systemClock } from '../../support/clock.ts';
 
 /** All the controllers that a module creates, seen and closed as one. */
@@ -51,12 +52,11 @@ export class ControllerGroup implements Controller {
 
   snapshot(): ControllerSnapshot {
     const all = this.#open().map((internals) => internals.snapshot());
-    const sum = (key: 'capacity' | 'used' | 'anomalies'): number => all.reduce((total, one) => total + one[key], 0);
     const reading = all.find(({ cpu }) => cpu !== undefined);
     return {
-      capacity: sum('capacity'),
-      used: sum('used'),
-      anomalies: sum('anomalies'),
+      capacity: sum(all, ({ capacity }) => capacity),
+      used: sum(all, ({ used }) => used),
+      anomalies: sum(all, ({ anomalies }) => anomalies),
       paused: all.some(({ paused }) => paused),
       cpu: reading?.cpu,
       heap: reading?.heap,

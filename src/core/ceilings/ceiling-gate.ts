@@ -1,20 +1,16 @@
 import type { Explanation } from '../../laws/law.ts';
 import { inNoContext } from '../../support/no-context.ts';
 import { Timer } from '../../support/timer.ts';
-import type { Gate, GateOwner, Ticket } from '../gates/gate.ts';
+import type { Gate, LaneView, Ticket } from '../gates/gate.ts';
 import type { TaskTiming } from '../lane/task-timing.ts';
 import type { CeilingSnapshot } from '../snapshot.ts';
 import { Allowance } from './allowance.ts';
 import { type Ceiling, isOnLatency, nameOf } from './options.ts';
 import { LatencyReader, type ReadingListener, UsersReader } from './readers.ts';
 
-export interface CeilingOwner extends GateOwner {
+interface CeilingOwner extends LaneView {
   readonly timing: TaskTiming;
-  readonly limit: number;
-  readonly serviceMs: number;
   readonly settings: { readonly min: number; readonly concurrency: number };
-  /** Takes up a change in its bounds. */
-  refit(why: Explanation): void;
 }
 
 const EVERY_MS = 1000;
@@ -85,7 +81,7 @@ export class CeilingGate implements Gate, ReadingListener {
   giveBack(_ticket: Ticket, used: boolean, now: number): void {
     const { tasks } = this.#allowance;
     if (tasks < 1 && (used || !this.#lane.feeder.fetches))
-      this.#restsUntil = now + this.#lane.serviceMs * (1 / tasks - 1);
+      this.#restsUntil = now + this.#lane.stats.serviceMs * (1 / tasks - 1);
   }
 
   close(): void {

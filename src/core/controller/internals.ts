@@ -12,9 +12,9 @@ import { Monitor } from '../../capacity/monitor.ts';
 import { Governor } from '../../capacity/governor.ts';
 import type { LaneHost, Membership } from '../lane/host.ts';
 import { Lane } from '../lane/lane.ts';
+import type { LaneChanges } from '../lane/changes.ts';
 import {
   LANE_RULES,
-  type LaneChanges,
   type LaneOptions,
   LEAST_BY_DEFAULT,
   MAY_IGNORE,

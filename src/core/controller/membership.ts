@@ -1,57 +1,38 @@
 import { badOption } from '../../support/option-checks.ts';
 import type { LaneHost, Membership } from '../lane/host.ts';
-import {
-  applyChanges,
-  FIRST_LIMIT,
-  type LaneChanges,
-  type LaneOptions,
-  type LaneSettings,
-  resolveLaneSettings,
-  type RevisedOptions,
-} from '../lane/options.ts';
+import { applyChanges, FIRST_LIMIT, type LaneChanges, type RevisedOptions } from '../lane/changes.ts';
+import { type LaneOptions, type LaneSettings, resolveLaneSettings } from '../lane/options.ts';
 import type { PoolSeat } from '../pool-link.ts';
 
 type MembershipHost = LaneHost & { forget(lane: string): void };
 
 /** Fits a lane's options to its controller and its pool: when it opens, and in the same way at each update. */
 export class LaneMembership implements Membership {
-  settings: LaneSettings;
+  settings!: LaneSettings;
   /** It refers to no lane, so that the seat at the pool can be given up after a dropped lane is collected. */
   readonly place: { seat?: PoolSeat } = {};
   readonly #name: string;
   readonly #host: MembershipHost;
-  #given: LaneOptions;
+  #given!: LaneOptions;
 
   constructor(name: string, given: LaneOptions, host: MembershipHost) {
     this.#name = name;
     this.#host = host;
-    this.#given = given;
-    this.settings = this.#join(given, this.#resolve(given));
+    this.#join(given, this.#resolve(given));
   }
 
-  update(changes: LaneChanges): LaneSettings {
-    const given = applyChanges({ ...this.#given, mode: this.settings.mode }, changes);
+  update(changes: LaneChanges): () => void {
+    const [before, settings] = [this.#given, this.settings];
+    const given = applyChanges({ ...before, mode: settings.mode }, changes);
     const resolved = this.#resolve(given);
-    // The old seat would count against the new one.
-    this.place.seat?.leave();
+    const undo = (): void => this.#join(before, settings);
     try {
-      this.settings = this.#join(given, resolved);
+      this.#join(given, resolved);
     } catch (error) {
-      this.#join(this.#given, this.settings);
+      undo();
       throw error;
     }
-    this.#given = given;
-    return this.settings;
-  }
-
-  rehearse(changes: LaneChanges): () => void {
-    const [given, settings] = [this.#given, this.settings];
-    this.update(changes);
-    return () => {
-      this.place.seat?.leave();
-      this.#given = given;
-      this.settings = this.#join(given, settings);
-    };
+    return undo;
   }
 
   leave(): void {
@@ -69,14 +50,16 @@ export class LaneMembership implements Membership {
     );
   }
 
-  #join(given: RevisedOptions, settings: LaneSettings): LaneSettings {
+  #join(given: RevisedOptions, settings: LaneSettings): void {
     const { concurrency, pool } = settings;
-    if (pool === undefined) return settings;
+    [this.#given, this.settings] = [given, settings];
+    if (pool === undefined) return;
+    // The old seat would count against the new one.
+    this.place.seat?.leave();
     // Lanes that took turns at the pool go on doing so, or leaving `enforce` could be refused.
     const mode = given[FIRST_LIMIT] === undefined ? settings.mode : 'enforce';
     const { clock, events } = this.#host;
-    const seat = pool.join({ lane: this.#name, mode, concurrency, given, clock, events });
-    this.place.seat = seat;
-    return { ...settings, concurrency: seat.concurrency };
+    this.place.seat = pool.join({ lane: this.#name, mode, concurrency, given, clock, events });
+    this.settings = { ...settings, concurrency: this.place.seat.concurrency };
   }
 }

@@ -19,12 +19,8 @@ export interface ControllerOptions extends CapacityOptions {
 
 export const storeRule: check.Rule = check.withMethods('the result of fileStore() or redisStore()', 'load', 'save');
 
-const RULES: check.Rules<ControllerOptions> = {
-  clock: check.withMethods('an object with now(), wall() and after()', 'now', 'wall', 'after'),
-  sampler: check.callback,
+export const CAPACITY_RULES: check.Rules<CapacityOptions & Pick<ControllerOptions, 'memoryLimitBytes'>> = {
   memoryLimitBytes: check.count,
-  configureLane: check.callback,
-  store: storeRule,
   minCapacity: check.count,
   maxCapacity: check.count,
   cpuTarget: check.fraction,
@@ -39,12 +35,25 @@ const RULES: check.Rules<ControllerOptions> = {
   maxLoopDelayMs: check.duration,
 };
 
+const RULES: check.Rules<ControllerOptions> = {
+  clock: check.withMethods('an object with now(), wall() and after()', 'now', 'wall', 'after'),
+  sampler: check.callback,
+  configureLane: check.callback,
+  store: storeRule,
+  ...CAPACITY_RULES,
+};
+
+/** Pairs of options where the first may not be above the second. */
+export const CONTROLLER_ORDER = [
+  ['minCapacity', 'maxCapacity'],
+  ['heapTarget', 'heapPause'],
+  ['memoryTarget', 'memoryPause'],
+] as const;
+
 export function checkControllerOptions(options: ControllerOptions): void {
   const owner = 'createController';
   check.checkOptions(owner, options, RULES);
-  check.checkOrder(owner, options, 'minCapacity', 'maxCapacity');
-  check.checkOrder(owner, options, 'heapTarget', 'heapPause');
-  check.checkOrder(owner, options, 'memoryTarget', 'memoryPause');
+  for (const [low, high] of CONTROLLER_ORDER) check.checkOrder(owner, options, low, high);
   if (options.sampler && options.memoryLimitBytes) {
     throw check.badOption(`${owner}: memoryLimitBytes is for the built-in sampler. Leave out either it or sampler.`);
   }

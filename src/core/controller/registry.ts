@@ -34,11 +34,6 @@ export class Registry<Item extends object> {
   }
 
   all(): Item[] {
-    const items: Item[] = [];
-    for (const reference of this.#items.values()) {
-      const item = reference.deref();
-      if (item !== undefined) items.push(item);
-    }
-    return items;
+    return Array.from(this.#items.values(), (item) => item.deref()).filter((item) => item !== undefined);
   }
 }

@@ -60,8 +60,7 @@ export class StoreSync {
   }
 
   async close(): Promise<void> {
-    this.#save();
-    this.#unschedule();
+    this.#saveLast();
     if (this.#saving) await this.#expect(this.#saving, NOT_SAVED, WAIT_MS, this.#clock);
   }
 

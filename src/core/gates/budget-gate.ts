@@ -1,7 +1,7 @@
 import type { Budget, Claimant } from '../../support/budget.ts';
 import type { Explanation } from '../../laws/law.ts';
 import { wakeLater } from '../../support/wakes.ts';
-import type { Gate, GateOwner, Ticket } from './gate.ts';
+import type { Gate, LaneView, Ticket } from './gate.ts';
 
 /** One lane's use of a budget that it shares with others. Lanes that find no room take turns. */
 export abstract class BudgetGate implements Gate, Claimant {
@@ -10,12 +10,12 @@ export abstract class BudgetGate implements Gate, Claimant {
   next: Claimant | undefined = undefined;
   /** What one task takes. */
   readonly units: number;
-  readonly lane: GateOwner;
+  readonly lane: LaneView;
   protected readonly budget: Budget;
   /** Its turn has come, and the units are set aside for its next task. */
   #hasTurn = false;
 
-  constructor(lane: GateOwner, budget: Budget, units: number) {
+  constructor(lane: LaneView, budget: Budget, units: number) {
     this.lane = lane;
     this.budget = budget;
     this.units = units;

@@ -1,7 +1,7 @@
 import type { Explanation } from '../../laws/law.ts';
 import type { CapacityCap, CapWaiter } from '../../capacity/capacity-cap.ts';
 import { BudgetGate } from './budget-gate.ts';
-import type { GateOwner, Ticket } from './gate.ts';
+import type { LaneView, Ticket } from './gate.ts';
 
 /** Holds all `enforce` lanes together to `maxCapacity`, which a limiter's first slot would otherwise pass. */
 export class CapGate extends BudgetGate implements CapWaiter {
@@ -10,7 +10,7 @@ export class CapGate extends BudgetGate implements CapWaiter {
   keepsSlot = false;
   readonly #cap: CapacityCap;
 
-  constructor(lane: GateOwner, cap: CapacityCap) {
+  constructor(lane: LaneView, cap: CapacityCap) {
     super(lane, cap.budget, 1);
     this.#cap = cap;
   }

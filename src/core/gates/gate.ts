@@ -3,7 +3,7 @@ import type { Clock } from '../../support/clock.ts';
 import type { Events } from '../events.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
 import type { Cost } from '../quotas/quotas.ts';
-import type { Sleeper } from '../../support/wakes.ts';
+import type { Holder } from '../../capacity/memory/account.ts';
 
 /** What a slot is wanted for. Every gate sees the same ticket, from `admits` to `giveBack`. */
 export interface Ticket {
@@ -74,8 +74,8 @@ export interface Gate {
   withdraw?(): void;
 }
 
-/** The lane, as its gates see it. */
-export interface GateOwner extends Sleeper {
+/** The lane, as its gates and its other parts see it. `Lane` says what each member means. */
+export interface LaneView extends Holder {
   readonly name: string;
   readonly clock: Clock;
   readonly events: Events;
@@ -85,8 +85,14 @@ export interface GateOwner extends Sleeper {
     /** For a gate that has refused, and opens with time. The timer keeps the process alive. */
     wakeIn(ms: number, now: number): void;
   };
-  /** Slots out. */
-  readonly held: number;
+  readonly random: () => number;
+  readonly starts: number;
+  heldBy(now: number): HeldBy;
+  oldestMs(now: number): number;
+  runningSince(time: number): number;
+  follow(): void;
+  refit(why?: Explanation): void;
   wake(): void;
+  reportFault(part: 'law' | 'classifier', message: string): void;
   reportAnomaly(): void;
 }

@@ -1,6 +1,6 @@
 import type { Explanation } from '../../laws/law.ts';
 import type { DeclaredBytes } from '../../capacity/memory/declared.ts';
-import type { Gate, GateOwner, Ticket } from './gate.ts';
+import type { Gate, LaneView, Ticket } from './gate.ts';
 
 /** Whole numbers add up exactly, so the total comes back to 0. */
 const bytesOf = ({ cost }: Ticket): number => Math.min(Math.ceil(cost?.memoryBytes ?? 0), 2 ** 40);
@@ -10,12 +10,12 @@ const megabytes = (bytes: number): number => Math.max(0, Math.round(bytes / 2 **
 /** Reserves each task's `memoryBytes` for as long as it holds its slot. */
 export class MemoryGate implements Gate {
   readonly kind = 'process';
-  readonly #lane: GateOwner;
+  readonly #lane: LaneView;
   readonly #memory: DeclaredBytes;
-  readonly #limiter: GateOwner;
+  readonly #limiter: LaneView;
 
   /** `limiter` is the lane itself, or for the lane of one key its parent. */
-  constructor(lane: GateOwner, memory: DeclaredBytes, limiter: GateOwner) {
+  constructor(lane: LaneView, memory: DeclaredBytes, limiter: LaneView) {
     this.#limiter = limiter;
     this.#lane = lane;
     this.#memory = memory;

@@ -1,7 +1,7 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import { LONGEST_WAIT_MS } from '../quotas/reported-quota.ts';
 import type { Verdict } from '../outcomes/classify.ts';
-import type { Gate, GateOwner, Ticket } from './gate.ts';
+import type { Gate, LaneView, Ticket } from './gate.ts';
 import { LastSecond, TOLERANCE_MS } from './last-second.ts';
 
 /** While work waits, starts missed through a late timer or a poll's round trip are made up, this far back. */
@@ -16,7 +16,7 @@ export interface Hold {
 /** Spaces starts in time: for a declared `rate`, for the law's pace and for a Retry-After. An idle spell saves up no burst. */
 export class PaceGate implements Gate {
   readonly kind = 'time';
-  readonly #lane: GateOwner;
+  readonly #lane: LaneView;
   #declared = Infinity;
   #advised = Infinity;
   #gapMs = 0;
@@ -27,7 +27,7 @@ export class PaceGate implements Gate {
   #lastSecond: LastSecond | undefined = undefined;
   #hold: Hold | undefined = undefined;
 
-  constructor(lane: GateOwner) {
+  constructor(lane: LaneView) {
     this.#lane = lane;
   }
 
@@ -51,6 +51,7 @@ export class PaceGate implements Gate {
     if (this.#lane.gates.shut === this) this.#wait(this.#lane.clock.now());
   }
 
+  /** Starts nothing until the verdict's Retry-After has passed. */
   honour({ outcome, retryAfterMs = 0 }: Verdict, now: number): void {
     const bound = retryAfterMs < LONGEST_WAIT_MS ? '' : ' or more, the longest that a lane waits,';
     const reason = `The downstream asked for a pause of ${Math.round(retryAfterMs) / 1000} s${bound} with Retry-After or a reset time.`;

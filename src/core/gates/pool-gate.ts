@@ -1,7 +1,7 @@
 import type { Explanation } from '../../laws/law.ts';
 import type { PoolLink } from '../pool-link.ts';
 import { BudgetGate } from './budget-gate.ts';
-import type { GateOwner } from './gate.ts';
+import type { LaneView } from './gate.ts';
 
 /** How many tasks the pool has connections for. */
 export const poolSlots = (pool: PoolLink | undefined): number =>
@@ -21,7 +21,7 @@ export class PoolGate extends BudgetGate {
   readonly kind = 'shared';
   readonly #pool: PoolLink;
 
-  constructor(lane: GateOwner, pool: PoolLink) {
+  constructor(lane: LaneView, pool: PoolLink) {
     super(lane, pool.budget, pool.connectionsPerTask);
     this.#pool = pool;
   }

@@ -1,13 +1,13 @@
 import type { Explanation } from '../../laws/law.ts';
 import type { Governor } from '../../capacity/governor.ts';
-import type { MemoryAccount, Holder } from '../../capacity/memory/account.ts';
+import type { MemoryAccount } from '../../capacity/memory/account.ts';
 import type { Ledger } from '../../capacity/memory/ledger.ts';
 import type { ProcessShares } from '../../capacity/process-shares.ts';
 import { LOOK_MS } from '../../capacity/readings/reading.ts';
 import { BudgetGate } from './budget-gate.ts';
-import type { GateOwner, Ticket } from './gate.ts';
+import type { LaneView, Ticket } from './gate.ts';
 
-type Owner = GateOwner & Holder & { readonly share: number };
+type Owner = LaneView & { readonly share: number };
 
 /** Each task takes one of the slots that the process has room for, and reserves its lane's estimate in the ledger. */
 export class ProcessGate extends BudgetGate {

@@ -4,7 +4,7 @@ import { FlyballError } from '../../support/errors.ts';
 import type { Explanation } from '../../laws/law.ts';
 import { checkCost, type Cost, describeQuota, type Quota } from '../quotas/quotas.ts';
 import type { QuotaSnapshot } from '../snapshot.ts';
-import type { Gate, GateOwner, Ticket } from './gate.ts';
+import type { Gate, LaneView, Ticket } from './gate.ts';
 
 const NO_ACCOUNTS: readonly never[] = [];
 
@@ -15,12 +15,12 @@ export class QuotaGate implements Gate {
   leased: readonly QuotaAccount[] = NO_ACCOUNTS;
   /** Slots taken whose handlers have not started. Only polls stay so for long, and their cost is not yet known. */
   reserved = 0;
-  readonly #lane: GateOwner;
+  readonly #lane: LaneView;
   #ledgers: readonly QuotaLedger[] = NO_ACCOUNTS;
   #shut: QuotaLedger | undefined = undefined;
   #chargedAt = -Infinity;
 
-  constructor(lane: GateOwner) {
+  constructor(lane: LaneView) {
     this.#lane = lane;
   }
 

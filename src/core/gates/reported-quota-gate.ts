@@ -8,12 +8,9 @@ import {
 } from '../quotas/reported-quota.ts';
 import type { Explanation } from '../../laws/law.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
-import type { AnsweredCall, Gate, GateOwner, Ticket } from './gate.ts';
+import type { AnsweredCall, Gate, LaneView, Ticket } from './gate.ts';
 
-export interface CountingOwner extends Pick<GateOwner, 'gates' | 'held'> {
-  readonly starts: number;
-  readonly inFlight: number;
-}
+type CountingOwner = Pick<LaneView, 'gates' | 'held' | 'starts' | 'inFlight'>;
 
 /** The server chooses the names, so their number needs a bound. */
 export const MOST_QUOTAS = 16;

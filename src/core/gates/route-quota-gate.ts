@@ -1,7 +1,7 @@
 import type { Explanation } from '../../laws/law.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
 import { RouteTable } from '../quotas/route-table.ts';
-import type { AnsweredCall, Gate, GateOwner, Ticket } from './gate.ts';
+import type { AnsweredCall, Gate, LaneView, Ticket } from './gate.ts';
 import { ReportedQuotaGate } from './reported-quota-gate.ts';
 
 /** The server chooses the names, so their number needs a bound. */
@@ -13,9 +13,9 @@ class Scope {
   inFlight = 0;
   held = 0;
   readonly gate: ReportedQuotaGate = new ReportedQuotaGate(this);
-  readonly gates: GateOwner['gates'];
+  readonly gates: LaneView['gates'];
 
-  constructor(lane: GateOwner) {
+  constructor(lane: LaneView) {
     this.gates = lane.gates;
   }
 }
@@ -27,12 +27,12 @@ export class RouteQuotaGate implements Gate {
   readonly scopes = new Map<string, Scope>();
   /** The ticket that was last refused, and by what. */
   #shut: { readonly ticket: Ticket; readonly gate: ReportedQuotaGate } | undefined = undefined;
-  readonly #lane: GateOwner;
+  readonly #lane: LaneView;
   readonly #routes = new RouteTable();
   /** The tickets that were counted in a scope, each with its place among the starts there. */
   readonly #counted = new Map<Ticket, { readonly scope: Scope; serial: number }>();
 
-  constructor(lane: GateOwner) {
+  constructor(lane: LaneView) {
     this.#lane = lane;
   }
 

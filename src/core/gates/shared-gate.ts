@@ -1,10 +1,9 @@
 // How a lane takes part in a limit that other processes share. `flyball/redis` implements it.
-import type { Explanation, HeldBy, LawFactory } from '../../laws/law.ts';
-import type { Mode } from '../../support/mode.ts';
+import type { Explanation, LawFactory } from '../../laws/law.ts';
 import type { QuotaAccount } from '../quotas/account.ts';
 import type { Quota } from '../quotas/quotas.ts';
 import type { SharedSnapshot } from '../snapshot.ts';
-import type { Gate, GateOwner } from './gate.ts';
+import type { Gate, LaneView } from './gate.ts';
 import type { QuotaGate } from './quota-gate.ts';
 
 export interface SharedGate extends Gate {
@@ -26,22 +25,15 @@ export interface SharedGate extends Gate {
 }
 
 /** The lane, as a shared limit sees it. */
-export interface SharingLane extends GateOwner {
-  readonly mode: Mode;
+export interface SharingLane extends LaneView {
   readonly settings: { readonly min: number; readonly concurrency: number; readonly law: LawFactory };
-  readonly random: () => number;
-  readonly inFlight: number;
-  readonly starts: number;
   readonly bounds: { readonly usable: number };
-  readonly gates: GateOwner['gates'] & {
+  readonly gates: LaneView['gates'] & {
     readonly isPaused: boolean;
     readonly quotas: QuotaGate | undefined;
     shareQuotas(quotas: readonly Quota[], leased: readonly QuotaAccount[]): void;
   };
   readonly law: { pulse(now: number): boolean } | undefined;
-  heldBy(now: number): HeldBy;
-  follow(): void;
-  reportFault(part: 'law', message: string): void;
 }
 
 /** From `shareThrough`. */

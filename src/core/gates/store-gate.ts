@@ -1,6 +1,6 @@
 import { within } from '../../support/within.ts';
 import type { Explanation } from '../../laws/law.ts';
-import type { Gate, GateOwner } from './gate.ts';
+import type { Gate, LaneView } from './gate.ts';
 
 const LOADING: Explanation = {
   boundBy: 'paused',
@@ -14,10 +14,10 @@ export class StoreGate implements Gate {
   readonly mayPassOn = true;
   readonly take: () => void;
   readonly giveBack: () => void;
-  readonly #lane: GateOwner;
+  readonly #lane: LaneView;
   #isOpen = true;
 
-  constructor(lane: GateOwner, onUse: () => void) {
+  constructor(lane: LaneView, onUse: () => void) {
     this.#lane = lane;
     this.take = this.giveBack = onUse;
   }

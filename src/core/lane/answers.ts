@@ -32,6 +32,6 @@ export function hearAnswer(lane: LaneParts, slot: Slot, result: Result, verdict:
   const isForLaw =
     slot.isTimed && !verdict.unrelatedToLoad && (lane.parent ?? lane).comparing?.isLawsOwn(slot.startedAt) !== false;
   const isAdvised = isForLaw && lane.law?.record(slot, outcome, retryAfterMs, now);
-  if (retryAfterMs > 0 && (lane.isEnforcing || lane.feeder.retries)) lane.gates.honour(verdict, now);
+  if (retryAfterMs > 0 && (lane.isEnforcing || lane.feeder.retries)) lane.gates.paceGate().honour(verdict, now);
   if (isAdvised) lane.follow();
 }

@@ -1,7 +1,8 @@
 import type { Clock } from '../../support/clock.ts';
 import type { Events } from '../events.ts';
 import type { Governor } from '../../capacity/governor.ts';
-import type { LaneChanges, LaneSettings } from './options.ts';
+import type { LaneChanges } from './changes.ts';
+import type { LaneSettings } from './options.ts';
 
 /** What a controller lends each of its lanes. */
 export interface LaneHost {
@@ -16,9 +17,10 @@ export interface LaneHost {
 /** A lane's place in its controller and its pool. */
 export interface Membership {
   readonly settings: LaneSettings;
-  /** Throws, and changes nothing, if the lane could not have been created so. */
-  update(changes: LaneChanges): LaneSettings;
-  /** Changes only the seat at the pool, so that several lanes' changes can be tried together. Returns what undoes it. */
-  rehearse(changes: LaneChanges): () => void;
+  /**
+   * Throws, and changes nothing, if the lane could not have been created so. It moves only `settings` and the seat at
+   * the pool, and returns what undoes that, so that several lanes' changes can be tried together.
+   */
+  update(changes: LaneChanges): () => void;
   leave(): void;
 }

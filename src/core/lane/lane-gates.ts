@@ -1,30 +1,23 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import { Timer } from '../../support/timer.ts';
-import type { ReportedQuota } from '../quotas/reported-quota.ts';
 import type { QuotaAccount } from '../quotas/account.ts';
-import { type AnsweredCall, type Gate, GATE_KINDS, type GateOwner, type Ticket } from '../gates/gate.ts';
+import { type AnsweredCall, type Gate, GATE_KINDS, type LaneView, type Ticket } from '../gates/gate.ts';
 import type { CeilingGate } from '../ceilings/ceiling-gate.ts';
 import type { CapGate } from '../gates/cap-gate.ts';
 import type { MemoryGate } from '../gates/memory-gate.ts';
 import type { ProcessGate } from '../gates/process-gate.ts';
-import { type Hold, PaceGate } from '../gates/pace-gate.ts';
+import { PaceGate } from '../gates/pace-gate.ts';
 import { QuotaGate } from '../gates/quota-gate.ts';
-import { type CountingOwner, ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
+import { ReportedQuotaGate } from '../gates/reported-quota-gate.ts';
 import { RouteQuotaGate } from '../gates/route-quota-gate.ts';
 import type { SharedGate } from '../gates/shared-gate.ts';
-import type { FullVerdict, Verdict } from '../outcomes/classify.ts';
+import type { FullVerdict } from '../outcomes/classify.ts';
 import { NO_QUOTAS, type Quota } from '../quotas/quotas.ts';
 
 const rank = ({ kind }: Gate): number => GATE_KINDS.indexOf(kind);
 
 export const NO_GATES: readonly Gate[] = [];
 const NO_CEILING_GATES: readonly CeilingGate[] = [];
-
-/** What the downstream has told the gates, for a later run. Its times are on this process's clock. */
-export interface Told {
-  readonly hold: Hold | undefined;
-  readonly reported: readonly (readonly [name: string, quota: ReportedQuota])[];
-}
 
 /** The gates of one lane, and which of them is shut. */
 export class LaneGates {
@@ -43,17 +36,17 @@ export class LaneGates {
   /** It joins the others when a task first gives its `memoryBytes`. */
   memory: MemoryGate | undefined = undefined;
   shared: SharedGate | undefined = undefined;
+  /** Made when something first spaces starts. */
+  pace: PaceGate | undefined = undefined;
   ceilings = NO_CEILING_GATES;
   #ownQuotas = NO_QUOTAS;
   #sharedQuotas = NO_QUOTAS;
-  readonly #lane: GateOwner & CountingOwner;
-  /** Made when something first spaces starts. */
-  #pace: PaceGate | undefined = undefined;
+  readonly #lane: LaneView;
   /** Made when a task first waits for a time, since there may be a lane for each of very many keys. */
   #timer: Timer | undefined = undefined;
   #isTimerWanted = false;
 
-  constructor(lane: GateOwner & CountingOwner) {
+  constructor(lane: LaneView) {
     this.#lane = lane;
   }
 
@@ -82,14 +75,14 @@ export class LaneGates {
     for (const gate of [this.process, this.memory, this.cap, this.reportedQuotas, this.routeQuotas])
       if (gate) this.#drop(gate);
     this.process = this.memory = this.cap = this.reportedQuotas = this.routeQuotas = undefined;
-    if (!keepsHold) this.#pace?.endHold();
+    if (!keepsHold) this.pace?.endHold();
   }
 
   /** Until then a quota or a wait is in force, which would be lost with the lane. A shared quota is kept elsewhere. */
   inForceUntil(now: number): number {
     const ownQuotas = this.#ownQuotas.length > 0 ? this.quotas?.inForceUntil(now) : undefined;
     const reportedMs = this.reported.reduce((most, gate) => Math.max(most, gate.leastWaitMs(0, now)), 0);
-    return Math.max(ownQuotas ?? now, this.#pace?.dueAt ?? now, now + reportedMs);
+    return Math.max(ownQuotas ?? now, this.pace?.dueAt ?? now, now + reportedMs);
   }
 
   /** Takes from every gate, or from none. */
@@ -147,8 +140,7 @@ export class LaneGates {
   }
 
   setRates(declared: number, advised: number): void {
-    if (this.#pace !== undefined || Math.min(declared, advised) < Infinity)
-      this.#paceGate().setRates(declared, advised);
+    if (this.pace !== undefined || Math.min(declared, advised) < Infinity) this.paceGate().setRates(declared, advised);
   }
 
   setQuotas(own: readonly Quota[]): void {
@@ -179,23 +171,9 @@ export class LaneGates {
   hearQuotas(call: AnsweredCall, verdict: FullVerdict, now: number): boolean {
     const isOfRoute = verdict.quotaName !== undefined && call.ticket.route !== undefined;
     if (isOfRoute) this.add((this.routeQuotas ??= new RouteQuotaGate(this.#lane)));
-    else if (verdict.quotas !== undefined) this.#reportedGate();
+    else if (verdict.quotas !== undefined) this.reportedGate();
     this.reportedQuotas?.hear(call, isOfRoute ? { outcome: verdict.outcome } : verdict, now);
     return this.routeQuotas?.hear(call, verdict, now) ?? false;
-  }
-
-  /** Starts nothing until the verdict's Retry-After has passed. */
-  honour(verdict: Verdict, now: number): void {
-    this.#paceGate().honour(verdict, now);
-  }
-
-  told(now: number): Told {
-    return { hold: this.#pace?.holdAt(now), reported: [...(this.reportedQuotas?.quotas ?? [])] };
-  }
-
-  tell({ hold, reported }: Told): void {
-    if (hold !== undefined) this.#paceGate().hold(hold);
-    for (const [name, quota] of reported) this.#reportedGate().quotas.set(name, quota);
   }
 
   leastWaitMs(ahead: number, now: number): number {
@@ -207,7 +185,7 @@ export class LaneGates {
   }
 
   explain(now: number): Explanation | undefined {
-    return this.shut?.explain(now) ?? this.#pace?.holdAt(now)?.why;
+    return this.shut?.explain(now) ?? this.pace?.holdAt(now)?.why;
   }
 
   #set(all: readonly Gate[]): void {
@@ -221,13 +199,13 @@ export class LaneGates {
     gate.withdraw?.();
   }
 
-  #reportedGate(): ReportedQuotaGate {
+  reportedGate(): ReportedQuotaGate {
     if (this.reportedQuotas === undefined) this.add((this.reportedQuotas = new ReportedQuotaGate(this.#lane)));
     return this.reportedQuotas;
   }
 
-  #paceGate(): PaceGate {
-    if (this.#pace === undefined) this.add((this.#pace = new PaceGate(this.#lane)));
-    return this.#pace;
+  paceGate(): PaceGate {
+    if (this.pace === undefined) this.add((this.pace = new PaceGate(this.#lane)));
+    return this.pace;
   }
 }

@@ -8,11 +8,11 @@ import { FlyballError } from '../../support/errors.ts';
 import { LinkedList } from '../../support/linked-list.ts';
 import type { Mode } from '../../support/mode.ts';
 import { runWakes, wake } from '../../support/wakes.ts';
-import { type Compared, type CompareOptions, type CompareResult, LaneComparison } from '../compare.ts';
+import { type CompareOptions, type CompareResult, LaneComparison } from '../compare.ts';
 import type { Events, ShedReason } from '../events.ts';
 import type { Feeder } from '../feeder.ts';
 import type { CapGate } from '../gates/cap-gate.ts';
-import { type GateOwner, TICKETS, type Ticket } from '../gates/gate.ts';
+import { type LaneView, TICKETS, type Ticket } from '../gates/gate.ts';
 import { PAUSE_GATE } from '../gates/pause-gate.ts';
 import { PoolGate } from '../gates/pool-gate.ts';
 import { type FullVerdict, type Result, VERDICTS } from '../outcomes/classify.ts';
@@ -22,13 +22,14 @@ import type { LaneSnapshot } from '../snapshot.ts';
 import { hearAnswer } from './answers.ts';
 import type { LaneHost, Membership } from './host.ts';
 import { LaneGates } from './lane-gates.ts';
-import type { LawOwner, LawRunner } from './law-runner.ts';
+import type { LawRunner } from './law-runner.ts';
 import { isUsersLaw } from './laws.ts';
 import { Learning } from './learning.ts';
 import { Limit } from './limit.ts';
 import { LimitControl } from './limit-control.ts';
 import { LoopYield, SLICE_MS } from './loop-yield.ts';
-import type { LaneChanges, LaneSettings } from './options.ts';
+import type { LaneChanges } from './changes.ts';
+import type { LaneSettings } from './options.ts';
 import type { Outage } from './outage.ts';
 import { snapshotLane } from './report.ts';
 import { Slot, type SlotOwner } from './slot.ts';
@@ -39,7 +40,7 @@ import { Watchdog } from './watchdog.ts';
 const FAULT_CODES = { law: 'FLYBALL_LAW_FAILED', classifier: 'FLYBALL_CLASSIFY_FAILED' } as const;
 
 /** Gives out slots while its limit and all its gates allow, and counts them. */
-export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
+export class Lane implements SlotOwner, LaneView, Governed {
   readonly name: string;
   settings: LaneSettings;
   readonly feeder: Feeder;
@@ -130,10 +131,6 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
     return (this.#learning ??= new Learning(this));
   }
 
-  get serviceMs(): number {
-    return this.stats.serviceMs;
-  }
-
   get oldestStartedAt(): number | undefined {
     return this.#running.first?.startedAt;
   }
@@ -209,16 +206,17 @@ export class Lane implements SlotOwner, GateOwner, LawOwner, Governed {
 
   /** Throws if `update` would, and otherwise holds the new seat at the pool until what it returns is called. */
   rehearse(changes: LaneChanges): () => void {
-    return this.#member().rehearse(changes);
+    return this.#member().update(changes);
   }
 
   update(changes: LaneChanges): void {
-    const settings = this.#member().update(changes);
+    const membership = this.#member();
+    membership.update(changes);
     this.comparing?.end('the lane was updated');
-    this.#control.change(settings, changes);
+    this.#control.change(membership.settings, changes);
   }
 
-  get comparable(): Compared['comparable'] {
+  get comparable(): LaneSettings {
     return this.settings;
   }
 

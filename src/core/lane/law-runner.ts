@@ -1,6 +1,8 @@
-import type { Advice, HeldBy, Law, Learned, Outcome } from '../../laws/law.ts';
+import type { Advice, Law, Learned, Outcome } from '../../laws/law.ts';
 import { messageOf } from '../../support/errors.ts';
+import { clamp } from '../../support/numbers.ts';
 import { checkValue, withMethods } from '../../support/option-checks.ts';
+import type { LaneView } from '../gates/gate.ts';
 import type { SharedGate } from '../gates/shared-gate.ts';
 import { MeanInFlight } from './mean-in-flight.ts';
 import type { LaneSettings } from './options.ts';
@@ -9,18 +11,10 @@ import type { Slot } from './slot.ts';
 const STARTING = 'Starting from the given concurrency, with nothing learned yet.';
 
 /** The lane, as its law sees it. */
-export interface LawOwner {
+interface LawOwner extends LaneView {
   readonly settings: LaneSettings;
-  readonly feeder: { readonly fetches: boolean; readonly roundTripMs?: number };
-  readonly gates: { readonly shared: SharedGate | undefined };
-  readonly clock: { wall(): number };
-  readonly random: () => number;
-  readonly inFlight: number;
-  readonly limit: number;
-  heldBy(now: number): HeldBy;
-  oldestMs(now: number): number;
-  runningSince(time: number): number;
-  reportFault(part: 'law', message: string): void;
+  readonly feeder: LaneView['feeder'] & { readonly roundTripMs?: number };
+  readonly gates: LaneView['gates'] & { readonly shared: SharedGate | undefined };
 }
 
 /** All that passes between a lane and its law. It holds advice within the user's range, and survives a faulty law. */
@@ -139,8 +133,7 @@ export class LawRunner {
   }
 
   #inRange(limit: number): number {
-    const { min, max } = this.#lane.settings;
-    return Math.min(max, Math.max(min, Math.floor(limit)));
+    return clamp(Math.floor(limit), this.#lane.settings.min, this.#lane.settings.max);
   }
 
   #fault(error: unknown): false {

@@ -1,5 +1,5 @@
 import { faultIn, LEARNED_VERSION, type LearnedState } from '../learned.ts';
-import { fromLesson, toLesson } from './lessons.ts';
+import { applyLesson, lessonOf } from './lessons.ts';
 import type { LaneParts } from './parts.ts';
 
 /** What a lane takes from an earlier run, and hands on to a later one. */
@@ -41,19 +41,11 @@ export class Learning {
   }
 
   protected describe(): LearnedState {
-    const { clock, gates, bounds, law, watchdog } = this.lane;
-    const limit = gates.shared?.settled ?? bounds.settled;
-    const known = { usedAt: watchdog.progressAt, limit, learned: law?.learned(), gates: gates.told(clock.now()) };
-    return { version: LEARNED_VERSION, ...toLesson(known, clock) };
+    return { version: LEARNED_VERSION, ...lessonOf(this.lane) };
   }
 
   /** The process's capacity is not raised to match: today's tasks must show that they fit today's memory. */
   protected resume(state: LearnedState): void {
-    const { lane } = this;
-    const known = fromLesson(state, lane.settings, lane.clock);
-    if (known?.limit === undefined) return;
-    lane.law?.restart(known.limit, 'Starting from what an earlier run learned.', known.learned);
-    lane.gates.tell(known.gates);
-    lane.follow();
+    applyLesson(this.lane, state);
   }
 }

@@ -1,21 +1,11 @@
 // Turns what a lane knows, with times on this process's clock, into a lesson for a later run, and back.
-import type { Learned } from '../../laws/law.ts';
 import { createReportedQuota, LONGEST_WAIT_MS, type ReportedQuota } from '../quotas/reported-quota.ts';
 import type { Clock } from '../../support/clock.ts';
+import { clamp } from '../../support/numbers.ts';
 import type { Hold } from '../gates/pace-gate.ts';
 import { MOST_QUOTAS } from '../gates/reported-quota-gate.ts';
 import { HALF_LIFE_MS, LAW_LIFE_MS, type LearnedQuota, type Lesson, LIFE_MS } from '../learned.ts';
-import type { Told } from './lane-gates.ts';
-import type { LaneSettings } from './options.ts';
-
-interface Knowledge {
-  /** When a task last started or ended. */
-  readonly usedAt: number;
-  /** The limit that it had settled on, under `enforce`. */
-  readonly limit: number | undefined;
-  readonly learned: Learned | undefined;
-  readonly gates: Told;
-}
+import type { LaneParts } from './parts.ts';
 
 /** What to add to a time on the monotonic clock in order to get epoch time. */
 const epochOffset = (clock: Clock): number => clock.wall() - clock.now();
@@ -53,38 +43,34 @@ function restorePause({ at, retryAfter }: Lesson, now: number, offset: number): 
   return { until: now + retryAfterMs, why: { boundBy, reason, evidence: { retryAfterMs } } };
 }
 
-export function toLesson({ usedAt, limit, learned: law, gates }: Knowledge, clock: Clock): Lesson {
+export function lessonOf({ clock, gates, bounds, law, watchdog }: LaneParts): Lesson {
   const offset = epochOffset(clock);
-  const { hold, reported } = gates;
+  const hold = gates.pace?.holdAt(clock.now());
+  const reported = [...(gates.reportedQuotas?.quotas ?? [])];
   const boundBy = hold?.why.boundBy === 'outage' ? 'outage' : 'quota';
   return {
-    at: Math.round(usedAt + offset),
-    ...(limit !== undefined && { limit }),
-    ...(law !== undefined && { law }),
+    at: Math.round(watchdog.progressAt + offset),
+    limit: gates.shared?.settled ?? bounds.settled,
+    law: law?.learned(),
     ...(hold && { retryAfter: { until: Math.ceil(hold.until + offset), boundBy } }),
     ...(reported.length > 0 && { quotas: reported.map(([name, quota]) => storeQuota(name, quota, offset)) }),
   };
 }
 
-/** Nothing if it is too old. */
-export function fromLesson(
-  lesson: Lesson,
-  { concurrency, min, max }: LaneSettings,
-  clock: Clock,
-): Knowledge | undefined {
+/** It does nothing with a lesson that is too old. */
+export function applyLesson(lane: LaneParts, lesson: Lesson): void {
+  const { clock, gates, law } = lane;
+  const { concurrency, min, max } = lane.settings;
   const [now, offset] = [clock.now(), epochOffset(clock)];
   // A time in the future is as doubtful as one so far in the past.
   const ageMs = Math.abs(now + offset - lesson.at);
-  if (ageMs >= LIFE_MS) return undefined;
+  if (ageMs >= LIFE_MS) return;
   const faded = concurrency * ((lesson.limit ?? concurrency) / concurrency) ** (0.5 ** (ageMs / HALF_LIFE_MS));
-  const quotas = (lesson.quotas ?? []).slice(0, MOST_QUOTAS);
-  return {
-    usedAt: now - ageMs,
-    limit: Math.min(max, Math.max(min, Math.round(faded))),
-    learned: ageMs < LAW_LIFE_MS ? lesson.law : undefined,
-    gates: {
-      hold: restorePause(lesson, now, offset),
-      reported: quotas.map((quota) => [quota.name, restoreQuota(quota, now, offset)]),
-    },
-  };
+  const learned = ageMs < LAW_LIFE_MS ? lesson.law : undefined;
+  law?.restart(clamp(Math.round(faded), min, max), 'Starting from what an earlier run learned.', learned);
+  const hold = restorePause(lesson, now, offset);
+  if (hold !== undefined) gates.paceGate().hold(hold);
+  for (const quota of (lesson.quotas ?? []).slice(0, MOST_QUOTAS))
+    gates.reportedGate().quotas.set(quota.name, restoreQuota(quota, now, offset));
+  lane.follow();
 }

@@ -1,21 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { BoundBy, Explanation } from '../../laws/law.ts';
-import { CeilingGate, type CeilingOwner } from '../ceilings/ceiling-gate.ts';
+import { CeilingGate } from '../ceilings/ceiling-gate.ts';
 import { CapGate } from '../gates/cap-gate.ts';
 import { MemoryGate } from '../gates/memory-gate.ts';
 import { ProcessGate } from '../gates/process-gate.ts';
 import type { Decision } from '../events.ts';
 import type { LaneHost } from './host.ts';
-import { type LawOwner, LawRunner } from './law-runner.ts';
+import { LawRunner } from './law-runner.ts';
 import type { Learning } from './learning.ts';
-import type { LaneChanges, LaneSettings } from './options.ts';
+import type { LaneChanges } from './changes.ts';
+import type { LaneSettings } from './options.ts';
 import type { LaneParts } from './parts.ts';
 import { explainLane } from './report.ts';
 
-type ItsParts = LawOwner & CeilingOwner & ConstructorParameters<typeof ProcessGate>[0];
-
 /** The lane, as what sets its limit sees it. */
-interface Controlled extends LaneParts, Omit<ItsParts, keyof LaneParts> {
+interface Controlled extends LaneParts {
+  readonly share: number;
   readonly host: LaneHost;
   readonly parent: Controlled | undefined;
   readonly learning: Learning;
@@ -115,12 +115,9 @@ export class LimitControl {
     learning.goOnFrom(known);
     lane.host.modeChanged?.(lane.name);
     [this.#limit, this.#settled, this.#isPaced] = [lane.limit, lane.limit, false];
-    const explanation = explainLane(lane, lane.clock.now(), lane.isEnforcing);
-    this.#announce(
-      from,
-      { ...explanation, mode: settings.mode, reason: `Its mode was switched to ${settings.mode}.` },
-      false,
-    );
+    const why = explainLane(lane, lane.clock.now(), lane.isEnforcing);
+    const reason = `Its mode was switched to ${settings.mode}.`;
+    this.#announce(from, { ...why, mode: settings.mode, reason }, false);
   }
 
   #announce(from: number, explanation: Explanation & Pick<Decision, 'mode'>, routine: boolean): void {

@@ -1,5 +1,5 @@
 import type { Feeder } from '../feeder.ts';
-import type { GateOwner } from '../gates/gate.ts';
+import type { LaneView } from '../gates/gate.ts';
 import type { LaneSnapshot } from '../snapshot.ts';
 import type { LaneGates } from './lane-gates.ts';
 import type { LawRunner } from './law-runner.ts';
@@ -11,7 +11,7 @@ import type { TaskTiming } from './task-timing.ts';
 import type { Watchdog } from './watchdog.ts';
 
 /** The lane, as seen by the code that works on several of its parts: answers, reports, learning and the limit. */
-export interface LaneParts extends GateOwner {
+export interface LaneParts extends LaneView {
   readonly parent: LaneParts | undefined;
   readonly feeder: Feeder;
   readonly gates: LaneGates;
@@ -19,7 +19,6 @@ export interface LaneParts extends GateOwner {
   readonly stats: LaneStats;
   readonly timing: TaskTiming;
   readonly watchdog: Watchdog;
-  readonly inFlight: number;
   readonly comparing: { isLawsOwn(startedAt: number): boolean } | undefined;
   readonly lastComparison: LaneSnapshot['comparison'];
   settings: LaneSettings;
@@ -27,7 +26,4 @@ export interface LaneParts extends GateOwner {
   isEnforcing: boolean;
   law: LawRunner | undefined;
   outage: Outage | undefined;
-  oldestMs(now: number): number;
-  runningSince(time: number): number;
-  follow(): void;
 }

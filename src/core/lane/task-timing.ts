@@ -1,7 +1,7 @@
 import type { Outcome } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
 import { Timer } from '../../support/timer.ts';
-import type { Events } from '../events.ts';
+import type { LaneView } from '../gates/gate.ts';
 
 export interface TaskWatcher {
   taskEnded(outcome: Outcome, latencyMs: number, now: number): void;
@@ -20,10 +20,10 @@ const ONE_IN = { reads: 16, isTimed: 127 };
  */
 export class TaskTiming {
   /** The last reading in a run. */
-  at: number;
+  at = 0;
   timesAll = false;
   readonly #clock: Clock;
-  readonly #listeners: Events['listeners'];
+  readonly #listeners: LaneView['events']['listeners'];
   readonly #timer: Timer;
   /** While there are any, every task is timed. */
   #watchers: readonly TaskWatcher[] = [];
@@ -31,8 +31,7 @@ export class TaskTiming {
   #since = -Infinity;
   #count = 0;
 
-  constructor(lane: { readonly clock: Clock; readonly events: Events; readonly inFlight: number }) {
-    this.at = 0;
+  constructor(lane: LaneView) {
     this.#clock = lane.clock;
     this.#listeners = lane.events.listeners;
     const onTurn = (): void => {

@@ -1,5 +1,5 @@
-import type { Clock } from '../../support/clock.ts';
-import type { Events } from '../events.ts';
+import { Timer } from '../../support/timer.ts';
+import type { LaneView } from '../gates/gate.ts';
 import { PoolGate } from '../gates/pool-gate.ts';
 import type { LaneGates } from './lane-gates.ts';
 import type { Outage } from './outage.ts';
@@ -13,11 +13,7 @@ const OUTAGE_MS = 30_000;
 const WITNESS_MS = 10_000;
 
 /** The lane, as its watchdog sees it. */
-export interface Watched {
-  readonly name: string;
-  readonly clock: Clock;
-  readonly events: Events;
-  readonly feeder: { readonly fetches: boolean; waiting(): number };
+interface Watched extends LaneView {
   readonly gates: LaneGates;
   readonly stats: LaneStats;
   readonly outage: Outage | undefined;
@@ -34,7 +30,7 @@ export class Watchdog {
   #checkedAt: number;
   /** Before this the process may have been frozen, so that time is held against no task. */
   #awakeSince: number;
-  #isTimerSet = false;
+  #timer: Timer | undefined = undefined;
 
   constructor(lane: Watched, now: number) {
     this.#lane = lane;
@@ -103,14 +99,8 @@ export class Watchdog {
   /** If not, it keeps watch by itself, since a `fixed` lane is checked only now and then. */
   #wasAwakeFor(ms: number, now: number): boolean {
     if (now - this.#awakeSince >= ms) return true;
-    if (this.#isTimerSet) return false;
-    this.#isTimerSet = true;
     const { clock } = this.#lane;
-    const checkAgain = (): void => {
-      this.#isTimerSet = false;
-      this.check(clock.now());
-    };
-    clock.after(WITNESS_MS / 2, checkAgain, true);
+    (this.#timer ??= new Timer(clock, () => this.check(clock.now()), true)).setBy(now + WITNESS_MS / 2, now);
     return false;
   }
 }

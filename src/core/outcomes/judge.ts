@@ -1,17 +1,14 @@
 import { LONGEST_WAIT_MS } from '../quotas/reported-quota.ts';
-import type { Clock } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
+import type { LaneView } from '../gates/gate.ts';
 import { type Classify, type FullVerdict, type Result, toVerdict, VERDICTS, type Verdict } from './classify.ts';
 import { ABORTED_OR_TIMED_OUT, classifyError, classifyValue, completeVerdict } from './defaults.ts';
 import type { Timing } from './quota-headers.ts';
 import { RepeatedAborts } from './repeated-aborts.ts';
 import { errorBodies, headersOf, statusOf } from './response.ts';
 
-interface Judged {
-  readonly clock: Clock;
-  reportFault(part: 'classifier', message: string): void;
-}
+type Judged = Pick<LaneView, 'clock' | 'reportFault'>;
 
 /** Joins a user's classifier to the default one, and never throws. */
 export class Judge {

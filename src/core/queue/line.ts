@@ -9,7 +9,11 @@ export interface Waiter<Item extends Waiter<Item>> extends Linked<Item> {
 }
 
 /** The items of one tenant at one priority, in the order in which they first came. */
-export class Line<Item extends Waiter<Item>> {
+export class Line<Item extends Waiter<Item>> implements Linked<Line<Item>> {
+  // Its places among the lines of its priority.
+  previous: Line<Item> | undefined = undefined;
+  next: Line<Item> | undefined = undefined;
+  byLength: HeapNode<Line<Item>> | undefined = undefined;
   readonly priority: number;
   readonly tenant: Tenant | undefined;
   size = 0;

@@ -1,19 +1,6 @@
 import { Heap, type HeapNode } from '../../support/heap.ts';
-import { type Linked, LinkedList } from '../../support/linked-list.ts';
+import { LinkedList } from '../../support/linked-list.ts';
 import type { Line, Tenant, Waiter } from './line.ts';
-
-/** A line's place among those of its priority. */
-class Seat<Item extends Waiter<Item>> implements Linked<Seat<Item>> {
-  previous: Seat<Item> | undefined = undefined;
-  next: Seat<Item> | undefined = undefined;
-  readonly line: Line<Item>;
-  readonly byLength: HeapNode<Line<Item>>;
-
-  constructor(line: Line<Item>, longest: Heap<Line<Item>>) {
-    this.line = line;
-    this.byLength = longest.push(line, -line.size);
-  }
-}
 
 /** Calls of the highest priorities leave as fast as they come, so this many empty levels are kept for the next. */
 const MOST_EMPTY_LEVELS = 32;
@@ -22,8 +9,8 @@ const MOST_EMPTY_LEVELS = 32;
 class Level<Item extends Waiter<Item>> {
   size = 0;
   readonly priority: number;
-  readonly seats = new Map<Tenant | undefined, Seat<Item>>();
-  readonly rotation = new LinkedList<Seat<Item>>();
+  readonly seats = new Map<Tenant | undefined, Line<Item>>();
+  readonly rotation = new LinkedList<Line<Item>>();
   readonly longest = new Heap<Line<Item>>();
   /** Its places among the levels, while it is not empty. */
   fromHighest: HeapNode<Level<Item>> | undefined = undefined;
@@ -34,15 +21,15 @@ class Level<Item extends Waiter<Item>> {
   }
 
   seat(line: Line<Item>): void {
-    const seat = new Seat(line, this.longest);
-    this.seats.set(line.tenant, seat);
-    this.rotation.push(seat);
+    line.byLength = this.longest.push(line, -line.size);
+    this.seats.set(line.tenant, line);
+    this.rotation.push(line);
   }
 
-  unseat(seat: Seat<Item>): void {
-    this.seats.delete(seat.line.tenant);
-    this.rotation.remove(seat);
-    this.longest.remove(seat.byLength);
+  unseat(line: Line<Item>): void {
+    this.seats.delete(line.tenant);
+    this.rotation.remove(line);
+    this.longest.remove(line.byLength!);
   }
 }
 
@@ -53,7 +40,7 @@ export class Turns<Item extends Waiter<Item>> {
   readonly #lowest = new Heap<Level<Item>>();
 
   get next(): Line<Item> | undefined {
-    return this.#highest.top?.item.rotation.first?.line;
+    return this.#highest.top?.item.rotation.first;
   }
 
   /** The longest line of the lowest priority. */
@@ -62,7 +49,7 @@ export class Turns<Item extends Waiter<Item>> {
   }
 
   find(priority: number, tenant: Tenant | undefined): Line<Item> | undefined {
-    return this.#levels.get(priority)?.seats.get(tenant)?.line;
+    return this.#levels.get(priority)?.seats.get(tenant);
   }
 
   /** No more than the number of items that would go before a new one. */
@@ -80,13 +67,12 @@ export class Turns<Item extends Waiter<Item>> {
     if (level.size === 0) this.#open(level, line);
     level.size += change;
     if (level.size === 0) return this.#close(level);
-    const seat = level.seats.get(line.tenant);
-    if (seat === undefined) return level.seat(line);
-    if (line.size === 0) return level.unseat(seat);
-    level.longest.move(seat.byLength, -line.size);
+    if (!level.seats.has(line.tenant)) return level.seat(line);
+    if (line.size === 0) return level.unseat(line);
+    level.longest.move(line.byLength!, -line.size);
     if (!served) return;
-    level.rotation.remove(seat);
-    level.rotation.push(seat);
+    level.rotation.remove(line);
+    level.rotation.push(line);
   }
 
   #addLevel(priority: number): Level<Item> {
@@ -97,7 +83,7 @@ export class Turns<Item extends Waiter<Item>> {
 
   #open(level: Level<Item>, line: Line<Item>): void {
     const kept = level.rotation.first;
-    if (kept !== undefined && kept.line !== line) level.unseat(kept);
+    if (kept !== undefined && kept !== line) level.unseat(kept);
     level.fromHighest = this.#highest.push(level, -level.priority);
     level.fromLowest = this.#lowest.push(level, level.priority);
   }

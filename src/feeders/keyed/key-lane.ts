@@ -46,7 +46,7 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
   constructor(key: string, owner: KeyOwner) {
     this.key = key;
     this.#owner = owner;
-    this.dispatcher = new Dispatcher(this);
+    this.dispatcher = new Dispatcher(this, owner.policy, owner.accepted);
   }
 
   get lane(): Lane {
@@ -77,14 +77,6 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
 
   // Called by the dispatcher.
 
-  get policy(): CallPolicy {
-    return this.#owner.policy;
-  }
-
-  get accepted(): AcceptedCalls {
-    return this.#owner.accepted;
-  }
-
   openLane(feeder: Feeder): Lane {
     const { lane: parent, keyHost } = this.#owner;
     const lane = new Lane(`${parent.name} ${this.key}`, this, feeder, keyHost, parent);
@@ -110,11 +102,7 @@ export class KeyLane implements DispatcherHost, Membership, Linked<KeyLane> {
   }
 
   /** The owner has checked the changes, and taken them up. */
-  update(): LaneSettings {
-    return this.settings;
-  }
-
-  rehearse(): () => void {
+  update(): () => void {
     return () => {};
   }
 

@@ -82,13 +82,9 @@ export class KeyedDispatcher implements Feeder, KeyOwner {
     }
   }
 
-  get isClosed(): boolean {
-    return this.accepted.drain.hasBegun;
-  }
-
   /** For submitting a call. It throws if the limiter is closed, or has no room for a new key. */
   withKey<Value>(key: string, use: (dispatcher: Dispatcher) => Value): Value {
-    if (this.isClosed) throw this.accepted.closedError();
+    if (this.accepted.drain.hasBegun) throw this.accepted.closedError();
     const opened = this.#keys.open(key);
     opened.submitting++;
     try {

@@ -114,7 +114,7 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value, KeyedDispatcher> {
           group.submitted--;
           group.limit = dispatcher.lane.limit;
           this.#review(group);
-          if (this.reportsProgress) this.#foresee(group, dispatcher.lane);
+          if (this.meter) this.#foresee(group, dispatcher.lane);
         });
       });
     } catch (error) {

@@ -14,31 +14,22 @@ const ARRIVALS = 2 ** 32;
 export class KeyLine {
   /** The keys that may have no more while slots are scarce. They join the line one by one when that ends. */
   readonly aside = new LinkedList<TotalGate>();
-  readonly #heap = new Heap<TotalGate>();
+  readonly heap = new Heap<TotalGate>();
   #arrivals = 0;
 
   get size(): number {
-    return this.#heap.size;
+    return this.heap.size;
   }
 
   join(gate: TotalGate, running: number): HeapNode<TotalGate> {
-    return this.#heap.push(gate, running * ARRIVALS + (this.#arrivals++ % ARRIVALS));
-  }
-
-  /** The key has one fewer running. */
-  advance(place: HeapNode<TotalGate>): void {
-    this.#heap.move(place, place.key - ARRIVALS);
-  }
-
-  leave(place: HeapNode<TotalGate>): void {
-    this.#heap.remove(place);
+    return this.heap.push(gate, running * ARRIVALS + (this.#arrivals++ % ARRIVALS));
   }
 
   /** Hands out the slots that the parent has. */
   serve(parent: Parent, now: number): void {
     for (;;) {
       if (parent.held < parent.scarceFrom) this.aside.first?.joinLine();
-      const first = this.#heap.top;
+      const first = this.heap.top;
       if (first === undefined) return;
       const slot = parent.reserve(now);
       if (slot === undefined) return;
@@ -70,7 +61,7 @@ export class TotalGate implements Gate {
   #turn: Slot | undefined = undefined;
   #place: HeapNode<TotalGate> | undefined = undefined;
 
-  /** The key is told after a wake that leaves it with no slot. */
+  /** The key is told of each slot that it gives back. */
   constructor(lane: Lane, parent: Parent, key: { emptied(): void }) {
     this.#lane = lane;
     this.#parent = parent;
@@ -114,12 +105,14 @@ export class TotalGate implements Gate {
   }
 
   giveBack(_ticket: unknown, _used: boolean, now: number): void {
-    if (this.#place !== undefined) this.#parent.line.advance(this.#place);
+    // The key has one fewer running.
+    if (this.#place !== undefined) this.#parent.line.heap.move(this.#place, this.#place.key - ARRIVALS);
     // The key is woken before the parent, so that it is in line for the slot that it frees.
-    wakeLater(this.#lane);
+    if (this.#lane.feeder.waiting() > 0) wakeLater(this.#lane);
     const slot = this.#slots.last!;
     this.#slots.remove(slot);
     slot.release(now);
+    this.#key.emptied();
   }
 
   joinLine(): void {
@@ -135,7 +128,6 @@ export class TotalGate implements Gate {
 
   afterWake(): void {
     this.#passTurn();
-    if (this.#slots.size === 0) this.#key.emptied();
   }
 
   withdraw(): void {
@@ -163,7 +155,7 @@ export class TotalGate implements Gate {
 
   #leaveLine(): void {
     this.#leaveAside();
-    if (this.#place !== undefined) this.#parent.line.leave(this.#place);
+    if (this.#place !== undefined) this.#parent.line.heap.remove(this.#place);
     this.#place = undefined;
   }
 

@@ -22,8 +22,6 @@ const CONTEXT_OPTIONS = { triggerAsyncId: undefined, requireManualDestroy: false
 
 /** The limiter, or the one key of a limiter, that a dispatcher works for. */
 export interface DispatcherHost {
-  readonly policy: CallPolicy;
-  readonly accepted: AcceptedCalls;
   openLane(feeder: Feeder): Lane;
   /** The last call has settled. */
   emptied?(): void;
@@ -43,13 +41,12 @@ export class Dispatcher implements Feeder, CallOwner {
   #waiting: WaitingCalls | undefined = undefined;
   #places = 0;
 
-  constructor(host: DispatcherHost) {
+  constructor(host: DispatcherHost, policy: CallPolicy, accepted: AcceptedCalls) {
     this.#host = host;
-    this.policy = host.policy;
-    this.accepted = host.accepted;
+    this.policy = policy;
+    this.accepted = accepted;
     this.lane = host.openLane(this);
-    const { giveUpAfterMs } = host.policy;
-    this.outageGuard = giveUpAfterMs < Infinity ? new OutageGuard(this, giveUpAfterMs) : undefined;
+    this.outageGuard = policy.giveUpAfterMs < Infinity ? new OutageGuard(this, policy.giveUpAfterMs) : undefined;
   }
 
   get retries(): boolean {
@@ -58,14 +55,6 @@ export class Dispatcher implements Feeder, CallOwner {
 
   get sliceMs(): number | undefined {
     return this.policy.sliceMs;
-  }
-
-  get isClosed(): boolean {
-    return this.accepted.drain.hasBegun;
-  }
-
-  get isOutOfTime(): boolean {
-    return this.accepted.drain.isOutOfTime;
   }
 
   waiting(): number {
@@ -84,7 +73,7 @@ export class Dispatcher implements Feeder, CallOwner {
   /** A call with nothing to track that can start at once needs no record, and no promise but its handler's. */
   runAtOnce(handler: Handler<unknown>, now: number): Promise<unknown> | undefined {
     const { lane } = this;
-    if (this.retries || this.#hasQueue() || this.isClosed) return undefined;
+    if (this.retries || this.#hasQueue() || this.accepted.drain.hasBegun) return undefined;
     if (lane.capGate !== undefined || lane.outage !== undefined || lane.settings.timeoutMs !== undefined)
       return undefined;
     const slot = lane.reserve(now);
@@ -101,7 +90,7 @@ export class Dispatcher implements Feeder, CallOwner {
   }
 
   submit(call: Call, options: RunOptions): void {
-    if (this.isClosed) return call.settle({ ok: false, error: this.accepted.closedError() });
+    if (this.accepted.drain.hasBegun) return call.settle({ ok: false, error: this.accepted.closedError() });
     const failure = options === NO_OPTIONS ? undefined : this.#read(call, options);
     if (failure !== undefined) return call.settle(failure);
 
@@ -216,7 +205,7 @@ export class Dispatcher implements Feeder, CallOwner {
 
   #tryAgain(call: Call, result: Result, verdict: Verdict, slot: Slot, now: number): boolean {
     if (verdict.outcome === 'success' || call.tracking?.aborted || !call.mayRepeat) return false;
-    if (this.isOutOfTime || this.outageGuard?.hasGivenUp(now)) return false;
+    if (this.accepted.drain.isOutOfTime || this.outageGuard?.hasGivenUp(now)) return false;
     return this.#waitingCalls().tryAgain(call, result, verdict, slot, now);
   }
 

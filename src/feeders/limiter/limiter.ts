@@ -2,7 +2,7 @@ import { handleOf, internalsOf, type LaneHandle } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import { AcceptedCalls } from './accepted-calls.ts';
 import { Call, newPromise, takeResolve, type Handler } from './call.ts';
-import { Dispatcher } from './dispatcher.ts';
+import { Dispatcher, type DispatcherHost } from './dispatcher.ts';
 import type { MapOptions, Mapper, Settled } from './map-options.ts';
 import { callPolicy, LIMITER_RULES, type LimiterOptions, NO_OPTIONS, RUN_RULES, type RunOptions } from './options.ts';
 import { map } from './plain-map.ts';
@@ -42,11 +42,9 @@ export function createLimiter(options: LimiterOptions = {}): Limiter {
 /** `kind` names a lane that has no name. */
 export function openDispatcher(kind: string, options: LimiterOptions, sliceMs?: number): Dispatcher {
   const internals = internalsOf(options.controller);
-  const dispatcher: Dispatcher = new Dispatcher({
-    policy: callPolicy(options, sliceMs),
-    accepted: new AcceptedCalls(internals.clock, () => dispatcher),
-    openLane: (feeder) => internals.openLane(kind, options, feeder),
-  });
+  const host: DispatcherHost = { openLane: (feeder) => internals.openLane(kind, options, feeder) };
+  const accepted = new AcceptedCalls(internals.clock, () => dispatcher);
+  const dispatcher: Dispatcher = new Dispatcher(host, callPolicy(options, sliceMs), accepted);
   return dispatcher;
 }
 

@@ -1,5 +1,5 @@
-import type { Lane, Result } from '../../core/index.ts';
-import { FlyballError, messageOf } from '../../support/errors.ts';
+import type { Drain, Lane, Result } from '../../core/index.ts';
+import { FlyballError } from '../../support/errors.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import * as check from '../../support/option-checks.ts';
 import { Call, type Handler } from './call.ts';
@@ -41,13 +41,16 @@ const WITHDRAWN = Symbol('withdrawn');
 export interface MapOwner {
   readonly lane: Lane;
   readonly policy: CallPolicy;
-  readonly isClosed: boolean;
+  readonly accepted: { readonly drain: Drain };
 }
 
 /** One pass over an input: takes items while there is room, and holds results until they are asked for. */
 export abstract class Mapping<Item, Value, Owner extends MapOwner> {
   /** No item after this index is to be submitted. */
   protected lastWanted = Infinity;
+  /** True while the event loop is given a turn. */
+  protected isResting = false;
+  protected meter: ProgressMeter | undefined = undefined;
   protected readonly owner: Owner;
   protected readonly ordered: boolean;
   protected readonly maxBuffered: number | undefined;
@@ -61,11 +64,9 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
   readonly #calls = new LinkedList<Unfinished>();
   readonly #results = new ResultBuffer();
   readonly #resultsForLedger = new WeakRef(this.#results);
-  #meter: ProgressMeter | undefined = undefined;
   /** The calls after this index have been aborted. */
   #lastKept = Infinity;
   #unstarted = 0;
-  #isResting = false;
   #taken = 0;
   #finished = 0;
   #taking = false;
@@ -109,7 +110,7 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
 
   async *#generate(): AsyncGenerator<unknown, void, undefined> {
     const { signal, stop, onProgress } = this.#options;
-    if (onProgress) this.#meter = new ProgressMeter(this.owner.lane.clock.now());
+    if (onProgress) this.meter = new ProgressMeter(this.owner.lane, onProgress);
     const onAbort = (): void => {
       this.#abortion = { ok: false, error: signal?.reason };
       this.#stopAfter(-1, signal?.reason);
@@ -179,20 +180,11 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
     return this.#results.size > 0 && this.#calls.size + this.unread > 0;
   }
 
-  protected get reportsProgress(): boolean {
-    return this.#meter !== undefined;
-  }
-
-  /** True while the event loop is given a turn. */
-  protected get isResting(): boolean {
-    return this.#isResting;
-  }
-
   protected countUnstarted(): void {
-    if (++this.#unstarted < MOST_UNSTARTED_AT_ONCE || this.#isResting) return;
-    this.#isResting = true;
+    if (++this.#unstarted < MOST_UNSTARTED_AT_ONCE || this.isResting) return;
+    this.isResting = true;
     this.owner.lane.clock.after(0, () => {
-      [this.#unstarted, this.#isResting] = [0, false];
+      [this.#unstarted, this.isResting] = [0, false];
       this.#wake();
     });
   }
@@ -217,7 +209,7 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
   }
 
   #mayTake(): boolean {
-    if (this.#stopped || this.#inputEnded || this.#isResting || this.isFullOfResults) return false;
+    if (this.#stopped || this.#inputEnded || this.isResting || this.isFullOfResults) return false;
     return this.hasRoom(this.#calls.size, this.#taken - this.#results.turn);
   }
 
@@ -292,24 +284,14 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
     this.#results.put(this.ordered ? index : this.#finished++, heard);
     if (this.#results.size === 2) this.owner.lane.gates.process?.account.results.add(this.#resultsForLedger);
     const isWanted = index <= this.#lastKept;
-    if (isWanted || result.ok) this.#reportProgress(result.ok);
+    if (isWanted || result.ok)
+      this.meter?.add(result.ok, lengthOf(this.#items), (left, now) => this.leastMsFor(left, now));
     if (!heard.ok && isWanted) this.#stopAfter(this.ordered ? index : -1, stoppedError());
   }
 
   /** A closed limiter would refuse all the rest of the input, so even a settling map stops. */
   #isClosing(error: unknown): boolean {
-    return this.owner.isClosed && error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
-  }
-
-  #reportProgress(ok: boolean): void {
-    if (this.#meter === undefined) return;
-    const { clock, events, name: lane } = this.owner.lane;
-    const now = clock.now();
-    const progress = this.#meter.add(ok, lengthOf(this.#items), now, (left) => this.leastMsFor(left, now));
-    new Promise((resolve) => resolve(this.#options.onProgress?.(progress))).catch((error: unknown) => {
-      const message = `The onProgress of a map on "${lane}" threw: ${messageOf(error)}`;
-      events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane, message });
-    });
+    return this.owner.accepted.drain.hasBegun && error instanceof FlyballError && error.code === 'FLYBALL_CLOSED';
   }
 
   /** Takes no more input, and calls off the items after `index`. */

@@ -53,10 +53,12 @@ export class OutageGuard {
   review(now: number): void {
     const dispatcher = this.#dispatcher;
     const dueAt = dispatcher.waiting() + dispatcher.retrying() > 0 ? this.#dueAt() : Infinity;
-    if (dueAt === Infinity || now >= dueAt) {
-      this.#timer?.clear();
-      if (now >= dueAt) dispatcher.giveUp((calls) => this.shed(calls, now));
-    } else if (dueAt !== this.#timer?.dueAt) this.#reviewAt(dueAt, now);
+    if (now < dueAt && dueAt < Infinity) {
+      const { clock } = dispatcher.lane;
+      return (this.#timer ??= new Timer(clock, () => this.review(clock.now()), true)).setBy(dueAt, now);
+    }
+    this.#timer?.clear();
+    if (now >= dueAt) dispatcher.giveUp((calls) => this.shed(calls, now));
   }
 
   /** Counts calls as shed, and gives their error. */
@@ -70,13 +72,6 @@ export class OutageGuard {
   explain(now: number): Explanation | undefined {
     if (!this.hasGivenUp(now)) return undefined;
     return { boundBy: 'outage', reason: this.#describe(now), evidence: { giveUpAfterMs: this.#afterMs } };
-  }
-
-  #reviewAt(dueAt: number, now: number): void {
-    const { clock } = this.#dispatcher.lane;
-    this.#timer?.clear();
-    this.#timer = new Timer(clock, () => this.review(Math.max(dueAt, clock.now())), true);
-    this.#timer.setBy(dueAt, now);
   }
 
   #describe(now: number): string {

@@ -1,4 +1,5 @@
 import type { Lane } from '../../core/index.ts';
+import { messageOf } from '../../support/errors.ts';
 
 /** How far a `map` has come. */
 export interface Progress {
@@ -33,18 +34,24 @@ export function msUntilStarted({ gates, inFlight }: Lane, unfinished: number, no
   return ahead < 0 ? 0 : Math.max(gates.leastWaitMs(ahead, now), gates.quotas?.likelyWaitMs(ahead, now) ?? 0);
 }
 
+/** Counts the items of a map, and tells its `onProgress` of each. */
 export class ProgressMeter {
+  readonly #lane: Lane;
+  readonly #onProgress: (progress: Progress) => unknown;
   #done = 0;
   #failed = 0;
   #older: Mark;
   #newer: Mark;
 
-  constructor(now: number) {
-    this.#older = { at: now, done: 0 };
-    this.#newer = this.#older;
+  constructor(lane: Lane, onProgress: (progress: Progress) => unknown) {
+    this.#lane = lane;
+    this.#onProgress = onProgress;
+    this.#older = this.#newer = { at: lane.clock.now(), done: 0 };
   }
 
-  add(ok: boolean, total: number | undefined, now: number, leastMsFor: (left: number) => number): Progress {
+  add(ok: boolean, total: number | undefined, leastMsFor: (left: number, now: number) => number): void {
+    const { clock, events, name: lane } = this.#lane;
+    const now = clock.now();
     const done = ++this.#done;
     if (!ok) this.#failed++;
     if (now - this.#newer.at >= SPAN_MS && done - this.#newer.done >= SPAN_ITEMS) {
@@ -53,7 +60,11 @@ export class ProgressMeter {
     const spanMs = now - this.#older.at;
     const rate = spanMs > 0 ? (1000 * (done - this.#older.done)) / spanMs : 0;
     const left = total === undefined ? undefined : Math.max(0, total - done);
-    const remainingMs = left && (rate > 0 ? Math.max((1000 * left) / rate, leastMsFor(left)) : undefined);
-    return { done, failed: this.#failed, total, rate, remainingMs };
+    const remainingMs = left && (rate > 0 ? Math.max((1000 * left) / rate, leastMsFor(left, now)) : undefined);
+    const progress = { done, failed: this.#failed, total, rate, remainingMs };
+    new Promise((resolve) => resolve(this.#onProgress(progress))).catch((error: unknown) => {
+      const message = `The onProgress of a map on "${lane}" threw: ${messageOf(error)}`;
+      events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane, message });
+    });
   }
 }

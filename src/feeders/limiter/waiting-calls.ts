@@ -1,4 +1,13 @@
-import { Attempts, type Lane, type Rank, type Result, type Slot, type Verdict, WaitQueue } from '../../core/index.ts';
+import {
+  Attempts,
+  type Drain,
+  type Lane,
+  type Rank,
+  type Result,
+  type Slot,
+  type Verdict,
+  WaitQueue,
+} from '../../core/index.ts';
 import { onBeforeExit } from '../../support/before-exit.ts';
 import { systemClock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
@@ -15,7 +24,7 @@ interface Owner {
   readonly lane: Lane;
   readonly policy: CallPolicy;
   readonly outageGuard: OutageGuard | undefined;
-  readonly isOutOfTime: boolean;
+  readonly accepted: { readonly drain: Drain };
   settle(call: Call, result: Result): void;
 }
 
@@ -89,7 +98,11 @@ export class WaitingCalls {
   takeOver(slot: Slot, now: number): boolean {
     this.#deadlines?.serveOverdue(now);
     const next = this.queue.first;
-    if (next === undefined || this.#owner.isOutOfTime || !this.#lane.passOn(slot, now, next.tracking?.ticket))
+    if (
+      next === undefined ||
+      this.#owner.accepted.drain.isOutOfTime ||
+      !this.#lane.passOn(slot, now, next.tracking?.ticket)
+    )
       return false;
     this.#start(next, slot, now);
     return true;
@@ -129,7 +142,7 @@ export class WaitingCalls {
   }
 
   #serve(queue: WaitQueue<Call>, now: number): void {
-    if (queue.size === 0 || this.#owner.isOutOfTime) return;
+    if (queue.size === 0 || this.#owner.accepted.drain.isOutOfTime) return;
     const lane = this.#lane;
     for (let time = now; ; time = lane.roughNow()) {
       this.#deadlines?.serveOverdue(time);

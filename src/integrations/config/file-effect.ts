@@ -1,12 +1,11 @@
 import { dirname, resolve } from 'node:path';
-import type { ControllerOptions, LaneOptions } from '../../core/index.ts';
+import { CONTROLLER_ORDER, type ControllerOptions, type LaneOptions } from '../../core/index.ts';
 import type { Notice } from '../../support/notice.ts';
 import * as check from '../../support/option-checks.ts';
 import { LinkedPool } from '../pool/link.ts';
 import { fileStore } from '../store/index.ts';
 import { ignoredSections } from './ignored-sections.ts';
 import { readText, splitSections } from './ini-file.ts';
-import { CONTROLLER_ORDER } from './keys.ts';
 import { overlay } from './overlay.ts';
 import { makePlan, type Plan } from './plan.ts';
 import { parseSettings, type Settings } from './settings.ts';

@@ -1,4 +1,4 @@
-import { LANE_RULES, type LawName, LAWS, type Mode } from '../../core/index.ts';
+import { CAPACITY_RULES, CONTROLLER_ORDER, LANE_RULES, type LawName, LAWS, type Mode } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
 import type { CapacityOptions } from '../../capacity/capacity-settings.ts';
 import { quotaText } from './quota-text.ts';
@@ -48,42 +48,18 @@ const lane: check.Rules<LaneSection> = {
 
 const pathText = check.rule('the path of a file', check.text.accepts);
 
-// Listed, not derived from the controller's options: a key, once released, has to stay.
-const controller: Partial<check.Rules<ControllerSection>> = {
-  cpuTarget: check.fraction,
-  heapTarget: check.fraction,
-  heapPause: check.fraction,
-  memoryTarget: check.fraction,
-  memoryPause: check.fraction,
-  memoryLimitBytes: check.count,
-  stateFile: pathText,
-  minCapacity: check.count,
-  maxCapacity: check.count,
-  maxPauseMs: check.duration,
-  maxLoopDelayMs: check.duration,
-  tickMs: check.duration,
-  growth: check.positive,
-  shrink: check.numberRule('a fraction above 0 and below 1', (value) => value > 0 && value < 1),
-};
-
 const yesOrNo = check.rule('true or false (or yes, no, on, off)', check.flag.accepts);
 
 const RULES = {
   flyball: { version: check.numberRule(`${VERSION}: a later one needs a newer flyball`, (value) => value === VERSION) },
   database: { poolMaxSize: check.count, poolAutoSize: yesOrNo } satisfies check.Rules<DatabaseSection>,
   worker: { ...lane, poolSafetyMargin: check.wholeFrom(0) } satisfies check.Rules<WorkerSection>,
-  controller,
+  controller: { ...CAPACITY_RULES, stateFile: pathText } satisfies check.Rules<ControllerSection>,
   lane,
 };
 
 export type Kind = keyof typeof RULES;
 export const KINDS = Object.keys(RULES) as Kind[];
-
-export const CONTROLLER_ORDER = [
-  ['minCapacity', 'maxCapacity'],
-  ['heapTarget', 'heapPause'],
-  ['memoryTarget', 'memoryPause'],
-] as const;
 
 /** Pairs of options where the first may not be above the second. */
 export const ORDERED = [

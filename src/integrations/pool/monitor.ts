@@ -6,12 +6,10 @@ import type { Notice } from '../../support/notice.ts';
 import type { Clock } from '../../support/clock.ts';
 import { Timer } from '../../support/timer.ts';
 import type { PoolUsage } from './gauges.ts';
-import { describeDeadlock, describeHighUse, describeUse } from './reports.ts';
+import { describeDeadlock, describeHighUse, describeUse, type LinkedLane } from './reports.ts';
 
 /** A lane on the pool. Where lanes differ, the shortest time that one gives applies. */
-export interface Watcher {
-  readonly lane: string;
-  readonly connectionsPerTask: number;
+export interface Watcher extends LinkedLane {
   readonly heartbeatMs?: number | undefined;
   readonly deadlockMs?: number | undefined;
 }

@@ -17,7 +17,7 @@ export function describeHighUse(pool: PoolSnapshot): string {
   return `High use of ${describeUse(pool)} ${advice}`;
 }
 
-interface LinkedLane {
+export interface LinkedLane {
   readonly lane: string;
   readonly connectionsPerTask: number;
 }

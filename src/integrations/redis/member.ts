@@ -183,10 +183,6 @@ export class Member implements SharedGate, SyncOwner {
 
   // Called by the loop.
 
-  ask(now: number): Promise<Reply> {
-    return this.#ask(false, now);
-  }
-
   replied(reply: Reply, isLate: boolean, now: number): void {
     const credit = this.#credit;
     this.#retells = reply.isLost === true;
@@ -230,7 +226,7 @@ export class Member implements SharedGate, SyncOwner {
     this.#steer(now);
   }
 
-  #ask(leaves: boolean, now: number): Promise<Reply> {
+  ask(now: number, leaves = false): Promise<Reply> {
     const [lane, loop, id] = [this.#lane, this.#loop, (this.#id ??= randomUUID().slice(-12))];
     const { members, intervalMs, hasLapsed } = loop;
     if (hasLapsed) [this.#share, this.#reply] = [0, undefined];
@@ -296,7 +292,7 @@ export class Member implements SharedGate, SyncOwner {
     if (this.#loop.state === 'asleep') return;
     this.#credit.forgetNeed();
     // At once, so that it is ahead of whatever closes the client. If it fails, the lease runs out by itself.
-    this.#ask(true, now).catch(() => {});
+    this.ask(now, true).catch(() => {});
     this.#loop.leave();
     this.#fleetLaw?.resign();
     // A request of the old membership may still be on its way.

@@ -8,6 +8,7 @@ import {
   type PoolSnapshot,
 } from '../../core/index.ts';
 import { BOUNDS } from '../../laws/law.ts';
+import { groupBy, growthOf } from './counts.ts';
 import { DEFAULT_MAX_LANES, type MetricsOptions } from './options.ts';
 
 export type Counts = Record<string, number>;
@@ -42,18 +43,6 @@ function labeller(most: number): (name: string) => string {
     if (given.size < most) given.add(label);
     return given.has(label) ? label : OVERFLOW;
   };
-}
-
-export function groupBy<Item extends { name: string }>(
-  items: readonly Item[],
-  labelOf: (name: string) => string,
-): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const label = labelOf(item.name);
-    if (!groups.get(label)?.push(item)) groups.set(label, [item]);
-  }
-  return groups;
 }
 
 function bump(counts: Counts, key: string, by = 1): void {
@@ -92,7 +81,7 @@ export class Collector {
 
   scrape(): Scrape {
     const process = this.#controller.snapshot();
-    const lanes = groupBy(process.lanes, this.#laneLabel);
+    const lanes = groupBy(process.lanes, ({ name }) => this.#laneLabel(name));
     for (const { modes, healths, bounds, advisedBounds } of this.#tallies.values()) {
       for (const states of [modes, healths, bounds, advisedBounds]) {
         for (const key of Object.keys(states)) states[key] = 0;
@@ -110,11 +99,12 @@ export class Collector {
         if (!polls) continue;
         // Under `flyball run`, lanes of two controllers can have one name.
         const key = `${group.slice(0, index).filter((other) => other.name === name).length} ${name}`;
-        addPolls(tally.polls, polls, pollsBefore.get(key));
+        for (const [result, count] of Object.entries(growthOf(polls, pollsBefore.get(key))))
+          bump(tally.polls, result, count);
         this.#pollsSeen.set(key, { ...polls });
       }
     }
-    const pools = groupBy(process.pools, this.#poolLabel);
+    const pools = groupBy(process.pools, ({ name }) => this.#poolLabel(name));
     return {
       process,
       lanes,
@@ -144,10 +134,4 @@ export class Collector {
     this.#tallies.set(label, tally);
     return tally;
   }
-}
-
-function addPolls(totals: Counts, now: PollCounts, before: PollCounts | undefined): void {
-  const results = ['delivered', 'empty', 'failed'] as const;
-  const sameLane = before !== undefined && results.every((result) => now[result] >= before[result]);
-  for (const result of results) bump(totals, result, now[result] - (sameLane ? before[result] : 0));
 }

@@ -5,7 +5,8 @@ import type {
   LaneSnapshot,
   PoolSnapshot,
 } from '../../core/index.ts';
-import { type Counts, groupBy, type Scrape, type Tally } from './collector.ts';
+import type { Counts, Scrape, Tally } from './collector.ts';
+import { groupBy } from './counts.ts';
 import { replicaLoad } from './replica-load.ts';
 
 export type Labels = Readonly<Record<string, string>>;
@@ -71,7 +72,7 @@ const perReading = (read: Reader<CeilingSnapshot>): Source => ({
     [...lanes].flatMap(([lane, group]) => {
       const readings = groupBy(
         group.flatMap(({ keepUnder = [] }) => keepUnder),
-        readingLabel,
+        ({ name }) => readingLabel(name),
       );
       return merged('reading', readings, read, Math.max).map(([value, labels]): Point => [value, { lane, ...labels }]);
     }),

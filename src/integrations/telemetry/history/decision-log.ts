@@ -1,4 +1,5 @@
 import type { Decision } from '../../../core/index.ts';
+import { groupBy } from '../counts.ts';
 
 const MINUTE_MS = 60_000;
 const KEPT_MS = 60 * MINUTE_MS;
@@ -11,8 +12,6 @@ const REPEAT_WEIGHT = 0.25;
 
 /** `at` is by the monotonic clock. */
 export type Entry = Omit<Decision, 'evidence' | 'routine'>;
-
-const minuteOf = ({ at }: Entry): number => Math.floor(at / MINUTE_MS);
 
 /** The factor by which the limit moved. A cut counts double, since a cut is what people come to look for. */
 function weightOf({ from, to, boundBy, mode }: Entry): number {
@@ -55,10 +54,7 @@ export class DecisionLog {
   }
 
   #thin(): void {
-    const minutes = new Map<number, Kept[]>();
-    for (const kept of this.#kept) {
-      if (!minutes.get(minuteOf(kept.entry))?.push(kept)) minutes.set(minuteOf(kept.entry), [kept]);
-    }
+    const minutes = groupBy(this.#kept, ({ entry }) => Math.floor(entry.at / MINUTE_MS));
     const busiest = [...minutes.values()].reduce((most, one) => (one.length > most.length ? one : most));
     const slightest = busiest.reduce((least, one) => (one.weight < least.weight ? one : least));
     this.#kept.splice(this.#kept.indexOf(slightest), 1);

@@ -1,4 +1,5 @@
 import type { LaneSnapshot } from '../../../core/index.ts';
+import { growthOf } from '../counts.ts';
 import { DecisionLog } from './decision-log.ts';
 import type { Durations } from './durations.ts';
 import { type Figures, Recent } from './recent.ts';
@@ -7,8 +8,6 @@ import { Track } from './track.ts';
 const SERIES = ['limit', 'advised', 'inFlight', 'succeeded', 'failed', 'shed', 'medianMs', 'p99Ms'] as const;
 
 type Totals = Record<'succeeded' | 'failed' | 'refused' | 'shed', number>;
-
-const NONE: Totals = { succeeded: 0, failed: 0, refused: 0, shed: 0 };
 
 function totalsOf({ outcomes: { success, failure, overload, throttled }, shed }: LaneSnapshot): Totals {
   const refused = overload + throttled;
@@ -28,7 +27,7 @@ export class LaneHistory {
   /** Nothing before its first sample. */
   latest: (LaneSnapshot & { readonly recent: Figures }) | undefined = undefined;
   readonly #recent = new Recent();
-  #totals = NONE;
+  #totals: Totals | undefined = undefined;
 
   /** For a lane whose counts so far belong to no known span of time. */
   countFrom(lane: LaneSnapshot): void {
@@ -37,19 +36,8 @@ export class LaneHistory {
 
   add(lane: LaneSnapshot, { tick, from, to }: Interval, durations: Durations | undefined): void {
     const totals = totalsOf(lane);
-    // Counts fall only when a new lane has taken the name.
-    const isSameLane = (['succeeded', 'failed', 'refused', 'shed'] as const).every((k) => totals[k] >= this.#totals[k]);
-    const before = isSameLane ? this.#totals : NONE;
+    const recent = this.#recent.add({ from, to, ...growthOf(totals, this.#totals), durations });
     this.#totals = totals;
-    const recent = this.#recent.add({
-      from,
-      to,
-      succeeded: totals.succeeded - before.succeeded,
-      failed: totals.failed - before.failed,
-      refused: totals.refused - before.refused,
-      shed: totals.shed - before.shed,
-      durations,
-    });
     const { limit, inFlight, advice } = lane;
     const { succeeded, failed, medianMs, p99Ms } = recent;
     const shed = totals.shed > 0 ? recent.shed : undefined;

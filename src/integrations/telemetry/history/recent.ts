@@ -1,3 +1,4 @@
+import { sum } from '../../../support/numbers.ts';
 import { Durations } from './durations.ts';
 
 const SHORT_SPAN_MS = 10_000;
@@ -49,7 +50,7 @@ export class Recent {
     });
     const ageMs = now - this.#since;
     const isQuietFor = (ms: number): boolean =>
-      this.#within(2 * ms, now).reduce((sum, one) => sum + callsOf(one), 0) < FEW * Math.min(1, ageMs / (2 * ms));
+      sum(this.#within(2 * ms, now), callsOf) < FEW * Math.min(1, ageMs / (2 * ms));
     return this.#over(Math.min(LONGER_SPANS_MS.find(isQuietFor) ?? SHORT_SPAN_MS, ageMs), now);
   }
 
@@ -62,7 +63,7 @@ export class Recent {
     // A blocked event loop makes one long step, which counts whole.
     const spanMs = Math.max(wantedMs, now - (steps.at(-1)?.from ?? now));
     const rate = (key: 'succeeded' | 'failed' | 'refused' | 'shed'): number =>
-      (1000 * steps.reduce((sum, step) => sum + step[key], 0)) / spanMs || 0;
+      (1000 * sum(steps, (step) => step[key])) / spanMs || 0;
     const parts = steps.map(({ durations }) => durations).filter((part) => part !== undefined);
     const [medianMs, p99Ms] = Durations.quantiles(parts, [0.5, 0.99]);
     const [succeeded, failed, refused, shed] = [rate('succeeded'), rate('failed'), rate('refused'), rate('shed')];
