@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
+import { InvalidArgumentError } from 'commander';
 import { FlyballError, messageOf } from '../support/errors.ts';
 import type { TelemetryOptions } from '../integrations/telemetry/index.ts';
-import { wholeNumber } from './foreground.ts';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -21,7 +21,10 @@ export interface Served {
 }
 
 /** Reads the value of a `--port` flag. */
-export const parsePort = wholeNumber(0, 65_535);
+export function parsePort(value: string): number {
+  if (/^\d+$/.test(value) && Number(value) <= 65_535) return Number(value);
+  throw new InvalidArgumentError('A port is a whole number from 0 (any free port) to 65535.');
+}
 
 function listenFailure(error: NodeJS.ErrnoException, host: string, port: number): FlyballError {
   const causes: Record<string, string> = {
