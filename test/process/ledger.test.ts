@@ -40,6 +40,24 @@ test.each(seeds(5))('Buffers fit in a stall, and while its garbage waits to be f
   expect(fullest).toBeGreaterThan(0.75);
 });
 
+describe.each([
+  ['one lane', [{ ...lane, callers: 300, part: 0.5 }]],
+  ['twelve lanes', Array(12).fill({ ...lane, part: 0.5 })],
+  ['Buffers', [{ ...lane, place: 'buffer', callers: 400, part: 0.5 }]],
+])('%s', (_, lanes) => {
+  test.each(seeds(6))('a stall %i half-seconds into the growth leaves a margin', async (seed) => {
+    const { fullest } = await simulateMix({ seed, lanes, lastsMs: 5000, stall: { atMs: 500 * seed, ms: 1500 } });
+    expect(fullest).toBeLessThan(0.9);
+  });
+});
+
+test('a stall costs no slots once it is over', async () => {
+  const mix = { seed: 1, lanes: [{ ...lane, callers: 300, part: 1 }], lastsMs: 9000 };
+  const [steady] = (await simulateMix(mix)).done;
+  const [stalled] = (await simulateMix({ ...mix, lastsMs: 10_000, stall: { atMs: 3000, ms: 1000 } })).done;
+  expect(stalled).toBeGreaterThan(0.95 * steady);
+});
+
 test.each(seeds(FULL ? 200 : 20))('a generated mix fits (seed %i)', async (seed) => {
   const { fullest, done } = await simulateMix(generateMix(seed, 'usual'));
   expect(fullest).toBeLessThan(1);

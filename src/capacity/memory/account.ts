@@ -29,6 +29,8 @@ const LAG_MS = 300;
 export class MemoryAccount {
   readonly lane: Holder;
   isOpen = false;
+  /** When the lane was last in its ledger's mode. */
+  inModeAt = 0;
   /** Both are since the last look. */
   wasRefused = false;
   mostHeld = 0;
@@ -38,6 +40,9 @@ export class MemoryAccount {
   // What the last look found.
   taskMs = 0;
   started = 0;
+  ended = 0;
+  /** A fading sum of `ended`, which the ledger keeps. */
+  finished = 0;
   waitingResults = 0;
   /** The most tasks, or results, whose memory a reading may include. */
   peak = 0;
@@ -98,7 +103,7 @@ export class MemoryAccount {
     if (this.#last === undefined) this.#firstAt = now;
     const last = this.#last ?? { now, finished: stats.finished, inFlight };
     this.#last = { now, finished: stats.finished, inFlight };
-    const ended = stats.finished - last.finished;
+    const ended = (this.ended = stats.finished - last.finished);
     this.started = Math.max(0, ended + inFlight - last.inFlight);
     // The first tasks to end are the quick ones.
     if (stats.finished === 0) this.#firstTasks = Math.max(1, inFlight);
@@ -115,9 +120,13 @@ export class MemoryAccount {
     const most = Math.min(Math.max(this.mostHeld, held), inFlight + ended);
     this.mostHeld = held;
     this.peak = this.#peaks.add(now, Math.max(most, this.waitingResults), 2 * processRoundMs);
-    this.settled = Math.max(-this.#running.add(now, -inFlight, this.taskMs), Math.min(most, ended));
+    const settled = Math.max(-this.#running.add(now, -inFlight, this.taskMs), Math.min(most, ended));
+    // More tasks in a stall prove nothing, since the memory that they take as they turn over is missing.
+    this.settled = ended > 0 || isEarly ? settled : Math.min(settled, this.settled);
     this.proven = this.#settled.add(now, this.settled);
     this.newness = Math.max(0, 1 + this.#running.over(now, 1.5 * this.taskMs + LAG_MS) / most) || 0;
+    // Starts go uncounted while a lane is untried, and what those tasks allocate may be yet to show.
+    if (this.isUntried) this.started = inFlight;
     this.isUntried &&= this.settled === 0;
 
     const [elapsedMs, roundMs] = [now - last.now, Math.max(processRoundMs, this.taskMs)];

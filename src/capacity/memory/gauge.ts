@@ -1,4 +1,3 @@
-import { LOOK_MS } from '../readings/reading.ts';
 import { LargeTasks } from './large-tasks.ts';
 import { RecentMax } from './recent-max.ts';
 
@@ -25,11 +24,11 @@ export interface Level {
 export interface Load {
   readonly now: number;
   readonly elapsedMs: number;
-  /** The length of a typical task. A round is that, or two looks if they are longer. */
-  readonly taskMs: number;
+  /** The length of a typical task, or of two looks if they are longer. */
   readonly roundMs: number;
-  /** The same, with the quicker lanes weighing more. */
-  readonly quickTaskMs: number;
+  /** What this look leaves of sums over the earlier ones, and how many times over the running tasks finished in those. */
+  readonly fade: number;
+  readonly turns: number;
   readonly isIdle: boolean;
   /** The greatest estimate of any lane that has been tried. */
   readonly dearest: number;
@@ -43,6 +42,8 @@ export interface Load {
 const LATELY = 10;
 /** Tasks that allocate more than this many times what they hold may be making garbage. Past the second, they are. */
 const [FIRM_TIMES, MOST_TIMES] = [4, 16];
+/** A task that seems less than this many times an ordinary one may be a few that came together by chance. */
+const LARGE_TIMES = 3;
 /** Growth that rests on no estimate may go this far from the target to the pause. */
 const PAST_TARGET = 0.6;
 
@@ -65,8 +66,9 @@ export class Gauge {
   #baseLive = Infinity;
   #lowest = Infinity;
   #freshAt = -Infinity;
-  /** Running totals of what was allocated. The first is from before the last round. */
-  readonly #totals: { at: number; bytes: number }[] = [];
+  /** A fading sum of what was allocated and is no longer live. */
+  #freed = 0;
+  #lastLive = 0;
   readonly #level = new RecentMax();
   readonly #atMost = new RecentMax();
   readonly #live = new RecentMax();
@@ -90,7 +92,6 @@ export class Gauge {
     this.#lowest = Math.min(this.#lowest, this.#base);
     // Other memory may pass the target by itself. Tasks still get half of what is left.
     this.room = Math.max(1, target - this.#base, (pause - this.#base) / 2);
-    const roomToPause = Math.max(this.room, pause - this.#base);
 
     const held = (this.held = level - this.#base);
     const live = Math.min(held, mostLive - this.#baseLive);
@@ -98,25 +99,25 @@ export class Gauge {
     // With no collection in the last round, any of what is in use may be live.
     if (look.isFresh) this.#freshAt = now;
     const unseen = now - this.#freshAt > roundMs ? atMost - held : 0;
-    const allocatedPerMs = this.#allocationRate(look.allocated * limitBytes, load);
+    this.#freed = load.isIdle ? 0 : load.fade * this.#freed + look.allocated * limitBytes - (mostLive - this.#lastLive);
+    this.#lastLive = mostLive;
     const undeclared = (bytes: number): number => Math.max(0, bytes - load.declaredBytes);
-    // A stall is rare, so it may fill memory up to the pause.
-    const need = (times: number, taskMs: number): number => {
-      // In one task's length, every running task allocates what it will, however briefly it holds it.
-      // That span may also catch the start of a slot's next task.
-      const atOnce = Math.min(allocatedPerMs * taskMs - load.dearest * this.room, times * live + unseen);
+    const need = (times: number): number => {
+      // In one turn, every running task allocates what it will, however briefly it holds it.
+      const atOnce = Math.min(this.#freed / load.turns, times * live + unseen);
       const inStall = atOnce + Math.max(held - live, Math.min(look.garbageBytes, atOnce));
-      return Math.max(undeclared(held) / this.room, undeclared(inStall) / roomToPause);
+      return undeclared(Math.max(held, inStall)) / this.room;
     };
-    this.need = need(MOST_TIMES, load.taskMs);
-    this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES, load.quickTaskMs), LATELY * roundMs);
-    this.largeTask = Math.max(0, this.#large.look(look.rise * limitBytes, load) / this.room - load.dearest);
+    this.need = need(MOST_TIMES);
+    this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES), LATELY * roundMs);
+    const large = this.#large.look(look.rise * limitBytes, load) / this.room;
+    this.largeTask = large > LARGE_TIMES * load.dearest ? large - load.dearest : 0;
 
     const risen = this.#level.over(now, LATELY * roundMs) - this.#lowest;
     const line = target + PAST_TARGET * (pause - target);
     const mayFill = Math.max(1, (line - this.#base) / this.room);
     this.times = Math.min(mayFill / Math.max(this.need, load.charged), Math.max(1, line - this.#lowest) / risen);
-    this.timesWithGarbage = roomToPause / undeclared(atMost);
+    this.timesWithGarbage = Math.max(this.room, pause - this.#base) / undeclared(atMost);
   }
 
   /** So many of the bytes that are held have been shown to be other work's. */
@@ -124,14 +125,5 @@ export class Gauge {
     this.#base += bytes;
     this.#baseLive += bytes;
     [this.#firmNeed, this.#large] = [new RecentMax(), new LargeTasks()];
-  }
-
-  #allocationRate(bytes: number, { now, roundMs }: Load): number {
-    const totals = this.#totals;
-    const total = bytes + (totals.at(-1)?.bytes ?? 0);
-    totals.push({ at: now, bytes: total });
-    while (totals.length > 1 && totals[1]!.at <= now - roundMs) totals.shift();
-    // A look that came late brought more than its part.
-    return (total - totals[0]!.bytes) / Math.max(roundMs, now - totals[0]!.at - LOOK_MS);
   }
 }

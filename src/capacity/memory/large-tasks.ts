@@ -1,8 +1,10 @@
 import { LOOK_MS } from '../readings/reading.ts';
 import { RecentMax } from './recent-max.ts';
 
-/** Looks are remembered for about the first of these many rounds, and the greatest answer stands for the second. */
-const [ROUNDS, STANDS] = [100, 20];
+/** Looks are remembered for about this many rounds. */
+const ROUNDS = 100;
+/** The greatest answer stands for this part of the time that is remembered, so one that rests on little soon goes. */
+const STANDS = 0.9;
 
 interface Starts {
   readonly now: number;
@@ -41,6 +43,6 @@ export class LargeTasks {
     const burstiness = (this.#looks * this.#startsSquared) / this.#starts ** 2 - 1;
     // Looks may split a burst of starts and not its rise, so bursts count twice.
     const beyond = this.#risesSquared / this.#rises - usual * (1 + 2 * burstiness);
-    return this.#bytes.add(now, Math.max(0, beyond) || 0, STANDS * roundMs);
+    return this.#bytes.add(now, Math.max(0, beyond) || 0, STANDS * this.#looks * LOOK_MS);
   }
 }

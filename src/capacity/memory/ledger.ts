@@ -25,8 +25,23 @@ const [ROOMY, TOLERATED] = [2 / 3, 1.05];
 const LARGEST_BY_DIPS = 0.06;
 /** The need of tasks that are alike wanders by this part of the room. */
 const NOISE = 0.1;
+/** What a task allocates is a mean over about this many turns of the running tasks. */
+const TURNS = 6;
 /** The room is divided in this many parts. */
 const PARTS = 1e6;
+
+/** Tasks are counted by their estimates, so that quick and cheap ones do not stand in for costly ones. */
+function countTurns(all: readonly MemoryAccount[], busy: readonly MemoryAccount[]): Pick<Load, 'fade' | 'turns'> {
+  const count = (key: 'ended' | 'finished' | 'peak' | 'settled', accounts = busy): number =>
+    sum(accounts, (account) => (account.estimate + Number.EPSILON) * account[key]);
+  // A lane that has gone takes its part of the sums with it.
+  const remaining = count('finished') / count('finished', all) || 1;
+  const fade = Math.exp(-count('ended') / count('peak') / TURNS) || 0;
+  for (const account of all) {
+    account.finished = account.isOpen && account.peak > 0 ? fade * account.finished + account.ended : 0;
+  }
+  return { fade: remaining * fade, turns: Math.max(1, count('finished') / count('settled') || 0) };
+}
 
 /**
  * Every task reserves memory here, and starts only while the sum fits. Amounts are parts of the room, which is what
@@ -45,9 +60,10 @@ export class Ledger {
   /** The estimates of all slots that are out, and what they may come to. */
   #reserved = 0;
   #available = 1;
-  /** Slots that lanes hold beyond what they have earned, and the tasks that all lanes have shown to fit. */
-  #onTrust = 0;
+  /** The slots that are out, and the tasks that all lanes together have just shown to fit. */
+  #held = 0;
   #proven = 0;
+  readonly #settled = new RecentMax();
   #dearest = 0;
   /** How many times all tasks' number would fit. */
   #times = Infinity;
@@ -56,6 +72,7 @@ export class Ledger {
   #usualRoom = 1;
   readonly #dips = new RecentMax();
   #largeByDips = 0;
+  #longest = STRIDE.least;
   #roundMs = 2 * LOOK_MS;
   #lookedAt = 0;
 
@@ -85,9 +102,10 @@ export class Ledger {
       this.#allow(account, this.#available, Infinity);
     }
     // Twelve lanes of 16 are not trusted with 192 tasks that nobody has seen.
-    const trust = Math.max(account.trusted, this.#proven) * (account.isUntried ? 1 : Math.min(1, this.#times - 1));
-    const isEarned = account.lane.held < Math.max(account.earned, account.leastSlots);
-    if ((isEarned || this.#onTrust < trust) && this.fits(account, 1)) return true;
+    const trust = account.trusted * (account.isUntried ? 1 : clamp(this.#times - 1, 0, 1));
+    // Each lane peaks at its own time, so what they have earned may add up to more than ever ran together.
+    const most = Math.max(this.#proven + trust, this.#proven * this.#stride(this.#times, this.#proven));
+    if ((this.#held < most || account.lane.held < account.leastSlots) && this.fits(account, 1)) return true;
     account.wasRefused = true;
     return false;
   }
@@ -102,13 +120,13 @@ export class Ledger {
   take(account: MemoryAccount): void {
     const { held } = account.lane;
     this.#reserved += account.estimate;
-    if (held >= account.earned) this.#onTrust++;
+    this.#held++;
     if (held >= account.mostHeld) account.mostHeld = held + 1;
   }
 
   give(account: MemoryAccount): void {
     this.#reserved -= account.estimate;
-    if (account.lane.held >= account.earned) this.#onTrust--;
+    this.#held--;
   }
 
   /** It queues wakes, and leaves them to be run. */
@@ -116,12 +134,15 @@ export class Ledger {
     const accounts = this.#open.flatMap((account) => account.deref() ?? []);
     for (const account of accounts) {
       account.look(now, this.#roundMs);
-      account.isOpen = account.lane.mode === this.#mode && (account.peak > 0 || account.lane.held > 0);
+      if (account.lane.mode === this.#mode) account.inModeAt = now;
+      // The tasks of a lane that has changed its mode still hold their memory for a while.
+      const hasLeft = now - account.inModeAt > 2 * this.#roundMs;
+      account.isOpen = !hasLeft && (account.peak > 0 || account.lane.held > 0);
     }
     this.#open = this.#open.filter((account) => account.deref()?.isOpen);
     const open = accounts.filter(({ isOpen }) => isOpen);
     const busy = open.filter(({ peak }) => peak > 0);
-    const load = this.#load(busy, now);
+    const load = this.#load(accounts, busy, now);
     const [heap, resident] = this.#gauges;
     heap.look(levels[0], load);
     resident.look(levels[1], load);
@@ -143,11 +164,10 @@ export class Ledger {
     this.declared.wakeFirst();
   }
 
-  #load(busy: readonly MemoryAccount[], now: number): Load {
+  #load(all: readonly MemoryAccount[], busy: readonly MemoryAccount[], now: number): Load {
     // The lanes that hold the memory set the length of a round.
     const weight = ({ charged, peak }: MemoryAccount): number => charged + Number.EPSILON * peak;
     const taskMs = sum(busy, (account) => weight(account) * account.taskMs) / sum(busy, weight) || 0;
-    const quickTaskMs = sum(busy, weight) / sum(busy, (account) => weight(account) / account.taskMs) || 0;
     const roundMs = (this.#roundMs = clamp(taskMs, 2 * LOOK_MS, HISTORY_MS));
     const declaredBytes = this.#declaredPeaks.add(now, this.declared.takePeak(), 2 * roundMs);
     const isKnown = busy.length > 0 && !busy.some(({ isUntried, peak }) => isUntried && peak > 1);
@@ -159,8 +179,7 @@ export class Ledger {
     return {
       now,
       elapsedMs,
-      taskMs,
-      quickTaskMs,
+      ...countTurns(all, busy),
       roundMs,
       isIdle: busy.length === 0,
       dearest,
@@ -184,6 +203,7 @@ export class Ledger {
     const [heap, resident] = this.#gauges;
     // A task does not say where its bytes will be, so they must fit under both limits.
     const room = Math.min(heap.room, resident.room);
+    this.#longest = clamp(room / STRIDE.unseenBytes, STRIDE.least, STRIDE.most);
     const undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
     // The variance of a sum of tasks is its mean times a large one, so this solves usual + margin × √usual = fills.
     const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask, this.#largeByDips));
@@ -203,9 +223,18 @@ export class Ledger {
       this.#allow(open[index]!, share < wanted[index]!.wants ? share / PARTS : this.#available, rounds);
     });
     this.#reserved = sum(open, ({ estimate, lane, waitingResults }) => estimate * (lane.held + waitingResults));
-    this.#onTrust = sum(open, ({ earned, lane }) => Math.max(0, lane.held - earned));
-    this.#proven = sum(open, ({ proven }) => proven);
+    this.#held = sum(open, ({ lane }) => lane.held);
+    const settled = sum(open, (account) => account.settled);
+    this.#proven = this.#settled.add(this.#lookedAt, settled, 2 * this.#roundMs);
     declared.room = room * (1 - this.#reserved);
+  }
+
+  /** The factor by which `proven` tasks may grow in a round, if they seem to fit so many `times`. */
+  #stride(times: number, proven: number): number {
+    const partWay = Math.max(1, times ** PART_WAY, Math.min(times, 1 + 1 / proven)) || 1;
+    // Where tasks differ much, a round or two may show few large ones by luck.
+    const ifLucky = 1 / (1 - this.#usualRoom ** 1.5);
+    return Math.min(this.#longest, partWay, ifLucky, Math.max(PAST_GARBAGE, this.#gauges[0].timesWithGarbage));
   }
 
   /** `rounds` have passed since its slots were last set. */
@@ -216,14 +245,9 @@ export class Ledger {
 
     // A charge may have gone to the wrong lane, so growth must be safe even if all the memory is this one's.
     const times = this.#times / (waitingResults > settled ? PILING_UP : 1);
-    const room = Math.min(heap.room, resident.room);
-    const longest = clamp(room / STRIDE.unseenBytes, STRIDE.least, STRIDE.most);
-    const partWay = Math.max(1, times ** PART_WAY, Math.min(times, 1 + 1 / proven)) || 1;
-    // Where tasks differ much, a round or two may show few large ones by luck.
-    const ifLucky = 1 / (1 - this.#usualRoom ** 1.5);
-    const stride = Math.min(longest, partWay, ifLucky, Math.max(PAST_GARBAGE, heap.timesWithGarbage));
+    const stride = this.#stride(times, proven);
     // Slots are added through the round, since tasks that start together tell no more than one task does.
-    account.earned = Math.min(Math.floor(stride * proven), Math.ceil((account.slots || 1) * longest ** rounds));
+    account.earned = Math.min(Math.floor(stride * proven), Math.ceil((account.slots || 1) * this.#longest ** rounds));
 
     const firmNeed = Math.max(heap.firmNeed, resident.firmNeed);
     const roomy = account.isUntried ? 1 : Math.floor(Math.max(1, settled) * Math.min(2, ROOMY / firmNeed));

@@ -19,7 +19,7 @@ interface Trial {
   readonly halves: readonly [before: Tally, after: Tally];
 }
 
-type Tally = { looks: number; tasks: number; bytes: number };
+type Tally = { looks: number; tasks: number; bytes: number; least: number; most: number };
 
 /**
  * Lanes that grew together were charged alike, and any lane may have been charged for a cache. So a lane that is held
@@ -45,6 +45,8 @@ export class Trials {
     half.looks++;
     half.tasks += trial.account.lane.inFlight;
     half.bytes += trial.gauge.held;
+    half.least = Math.min(half.least, trial.gauge.held);
+    half.most = Math.max(half.most, trial.gauge.held);
     if (rounds >= ENDED) this.#end(trial, busy, now);
   }
 
@@ -58,7 +60,7 @@ export class Trials {
     });
     if (account === undefined) return undefined;
     const part = account.charged / sum(busy, ({ charged }) => charged);
-    const tally = (): Tally => ({ looks: 0, tasks: 0, bytes: 0 });
+    const tally = (): Tally => ({ looks: 0, tasks: 0, bytes: 0, least: Infinity, most: 0 });
     const halves = [tally(), tally()] as const;
     return { account, gauge, startedAt: now, roundMs: Math.max(roundMs, account.taskMs), part, halves };
   }
@@ -67,7 +69,10 @@ export class Trials {
     const shed = 1 - after.tasks / after.looks / (before.tasks / before.looks);
     const own = Math.max(0, before.bytes / before.looks - after.bytes / after.looks) / shed;
     const charged = (part * before.bytes) / before.looks;
-    const [wasCleared, isCleared] = [this.#lastCleared, shed > 1 / 3 && own < charged / 2 && busy.includes(account)];
+    // Memory that swings by itself, as it does with a few large tasks, may have stayed up by luck.
+    const isSteady = (before.most - after.least) / shed < charged;
+    const isCleared = shed > 1 / 3 && own < charged / 2 && isSteady && busy.includes(account);
+    const wasCleared = this.#lastCleared;
     const ms = isCleared ? FIRST_WAIT_MS : Math.min(LONGEST_WAIT_MS, 4 * this.#waits.get(account)!.ms);
     this.#waits.set(account, { since: now, ms });
     [this.#trial, this.#lastCleared, account.trialSlots] = [undefined, isCleared, Infinity];
