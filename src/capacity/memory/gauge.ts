@@ -58,7 +58,8 @@ export class Gauge {
   firmNeed = 0;
   /** One unusually large task, as a part of the room. */
   largeTask = 0;
-  /** How many times their number would fit, if all the memory were the tasks'; and the same if no garbage were. */
+  /** How many times their number would fit: now; at the fullest lately; and if all garbage were live. */
+  timesNow = Infinity;
   times = Infinity;
   timesWithGarbage = Infinity;
   /** What is in use with no task running, or has been shown to be other work's. */
@@ -116,7 +117,8 @@ export class Gauge {
     const risen = this.#level.over(now, LATELY * roundMs) - this.#lowest;
     const line = target + PAST_TARGET * (pause - target);
     const mayFill = Math.max(1, (line - this.#base) / this.room);
-    this.times = Math.min(mayFill / Math.max(this.need, load.charged), Math.max(1, line - this.#lowest) / risen);
+    this.timesNow = mayFill / Math.max(this.need, load.charged);
+    this.times = Math.min(this.timesNow, Math.max(1, line - this.#lowest) / risen);
     this.timesWithGarbage = Math.max(this.room, pause - this.#base) / undeclared(atMost);
   }
 

@@ -63,6 +63,8 @@ export class Ledger {
   /** The slots that are out, and the tasks that all lanes together have just shown to fit. */
   #held = 0;
   #proven = 0;
+  /** What those may grow to. Lanes peak at their own times, so what each has earned may add up to more. */
+  #earned = 0;
   readonly #settled = new RecentMax();
   #dearest = 0;
   /** How many times all tasks' number would fit. */
@@ -103,8 +105,7 @@ export class Ledger {
     }
     // Twelve lanes of 16 are not trusted with 192 tasks that nobody has seen.
     const trust = account.trusted * (account.isUntried ? 1 : clamp(this.#times - 1, 0, 1));
-    // Each lane peaks at its own time, so what they have earned may add up to more than ever ran together.
-    const most = Math.max(this.#proven + trust, this.#proven * this.#stride(this.#times, this.#proven));
+    const most = Math.max(this.#proven + trust, this.#earned);
     if ((this.#held < most || account.lane.held < account.leastSlots) && this.fits(account, 1)) return true;
     account.wasRefused = true;
     return false;
@@ -226,6 +227,8 @@ export class Ledger {
     this.#held = sum(open, ({ lane }) => lane.held);
     const settled = sum(open, (account) => account.settled);
     this.#proven = this.#settled.add(this.#lookedAt, settled, 2 * this.#roundMs);
+    const times = Math.min(heap.timesNow, resident.timesNow) * this.#available;
+    this.#earned = Math.floor(settled * this.#stride(times, settled));
     declared.room = room * (1 - this.#reserved);
   }
 
