@@ -105,3 +105,13 @@ export function checkOrder<Key extends string>(
   if (low === undefined || high === undefined || low <= high) return;
   throw badOption(`${owner}: ${lowKey} (${low}) is above ${highKey} (${high}). Lower the first or raise the second.`);
 }
+
+/** A copy of the options that have a rule, inherited ones too, with a default for each that is left out. */
+export function withDefaults<Options extends object, Defaults extends object>(
+  options: Options,
+  rules: object,
+  defaults: Defaults,
+): Options & Defaults {
+  const entries = Object.keys(rules).map((key) => [key, Reflect.get(options, key) ?? Reflect.get(defaults, key)]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}

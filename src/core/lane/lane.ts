@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
+import type { ErrorCode } from '../../support/error-codes.ts';
 import type { CapacityCap } from '../../capacity/capacity-cap.ts';
 import type { Governed } from '../../capacity/governor.ts';
 import type { SlotsWanted } from '../../capacity/shares.ts';
@@ -301,8 +302,12 @@ export class Lane implements SlotOwner, LaneView, Governed {
   }
 
   reportFault(part: keyof typeof FAULT_CODES, fault: string): void {
-    const message = `The ${part} of "${this.name}" failed and was passed over: ${fault}`;
-    this.events.warnSparingly({ code: FAULT_CODES[part], lane: this.name, message });
+    this.warn(FAULT_CODES[part], `The ${part} of "${this.name}" failed and was passed over: ${fault}`);
+  }
+
+  /** Once a minute at most for each code. */
+  warn(code: ErrorCode, message: string): void {
+    this.events.warnSparingly({ code, lane: this.name, message });
   }
 
   // Called by the governor.

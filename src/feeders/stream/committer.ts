@@ -75,7 +75,7 @@ export class Committer {
   }
 
   #warn(cause: string, last: boolean): void {
-    const { name, events } = this.#lane;
+    const { name } = this.#lane;
     this.isFailing ||= !last;
     const what = last
       ? `"${name}" could not commit before giving up its partitions, so their next owner repeats some records.`
@@ -83,6 +83,6 @@ export class Committer {
     const advice = /metadata.*too large/i.test(cause)
       ? ` Set maxMetadataBytes (${this.#maxMetadataBytes}) to the broker's offset.metadata.max.bytes.`
       : '';
-    events.warnSparingly({ code: 'FLYBALL_COMMIT_FAILED', lane: name, message: `${what}${advice} Cause: ${cause}` });
+    this.#lane.warn('FLYBALL_COMMIT_FAILED', `${what}${advice} Cause: ${cause}`);
   }
 }

@@ -9,7 +9,6 @@ import {
   SLICE_MS,
 } from '../../core/index.ts';
 import { inBackground, within } from '../../support/within.ts';
-import type { ErrorCode } from '../../support/error-codes.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import { Timer } from '../../support/timer.ts';
 import { Committer } from './committer.ts';
@@ -136,7 +135,7 @@ export class Engine implements Feeder, LogSink {
       if (this.#drain.hasBegun) partition.state = 'gone';
       if (fault === undefined) continue;
       const message = `The metadata committed for ${partition.name} ${fault}, so every record from offset ${assignment.offset} on runs, even if it ran before.`;
-      this.#warn('FLYBALL_BAD_METADATA', message);
+      this.lane.warn('FLYBALL_BAD_METADATA', message);
     }
     this.#handovers.exchange(assigned, this.partitions, (partition) => {
       this.#scheduler.appended(partition, 0);
@@ -153,7 +152,7 @@ export class Engine implements Feeder, LogSink {
     if (!this.#isSafe(id, Math.max(end, (records.at(-1)?.offset ?? 0) + 1))) return;
     if (partition.append(records, end, this.lane.clock.now())) {
       const message = `${partition.name} went back to an earlier offset, as after a truncation or a reset. Its records run again from there.`;
-      this.#warn('FLYBALL_LOG_REWOUND', message);
+      this.lane.warn('FLYBALL_LOG_REWOUND', message);
     }
     if (records.length === 0) return;
     this.#troubledUntil = -Infinity;
@@ -174,13 +173,13 @@ export class Engine implements Feeder, LogSink {
 
   trouble(error: unknown): void {
     this.#troubledUntil = this.lane.clock.now() + TROUBLE_MS;
-    this.#warn('FLYBALL_CLIENT_ERROR', `The client of "${this.lane.name}" keeps trying after: ${messageOf(error)}`);
+    this.lane.warn('FLYBALL_CLIENT_ERROR', `The client of "${this.lane.name}" keeps trying after: ${messageOf(error)}`);
   }
 
   fail(error: unknown): void {
     if (this.#drain.hasBegun) return;
     this.#fault = { error };
-    this.#warn('FLYBALL_CONSUMER_FAILED', `"${this.lane.name}" cannot go on, and closes: ${messageOf(error)}`);
+    this.lane.warn('FLYBALL_CONSUMER_FAILED', `"${this.lane.name}" cannot go on, and closes: ${messageOf(error)}`);
     void this.close({});
   }
 
@@ -207,10 +206,8 @@ export class Engine implements Feeder, LogSink {
   }
 
   async #leave(): Promise<void> {
-    await this.revoke(
-      [...this.partitions.values()].map(({ id }) => id),
-      'orderly',
-    );
+    const ids = Array.from(this.partitions.values(), ({ id }) => id);
+    await this.revoke(ids, 'orderly');
     await Promise.all(this.#partings);
     const disconnect = this.#client.close().catch((error: unknown) => this.trouble(error));
     await within(inBackground(this.lane.clock), DISCONNECT_MS, disconnect);
@@ -219,9 +216,8 @@ export class Engine implements Feeder, LogSink {
   async #part(partitions: readonly Partition[], parting: Parting): Promise<void> {
     this.#stopStarting(partitions);
     const leaving = new Set(partitions);
-    if (parting === 'orderly' && !this.#gaveUp && this.#runner.isBusyWith(leaving)) {
-      await this.#until(() => !this.#runner.isBusyWith(leaving), this.#settings.revokeTimeoutMs);
-    }
+    const isIdle = (): boolean => this.#gaveUp || !this.#runner.isBusyWith(leaving);
+    if (parting === 'orderly' && !isIdle()) await this.#until(isIdle);
     // Another parting may have overtaken this one.
     const own = partitions.filter(({ state }) => state === 'leaving');
     for (const partition of partitions) {
@@ -247,15 +243,11 @@ export class Engine implements Feeder, LogSink {
     this.#intake.review();
   }
 
-  /** Waits for a condition on the work, the timeout, or a close that has run out of time. */
-  async #until(condition: () => boolean, timeoutMs?: number): Promise<void> {
-    let watcher = (): void => {};
-    const met = new Promise<void>((resolve) => {
-      watcher = () => (this.#gaveUp || condition() ? resolve() : undefined);
-    });
-    this.#watchers.add(watcher);
-    watcher();
-    await within(this.lane.clock, timeoutMs, met);
+  /** Waits for a condition on the work, for as long as a rebalance may. */
+  async #until(condition: () => boolean): Promise<void> {
+    let watcher = (): unknown => undefined;
+    const met = new Promise<void>((resolve) => this.#watchers.add((watcher = () => condition() && resolve())));
+    await within(this.lane.clock, this.#settings.revokeTimeoutMs, met);
     this.#watchers.delete(watcher);
   }
 
@@ -286,9 +278,5 @@ export class Engine implements Feeder, LogSink {
     const message = `${nameOf(id)} has reached offset 2^53, past which a JavaScript number cannot tell records apart. Move its records to a new topic.`;
     this.fail(new FlyballError('FLYBALL_UNSAFE_OFFSET', message));
     return false;
-  }
-
-  #warn(code: ErrorCode, message: string): void {
-    this.lane.events.warnSparingly({ code, lane: this.lane.name, message });
   }
 }

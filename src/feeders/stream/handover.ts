@@ -10,8 +10,7 @@ const UNSETTLED_MS = 60_000;
 /** How often to look for their late commit, and how many times before a partition starts without it. */
 const LATE_COMMIT = { everyMs: 1000, looks: 15 };
 
-interface Kept {
-  readonly partition: Pick<Partition, 'id' | 'confirmedOffset'>;
+interface Kept extends Pick<Partition, 'id' | 'confirmedOffset'> {
   readonly checkpoint: Checkpoint;
   readonly at: number;
 }
@@ -36,7 +35,7 @@ export class Handovers {
   keep(partition: Partition): void {
     const { id, name, confirmedOffset } = partition;
     const checkpoint = partition.checkpoint();
-    if (checkpoint) this.#last.set(name, { partition: { id, confirmedOffset }, checkpoint, at: this.#clock.now() });
+    if (checkpoint) this.#last.set(name, { id, confirmedOffset, checkpoint, at: this.#clock.now() });
   }
 
   /** All that has finished in a new assignment, given what its commit names. */
@@ -44,7 +43,7 @@ export class Handovers {
     const { offset } = assignment;
     const kept = this.#last.get(nameOf(assignment));
     // A commit that has gone backward was reset on purpose, or belongs to a new topic of the same name.
-    if (kept === undefined || offset < kept.partition.confirmedOffset) return finished;
+    if (kept === undefined || offset < kept.confirmedOffset) return finished;
     return finishedInEither({ offset, finished }, kept.checkpoint);
   }
 
@@ -60,7 +59,7 @@ export class Handovers {
     for (const { name } of assigned) this.#last.delete(name);
     if (this.#committer.blockedAt <= since || !this.#client.readCommits) return;
     const moved = [...this.#last].filter(([name]) => isRecent(name) && !owned.has(name));
-    void this.#read(moved.map(([, { partition }]) => partition)).then((commits) => {
+    void this.#read(moved.map(([, kept]) => kept)).then((commits) => {
       const late = commits.map((commit) => new Partition(commit, this.recall(commit, decodeMetadata(commit).finished)));
       return this.#committer.commitLast(late, false);
     });

@@ -51,20 +51,22 @@ export interface StreamOptions extends LaneOptions, PriceOptions<LogRecord> {
   drainOnClose?: boolean | undefined;
 }
 
-export interface StreamSettings extends PriceOptions<LogRecord> {
+const DEFAULTS = {
+  batchSize: 1,
+  ordering: 'key' as Ordering,
+  outageGraceMs: DEFAULT_OUTAGE_GRACE_MS,
+  maxBufferedBytes: 64 * 2 ** 20,
+  commitIntervalMs: 1000,
+  maxMetadataBytes: 4096,
+  revokeTimeoutMs: 5000,
+};
+
+type Defaulted = Readonly<Omit<StreamOptions, 'retry'> & typeof DEFAULTS>;
+
+export interface StreamSettings extends Defaulted {
   readonly handle: (records: LogRecord[], task: Task) => unknown;
-  readonly batchSize: number;
-  readonly ordering: Ordering;
   readonly retry: Backoff & { readonly attempts: number };
-  readonly outageGraceMs: number;
-  readonly deadLetter: StreamOptions['deadLetter'];
   readonly maxBufferedRecords: number;
-  readonly maxBufferedBytes: number;
-  readonly loadFactor: number | undefined;
-  readonly commitIntervalMs: number;
-  readonly maxMetadataBytes: number;
-  readonly revokeTimeoutMs: number;
-  readonly drainOnClose: boolean;
 }
 
 export const STREAM_RULES: check.Rules<StreamOptions> = {
@@ -115,20 +117,9 @@ export function resolveStreamSettings(owner: string, options: StreamOptions): St
   }
   const widest = Math.max(options.batchSize ?? 1, options.concurrency ?? 1, options.maxConcurrency ?? 1);
   return {
+    ...check.withDefaults(options, STREAM_RULES, DEFAULTS),
     handle: resolveHandler(owner, options),
-    batchSize: options.batchSize ?? 1,
-    ordering: options.ordering ?? 'key',
     retry: resolveRetry(owner, options),
-    outageGraceMs: options.outageGraceMs ?? DEFAULT_OUTAGE_GRACE_MS,
-    cost: options.cost,
-    size: options.size,
-    deadLetter: options.deadLetter,
     maxBufferedRecords: options.maxBufferedRecords ?? Math.max(20_000, 2 * widest),
-    maxBufferedBytes: options.maxBufferedBytes ?? 64 * 2 ** 20,
-    loadFactor: options.loadFactor,
-    commitIntervalMs: options.commitIntervalMs ?? 1000,
-    maxMetadataBytes: options.maxMetadataBytes ?? 4096,
-    revokeTimeoutMs: options.revokeTimeoutMs ?? 5000,
-    drainOnClose: options.drainOnClose ?? false,
   };
 }

@@ -51,11 +51,8 @@ export class PartitionMonitor {
     const lane = this.#lane;
     const buffered = [...full].reduce((sum, { records }) => sum + records, 0);
     if (buffered === 0 || buffered > running || running >= lane.limit) return;
-    lane.events.warnSparingly({
-      code: 'FLYBALL_BUFFER_FULL',
-      lane: lane.name,
-      message: `The buffer of "${lane.name}" is full with ${running} records running, below its limit of ${lane.limit}. Raise maxBufferedBytes or maxBufferedRecords.`,
-    });
+    const message = `The buffer of "${lane.name}" is full with ${running} records running, below its limit of ${lane.limit}. Raise maxBufferedBytes or maxBufferedRecords.`;
+    lane.warn('FLYBALL_BUFFER_FULL', message);
   }
 
   #settle(): void {

@@ -2,13 +2,7 @@ import { Attempts, type FullVerdict, type Lane, type Result, retryDelayMs, type 
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry } from './partition.ts';
-
-export interface RetryOwner {
-  /** The entry's delay is over. */
-  retry(entry: Entry): void;
-  /** A call of the dead-letter hook has ended, and has either taken the record or not. */
-  hookEnded(entry: Entry, taken: boolean): void;
-}
+import type { Scheduler } from './scheduler.ts';
 
 /** A handler that returns a 503 response has not done its work. One whose answer was only a sign of overload has. */
 export function hasFailed(result: Result, { outcome, isDone }: FullVerdict): boolean {
@@ -23,16 +17,21 @@ export class Retries {
   readonly inHook = new Set<Entry>();
   readonly #lane: Lane;
   readonly #settings: StreamSettings;
-  readonly #owner: RetryOwner;
+  readonly #scheduler: Scheduler;
+  readonly #onChange: () => void;
   readonly #waits: Attempts<Entry>;
 
-  constructor(lane: Lane, settings: StreamSettings, owner: RetryOwner) {
+  /** `onChange` follows when a record may run again, or a call of the hook has ended. */
+  constructor(lane: Lane, settings: StreamSettings, scheduler: Scheduler, onChange: () => void) {
     this.#lane = lane;
     this.#settings = settings;
-    this.#owner = owner;
-    this.#waits = new Attempts(lane.clock, (entry) =>
-      entry.deadLetter ? void this.#handOver(entry) : owner.retry(entry),
-    );
+    this.#scheduler = scheduler;
+    this.#onChange = onChange;
+    this.#waits = new Attempts(lane.clock, (entry) => {
+      if (entry.deadLetter) return void this.#handOver(entry);
+      scheduler.retry(entry);
+      onChange();
+    });
   }
 
   /** Forgets the records of partitions that start nothing more. */
@@ -51,8 +50,7 @@ export class Retries {
     const spent = entry.strikes >= this.#settings.retry.attempts;
     const fate = spent ? 'goes to deadLetter' : 'will be tried again';
     const message = `The record of ${placeOf(entry)} failed on attempt ${entry.failures} and ${fate}: ${messageOf(error)}`;
-    const code = spent ? 'FLYBALL_DEAD_LETTER' : 'FLYBALL_RECORD_FAILED';
-    this.#lane.events.warnSparingly({ code, lane: this.#lane.name, message });
+    this.#lane.warn(spent ? 'FLYBALL_DEAD_LETTER' : 'FLYBALL_RECORD_FAILED', message);
     if (!spent) return this.#wait(entry, entry.failures, retryAfterMs);
     entry.deadLetter = { error, failures: 0 };
     void this.#handOver(entry);
@@ -60,17 +58,16 @@ export class Retries {
 
   async #handOver(entry: Entry): Promise<void> {
     const letter = entry.deadLetter!;
-    let taken = false;
     this.inHook.add(entry);
     try {
       await this.#settings.deadLetter?.(entry.record, letter.error);
-      taken = true;
+      if (this.inHook.has(entry)) this.#scheduler.finish([entry]);
     } catch (hookError) {
       const message = `deadLetter failed for the record of ${placeOf(entry)} and will be called again: ${messageOf(hookError)}`;
-      this.#lane.events.warnSparingly({ code: 'FLYBALL_DEAD_LETTER_FAILED', lane: this.#lane.name, message });
+      this.#lane.warn('FLYBALL_DEAD_LETTER_FAILED', message);
       this.#wait(entry, ++letter.failures, 0);
     }
-    if (this.inHook.delete(entry)) this.#owner.hookEnded(entry, taken);
+    if (this.inHook.delete(entry)) this.#onChange();
   }
 
   #wait(entry: Entry, failures: number, retryAfterMs: number): void {

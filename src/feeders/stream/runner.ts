@@ -12,11 +12,11 @@ import { LinkedList } from '../../support/linked-list.ts';
 import { Flight, type FlightOwner } from './flight.ts';
 import type { StreamSettings } from './options.ts';
 import type { Entry, Partition } from './partition.ts';
-import { hasFailed, Retries, type RetryOwner } from './retries.ts';
+import { hasFailed, Retries } from './retries.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** Gives the scheduler's records to the handler as slots allow, and takes the results back. */
-export class Runner implements FlightOwner, RetryOwner {
+export class Runner implements FlightOwner {
   /** Lifts a contracted target. */
   draining = false;
   /** Records with the handler. */
@@ -35,7 +35,7 @@ export class Runner implements FlightOwner, RetryOwner {
     this.#lane = lane;
     this.#settings = settings;
     this.#scheduler = scheduler;
-    this.retries = new Retries(lane, settings, this);
+    this.retries = new Retries(lane, settings, scheduler, () => this.#progressed());
     this.#onProgress = onProgress;
   }
 
@@ -102,16 +102,6 @@ export class Runner implements FlightOwner, RetryOwner {
       this.#onProgress();
     };
     flight.work?.then(fail, fail);
-  }
-
-  retry(entry: Entry): void {
-    this.#scheduler.retry(entry);
-    this.pump();
-  }
-
-  hookEnded(entry: Entry, taken: boolean): void {
-    if (taken) this.#scheduler.finish([entry]);
-    this.#progressed();
   }
 
   #progressed(): void {

@@ -6,11 +6,11 @@ const SAMPLE_MS = 1000;
 /** An older depth is no longer worth having. */
 const TIMEOUT_MS = 5000;
 
-export interface DepthListener {
+interface DepthListener {
   readonly queue: string;
   /** 0 stands for unknown too, since a zero is never relied on. */
   sampled(depth: number): void;
-  sampleFailed(error: unknown): void;
+  failed(error: unknown): void;
 }
 
 export type ReadDepths = (queues: readonly string[]) => Promise<Readonly<Record<string, number | undefined>>>;
@@ -33,15 +33,15 @@ export class Backlogs {
     this.#timer = new Timer(clock, tick, true);
   }
 
-  add(listener: DepthListener): void {
+  /** Returns the way to stop listening. */
+  add(listener: DepthListener): () => void {
     this.#listeners.add(listener);
     // Workers that are created together are sampled together.
     if (!this.#timer.isSet) this.#timer.set(0);
-  }
-
-  delete(listener: DepthListener): void {
-    this.#listeners.delete(listener);
-    if (this.#listeners.size === 0) this.#timer.clear();
+    return () => {
+      this.#listeners.delete(listener);
+      if (this.#listeners.size === 0) this.#timer.clear();
+    };
   }
 
   async #sample(): Promise<void> {
@@ -50,7 +50,7 @@ export class Backlogs {
     const depths = await request(this.#clock, TIMEOUT_MS, () => this.#read(queues)).catch((error: unknown) => {
       // One warning speaks for the whole batch.
       const [first] = this.#listeners;
-      first?.sampleFailed(error);
+      first?.failed(error);
     });
     this.#reading = false;
     for (const listener of this.#listeners) {

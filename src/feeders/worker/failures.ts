@@ -87,6 +87,6 @@ export class Failures<Job, Value> {
   #warn(remedy: string, result: Result<Value>): void {
     const cause = result.ok ? '' : ` The last error: ${messageOf(result.error)}`;
     const message = `Every job of "${this.#lane.name}" meets overload, so they ${remedy} with no attempt used.${cause}`;
-    this.#queue.warn('FLYBALL_JOB_POSTPONED', message);
+    this.#lane.warn('FLYBALL_JOB_POSTPONED', message);
   }
 }

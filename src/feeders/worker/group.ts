@@ -15,14 +15,12 @@ import {
 import { FlyballError } from '../../support/errors.ts';
 
 export interface Member {
-  waiting(): number;
-  /** True if a job that it has claimed waits to start. */
-  hasUnstarted(): boolean;
-  /** True if a poll has been due since `time`, and none has been answered. */
-  cannotPollSince(time: number): boolean;
-  cannotReportSince(time: number): boolean;
-  /** True if it has a use for a slot now. */
-  wantsSlot(now: number): boolean;
+  readonly jobs: { readonly hasUnstarted: boolean; readonly waiting: number; cannotReportSince(time: number): boolean };
+  readonly poller: {
+    readonly waiting: number;
+    cannotPollSince(time: number): boolean;
+    wantsSlot(now: number): boolean;
+  };
   /** Reserves the slots that it has a use for. */
   takeSlots(now: number): void;
   close(options: CloseOptions): Promise<CloseReport>;
@@ -36,7 +34,7 @@ const TRIALS = { jobs: 500, perSecond: 12 };
 /** The round trip is the mean of about this many polls. */
 const TIMED_POLLS = 16;
 
-const isSame = (key: string, a: unknown, b: unknown): boolean => (Array.isArray(a) ? isDeepStrictEqual(a, b) : a === b);
+const isSame = (a: unknown, b: unknown): boolean => (Array.isArray(a) ? isDeepStrictEqual(a, b) : a === b);
 
 /** Feeds one lane from the workers that share its name. */
 export class WorkerGroup implements Feeder {
@@ -68,14 +66,13 @@ export class WorkerGroup implements Feeder {
   }
 
   checkJoining(options: LaneOptions): void {
-    const { name, events } = this.lane;
     if (this.#closing) throw new FlyballError('FLYBALL_CLOSED', 'This controller is closed. Create another.');
     const ignored = Object.entries(pickLaneOptions(options))
-      .filter(([key, value]) => key !== 'controller' && !isSame(key, value, Reflect.get(this.#options, key)))
+      .filter(([key, value]) => key !== 'controller' && !isSame(value, Reflect.get(this.#options, key)))
       .map(([key]) => key);
     if (ignored.length === 0) return;
-    const message = `Workers named "${name}" share one lane, which the first set up, so another's ${ignored.join(' and ')} is ignored. Give them the same options, or different names.`;
-    events.warnSparingly({ code: 'FLYBALL_OPTION_IGNORED', lane: name, message });
+    const message = `Workers named "${this.lane.name}" share one lane, which the first set up, so another's ${ignored.join(' and ')} is ignored. Give them the same options, or different names.`;
+    this.lane.warn('FLYBALL_OPTION_IGNORED', message);
   }
 
   join(member: Member): void {
@@ -96,7 +93,7 @@ export class WorkerGroup implements Feeder {
 
   waiting(): number {
     let sum = 0;
-    for (const member of this.#members) sum += member.waiting();
+    for (const { jobs, poller } of this.#members) sum += jobs.waiting + poller.waiting;
     return sum;
   }
 
@@ -112,11 +109,11 @@ export class WorkerGroup implements Feeder {
 
   /** A client that queues its commands while it reconnects fails no request. */
   cannotPoll(now: number): boolean {
-    return this.lastPollFailed || this.#members.some((member) => member.cannotPollSince(now - UNANSWERED_MS));
+    return this.lastPollFailed || this.#members.some(({ poller }) => poller.cannotPollSince(now - UNANSWERED_MS));
   }
 
   cannotReport(now: number): boolean {
-    return this.#members.some((member) => member.cannotReportSince(now - UNANSWERED_MS));
+    return this.#members.some(({ jobs }) => jobs.cannotReportSince(now - UNANSWERED_MS));
   }
 
   wake(now: number): void {
@@ -125,14 +122,14 @@ export class WorkerGroup implements Feeder {
       member.takeSlots(now);
       if (this.shared && this.lane.held > before) this.#sendToBack(member);
       // The others' cheap jobs would take each bit of a quota that a costly one waits for.
-      if (hasQuotas(this.lane) && member.hasUnstarted()) return;
+      if (hasQuotas(this.lane) && member.jobs.hasUnstarted) return;
     }
   }
 
   /** Wakes the members, and gives up the lane's place in line if none has a use for it. */
   review(now: number): void {
     this.lane.wake(now);
-    if (this.waiting() === 0 && !this.#members.some((member) => member.wantsSlot(now))) this.lane.withdraw();
+    if (this.waiting() === 0 && !this.#members.some(({ poller }) => poller.wantsSlot(now))) this.lane.withdraw();
   }
 
   async close(options: CloseOptions): Promise<CloseReport> {

@@ -13,7 +13,6 @@ import { LinkedList } from '../../support/linked-list.ts';
 import { Failures } from './failures.ts';
 import { HeldJob } from './held-job.ts';
 import { keepLease } from './lease.ts';
-import type { WorkerOptions } from './options.ts';
 import { Returns } from './returns.ts';
 import type { SafeSource } from './safe-source.ts';
 
@@ -21,13 +20,6 @@ import type { SafeSource } from './safe-source.ts';
 const MOST_EXCUSED = 1000;
 /** The part of its deadline for which a job may wait for a slot: longer where a hand-back uses up an attempt. */
 const WAIT_PART = { free: 0.1, costly: 0.5 };
-
-export interface JobsListener {
-  /** A job that ran is about to free its slot. */
-  jobEnded(): void;
-  /** There is one job fewer. */
-  jobGone(): void;
-}
 
 /** Holds the jobs that a worker has claimed, and starts them as slots allow. */
 export class Jobs<Job, Value> {
@@ -40,18 +32,17 @@ export class Jobs<Job, Value> {
   readonly #all = new Set<HeldJob<Job, Value>>();
   readonly #queue: SafeSource<Job, Value>;
   readonly #lane: Lane;
-  readonly #options: WorkerOptions<Job, Value>;
-  readonly #listener: JobsListener;
+  readonly #onGone: (hadSlot: boolean) => void;
   readonly #failures: Failures<Job, Value>;
   readonly #returnsFree: boolean;
 
-  constructor(queue: SafeSource<Job, Value>, options: WorkerOptions<Job, Value>, listener: JobsListener) {
+  /** `onGone` is called for each job that it no longer holds, before any slot of that job is freed. */
+  constructor(queue: SafeSource<Job, Value>, onGone: (hadSlot: boolean) => void) {
     this.#queue = queue;
     this.#lane = queue.lane;
-    this.#options = options;
-    this.#listener = listener;
+    this.#onGone = onGone;
     this.#returnsFree = queue.source.handBack !== undefined && !queue.source.handBackCosts;
-    this.returns = new Returns(queue, options, (held) => this.#finish(held));
+    this.returns = new Returns(queue, (held) => this.#finish(held));
     this.#failures = new Failures(queue, this.returns, (held) => {
       this.#wait(held, this.reruns);
       this.#lane.wake();
@@ -60,6 +51,14 @@ export class Jobs<Job, Value> {
 
   get size(): number {
     return this.#all.size;
+  }
+
+  get waiting(): number {
+    return this.isHolding ? 0 : this.unstarted.size + this.reruns.size;
+  }
+
+  get hasUnstarted(): boolean {
+    return this.unstarted.size > 0 && !this.isHolding;
   }
 
   get isFull(): boolean {
@@ -86,7 +85,7 @@ export class Jobs<Job, Value> {
     let used = 0;
     for (const [index, job] of jobs.entries()) {
       const now = lane.clock.now();
-      const held = new HeldJob<Job, Value>(job, priceOf(lane, this.#options, job), now);
+      const held = new HeldJob<Job, Value>(job, priceOf(lane, this.#queue.settings, job), now);
       held.lease = keepLease(this.#queue, job, (error) => this.lose([job], error));
       this.#all.add(held);
       const slot = slots[used];
@@ -142,7 +141,7 @@ export class Jobs<Job, Value> {
       // A renewal can cross the report that ends the lease.
       if (!lost.has(held.job) || held.reportedAt !== undefined) continue;
       const message = `A job of "${this.#lane.name}" lost its lease, so it may run elsewhere: ${messageOf(cause)}`;
-      this.#queue.warn('FLYBALL_LEASE_LOST', message);
+      this.#lane.warn('FLYBALL_LEASE_LOST', message);
       held.slot?.abort(new FlyballError('FLYBALL_LEASE_LOST', message, { cause }));
       if (this.#stopWaiting(held)) this.#finish(held);
     }
@@ -195,7 +194,7 @@ export class Jobs<Job, Value> {
     const { job } = held;
     const { refusal, size } = held.price;
     const { source } = this.#queue;
-    const handler = refusal ? () => Promise.reject(refusal.error) : this.#options.handler;
+    const handler = refusal ? () => Promise.reject(refusal.error) : this.#queue.settings.handler;
     const queuedAt = source.queuedAt && this.#queue.ask('queuedAt', () => source.queuedAt?.(job));
     const ageMs = typeof queuedAt === 'number' && queuedAt > 0 ? this.#lane.clock.wall() - queuedAt : 0;
     const answer = (result: Result<Value>, verdict: Verdict, _: Slot, endedAt: number): void => {
@@ -224,8 +223,7 @@ export class Jobs<Job, Value> {
     held.isGone = true;
     held.lease?.clear();
     held.timer?.clear();
-    if (held.slot !== undefined) this.#listener.jobEnded();
+    this.#onGone(held.slot !== undefined);
     held.slot?.release();
-    this.#listener.jobGone();
   }
 }

@@ -32,7 +32,7 @@ export function keepLease<Job, Value>(
     } catch (error) {
       if (!timer.isSet) return;
       if (queue.isFinal(error)) return onLost(error);
-      queue.warn('FLYBALL_RENEW_FAILED', `A lease of "${lane.name}" could not be renewed yet: ${messageOf(error)}`);
+      lane.warn('FLYBALL_RENEW_FAILED', `A lease of "${lane.name}" could not be renewed yet: ${messageOf(error)}`);
       waitMs *= RETRY_PART;
     }
     if (timer.isSet) timer.set(Math.max(0, sentAt + waitMs - lane.clock.now()));

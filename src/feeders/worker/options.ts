@@ -57,11 +57,9 @@ const DEFAULTS = {
   pollers: 4,
   requestTimeoutMs: 30_000,
   reportRetryMs: 300_000,
-  outageGraceMs: undefined as number | undefined,
-  paused: false,
 };
 
-export type PollSettings = Readonly<typeof DEFAULTS>;
+export type WorkerSettings<Job, Value> = Readonly<WorkerOptions<Job, Value> & typeof DEFAULTS>;
 
 export const POLL_RULES: check.Rules<PollOptions> = {
   pollIntervalMs: check.duration,
@@ -90,9 +88,8 @@ const RULES: check.Rules<WorkerOptions<unknown>> = {
   ...POLL_RULES,
 };
 
-export function checkWorkerOptions<Job, Value>(options: WorkerOptions<Job, Value>): PollSettings {
+export function checkWorkerOptions<Job, Value>(options: WorkerOptions<Job, Value>): WorkerSettings<Job, Value> {
   check.checkOptions('createWorker', options, RULES, ['source', 'handler']);
   checkSource(options.source);
-  const entries = Object.entries(DEFAULTS).map(([key, value]) => [key, Reflect.get(options, key) ?? value]);
-  return Object.fromEntries(entries) as PollSettings;
+  return check.withDefaults(options, RULES, DEFAULTS);
 }

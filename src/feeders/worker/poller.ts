@@ -99,8 +99,9 @@ export class Poller<Job, Value> implements Idler {
     return !this.#stopped && this.#schedule.backlogged;
   }
 
-  hasPollDueBy(time: number): boolean {
-    return [...this.#polls].some(({ sentAt, waitMs }) => sentAt + waitMs <= time);
+  /** True if a poll has been due since `time`, and none has been answered. */
+  cannotPollSince(time: number): boolean {
+    return this.answeredAt <= time && [...this.#polls].some(({ sentAt, waitMs }) => sentAt + waitMs <= time);
   }
 
   start(): void {
@@ -253,7 +254,7 @@ export class Poller<Job, Value> implements Idler {
       group.counts.failed++;
       group.lastPollFailed = true;
       this.#schedule.failed(poll, clock.now());
-      queue.warn('FLYBALL_POLL_FAILED', `A poll of "${name}" failed and will be tried again: ${messageOf(error)}`);
+      this.#lane.warn('FLYBALL_POLL_FAILED', `A poll of "${name}" failed and will be tried again: ${messageOf(error)}`);
       return this.#end(poll, poll.slots);
     }
     if (slotless) group.slotlessPolls--;
@@ -264,7 +265,7 @@ export class Poller<Job, Value> implements Idler {
     else group.counts.empty++;
     if (batch.length > count) {
       const message = `A poll of "${name}" for ${count} brought ${batch.length} jobs. The surplus runs next or is handed back.`;
-      queue.warn('FLYBALL_SURPLUS', message);
+      this.#lane.warn('FLYBALL_SURPLUS', message);
     }
     const mayHaveWaited = waitMs > 0 && this.#depth <= this.#lane.limit;
     if (batch.length === count && this.#schedule.backlogged) group.timePoll(now - poll.sentAt, mayHaveWaited);
@@ -298,10 +299,7 @@ export class Poller<Job, Value> implements Idler {
     const { group, standby, onPollEnd } = this.#parts;
     const { clock } = this.#lane;
     this.#free(poll, unused);
-    if (poll.kind === 'standby') {
-      standby.leave();
-      standby.passOn(this);
-    }
+    if (poll.kind === 'standby') standby.leave(this);
     this.#polls.delete(poll);
     if (poll.kind === 'refill') this.#refills--;
     this.#asked -= poll.count;

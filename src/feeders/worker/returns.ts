@@ -2,7 +2,6 @@ import type { Result } from '../../core/index.ts';
 import { backoffMs } from '../../support/backoff.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { HeldJob } from './held-job.ts';
-import type { WorkerOptions } from './options.ts';
 import type { SafeSource } from './safe-source.ts';
 
 const REPORT_BACKOFF = { baseMs: 200, maxMs: 5000 };
@@ -17,16 +16,10 @@ export class Returns<Job, Value> {
   hasPostponed = false;
   readonly handingBack = new Set<Promise<unknown>>();
   readonly #queue: SafeSource<Job, Value>;
-  readonly #options: WorkerOptions<Job, Value>;
   readonly #finish: (held: HeldJob<Job, Value>) => void;
 
-  constructor(
-    queue: SafeSource<Job, Value>,
-    options: WorkerOptions<Job, Value>,
-    finish: (held: HeldJob<Job, Value>) => void,
-  ) {
+  constructor(queue: SafeSource<Job, Value>, finish: (held: HeldJob<Job, Value>) => void) {
     this.#queue = queue;
-    this.#options = options;
     this.#finish = finish;
   }
 
@@ -46,7 +39,10 @@ export class Returns<Job, Value> {
       if (this.gaveUp || leftMs <= 0 || queue.isFinal(error)) return this.giveUpReport(held, result, error);
       const waitMs = Math.min(leftMs, backoffMs(tries, REPORT_BACKOFF, random));
       held.wait(clock, waitMs, () => this.report(held, result, tries + 1));
-      queue.warn('FLYBALL_REPORT_RETRIED', `A report of "${name}" failed and will be tried again: ${messageOf(error)}`);
+      queue.lane.warn(
+        'FLYBALL_REPORT_RETRIED',
+        `A report of "${name}" failed and will be tried again: ${messageOf(error)}`,
+      );
     };
     queue.request(() => queue.source.report(held.job, result)).then(accepted, failed);
   }
@@ -56,8 +52,8 @@ export class Returns<Job, Value> {
     const failure = { job: held.job, result, error };
     const message = `A job of "${name}" ${result.ok ? 'succeeded' : 'failed'}, but its report was given up: ${messageOf(error)}`;
     events.warn({ code: 'FLYBALL_REPORT_FAILED', lane: name, message, ...failure });
-    new Promise((resolve) => resolve(this.#options.onReportFailed?.(failure))).catch((thrown: unknown) =>
-      this.#queue.warn('FLYBALL_LISTENER_FAILED', `The onReportFailed of "${name}" threw: ${messageOf(thrown)}`),
+    new Promise((resolve) => resolve(this.#queue.settings.onReportFailed?.(failure))).catch((thrown: unknown) =>
+      this.#queue.lane.warn('FLYBALL_LISTENER_FAILED', `The onReportFailed of "${name}" threw: ${messageOf(thrown)}`),
     );
     this.#finish(held);
   }

@@ -1,8 +1,7 @@
-import type { ErrorCode } from '../../support/error-codes.ts';
 import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import type { Lane } from '../../core/index.ts';
-import type { PollSettings } from './options.ts';
+import type { WorkerSettings } from './options.ts';
 import { request } from './request.ts';
 import type { Source } from './source.ts';
 
@@ -10,10 +9,10 @@ import type { Source } from './source.ts';
 export class SafeSource<Job, Value> {
   readonly source: Source<Job, Value>;
   readonly lane: Lane;
-  readonly settings: PollSettings;
+  readonly settings: WorkerSettings<Job, Value>;
 
-  constructor(source: Source<Job, Value>, lane: Lane, settings: PollSettings) {
-    this.source = source;
+  constructor(lane: Lane, settings: WorkerSettings<Job, Value>) {
+    this.source = settings.source;
     this.lane = lane;
     this.settings = settings;
   }
@@ -43,20 +42,11 @@ export class SafeSource<Job, Value> {
     }
   }
 
-  /** Calls a method that gives no answer. It may be async, and is not waited for. */
-  tell(method: keyof Source<Job>, call: () => unknown): void {
-    new Promise((resolve) => resolve(call())).catch((error: unknown) => this.methodFailed(method, error));
-  }
-
   isFinal(error: unknown): boolean {
     return this.ask('isFinal', () => this.source.isFinal?.(error)) === true;
   }
 
   methodFailed(method: keyof Source<Job>, error: unknown): void {
-    this.warn('FLYBALL_SOURCE_FAILED', `The ${method} of "${this.lane.name}" failed: ${messageOf(error)}`);
-  }
-
-  warn(code: ErrorCode, message: string): void {
-    this.lane.events.warnSparingly({ code, lane: this.lane.name, message });
+    this.lane.warn('FLYBALL_SOURCE_FAILED', `The ${method} of "${this.lane.name}" failed: ${messageOf(error)}`);
   }
 }

@@ -23,16 +23,13 @@ export class Standby {
     this.forget(idler);
   }
 
-  leave(): void {
-    this.#free++;
-  }
-
   refused(idler: Idler): void {
     if (idler.deliveredAt > (this.#heir?.deliveredAt ?? -Infinity)) this.#heir = idler;
   }
 
   /** Lets a livelier queue go ahead of one whose long poll has just brought nothing. */
-  passOn(from: Idler): void {
+  leave(from: Idler): void {
+    this.#free++;
     const heir = this.#heir;
     if (heir === undefined || heir.deliveredAt <= from.deliveredAt) return;
     this.#heir = undefined;

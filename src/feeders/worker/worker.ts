@@ -11,7 +11,6 @@ import {
 import { Timer } from '../../support/timer.ts';
 import { inBackground, within } from '../../support/within.ts';
 import { CONTACT_MS } from './poll-schedule.ts';
-import type { Backlogs, DepthListener } from './backlogs.ts';
 import type { Member, WorkerGroup } from './group.ts';
 import { Jobs } from './jobs.ts';
 import { SafeSource } from './safe-source.ts';
@@ -26,13 +25,12 @@ export type Worker = LaneHandle;
 const GRACE_MS = 1000;
 
 /** One source and handler, from the first poll to the end of the drain. */
-class QueueWorker<Job, Value> implements Member, DepthListener {
-  readonly queue: string;
+class QueueWorker<Job, Value> implements Member {
   readonly group: WorkerGroup;
   readonly #source: SafeSource<Job, Value>;
-  readonly #jobs: Jobs<Job, Value>;
-  readonly #poller: Poller<Job, Value>;
-  readonly #backlogs: Backlogs | undefined;
+  readonly jobs: Jobs<Job, Value>;
+  readonly poller: Poller<Job, Value>;
+  readonly #stopSampling: (() => void) | undefined;
   readonly #drain: Drain;
   /** This also keeps the process alive while the worker is open. */
   readonly #beatTimer: Timer;
@@ -44,17 +42,16 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     const registry = WorkerRegistry.of(internalsOf(options.controller));
     const group = registry.groupFor(options);
     const { standby, backlogs } = registry.stateFor(source);
-    const queue = new SafeSource(source, group.lane, settings);
-    const onChange = (): void => {
+    const queue = new SafeSource(group.lane, settings);
+    const onChange = (hasJobEnded = false): void => {
+      if (hasJobEnded) this.poller.jobEnded();
       this.#drain.check();
       if (this.#isEmpty) this.#onEmpty?.();
     };
-    this.queue = (source.server?.backlogs && source.queue) ?? options.name ?? group.lane.name;
     this.group = group;
     this.#source = queue;
-    this.#jobs = new Jobs(queue, options, { jobEnded: () => this.#poller.jobEnded(), jobGone: onChange });
-    this.#poller = new Poller({ queue, jobs: this.#jobs, group, standby, onPollEnd: onChange });
-    this.#backlogs = backlogs;
+    this.jobs = new Jobs(queue, onChange);
+    this.poller = new Poller({ queue, jobs: this.jobs, group, standby, onPollEnd: onChange });
     this.#drain = new Drain(group.lane.clock, {
       stop: () => this.#stop(),
       isDone: () => this.#isEmpty,
@@ -64,70 +61,45 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     this.#beatTimer = new Timer(group.lane.clock, () => this.#beat());
     this.#beatTimer.set(settings.paused ? 0 : CONTACT_MS);
     group.join(this);
-    backlogs?.add(this);
+    this.#stopSampling = backlogs?.add({
+      queue: (source.server?.backlogs && source.queue) ?? options.name ?? group.lane.name,
+      sampled: (depth) => this.poller.sampled(depth),
+      failed: (error) => queue.methodFailed('backlog', error),
+    });
     const inbox: Inbox<Job> = {
-      deliver: (jobs) => this.#poller.acceptUnasked(jobs),
-      pollIn: (ms) => this.#poller.pollIn(ms),
-      pollAfter: (ms) => this.#poller.pollAfter(ms),
-      lose: (jobs, cause) => this.#jobs.lose(jobs, cause),
+      deliver: (jobs) => this.poller.acceptUnasked(jobs),
+      pollIn: (ms) => this.poller.pollIn(ms),
+      pollAfter: (ms) => this.poller.pollAfter(ms),
+      lose: (jobs, cause) => this.jobs.lose(jobs, cause),
     };
-    queue.tell('attachInbox', () => source.attachInbox?.(inbox));
+    void queue.attempt('attachInbox', () => source.attachInbox?.(inbox));
     if (!settings.paused) this.resume();
   }
 
   get #isEmpty(): boolean {
-    return this.#jobs.size + this.#poller.underWay === 0;
-  }
-
-  waiting(): number {
-    const jobs = this.#jobs;
-    return (jobs.isHolding ? 0 : jobs.unstarted.size + jobs.reruns.size) + this.#poller.waiting;
-  }
-
-  cannotPollSince(time: number): boolean {
-    return this.#poller.answeredAt <= time && this.#poller.hasPollDueBy(time);
-  }
-
-  cannotReportSince(time: number): boolean {
-    return this.#jobs.cannotReportSince(time);
-  }
-
-  hasUnstarted(): boolean {
-    return this.#jobs.unstarted.size > 0 && !this.#jobs.isHolding;
-  }
-
-  wantsSlot(now: number): boolean {
-    return this.#poller.wantsSlot(now);
+    return this.jobs.size + this.poller.underWay === 0;
   }
 
   takeSlots(now: number): void {
-    const jobs = this.#jobs;
+    const { jobs } = this;
     jobs.startFrom(jobs.unstarted);
     if (jobs.unstarted.size > 0) return;
     // Only a fresh job can show that an outage is none.
-    const wantsFresh = this.group.lane.outage !== undefined && this.#poller.expectsJobs && !jobs.isFull;
+    const wantsFresh = this.group.lane.outage !== undefined && this.poller.expectsJobs && !jobs.isFull;
     if (!wantsFresh) jobs.startFrom(jobs.reruns);
-    if (wantsFresh || jobs.reruns.size === 0) this.#poller.takeSlots(now);
-  }
-
-  sampled(depth: number): void {
-    this.#poller.sampled(depth);
-  }
-
-  sampleFailed(error: unknown): void {
-    this.#source.methodFailed('backlog', error);
+    if (wantsFresh || jobs.reruns.size === 0) this.poller.takeSlots(now);
   }
 
   pause(): void {
     if (this.#drain.hasBegun) return;
-    this.#jobs.pause();
-    this.#poller.stop('pause');
+    this.jobs.pause();
+    this.poller.stop('pause');
   }
 
   resume(): void {
     if (this.#drain.hasBegun) return;
-    this.#jobs.isPaused = false;
-    this.#poller.start();
+    this.jobs.isPaused = false;
+    this.poller.start();
   }
 
   close(options: CloseOptions): Promise<CloseReport> {
@@ -137,7 +109,7 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
   #beat(): void {
     const { source, lane } = this.#source;
     const now = lane.clock.now();
-    const leftMs = this.#poller.answeredAt + CONTACT_MS - now;
+    const leftMs = this.poller.answeredAt + CONTACT_MS - now;
     const due = leftMs < 1;
     this.#beatTimer.set(due ? CONTACT_MS : leftMs);
     lane.watch(now);
@@ -146,17 +118,17 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
   }
 
   #stop(): void {
-    this.#backlogs?.delete(this);
-    this.#jobs.drain();
-    this.#poller.stop('close');
+    this.#stopSampling?.();
+    this.jobs.drain();
+    this.poller.stop('close');
     this.group.lane.wake();
   }
 
   #abort(): CloseReport {
-    const { running, waiting } = this.#jobs.giveUp();
+    const { running, waiting } = this.jobs.giveUp();
     // A handler that ran past its timeoutMs may have been reported, but is left all the same.
     const report = { running: Math.max(running, this.group.shared ? 0 : this.group.lane.inFlight), waiting };
-    this.#poller.abandon();
+    this.poller.abandon();
     this.group.leave(this);
     return report;
   }
@@ -171,11 +143,11 @@ class QueueWorker<Job, Value> implements Member, DepthListener {
     };
     const freed = source.afterClose && freeConnections();
     // Handlers that heed the abort end within one turn of the event loop.
-    const returned = isLeft && source.handBack && nextTurn().then(() => Promise.all(this.#jobs.returns.handingBack));
+    const returned = isLeft && source.handBack && nextTurn().then(() => Promise.all(this.jobs.returns.handingBack));
     // Whatever `cutOff` would end must have had its moment too.
     const needed = Promise.all([returned, source.cutOff && freed]);
     await this.#drain.waitFor(Promise.all([needed, freed]), needed);
-    this.#source.tell('cutOff', () => source.cutOff?.());
+    void this.#source.attempt('cutOff', () => source.cutOff?.());
     this.#beatTimer.clear();
   }
 }

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
-import { asFlag, asNumber, asText, readEnvironment, type Variables } from './environment.ts';
+import { readEnvironment, snakeCase } from './environment.ts';
 
 /** As in the official SDK, each one's `CONDUCTOR_` variable wins over the value in code. */
 export interface ConnectionOptions {
@@ -59,21 +59,11 @@ export const CONNECTION_RULES: check.Rules<ConnectionOptions> = {
   proxyUrl: check.anyText,
 };
 
-const VARIABLES: Variables<ConnectionOptions> = {
-  serverUrl: [['CONDUCTOR_SERVER_URL'], asText],
-  keyId: [['CONDUCTOR_AUTH_KEY'], asText],
-  keySecret: [['CONDUCTOR_AUTH_SECRET'], asText],
-  refreshTokenInterval: [['CONDUCTOR_REFRESH_TOKEN_INTERVAL'], asNumber],
-  requestTimeoutMs: [['CONDUCTOR_REQUEST_TIMEOUT_MS'], asNumber],
-  connectTimeoutMs: [['CONDUCTOR_CONNECT_TIMEOUT_MS'], asNumber],
-  tlsCaPath: [['CONDUCTOR_TLS_CA_PATH'], asText],
-  tlsCertPath: [['CONDUCTOR_TLS_CERT_PATH'], asText],
-  tlsKeyPath: [['CONDUCTOR_TLS_KEY_PATH'], asText],
-  tlsInsecure: [['CONDUCTOR_TLS_INSECURE'], asFlag],
-  proxyUrl: [['CONDUCTOR_PROXY_URL'], asText],
-};
+/** The SDK names every other variable after its option. */
+const RENAMED: Partial<Record<string, string>> = { keyId: 'authKey', keySecret: 'authSecret' };
+const variableOf = (key: string): string => `CONDUCTOR_${snakeCase(RENAMED[key] ?? key).toUpperCase()}`;
 
-const label = (key: keyof ConnectionOptions): string => `${key} (or ${VARIABLES[key]?.[0][0]})`;
+const label = (key: keyof ConnectionOptions): string => `${key} (or ${variableOf(key)})`;
 
 function httpUrl(key: 'serverUrl' | 'proxyUrl', text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -127,7 +117,7 @@ function tlsOf(options: ConnectionOptions): Connection['tls'] {
 }
 
 export function resolveConnection(fromCode: ConnectionOptions): Connection {
-  const options = { ...fromCode, ...readEnvironment(VARIABLES, CONNECTION_RULES) };
+  const options = { ...fromCode, ...readEnvironment(CONNECTION_RULES, (key) => [variableOf(key)]) };
   const [keyId, keySecret] = [options.keyId?.trim(), options.keySecret?.trim()];
   checkPair({ keyId, keySecret }, 'keyId', 'keySecret');
   return {

@@ -27,7 +27,7 @@ export interface Request {
   readonly token?: string | undefined;
   /** How long the server was asked to hold the request. */
   readonly waitMs?: number | undefined;
-  /** For a request that is repeated anyway: it is cut off after this long, and until then its repeats share it. */
+  /** For a request that is repeated anyway: it is cut off after this long. */
   readonly cutOffMs?: number | undefined;
 }
 
@@ -39,7 +39,6 @@ export interface Reply {
 export class Transport {
   readonly #connection: Connection;
   readonly #clock: Clock;
-  readonly #joinable = new Map<string, Promise<Reply>>();
   readonly #pending = { longPolls: 0, polls: 0, updates: 0, upkeep: 0, storage: 0 };
   readonly #sockets = new Sockets();
   #dispatchers: Partial<Record<Channel, Dispatcher>> = {};
@@ -49,24 +48,11 @@ export class Transport {
     this.#connection = connection;
   }
 
-  send(request: Request): Promise<Reply> {
-    const { cutOffMs } = request;
-    if (cutOffMs === undefined) return this.#send(request);
-    const key = JSON.stringify(request);
-    const underWay = this.#joinable.get(key);
-    if (underWay) return underWay;
+  async send({ channel, method, url, body, token, waitMs = 0, cutOffMs }: Request): Promise<Reply> {
     const late = new AbortController();
-    const giveUp = (): void => late.abort(new Error(`no answer came within ${Math.round(cutOffMs)} ms`));
-    const cancel = this.#clock.after(cutOffMs, giveUp, true);
-    const reply = this.#send(request, late.signal).finally(() => {
-      cancel();
-      this.#joinable.delete(key);
-    });
-    this.#joinable.set(key, reply);
-    return reply;
-  }
-
-  async #send({ channel, method, url, body, token, waitMs = 0 }: Request, signal?: AbortSignal): Promise<Reply> {
+    const giveUp = (): void => late.abort(new Error(`no answer came within ${Math.round(cutOffMs!)} ms`));
+    const cancel = cutOffMs === undefined ? undefined : this.#clock.after(cutOffMs, giveUp, true);
+    const signal = cancel && late.signal;
     const { requestTimeoutMs } = this.#connection;
     const headers = { ...(body && { 'content-type': 'application/json' }), ...(token && { 'x-authorization': token }) };
     const timeouts = { headersTimeout: Math.ceil(requestTimeoutMs + waitMs), bodyTimeout: Math.ceil(requestTimeoutMs) };
@@ -82,6 +68,7 @@ export class Transport {
       const message = `No answer from ${new URL(url).origin}: ${why}`;
       throw new FlyballError('FLYBALL_CONDUCTOR_UNREACHABLE', message, { cause });
     } finally {
+      cancel?.();
       letGo?.();
       this.#pending[channel]--;
     }

@@ -3,7 +3,7 @@ import { type Cost, LANE_RULES, type LaneOptions, PRICE_RULES, type PriceOptions
 import * as check from '../../support/option-checks.ts';
 import type { Execute } from './attempt.ts';
 import type { Queue } from './client.ts';
-import { asFlag, asNumber, asText, type Parse, readEnvironment, type Variables } from './environment.ts';
+import { readEnvironment, snakeCase } from './environment.ts';
 import type { ConductorContext, ConductorResult, ConductorTask } from './types.ts';
 
 /** Set for all workers in the options, or on one worker; `CONDUCTOR_WORKER_` variables win over both. */
@@ -66,32 +66,19 @@ export const WORKER_RULES: check.Rules<WorkerSettings> = {
 };
 
 /** The SDK's order. A shell cannot set a name with a hyphen or a dot, so underscores may stand for those. */
-function variablesOf(taskType: string): Variables<WorkerSettings> {
-  const variable = (property: string, parse: Parse): [string[], Parse] => {
-    const names = [taskType, 'all'].flatMap((owner) => {
-      const upper = `CONDUCTOR_WORKER_${owner}_${property}`.toUpperCase();
-      return [upper, upper.replaceAll(/\W/g, '_'), `conductor.worker.${owner}.${property}`];
-    });
-    return [names, parse];
-  };
-  return {
-    concurrency: variable('concurrency', asNumber),
-    maxConcurrency: variable('adaptive_max_concurrency', asNumber),
-    domain: variable('domain', asText),
-    workerId: variable('worker_id', asText),
-    pollInterval: variable('poll_interval', asNumber),
-    pollTimeout: variable('poll_timeout', asNumber),
-    leaseExtendEnabled: variable('lease_extend_enabled', asFlag),
-    paused: variable('paused', asFlag),
-    registerTaskDef: variable('register_task_def', asFlag),
-    overwriteTaskDef: variable('overwrite_task_def', asFlag),
-  };
+function variablesOf(taskType: string, key: string): string[] {
+  // Of the lane's options, only these two have a variable.
+  if (key in LANE_RULES && key !== 'concurrency' && key !== 'maxConcurrency') return [];
+  const property = key === 'maxConcurrency' ? 'adaptive_max_concurrency' : snakeCase(key);
+  return [taskType, 'all'].flatMap((owner) => {
+    const upper = `CONDUCTOR_WORKER_${owner}_${property}`.toUpperCase();
+    return [upper, upper.replaceAll(/\W/g, '_'), `conductor.worker.${owner}.${property}`];
+  });
 }
 
 /** A worker may be an instance of a class with members of its own, so only the known ones are read. */
 function settingsOn(owner: string, object: object): WorkerSettings {
-  const entries = Object.keys(WORKER_RULES).map((key) => [key, Reflect.get(object, key) ?? undefined] as const);
-  const settings = Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  const settings = check.withDefaults(object, WORKER_RULES, {});
   check.checkOptions<WorkerSettings>(owner, settings, WORKER_RULES);
   return settings;
 }
@@ -124,10 +111,10 @@ export function planWorker(
   const method: Execute = Reflect.get(worker, 'execute') ?? Reflect.get(worker, 'executeFunction');
   check.checkValue(`${owner}: execute`, method, check.callback);
 
-  const layers = [
+  const layers: WorkerSettings[] = [
     settingsOn('runConductorWorkers', defaults),
     settingsOn(owner, worker),
-    readEnvironment(variablesOf(taskType), WORKER_RULES),
+    readEnvironment(WORKER_RULES, (key) => variablesOf(taskType, key)),
   ];
   const settings = layers.reduce(lay);
   const ceiling = layers.findLast(({ maxConcurrency }) => maxConcurrency !== undefined)?.maxConcurrency;

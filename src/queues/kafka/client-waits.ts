@@ -1,4 +1,5 @@
 import { backoffMs } from '../../support/backoff.ts';
+import { Waits } from '../../support/waits.ts';
 import type { LogSink, Surroundings } from '../../feeders/stream/log.ts';
 
 const BACKOFF = { baseMs: 100, maxMs: 5000 };
@@ -9,33 +10,14 @@ export function areAllPaused(partitions: ReadonlyMap<string, { readonly paused: 
 }
 
 /** A client's waits and retries, all of which end when it closes. */
-export class ClientWaits {
-  closed = false;
-  readonly #sink: LogSink;
-  readonly #surroundings: Surroundings;
-  readonly #sleepers = new Set<() => void>();
+export class ClientWaits extends Waits {
+  readonly sink: LogSink;
+  readonly #random: () => number;
 
-  constructor(sink: LogSink, surroundings: Surroundings) {
-    this.#sink = sink;
-    this.#surroundings = surroundings;
-  }
-
-  /** Waits `ms`, or until `interrupt`. */
-  rest(ms: number): Promise<void> {
-    if (this.closed) return Promise.resolve();
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        cancel();
-        this.#sleepers.delete(wake);
-        resolve();
-      };
-      const cancel = this.#surroundings.clock.after(ms, wake);
-      this.#sleepers.add(wake);
-    });
-  }
-
-  interrupt(): void {
-    for (const wake of this.#sleepers) wake();
+  constructor(sink: LogSink, { clock, random }: Surroundings) {
+    super(clock);
+    this.sink = sink;
+    this.#random = random;
   }
 
   /** Tries until it works. Nothing comes back if the client closes first, or the result is no longer `wanted`. */
@@ -47,15 +29,10 @@ export class ClientWaits {
         return goesOn() ? value : undefined;
       } catch (error) {
         if (!goesOn()) break;
-        this.#sink.trouble(error);
-        await this.rest(backoffMs(failures, BACKOFF, this.#surroundings.random));
+        this.sink.trouble(error);
+        await this.rest(backoffMs(failures, BACKOFF, this.#random));
       }
     }
     return undefined;
-  }
-
-  close(): void {
-    this.closed = true;
-    this.interrupt();
   }
 }

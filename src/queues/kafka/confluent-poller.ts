@@ -1,8 +1,8 @@
-import type { Clock } from '../../support/clock.ts';
 import { type LogRecord, type LogSink, nameOf, type PartitionId } from '../../feeders/stream/log.ts';
 import { type Flow, StallWatch } from './confluent-stalls.ts';
 import type { ConfluentConsumer, ConfluentError, ConfluentMessage, Position } from './confluent-types.ts';
 import { areAllPaused, type ClientWaits } from './client-waits.ts';
+import type { Config } from './subscription.ts';
 
 const POLL_MS = 100;
 /**
@@ -28,7 +28,7 @@ export function report(sink: LogSink, error: ConfluentError): void {
  * A poll drops an error that follows one of its records. Most come again, since the fetch is repeated. A failed checksum
  * and an offset that may not be reset do not, so a consumer that asks to hear of those polls for one record at a time.
  */
-const reportsOnlyOnce = (config: Record<string, unknown>): boolean =>
+const reportsOnlyOnce = (config: Config): boolean =>
   String(config['check.crcs']) === 'true' || config['auto.offset.reset'] === 'error';
 
 const NO_HEADERS: LogRecord['headers'] = Object.freeze({});
@@ -46,14 +46,6 @@ function toRecord({ topic, partition, offset, key, value, timestamp, headers }: 
   return { topic, partition, offset, key, value, timestamp, headers: headers ? joinHeaders(headers) : NO_HEADERS };
 }
 
-export interface PollerParts {
-  readonly sink: LogSink;
-  readonly waits: ClientWaits;
-  readonly clock: Clock;
-  readonly config: Record<string, unknown>;
-  readonly onStall: (id: PartitionId) => void;
-}
-
 /**
  * Polls without end, paused or not, since polls also serve the rebalance and commit callbacks. A poll runs on another
  * thread, so assignments and pauses change only between two of them: otherwise its records could belong to either side.
@@ -62,7 +54,6 @@ export class Poller {
   /** While the group waits for us, librdkafka fetches nothing. */
   isRebalancing = false;
   readonly #consumer: ConfluentConsumer;
-  readonly #sink: LogSink;
   readonly #waits: ClientWaits;
   readonly #flows = new Map<string, Flow>();
   readonly #stalls: StallWatch;
@@ -73,11 +64,10 @@ export class Poller {
   #count = 1;
   #mayHaveLostError = false;
 
-  constructor(consumer: ConfluentConsumer, { sink, waits, clock, config, onStall }: PollerParts) {
-    this.#stalls = new StallWatch(consumer, this.#flows, clock, onStall);
+  constructor(consumer: ConfluentConsumer, waits: ClientWaits, config: Config, onStall: (id: PartitionId) => void) {
+    this.#stalls = new StallWatch(consumer, this.#flows, waits.clock, onStall);
     this.#mostPerPoll = reportsOnlyOnce(config) ? 1 : MOST_PER_POLL;
     this.#consumer = consumer;
-    this.#sink = sink;
     this.#waits = waits;
     consumer.setDefaultConsumeTimeout(POLL_MS);
     consumer.setDefaultIsTimeoutOnlyForFirstMessage(true);
@@ -93,7 +83,7 @@ export class Poller {
       const { error, count } = await this.#poll(asked);
       this.#checkForLostError(count, asked);
       if (!this.#waits.closed) this.#stalls.polled(count < asked && !this.isRebalancing);
-      if (error) report(this.#sink, error);
+      if (error) report(this.#waits.sink, error);
       if (error || (count > 0 && areAllPaused(this.#flows))) await this.#waits.rest(REST_MS);
     }
   }
@@ -172,13 +162,13 @@ export class Poller {
       bytes += message.size;
       if (next?.partition === message.partition && next.topic === message.topic) return;
       this.#heard(message, message.offset + 1);
-      this.#sink.deliver(message, run);
+      this.#waits.sink.deliver(message, run);
       run = [];
     });
     // The end of a partition lies past its trailing transaction markers.
     for (const end of this.#ends.splice(0)) {
       this.#heard(end, end.offset);
-      this.#sink.deliver(end, [], end.offset);
+      this.#waits.sink.deliver(end, [], end.offset);
     }
     if (messages.length > 0)
       this.#count = Math.min(this.#mostPerPoll, Math.ceil((POLL_BYTES * messages.length) / bytes));

@@ -74,7 +74,6 @@ export class ConfluentClient implements LogClient {
   #running: Promise<void> = Promise.resolve();
   #rebalancing: Promise<void> = Promise.resolve();
   #closing: Promise<void> | undefined = undefined;
-  readonly #clock: Surroundings['clock'];
   /** Any partition that it has read. */
   #probeId: PartitionId | undefined = undefined;
   #incremental = false;
@@ -83,7 +82,6 @@ export class ConfluentClient implements LogClient {
   constructor(Consumer: ConfluentConsumerClass, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
     this.#topics = subscription.topics.map(toPattern);
     this.#sink = sink;
-    this.#clock = surroundings.clock;
     this.#waits = new ClientWaits(sink, surroundings);
     const config = {
       ...configure(subscription),
@@ -91,17 +89,10 @@ export class ConfluentClient implements LogClient {
         this.#onRebalance(code === ASSIGN_PARTITIONS, ids),
       offset_commit_cb: (error: ConfluentError | undefined, positions: Position[]) => this.#onCommit(error, positions),
     };
-    const parts = {
-      sink,
-      waits: this.#waits,
-      clock: this.#clock,
-      config: subscription.config,
-      onStall: (id: PartitionId) => this.#rejoin(id),
-    };
     this.#create = () => {
       const consumer = new Consumer(config);
       consumer.on('event.error', (error) => this.#waits.closed || report(sink, error));
-      return [consumer, new Poller(consumer, parts)];
+      return [consumer, new Poller(consumer, this.#waits, subscription.config, (id) => this.#rejoin(id))];
     };
     [this.#consumer, this.#poller] = this.#create();
   }
@@ -143,7 +134,7 @@ export class ConfluentClient implements LogClient {
     if (!this.#consumer.isConnected()) return;
     while (this.#unconfirmed.length > 0 && (await this.#isCoordinatorAway())) {
       await this.#poller.serve();
-      await new Promise<void>((resolve) => this.#clock.after(PROBE_PAUSE_MS, resolve, true));
+      await new Promise<void>((resolve) => this.#waits.clock.after(PROBE_PAUSE_MS, resolve, true));
       await this.#rebalancing;
     }
     this.#disconnecting = true;

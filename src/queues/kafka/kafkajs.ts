@@ -52,7 +52,6 @@ export class KafkaJsClient implements LogClient {
   /** Batches in hand. They hold fetching back by themselves, and kafkajs logs every pause. */
   #holding = 0;
   #memberId: string | undefined = undefined;
-  readonly #clock: Surroundings['clock'];
   /** When a commit showed that the group has dropped it, until it joins again. */
   #droppedAt = Infinity;
   #closing: Promise<void> | undefined = undefined;
@@ -62,7 +61,6 @@ export class KafkaJsClient implements LogClient {
     this.#connections = new Connections(kafka);
     this.#subscription = subscription;
     this.#sink = sink;
-    this.#clock = surroundings.clock;
     this.#waits = new ClientWaits(sink, surroundings);
     const consumer = this.#connections.kafka.consumer({ ...this.#connections.config, ...configure(subscription) });
     this.#consumer = consumer;
@@ -91,7 +89,7 @@ export class KafkaJsClient implements LogClient {
       // kafkajs notices that the group has dropped it only at its next heartbeat, if it sends one.
       const { type, cause } = error as { type?: unknown; cause?: { type?: unknown } };
       if ((type ?? cause?.type) === 'UNKNOWN_MEMBER_ID' && flows === this.#flows) {
-        this.#droppedAt = this.#clock.now();
+        this.#droppedAt = this.#waits.clock.now();
         void this.#part('lost');
       }
       throw error;
@@ -128,7 +126,7 @@ export class KafkaJsClient implements LogClient {
 
   /** When its first try at rejoining fails, kafkajs goes on fetching as no member, and sends no heartbeat again. */
   #restartIfDropped(): void {
-    if (this.#clock.now() - this.#droppedAt < REJOIN_MS) return;
+    if (this.#waits.clock.now() - this.#droppedAt < REJOIN_MS) return;
     this.#droppedAt = Infinity;
     this.#starting = this.#starting
       .then(() => this.#consumer.stop())

@@ -2,11 +2,13 @@ import { badOption } from '../../support/option-checks.ts';
 
 export const OWNER = 'consumeKafka';
 
+export type Config = Readonly<Record<string, unknown>>;
+
 export interface Subscription {
   readonly groupId: string;
   readonly topics: readonly (string | RegExp)[];
   readonly fromBeginning: boolean | undefined;
-  readonly config: Readonly<Record<string, unknown>>;
+  readonly config: Config;
 }
 
 export const AUTO_COMMIT = 'It would commit records that have not finished, and a crash would lose them.';

@@ -1,14 +1,15 @@
 import type { ConsumeMessage } from 'amqplib';
 import type { Task } from '../../core/index.ts';
-import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
-import { Timer } from '../../support/timer.ts';
 import type { AckingChannel, RabbitHandler } from './options.ts';
 import type { Delivery } from './session.ts';
 import type { Settlement } from './settlements.ts';
 
 /** A `WeakMap` in its place makes the collector a third of a message's cost. */
 const JOB = Symbol('flyball job');
+
+/** Gives a promise if the settlement is delayed. */
+type Send = (how: Settlement, atOnce: boolean) => Promise<void> | void;
 
 /** A delivery, from its arrival until it is settled. */
 export class Job {
@@ -17,19 +18,14 @@ export class Job {
   readonly arrivedAt: number;
   startedAt: number | undefined = undefined;
   /** Resolves when a requeue that was delayed has been sent. */
-  delayed: Promise<void> | undefined = undefined;
-  readonly #clock: Clock;
-  readonly #requeueDelayMs: number;
-  readonly #beforeSettling: () => void;
+  delayed: Promise<void> | void = undefined;
+  readonly #send: Send;
   #onSettled: (() => void) | undefined = undefined;
-  #endDelay: (() => void) | undefined = undefined;
 
-  constructor(delivery: Delivery, clock: Clock, requeueDelayMs: number, beforeSettling: () => void) {
+  constructor(delivery: Delivery, arrivedAt: number, send: Send) {
     this.delivery = delivery;
-    this.#clock = clock;
-    this.arrivedAt = clock.now();
-    this.#requeueDelayMs = requeueDelayMs;
-    this.#beforeSettling = beforeSettling;
+    this.arrivedAt = arrivedAt;
+    this.#send = send;
     // A copy of the message still has the same `fields`.
     Object.defineProperty(delivery.message.fields, JOB, { value: this, configurable: true });
   }
@@ -42,31 +38,12 @@ export class Job {
     return this.startedAt !== undefined;
   }
 
-  /** The first call decides. A requeued message comes straight back, so one that fails again may wait first. */
+  /** The first call decides. */
   settle(how: Settlement, atOnce = false): void {
     if (this.how !== undefined) return;
     this.how = how;
     this.#onSettled?.();
-    const { session, message } = this.delivery;
-    const send = (): void => {
-      this.#beforeSettling();
-      session.settle(this.delivery, how);
-    };
-    if (!how.endsWith('requeue') || atOnce || this.#requeueDelayMs === 0 || !message.fields.redelivered) return send();
-    this.delayed = new Promise((resolve) => {
-      const timer = new Timer(this.#clock, () => this.hurry(), true);
-      timer.set(this.#requeueDelayMs);
-      this.#endDelay = () => {
-        this.#endDelay = undefined;
-        timer.clear();
-        resolve(send());
-      };
-    });
-  }
-
-  /** Sends a requeue that is being delayed. */
-  hurry(): void {
-    this.#endDelay?.();
+    this.delayed = this.#send(how, atOnce);
   }
 
   /** For a handler that settles the message itself, perhaps long after it has returned. */

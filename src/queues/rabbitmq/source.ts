@@ -1,9 +1,9 @@
 import type { ConsumeMessage } from 'amqplib';
 import type { Lane, Result } from '../../core/index.ts';
 import type { Clock } from '../../support/clock.ts';
-import type { ErrorCode } from '../../support/error-codes.ts';
 import { messageOf } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
+import { Waits } from '../../support/waits.ts';
 import { mayBeSick } from '../../feeders/worker/failures.ts';
 import type { Inbox, PollRequest, Source } from '../../feeders/worker/index.ts';
 import { Arrivals } from './arrivals.ts';
@@ -13,6 +13,7 @@ import type { RabbitOptions } from './options.ts';
 import { Prefetch } from './prefetch.ts';
 import { QueueState } from './queue-state.ts';
 import { type Delivery, Session } from './session.ts';
+import type { Settlement } from './settlements.ts';
 import { offsetOf, StreamPlace } from './stream-place.ts';
 
 /** A broker closes the connection with this code when a channel passes its `consumer_max_per_channel`. */
@@ -38,15 +39,14 @@ export class RabbitSource implements Source<Job> {
   readonly #prefetch: Prefetch;
   readonly #state: QueueState;
   readonly #place: StreamPlace;
-  /** Jobs whose requeue is delayed. Each holds a slot. */
-  readonly #delayed = new Set<Job>();
+  /** The delays of requeues, each of which holds a slot. It is closed as soon as the worker begins to close. */
+  readonly #delays: Waits;
   #inbox: Inbox<Job> | undefined = undefined;
   #session: Session | undefined = undefined;
   #opening: Promise<Session> | undefined = undefined;
   #mayCancel: Promise<boolean> | undefined = undefined;
   #starved = 0;
   #paused = false;
-  #closing = false;
 
   constructor(broker: Broker, queue: string, options: RabbitOptions, clock: Clock, lane: () => Lane) {
     this.#broker = broker;
@@ -54,6 +54,7 @@ export class RabbitSource implements Source<Job> {
     this.#options = options;
     this.#clock = clock;
     this.#lane = lane;
+    this.#delays = new Waits(clock);
     this.#prefetch = new Prefetch(options, lane);
     this.#state = new QueueState(broker, queue);
     this.#place = new StreamPlace(options.arguments?.['x-stream-offset']);
@@ -82,7 +83,7 @@ export class RabbitSource implements Source<Job> {
   }
 
   async poll({ count, waitMs }: PollRequest): Promise<Job[]> {
-    this.#paused = this.#closing;
+    this.#paused = this.#delays.closed;
     const session =
       this.#session ?? (await (this.#opening ??= this.#open().finally(() => (this.#opening = undefined))));
     if (this.#paused) return [];
@@ -104,16 +105,12 @@ export class RabbitSource implements Source<Job> {
       if (requeues && this.#place.isStream) return this.#retryHere(job);
       job.settle(requeues ? 'reject and requeue' : 'reject and drop');
     }
-    if (job.delayed === undefined) return;
-    if (this.#closing) return job.hurry();
-    this.#delayed.add(job);
-    await job.delayed;
-    this.#delayed.delete(job);
+    return job.delayed;
   }
 
   /** Outside a close, it has waited too long for a slot, and would only come straight back. */
   async handBack(job: Job): Promise<void> {
-    if (!this.#closing) {
+    if (!this.#delays.closed) {
       this.#prefetch.cut([job]);
       await this.#stepAside();
     }
@@ -166,10 +163,9 @@ export class RabbitSource implements Source<Job> {
   stopWaiting(reason: 'pause' | 'close'): void {
     this.#paused = true;
     if (reason === 'pause') return void this.#suspend();
-    this.#closing = true;
+    this.#delays.close();
     // A poll stays open until the last cancel is answered, so that the drain waits for what is on its way.
     void this.#session?.stop().then(() => this.#arrivals.endWaits());
-    for (const job of this.#delayed) job.hurry();
   }
 
   async afterClose(): Promise<void> {
@@ -202,7 +198,7 @@ export class RabbitSource implements Source<Job> {
   #retryHere({ delivery }: Job): void {
     const again = (): void => {
       delivery.message.fields.redelivered = true;
-      if (delivery.session.isOpen && !this.#closing) this.#delivered(delivery);
+      if (delivery.session.isOpen && !this.#delays.closed) this.#delivered(delivery);
     };
     this.#clock.after(this.#options.requeueDelayMs || STREAM_RETRY_MS, again, true);
   }
@@ -236,7 +232,7 @@ export class RabbitSource implements Source<Job> {
     });
     try {
       await this.#options.setup?.(channel);
-      if (!session.isOpen || this.#closing) throw new Error('the channel closed before it could consume');
+      if (!session.isOpen || this.#delays.closed) throw new Error('the channel closed before it could consume');
     } catch (error) {
       await session.close();
       throw error;
@@ -253,10 +249,16 @@ export class RabbitSource implements Source<Job> {
     }
     const hasPlace = place.isStream && offset !== undefined;
     if (hasPlace && !place.arrive(offset)) return session.settle(delivery, 'ack');
-    const job: Job = new Job(delivery, this.#clock, this.#options.requeueDelayMs ?? 0, () => {
+    const send = (how: Settlement): void => {
       if (hasPlace && job.hasRun) place.finish(offset);
       if (this.#prefetch.recover(job, session.room === 0)) void this.#suspend();
       else session.shrink(this.#mayAdd ? this.#lane().limit : Infinity);
+      session.settle(delivery, how);
+    };
+    const job: Job = new Job(delivery, this.#clock.now(), (how, isUrgent) => {
+      // A requeued message comes straight back, so one that fails again may wait first.
+      const delayMs = how.endsWith('requeue') && message.fields.redelivered && this.#options.requeueDelayMs;
+      return delayMs && !isUrgent ? this.#delays.rest(delayMs).then(() => send(how)) : send(how);
     });
     this.#arrivals.add(job);
   }
@@ -266,23 +268,14 @@ export class RabbitSource implements Source<Job> {
     try {
       return typeof requeue === 'function' ? atOnce('requeue', requeue(message, error)) : requeue;
     } catch (thrown) {
-      this.#warn(
-        'FLYBALL_LISTENER_FAILED',
-        `threw in its requeue function, so the message is kept: ${messageOf(thrown)}`,
-      );
+      const text = `Consumer "${this.#lane().name}" threw in its requeue function, so the message is kept: ${messageOf(thrown)}`;
+      this.#lane().warn('FLYBALL_LISTENER_FAILED', text);
       return true;
     }
   }
 
   #warnOfOne(why: string): void {
-    this.#warn(
-      'FLYBALL_RABBIT_ONE_CONSUMER',
-      `reads a queue that ${why}, so added consumers cannot raise its concurrency. Set prefetch to the most that may run at once.`,
-    );
-  }
-
-  #warn(code: ErrorCode, text: string): void {
-    const { name, events } = this.#lane();
-    events.warnSparingly({ code, lane: name, message: `Consumer "${name}" ${text}` });
+    const text = `Consumer "${this.#lane().name}" reads a queue that ${why}, so added consumers cannot raise its concurrency. Set prefetch to the most that may run at once.`;
+    this.#lane().warn('FLYBALL_RABBIT_ONE_CONSUMER', text);
   }
 }

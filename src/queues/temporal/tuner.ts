@@ -98,7 +98,7 @@ export function createTemporalTuner(options: TemporalTunerOptions = {}): Tempora
   function release(permit: Permit): void {
     if (permit.isUsed && lane.starts === 0 && !drain.hasBegun) {
       const message = `An activity of "${lane.name}" ended without passing the tuner's interceptor, so the lane learns nothing. Put tuner.interceptor in the worker's interceptors.activity.`;
-      lane.events.warnSparingly({ code: 'FLYBALL_TEMPORAL_NO_INTERCEPTOR', lane: lane.name, message });
+      lane.warn('FLYBALL_TEMPORAL_NO_INTERCEPTOR', message);
     }
     permits.release(permit);
   }
