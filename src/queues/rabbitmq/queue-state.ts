@@ -6,6 +6,9 @@ import type { Session } from './session.ts';
 /** How a broker refuses a declaration that differs from its queue. */
 const DIFFERENCE = /inequivalent arg '(x-[^']+)'.* but current is (?:the value )?'(.*?)'(?: of type '(\w+)')?/;
 
+/** One is for a close. The other is for a message on its way to a replica that steps aside, which the broker takes back. */
+const SPARE_DELIVERIES = 2;
+
 /** What the broker shows of a queue: by its counts, and by the declarations that it refuses. */
 export class QueueState {
   /** At the last reading. */
@@ -53,11 +56,11 @@ export class QueueState {
   }
 
   /**
-   * A quorum queue counts each return toward its delivery limit, and one is kept for a close. A policy may set a limit
-   * that cannot be read, so a message goes back a second time only when the others have room for it, and no third.
+   * A quorum queue counts each return toward its delivery limit. A policy may set a limit that cannot be read, so
+   * a message goes back a second time only when the others have room for it, and no third.
    */
   mayTakeBack({ properties }: ConsumeMessage): boolean {
-    const most = Math.min(this.#isEmpty ? 2 : 1, (this.deliveryLimit ?? 0) - 1);
+    const most = Math.min(this.#isEmpty ? 2 : 1, (this.deliveryLimit ?? 0) - SPARE_DELIVERIES);
     return (properties.headers?.['x-delivery-count'] ?? 0) < most;
   }
 

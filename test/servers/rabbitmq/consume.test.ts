@@ -286,7 +286,7 @@ describe.concurrent('the consumer', () => {
     await context.expect.poll(() => done).toEqual(range(5));
   });
 
-  test.for([1, 2])(
+  test.for([1, 2, 3])(
     'an outage of three replicas and a close use up no message at a delivery limit of %i',
     async (limit, context) => {
       const declared = { 'x-delivery-limit': limit, 'x-message-ttl': 600_000, 'x-overflow': 'reject-publish' };
@@ -296,6 +296,9 @@ describe.concurrent('the consumer', () => {
       await context.expect.poll(async () => (await stateOf(queue)).consumerCount).toBeGreaterThanOrEqual(3);
       await send(queue, 60);
       await sleep(8000);
+      // Otherwise what one gives back may reach another as that closes, and each of the two closes counts a delivery.
+      for (const replica of replicas) replica.pause();
+      await sleep(2000);
       await Promise.all(replicas.map((replica) => replica.close()));
       // The first failure of each replica counts.
       await context.expect.poll(async () => (await stateOf(queue)).messageCount).toBeGreaterThanOrEqual(60 - 3);
