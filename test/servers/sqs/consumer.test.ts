@@ -175,7 +175,7 @@ test.runIf(FULL)('works with the oldest SDK that is admitted', async ({ expect }
     '-f',
     'consumer.test',
     '-t',
-    '^the consumer (?!emits)',
+    '^the consumer (?!emits|sqs-consumer)',
   ]);
   expect(output).toMatch(/Tests.*\d+ passed/);
 });
