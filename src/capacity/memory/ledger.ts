@@ -74,7 +74,7 @@ export class Ledger {
   #usualRoom = 1;
   readonly #dips = new RecentMax();
   #largeByDips = 0;
-  #longest = STRIDE.least;
+  #longest = STRIDE.most;
   #roundMs = 2 * LOOK_MS;
   #lookedAt = 0;
 
@@ -97,11 +97,13 @@ export class Ledger {
   /** After a no, the lane is woken at the next look. */
   admits(account: MemoryAccount, now: number): boolean {
     // Tasks that are quicker than a look need not wait for one to show that they are cheap.
-    if (!account.isOpen || (account.isUntried && account.taskMs < LOOK_MS && account.lane.stats.finished > 0)) {
+    const isQuick = account.isUntried && account.taskMs < LOOK_MS && account.lane.stats.finished > 0;
+    if (!account.isOpen || isQuick) {
       if (!account.isOpen) this.#open.push(new WeakRef(account));
       account.isOpen = true;
       account.look(now, this.#roundMs);
       this.#allow(account, this.#available, Infinity);
+      if (isQuick) this.#earned += account.earned;
     }
     // Twelve lanes of 16 are not trusted with 192 tasks that nobody has seen.
     const trust = account.trusted * (account.isUntried ? 1 : clamp(this.#times - 1, 0, 1));
