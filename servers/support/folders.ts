@@ -11,8 +11,17 @@ export function cacheFolder(name: string): string {
   return folder;
 }
 
+type Fill = (folder: string) => Promise<unknown>;
+/** Tests that run side by side ask for the same folder, and a second fill would remove the first one's. */
+const fills = new Map<string, Promise<string>>();
+
 /** A cache folder that `fill` fills once. An interrupted fill starts again from nothing. */
-export async function cachedFolder(name: string, fill: (folder: string) => Promise<unknown>): Promise<string> {
+export function cachedFolder(name: string, fill: Fill): Promise<string> {
+  if (!fills.has(name)) fills.set(name, fillIfIncomplete(name, fill));
+  return fills.get(name)!;
+}
+
+async function fillIfIncomplete(name: string, fill: Fill): Promise<string> {
   const folder = cacheFolder(name);
   const marker = `${folder}.complete`;
   if (!existsSync(marker)) {
