@@ -10,7 +10,7 @@ import type { JsonTestResults } from 'vitest/node';
 /** Their servers are large, so they take turns. The other suites mostly wait, and run beside them. */
 const HEAVY = ['conductor', 'kafka', 'kafka-releases', 'rabbitmq', 'sqs', 'temporal'];
 /** These judge real throughput, so nothing runs beside them. */
-const ALONE = ['proxies'];
+const ALONE = ['proxies', 'shared-throughput'];
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const known = readdirSync(`${root}test/servers`, { withFileTypes: true })

@@ -12,7 +12,7 @@ import { fullestWindow } from '../../shared/fleet.ts';
 import { FULL } from '../../support/full.ts';
 import { dialledLaw } from '../../support/world.ts';
 import { connect } from './connect.ts';
-import { createStage, monotonic } from './stage.ts';
+import { createStage, monotonic, moreCalls, until } from './stage.ts';
 
 const RELEASES = [
   ['ioredis', 'installed'],
@@ -30,14 +30,6 @@ beforeAll(async () => {
   for (const [library, version] of RELEASES)
     if (version !== 'installed') folders.set(version, await npmPackage(library, version));
 });
-
-const until = (read) => expect.poll(read, { timeout: 30_000, interval: 5 });
-
-/** Waits for so many more calls. */
-async function moreCalls(seen, count) {
-  const before = seen.starts.length;
-  await until(() => seen.starts.length - before).toBeGreaterThanOrEqual(count);
-}
 
 describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
   let server;
@@ -239,19 +231,4 @@ describe.each(['one Redis', 'a cluster of three'])('on %s', (kind) => {
       expect(await queue.getCompletedCount()).toBe(seen.starts.length - 1);
       expect([seen.peak, stays.log(), closes.log().trim()]).toEqual([6, '', 'closed {"running":0,"waiting":0}']);
     });
-
-  test.runIf(FULL || kind === 'one Redis')(
-    'under enforce, three processes find one limit near what the downstream can take',
-    async () => {
-      const { seen, start } = await createStage(ioredis, { ms: 100, servers: 40 });
-      await Promise.all([1, 2, 3].map(() => start({}, { lane: { mode: 'enforce', concurrency: 6 } })));
-      await moreCalls(seen, 3000);
-      const [from, loads] = [monotonic(), []];
-      const sampler = setInterval(() => loads.push(seen.running.size), 20);
-      await moreCalls(seen, 1500);
-      clearInterval(sampler);
-      expect((1000 * 1500) / (monotonic() - from)).toBeGreaterThan(0.75 * 400);
-      expect(loads.reduce((a, b) => a + b) / loads.length).toBeLessThan(2 * 40);
-    },
-  );
 });

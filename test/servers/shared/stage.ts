@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { LOOPBACK, startChild } from '../../../servers/support/index.ts';
 
 let lanes = 0;
@@ -66,4 +66,12 @@ export async function createStage(redis, { ms = 50, servers = Infinity } = {}) {
       return child;
     },
   };
+}
+
+export const until = (read) => expect.poll(read, { timeout: 30_000, interval: 5 });
+
+/** Waits for so many more calls. */
+export async function moreCalls(seen, count) {
+  const before = seen.starts.length;
+  await until(() => seen.starts.length - before).toBeGreaterThanOrEqual(count);
 }
