@@ -104,16 +104,19 @@ test('the limit is back at once when a backend returns (Vector 3255)', async () 
   expect((await rig.run(2)).limit).toBeGreaterThan(45);
 });
 
-test('the last sender takes up the capacity that nine others leave (Vector 3255)', async () => {
-  const rig = createBacklog({ latency: servers(100, 200) });
-  const others = Array.from({ length: 9 }, () =>
-    feed(createLimiter({ mode: 'enforce', controller: rig.controller }), 200, rig.call),
-  );
-  await rig.run(20);
-  for (const flow of others) flow.stopped = true;
-  await rig.run(40);
-  expect((await rig.run(10)).perSecond).toBeGreaterThan(0.85 * 500);
-});
+test.each([14, 20, 32, 46])(
+  'the last sender takes up the capacity that nine others leave after %i s (Vector 3255)',
+  async (seconds) => {
+    const rig = createBacklog({ latency: servers(100, 200) });
+    const others = Array.from({ length: 9 }, () =>
+      feed(createLimiter({ mode: 'enforce', controller: rig.controller }), 200, rig.call),
+    );
+    await rig.run(seconds);
+    for (const flow of others) flow.stopped = true;
+    await rig.run(40);
+    expect((await rig.run(10)).perSecond).toBeGreaterThan(0.85 * 500);
+  },
+);
 
 test('calls from before a probe do not raise the baseline (Envoy 11579)', async () => {
   const rig = createBacklog({ latency: servers(20, 500), concurrency: 200 });

@@ -39,6 +39,8 @@ export class Search {
   /** The incumbent is the challenger of a trial downward, so it may be below the knee. */
   #isDescending = false;
   #last: Reading | undefined = undefined;
+  /** The cost at which the last trial upward was barred by the load of others. */
+  #barredAt: Cost | undefined = undefined;
   #blocks = 0;
   /** The last higher limit gave less. */
   #thrashes = false;
@@ -136,6 +138,9 @@ export class Search {
     this.usual = usual && !isShift ? blend(usual, reading, 1 / 4) : reading;
     if (this.#blocks === 1 && !isShift) return void (this.usual = usual);
     if (isShift) for (const rest of [this.#up, this.#down]) rest.end();
+    // Others may leave too slowly for any one block to show a shift.
+    const since = riseFrom(this.#barredAt ?? this.usual, this.usual);
+    if (since.rise + 2 * since.error < -TUNING.flat) this.#up.end();
     if (
       usual &&
       !isShift &&
@@ -181,6 +186,7 @@ export class Search {
     const challenger = clamp(isUp ? Math.max(from + 1, wanted) : Math.min(from - 1, wanted), min, max);
     if (isUp ? challenger <= from : challenger >= from) return this.#rest(isUp);
     this.#trial = new Trial(from, challenger);
+    if (isUp) this.#barredAt = undefined;
     if (last?.limit === from) this.#trial.readings.push(last);
     this.reason = isUp ? 'tryingHigher' : 'tryingLower';
   }
@@ -213,7 +219,7 @@ export class Search {
       // The knee lies within a long stride.
       this.#begin(isUp ? TUNING.margin : 1 / TUNING.margin);
     } else {
-      if (isBarred && mark.isWaryAt(low)) this.#up.count += 2;
+      if (isBarred && mark.isWaryAt(low)) [this.#up.count, this.#barredAt] = [this.#up.count + 2, trial.meanOf(0)];
       if (!isUp && high < this.#settings.start && crowding + error < TUNING.roomy) this.#up.end();
       this.#rest(isUp);
     }
