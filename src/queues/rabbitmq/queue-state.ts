@@ -20,6 +20,8 @@ export class QueueState {
   #isEmpty = false;
   #deliveryLimit: number | undefined = undefined;
   #hasAskedLimit = false;
+  /** Learned with the delivery limit. Until then no message goes back, whoever else consumes. */
+  #isQuorum = true;
 
   constructor(broker: Broker, queue: string) {
     this.#broker = broker;
@@ -33,8 +35,11 @@ export class QueueState {
   get deliveryLimit(): number | undefined {
     if (this.#hasAskedLimit) return this.#deliveryLimit;
     this.#hasAskedLimit = true;
-    this.#readLimit({}).then(
-      (limit) => (this.#deliveryLimit = limit),
+    this.#readArguments({ 'x-queue-type': 'classic' }).then(
+      ({ 'x-queue-type': type, 'x-delivery-limit': limit }) => {
+        this.#isQuorum = type === 'quorum' || limit !== undefined;
+        this.#deliveryLimit = Number(limit) >= 0 ? Number(limit) : Infinity;
+      },
       () => (this.#hasAskedLimit = false),
     );
     return undefined;
@@ -44,7 +49,7 @@ export class QueueState {
   async read(session: Session): Promise<number> {
     const spare = (this.#spare ??= this.#broker.openChannel());
     try {
-      const hasOthers = session.beginCount();
+      const hasOthers = session.beginCount(this.#isQuorum);
       const { messageCount, consumerCount } = await (await spare).checkQueue(this.#queue);
       this.hasOthers = hasOthers(consumerCount) ?? this.hasOthers;
       this.#isEmpty = messageCount === 0;
@@ -74,12 +79,13 @@ export class QueueState {
     await this.#spare?.then((channel) => channel.close()).catch(() => {});
   }
 
-  /** A refusal names only the first argument that differs. */
-  async #readLimit(known: Record<string, unknown>): Promise<number> {
-    const [, name, value, type = 'longstr'] = DIFFERENCE.exec(await this.#refusalOf({ arguments: known })) ?? [];
-    if (name === undefined || name in known) return Infinity;
-    if (name === 'x-delivery-limit') return Number(value) >= 0 ? Number(value) : Infinity;
-    return this.#readLimit({ ...known, [name]: type === 'longstr' ? value : Number(value) });
+  /** A refusal names only the first argument that differs, so the guess is corrected one at a time. */
+  async #readArguments(guess: Record<string, unknown>): Promise<Record<string, unknown>> {
+    const [, name, text, type = 'longstr'] = DIFFERENCE.exec(await this.#refusalOf({ arguments: guess })) ?? [];
+    const value = type === 'longstr' ? text : Number(text);
+    if (name === undefined || Object.is(guess[name], value)) return guess;
+    const better = { ...guess, [name]: value };
+    return name === 'x-delivery-limit' ? better : this.#readArguments(better);
   }
 
   /** AMQP cannot read how a queue was declared, but a broker says so when it refuses a declaration that differs. */

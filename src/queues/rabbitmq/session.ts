@@ -103,13 +103,13 @@ export class Session {
    * Call it before asking for the queue's number of consumers. The function returned says from that number whether
    * some are not its own, or nothing if a change that the broker may not have seen leaves that in doubt.
    */
-  beginCount(): (consumerCount: number) => boolean | undefined {
+  beginCount(isQuorum: boolean): (consumerCount: number) => boolean | undefined {
     const [{ ended }, since] = [this.#counts, this.#clock.now() - SETTLING_MS];
     return (consumerCount) => {
       const holders = new Set(Array.from(this.#unsettled, ({ consumer }) => consumer));
       const cancelled = [...holders].filter((one) => !this.#consumers.has(one) && !this.#retiring.has(one)).length;
       // A quorum queue counts a cancelled consumer for as long as that holds messages, and a classic one does not.
-      const own = this.#counts.started - ended + (consumerCount < cancelled ? 0 : cancelled);
+      const own = this.#counts.started - ended + (isQuorum ? cancelled : 0);
       return this.#releasedAt > since ? undefined : consumerCount > own;
     };
   }

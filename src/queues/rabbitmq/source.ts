@@ -179,8 +179,9 @@ export class RabbitSource implements Source<Job> {
 
   /** True if the fault may be this replica's, and another consumer can have the message. */
   #isForOthers({ delivery: { message } }: Job, result: Result): boolean {
-    const isWanted = mayBeSick(this.#lane()) && this.#state.hasOthers && !this.#place.isStream;
-    return isWanted && !result.ok && this.#state.mayTakeBack(message) && this.#requeues(message, result.error);
+    if (result.ok || !mayBeSick(this.#lane()) || this.#place.isStream) return false;
+    // In this order, since the first learns the queue's type, without which the others may be miscounted.
+    return this.#state.mayTakeBack(message) && this.#state.hasOthers && this.#requeues(message, result.error);
   }
 
   /** Takes no more messages until the next poll, unless that could delete the queue. A stream's hold up nobody. */

@@ -305,6 +305,26 @@ describe.concurrent('the consumer', () => {
     },
   );
 
+  test.for([undefined, 600_000])(
+    'a sick replica sees one that joins a classic queue after a pause, with a grace of %s',
+    async (outageGraceMs, context) => {
+      const queue = await queueOf(8);
+      const sick = consume(context, queue, () => Promise.reject(httpError(503)), {
+        mode: 'enforce',
+        concurrency: 8,
+        outageGraceMs,
+      });
+      await context.expect.poll(() => sick.warnings).toContain('FLYBALL_JOB_POSTPONED');
+      sick.pause();
+      await context.expect.poll(async () => (await stateOf(queue)).consumerCount).toBe(0);
+      const { channel } = await lend(context);
+      const done = [];
+      await channel.consume(queue, (message) => (done.push(Number(message.content)), channel.ack(message)));
+      sick.resume();
+      await context.expect.poll(() => done.toSorted(), { timeout: 30_000 }).toEqual(range(8));
+    },
+  );
+
   test('an outage runs no message twice whose delivery limit is 0', async (context) => {
     const queue = await queueOf(3, 'quorum', { 'x-delivery-limit': 0 });
     const seen = [];
