@@ -68,6 +68,25 @@ test('what the file has not changed keeps what the program set, and what a quota
   expect(lane.snapshot()).toMatchObject({ limit: 3, quotas: [{ limit: 20, used: 3 }] });
 });
 
+test.each([
+  ['mode = enforce', 5],
+  ['mode = fixed', 5],
+  ['mode = enforce\nmin_concurrent_tasks = 2', 5],
+  ['mode = fixed\nconcurrency = 8', 8],
+  ['mode = enforce\nmax_concurrent_tasks = 30', 30],
+])("after a reload of %j, a program's ceiling of 5 gives a limit of %i", async (keys, limit) => {
+  const { clock, controller, limiter, load, reload, limits } = setUp('[worker]\nmode = observe');
+  const options = { concurrency: 10, law: lawAdvising(61) };
+  const lane = limiter({ name: 'a', ...options });
+  const hosts = createKeyedLimiter({ controller, name: 'hosts', ...options });
+  for (const one of [lane, hosts]) one.update({ concurrency: 5, maxConcurrency: 5 });
+  expect(reload(`[worker]\n${keys}`)).toMatchObject([{ event: 'reloaded' }]);
+  load(lane, 1, 10);
+  void hosts.run('key', () => clock.sleep(10));
+  await clock.advance(10);
+  expect([limits().a, hosts.keySnapshot('key').limit]).toEqual([limit, limit]);
+});
+
 test("a keyed limiter's numbers are those of each key", () => {
   const { clock, controller, reload } = setUp('[lane.hosts]\nconcurrency = 1');
   const hosts = createKeyedLimiter({ controller, name: 'hosts', maxTotal: 50 });

@@ -40,9 +40,15 @@ function revisionOf({ lane, given }: ConfiguredLane, next: LaneOptions): Revisio
   const live = numbers.slice(0, lane.isEnforcing ? 2 : 3);
   // They go together, since one alone might contradict what the program has set, or be meant for another mode.
   const changed = differs('mode') ? (['mode', ...numbers] as const) : live.some(differs) ? live : [];
+  // A lower ceiling that the program has set may be a hard rule, so it stands unless the file's changes pass it.
+  const { max } = lane.comparable;
+  const passes = (key: (typeof numbers)[number]): boolean => differs(key) && (next[key] ?? 0) > max;
+  const stands = !differs('maxConcurrency') && max < (next.maxConcurrency ?? Infinity) && !numbers.some(passes);
+  const keys = changed.filter((key) => !stands || key !== 'maxConcurrency');
+  const fit = (value: unknown): unknown => (stands && typeof value === 'number' ? Math.min(value, max) : value);
   return {
-    ...Object.fromEntries(changed.map((key) => [key, next[key]])),
-    ...(changed.length > 0 && { [UNSET]: changed.filter((key) => next[key] === undefined) }),
+    ...Object.fromEntries(keys.map((key) => [key, fit(next[key])])),
+    ...(keys.length > 0 && { [UNSET]: keys.filter((key) => next[key] === undefined) }),
     ...(differs('rate') && { rate: next.rate ?? Infinity }),
     ...(differs('keepUnder') && { keepUnder: next.keepUnder ?? [] }),
     ...(differs('quotas') && { quotas: next.quotas ?? [] }),
