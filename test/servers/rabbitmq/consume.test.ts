@@ -321,7 +321,7 @@ describe.concurrent('the consumer', () => {
       const done = [];
       await channel.consume(queue, (message) => (done.push(Number(message.content)), channel.ack(message)));
       sick.resume();
-      await context.expect.poll(() => done.toSorted(), { timeout: 30_000 }).toEqual(range(8));
+      await context.expect.poll(() => done.toSorted((a, b) => a - b), { timeout: 30_000 }).toEqual(range(8));
     },
   );
 
