@@ -139,8 +139,8 @@ export class Search {
     if (this.#blocks === 1 && !isShift) return void (this.usual = usual);
     if (isShift) for (const rest of [this.#up, this.#down]) rest.end();
     // Others may leave too slowly for any one block to show a shift.
-    const since = riseFrom(this.#barredAt ?? this.usual, this.usual);
-    if (since.rise + 2 * since.error < -TUNING.flat) this.#up.end();
+    const since = this.#barredAt && riseFrom(this.#barredAt, this.usual);
+    if (since && since.rise + 2 * since.error < -TUNING.flat) this.#up.end();
     if (
       usual &&
       !isShift &&
@@ -219,7 +219,10 @@ export class Search {
       // The knee lies within a long stride.
       this.#begin(isUp ? TUNING.margin : 1 / TUNING.margin);
     } else {
-      if (isBarred && mark.isWaryAt(low)) [this.#up.count, this.#barredAt] = [this.#up.count + 2, trial.meanOf(0)];
+      if (isBarred && mark.isWaryAt(low)) {
+        this.#up.count += 2;
+        this.#barredAt = trial.meanOf(0);
+      }
       if (!isUp && high < this.#settings.start && crowding + error < TUNING.roomy) this.#up.end();
       this.#rest(isUp);
     }
