@@ -1,4 +1,5 @@
 // All that flyball knows of pg-boss's SQL and tables is in this file.
+import type { Clock } from '../../support/clock.ts';
 import { FlyballError } from '../../support/errors.ts';
 import type { PgBossJob } from './options.ts';
 
@@ -32,11 +33,19 @@ const MOST_COUNTED = 10_000;
 const UNIQUE_VIOLATION = '23505';
 /** A boss keeps its schema and tables to itself, so the table is read from the statement that claims jobs. */
 const CLAIMED_TABLE = /\bUPDATE\s+(\S+)\s+j\s+SET\b/;
-/** How that statement picks waiting jobs, and the same for those that have never run. */
-const [WAITING, NEW] = [/(?<=\s|\bj\.)state < 'active'/, "state < 'retry'"];
+/** How that statement picks waiting jobs. */
+const WAITING = /(?<=\s|\bj\.)state < 'active'/;
 /** How pg-boss's statements name the jobs to settle. */
 const IDS = '$2::uuid[]';
 const UNKNOWN_STATEMENT = new Error('This statement cannot be limited to one attempt.');
+
+/** What `fetch` may pick, in place of that condition. */
+export const PICK = {
+  any: "state < 'active'",
+  neverRun: "state < 'retry'",
+  notStartedFor: (ms: number): string =>
+    `state < 'active' AND (started_on IS NULL OR started_on <= now() - ${ms} * interval '1 ms')`,
+};
 
 const isConflict = (error: unknown): boolean => Object(error).code === UNIQUE_VIOLATION;
 
@@ -47,24 +56,28 @@ const sameAttempt = (parameter: number): string =>
 
 /** One queue of a boss. Whatever is said of a job reaches only the attempt that was fetched here. */
 export class Queue {
+  /** When a job was last failed here. */
+  failedAt = -Infinity;
   readonly #boss: Methods;
   readonly #name: string;
+  readonly #clock: Clock;
   #table: string | undefined = undefined;
 
-  constructor(boss: Boss, name: string) {
+  constructor(boss: Boss, name: string, clock: Clock) {
     this.#boss = boss as unknown as Methods;
     this.#name = name;
+    this.#clock = clock;
   }
 
   /** Versions 10 and 11 answer a database's error with no jobs, so the error is caught on its way there. */
-  async fetch(batchSize: number, options: object, onlyNew: boolean, mayRepeat = true): Promise<PgBossJob[]> {
+  async fetch(batchSize: number, options: object, pick: string, mayRepeat = true): Promise<PgBossJob[]> {
     const errors: unknown[] = [];
     let statements = 0;
     const executeSql: Db['executeSql'] = async (text, values) => {
       statements++;
       try {
         this.#table = CLAIMED_TABLE.exec(text)?.[1] ?? this.#table;
-        if (this.#table !== undefined) return await this.#query(onlyNew ? text.replace(WAITING, NEW) : text, values);
+        if (this.#table !== undefined) return await this.#query(text.replace(WAITING, pick), values);
         throw new FlyballError('FLYBALL_PG_BOSS_RELEASE', 'This release of pg-boss fetches in an unknown way.');
       } catch (error) {
         errors.push(error);
@@ -81,7 +94,7 @@ export class Queue {
     if (errors.length > 0 && !isConflict(errors[0])) throw errors[0];
     // It crossed another fetch on one singleton key or group, while others may be free.
     const isCrossed = errors.length > 0 || statements > 1;
-    return isCrossed && mayRepeat ? this.fetch(batchSize, options, onlyNew, false) : [];
+    return isCrossed && mayRepeat ? this.fetch(batchSize, options, pick, false) : [];
   }
 
   complete(batch: Batch, output: unknown): Promise<unknown> {
@@ -89,6 +102,7 @@ export class Queue {
   }
 
   fail(batch: Batch, error: unknown): Promise<unknown> {
+    this.failedAt = this.#clock.now();
     return this.#forAttempt(batch, (jobs, options) => this.#boss.fail(this.#name, jobs, error, options));
   }
 

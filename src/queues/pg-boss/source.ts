@@ -3,7 +3,7 @@ import type { Clock } from '../../support/clock.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import type { Inbox, Source } from '../../feeders/worker/index.ts';
 import { fetchOptionsOf, type PgBossHandler, type PgBossJob, type PgBossOptions } from './options.ts';
-import type { Batch, Queue } from './queue.ts';
+import { type Batch, PICK, type Queue } from './queue.ts';
 
 /** Two heartbeats in a row may be lost before the job is. */
 const BEATS_PER_LEASE = 3;
@@ -61,6 +61,7 @@ export function sourceOf(
 ): Source<Batch> {
   const { batchSize = 1, heartbeatRefreshSeconds, perJobResults = false } = options;
   const fetchOptions = fetchOptionsOf(options);
+  const intervalMs = intervalMsOf(options);
   let inbox: Inbox<Batch> | undefined;
   let postponedAt = -Infinity;
   return {
@@ -69,12 +70,14 @@ export function sourceOf(
     backlogEveryMs: 5000,
     attachInbox: (given) => (inbox = given),
     async poll({ count }) {
-      const fetch = (onlyNew: boolean): Promise<PgBossJob[]> => queue.fetch(count * batchSize, fetchOptions, onlyNew);
-      const fresh = clock.now() - postponedAt < FRESH_FIRST_MS ? await fetch(true) : [];
-      const jobs = fresh.length > 0 ? fresh : await fetch(false);
+      const fetch = (pick: string): Promise<PgBossJob[]> => queue.fetch(count * batchSize, fetchOptions, pick);
+      const fresh = clock.now() - postponedAt < FRESH_FIRST_MS ? await fetch(PICK.neverRun) : [];
+      // pg-boss's own pause between fetches is all that spaces a job's attempts, and lets another replica take it.
+      const due = clock.now() - queue.failedAt < intervalMs ? PICK.notStartedFor(intervalMs) : PICK.any;
+      const jobs = fresh.length > 0 ? fresh : await fetch(due);
       // Under a policy, a short fetch does not show that the queue is empty. And pg-boss's idle waits do not grow.
       const isShort = jobs.length > 0 && jobs.length < count * batchSize;
-      inbox?.pollIn(isShort ? 0 : intervalMsOf(options));
+      inbox?.pollIn(isShort ? 0 : intervalMs);
       return inBatches(jobs, batchSize, clock.now());
     },
     backlog: async () => (await queue.countDue()) / batchSize,

@@ -55,7 +55,7 @@ export function workPgBoss(boss: Boss, name: string, ...rest: unknown[]): Worker
     pollIntervalMs: intervalMsOf(options),
     outageGraceMs,
     ...pricing(options, (batch: Batch) => [...batch]),
-    source: sourceOf(new Queue(boss, name), options, internals.clock, () => workers.delete(worker)),
+    source: sourceOf(new Queue(boss, name, internals.clock), options, internals.clock, () => workers.delete(worker)),
     handler: (batch, task) => runBatch(batch, task, handler, internals.clock),
   });
   workers.add(worker);

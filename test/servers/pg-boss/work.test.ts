@@ -58,6 +58,19 @@ describe.concurrent.for([...OLDER, LATEST_PG_BOSS])('pg-boss %s', (version) => {
     ]);
   });
 
+  check('spaces the attempts of a job by the polling interval, as its own worker does', async (start, { expect }) => {
+    const { work, states } = await start({ jobs: 20, sendOptions: () => ({ retryLimit: 2, retryDelay: 0 }) });
+    const starts = [];
+    work({ concurrency: 2 }, ([{ data, startedOn }]) => {
+      starts.push({ id: data.id, at: Number(startedOn) });
+      if (data.id === 0) throw new Error('no');
+    });
+    await expect.poll(states).toEqual(['failed', ...all(19, 'completed')]);
+    const [first, second, third] = starts.filter(({ id }) => id === 0).map(({ at }) => at);
+    // A `Date` drops the database's microseconds.
+    expect(Math.min(second - first, third - second)).toBeGreaterThanOrEqual(499);
+  });
+
   check('leaves no job active whose result cannot be stored', async (start, { expect }) => {
     const { work, rows, warnings } = await start({ jobs: 3, sendOptions: () => ({ retryLimit: 0 }) });
     const results = [() => ({ text: '\0' }), () => Promise.reject(new Error('\0')), () => ({ total: 1n })];
