@@ -6,7 +6,7 @@ import { ProcessShares, describeMemory, type Sharer } from './process-shares.ts'
 import { inNoContext } from '../support/no-context.ts';
 import type { CapacityCap } from './capacity-cap.ts';
 import type { DeclaredBytes } from './memory/declared.ts';
-import type { Monitor, Watcher } from './monitor.ts';
+import type { ProcessMonitor, WatchingController } from './monitor.ts';
 import { Timer } from '../support/timer.ts';
 import { runWakes } from '../support/wakes.ts';
 import type { Warnings } from '../support/notice.ts';
@@ -27,8 +27,8 @@ export class Governor {
   readonly cap: CapacityCap | undefined;
   readonly declaredMemory: DeclaredBytes;
   readonly #clock: Clock;
-  readonly #monitor: Monitor;
-  readonly #watcher: Watcher;
+  readonly #monitor: ProcessMonitor;
+  readonly #watcher: WatchingController;
   readonly #timer: Timer;
   readonly #lanes: () => Governed[];
   readonly #enforced: ProcessShares;
@@ -46,7 +46,7 @@ export class Governor {
     settings: CapacitySettings,
     clock: Clock,
     events: Warnings,
-    monitor: Monitor,
+    monitor: ProcessMonitor,
     lanes: () => Governed[],
     cap: CapacityCap | undefined,
   ) {

@@ -9,7 +9,7 @@ import { BUFFER_GARBAGE_BYTES, LOOK_MS, type Reading, type SampleRequest, type S
 import { MISSING_READINGS, processSampler } from './readings/sampler.ts';
 
 /** A controller, as the monitor sees it. */
-export interface Watcher {
+export interface WatchingController {
   readonly settings: CapacitySettings;
   readonly events: Warnings;
 }
@@ -23,18 +23,18 @@ const FRACTIONS = ['cpu', 'heap', 'memory'] as const;
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value < Infinity;
 
 /** Keyed by clock, since one history cannot follow two. */
-const shared = new WeakMap<Clock, Monitor>();
+const shared = new WeakMap<Clock, ProcessMonitor>();
 let hasToldOfMissing = false;
 
 /** One sampler and one ledger, for all the controllers that read this process. */
-export class Monitor {
+export class ProcessMonitor {
   /** `observe` lanes have a ledger of their own, so that advising them takes nothing from the others. */
   readonly ledgers = { enforce: new Ledger('enforce'), observe: new Ledger('observe') };
   last: Reading | undefined = undefined;
   readonly #sampler: Sampler;
   /** The controllers that are awake. The tightest of their settings hold. */
-  readonly #watchers = new Set<Watcher>();
-  #reader: Watcher | undefined = undefined;
+  readonly #watchers = new Set<WatchingController>();
+  #reader: WatchingController | undefined = undefined;
   #readAt = -Infinity;
   #notes = 0;
 
@@ -43,15 +43,15 @@ export class Monitor {
   }
 
   /** A sampler of the user's describes some other process, and so gets a monitor to itself. */
-  static for(clock: Clock, sampler: Sampler | undefined): Monitor {
-    if (sampler) return new Monitor(sampler);
-    const monitor = shared.get(clock) ?? new Monitor(processSampler);
+  static for(clock: Clock, sampler: Sampler | undefined): ProcessMonitor {
+    if (sampler) return new ProcessMonitor(sampler);
+    const monitor = shared.get(clock) ?? new ProcessMonitor(processSampler);
     shared.set(clock, monitor);
     return monitor;
   }
 
   /** Reads the process and updates the ledgers, unless another controller just has. It only queues wakes. */
-  look(watcher: Watcher, now: number, isPaused: boolean): Reading {
+  look(watcher: WatchingController, now: number, isPaused: boolean): Reading {
     const isKnown = this.#watchers.has(watcher);
     if (this.last && isKnown && watcher !== this.#reader && now - this.#readAt < LOOK_MS) return this.last;
     this.#watchers.add(watcher);
@@ -71,7 +71,7 @@ export class Monitor {
   }
 
   /** One reading for a controller that is asleep. It leaves nothing running. */
-  glance(watcher: Watcher): Reading {
+  glance(watcher: WatchingController): Reading {
     if (this.last && this.#watchers.size > 0) return this.last;
     this.#watchers.add(watcher);
     const reading = this.#read(watcher, false);
@@ -79,7 +79,7 @@ export class Monitor {
     return reading;
   }
 
-  leave(watcher: Watcher): void {
+  leave(watcher: WatchingController): void {
     this.#watchers.delete(watcher);
     if (this.#reader === watcher) this.#reader = undefined;
     if (this.#watchers.size === 0) this.#sampler.rest?.();
@@ -123,7 +123,7 @@ export class Monitor {
   }
 
   /** A sampler that throws or talks nonsense leaves the last good reading standing. */
-  #read({ events }: Watcher, refresh: boolean): Reading {
+  #read({ events }: WatchingController, refresh: boolean): Reading {
     if (MISSING_READINGS && this.#sampler === processSampler && !hasToldOfMissing) {
       hasToldOfMissing = true;
       events.warnSparingly({ code: 'FLYBALL_READING_MISSING', message: MISSING_READINGS });

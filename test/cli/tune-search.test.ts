@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { seats } from '../../bench/tune/service.ts';
 import { Refusal } from '../../src/cli/tune/load.ts';
-import { Search } from '../../src/cli/tune/search.ts';
+import { TuneSearch } from '../../src/cli/tune/search.ts';
 import { VirtualClock } from '../support/virtual-clock.ts';
 
 /** `serviceOn` is given the clock, seeded randomness and the count of calls that are running. */
@@ -16,7 +16,7 @@ async function tune(serviceOn, { seed = 1, max = 64, stopAtMs = Infinity } = {})
   };
   if (stopAtMs < Infinity) clock.after(stopAtMs, () => stop.abort());
   const startedAt = clock.now();
-  const search = new Search(call, { clock, seconds: 30, max, stop: stop.signal }, () => {});
+  const search = new TuneSearch(call, { clock, seconds: 30, max, stop: stop.signal }, () => {});
   const found = search.run().then((finding) => ({ ...finding, calls, ms: clock.now() - startedAt }));
   await clock.advance(40_000);
   return found;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createController } from '../../index.ts';
 import { serve } from '../serve.ts';
 import { backlogFor, capacityAt, ENTRANTS } from './plan.ts';
-import { Runner } from './runner.ts';
+import { DemoRunner } from './runner.ts';
 import { Screen } from './screen.ts';
 import { type Services, startServices } from './services.ts';
 import { introduction, results, type Standing } from './text.ts';
@@ -19,12 +19,12 @@ export async function runDemo({ seconds, port }: DemoOptions, signal: AbortSigna
   controller.on('warning', ({ message }) => screen.print([`warning: ${message}`]));
   const dashboard = await serve({ port, controller });
   let services: Services | undefined;
-  let runners: Runner[] = [];
+  let runners: DemoRunner[] = [];
   try {
     screen.print(introduction(seconds, dashboard.url));
     services = await startServices();
     const { urls } = services;
-    runners = ENTRANTS.map((entrant, i) => new Runner({ ...entrant, controller }, urls[i]!));
+    runners = ENTRANTS.map((entrant, i) => new DemoRunner({ ...entrant, controller }, urls[i]!));
     await Promise.all(runners.map((runner) => runner.warmUp()));
     if (!signal.aborted) await race(runners, services, screen, seconds, signal);
   } catch (error) {
@@ -37,7 +37,7 @@ export async function runDemo({ seconds, port }: DemoOptions, signal: AbortSigna
 }
 
 async function race(
-  runners: Runner[],
+  runners: DemoRunner[],
   services: Services,
   screen: Screen,
   seconds: number,
@@ -60,7 +60,7 @@ async function race(
   screen.print(results(totals, (performance.now() - startedAt) / 1000, seconds));
 }
 
-function standingOf({ limiter, scorecard }: Runner): Standing {
+function standingOf({ limiter, scorecard }: DemoRunner): Standing {
   const { completed, failed } = scorecard;
   return { lane: limiter.snapshot(), lastSecond: scorecard.lap(), completed, failed };
 }

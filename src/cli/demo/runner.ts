@@ -3,7 +3,7 @@ import { createLimiter, type Limiter, type LimiterOptions } from '../../index.ts
 import { Scorecard } from './scorecard.ts';
 
 /** One limiter working through its backlog against its own copy of the service. */
-export class Runner {
+export class DemoRunner {
   readonly limiter: Limiter;
   readonly scorecard = new Scorecard();
   readonly #client: Pool;

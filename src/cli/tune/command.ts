@@ -3,7 +3,7 @@ import { Command } from 'commander';
 import { systemClock } from '../../support/clock.ts';
 import { runStoppable, wholeNumber } from '../foreground.ts';
 import { describe, picture, progressLine } from './report.ts';
-import { Search } from './search.ts';
+import { TuneSearch } from './search.ts';
 import type { RequestOptions } from './targets.ts';
 
 interface TuneOptions extends RequestOptions {
@@ -17,7 +17,7 @@ async function tune(words: string[], options: TuneOptions, stop: AbortSignal): P
   // Loaded late so that the other commands do not wait for an HTTP client.
   const { commandTarget, urlTarget } = await import('./targets.ts');
   const target = process.argv.includes('--') ? commandTarget(words, options) : urlTarget(words, options);
-  const search = new Search(target.call, { ...options, clock: systemClock, stop }, (level) =>
+  const search = new TuneSearch(target.call, { ...options, clock: systemClock, stop }, (level) =>
     console.error(progressLine(level)),
   );
   const finding = await search.run().finally(target.close);

@@ -4,7 +4,7 @@ import { messageOf } from '../../support/errors.ts';
 import { Timer } from '../../support/timer.ts';
 
 /** Rejects if the call failed. */
-export type Call = () => Promise<unknown>;
+export type TargetCall = () => Promise<unknown>;
 
 /** The target has asked to be sent less. */
 export class Refusal extends Error {}
@@ -23,12 +23,12 @@ const STARTING_PART = 0.95;
 const GRACE_MS = 5000;
 
 /** Keeps a number of calls running, until the time is up or it is told or forced to stop. */
-export class Load {
+export class LoadGenerator {
   /** Why nothing more starts, to follow "since". */
   stoppedBy: string | undefined = undefined;
   /** The number that was running when the target refused or failed. */
   harmfulAt = Infinity;
-  readonly #call: Call;
+  readonly #call: TargetCall;
   readonly #clock: Clock;
   readonly #deadline: Timer;
   readonly #grace: Timer;
@@ -36,7 +36,7 @@ export class Load {
   #hasSucceeded = false;
   #finish = (): void => {};
 
-  constructor(call: Call, { clock, seconds, stop }: LoadOptions) {
+  constructor(call: TargetCall, { clock, seconds, stop }: LoadOptions) {
     this.#call = call;
     this.#clock = clock;
     this.#grace = new Timer(clock, () => this.#finish());

@@ -3,7 +3,7 @@
 import { Block } from '../../laws/block.ts';
 import { Comparison, type ComparisonResult, type Totals } from '../../laws/comparison.ts';
 import { sum } from '../../support/numbers.ts';
-import { type Call, Load, type LoadOptions } from './load.ts';
+import { type TargetCall, LoadGenerator, type LoadOptions } from './load.ts';
 
 export interface Level extends Totals {
   readonly concurrency: number;
@@ -28,15 +28,15 @@ const TURNS = { most: 20, toMove: 2 };
 /** A ratio within this factor of either end of its range puts the knee outside the two numbers. */
 const MARGIN = 1.08;
 
-export class Search {
-  readonly #load: Load;
+export class TuneSearch {
+  readonly #load: LoadGenerator;
   readonly #options: LoadOptions & { readonly max: number };
   readonly #onLevel: (level: Level) => void;
   /** The best-measured figures for each number. */
   readonly #levels = new Map<number, Level>();
 
-  constructor(call: Call, options: LoadOptions & { readonly max: number }, onLevel: (level: Level) => void) {
-    this.#load = new Load(call, options);
+  constructor(call: TargetCall, options: LoadOptions & { readonly max: number }, onLevel: (level: Level) => void) {
+    this.#load = new LoadGenerator(call, options);
     this.#options = options;
     this.#onLevel = onLevel;
   }

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { finished } from 'node:stream/promises';
 import { Pool } from 'undici';
-import { type Call, Refusal } from './load.ts';
+import { type TargetCall, Refusal } from './load.ts';
 
 export interface RequestOptions {
   readonly method?: string;
@@ -11,7 +11,7 @@ export interface RequestOptions {
 }
 
 interface Target {
-  readonly call: Call;
+  readonly call: TargetCall;
   /** Ends the calls that still run. */
   readonly close: () => unknown;
 }

@@ -8,7 +8,7 @@ import { FlyballError } from '../../support/errors.ts';
 import { atOnce, checkOptions } from '../../support/option-checks.ts';
 import { type ControllerEvents, Events, type Listener } from '../events.ts';
 import { type CloseOptions, type CloseReport, checkCloseOptions, type Feeder } from '../feeder.ts';
-import { Monitor } from '../../capacity/monitor.ts';
+import { ProcessMonitor } from '../../capacity/monitor.ts';
 import { Governor } from '../../capacity/governor.ts';
 import type { LaneHost, Membership } from '../lane/host.ts';
 import { Lane } from '../lane/lane.ts';
@@ -24,7 +24,7 @@ import {
 import { CapacityCap } from '../../capacity/capacity-cap.ts';
 import { StoreSync } from './store-sync.ts';
 import { LaneMembership } from './membership.ts';
-import { Registry } from './registry.ts';
+import { LaneRegistry } from './registry.ts';
 import type { ControllerSnapshot } from '../snapshot.ts';
 
 /** A lane whose options went through `configureLane`, which may have another answer later. */
@@ -53,7 +53,7 @@ export class ControllerInternals implements Controller, LaneHost {
   readonly random: () => number;
   readonly governor: Governor;
   closed = false;
-  readonly #lanes = new Registry<Lane>();
+  readonly #lanes = new LaneRegistry<Lane>();
   readonly #configureLane: ControllerOptions['configureLane'];
   readonly #storeSync: StoreSync | undefined;
   readonly #configured = new WeakMap<Lane, ConfiguredLane>();
@@ -77,7 +77,7 @@ export class ControllerInternals implements Controller, LaneHost {
       capacitySettings(options),
       clock,
       this.events,
-      Monitor.for(clock, options.sampler),
+      ProcessMonitor.for(clock, options.sampler),
       adaptiveLanes,
       options.maxCapacity === undefined ? undefined : new CapacityCap(options.maxCapacity, clock, this.events),
     );

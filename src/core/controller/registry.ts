@@ -6,7 +6,7 @@ interface Place {
  * Open lanes by name, held weakly: people make a limiter per request and never close it, and that must not leak.
  * A lane with work is kept alive by that work.
  */
-export class Registry<Item extends object> {
+export class LaneRegistry<Item extends object> {
   readonly #items = new Map<string, WeakRef<Item>>();
   readonly #reaper = new FinalizationRegistry<{ name: string; place: Place }>(({ name, place }) => {
     if (!this.has(name)) this.#items.delete(name);

@@ -8,7 +8,7 @@ import { ReportedQuotaGate } from './reported-quota-gate.ts';
 const MOST_SCOPES = 32;
 
 /** A quota that the server names, and the calls that count against it. */
-class Scope {
+class QuotaScope {
   starts = 0;
   inFlight = 0;
   held = 0;
@@ -24,13 +24,13 @@ class Scope {
 export class RouteQuotaGate implements Gate {
   readonly kind = 'time';
   /** By name, the one that was heard of longest ago first. */
-  readonly scopes = new Map<string, Scope>();
+  readonly scopes = new Map<string, QuotaScope>();
   /** The ticket that was last refused, and by what. */
   #shut: { readonly ticket: Ticket; readonly gate: ReportedQuotaGate } | undefined = undefined;
   readonly #lane: LaneView;
   readonly #routes = new RouteTable();
   /** The tickets that were counted in a scope, each with its place among the starts there. */
-  readonly #counted = new Map<Ticket, { readonly scope: Scope; serial: number }>();
+  readonly #counted = new Map<Ticket, { readonly scope: QuotaScope; serial: number }>();
 
   constructor(lane: LaneView) {
     this.#lane = lane;
@@ -42,7 +42,7 @@ export class RouteQuotaGate implements Gate {
     const name = verdict.quotaName?.replace(/:id$/, () => /\/\d+(?=\/|$)/.exec(route)?.[0] ?? '');
     if (name !== undefined || verdict.outcome === 'success') this.#routes.learn(route, name);
     if (name === undefined) return false;
-    const scope = this.scopes.get(name) ?? new Scope(this.#lane);
+    const scope = this.scopes.get(name) ?? new QuotaScope(this.#lane);
     this.scopes.delete(name);
     if (this.scopes.size >= MOST_SCOPES) this.scopes.delete(this.scopes.keys().next().value!);
     this.scopes.set(name, scope);
@@ -99,7 +99,7 @@ export class RouteQuotaGate implements Gate {
     return this.#shut?.gate.explain(now);
   }
 
-  #scopeOf({ route }: Ticket): Scope | undefined {
+  #scopeOf({ route }: Ticket): QuotaScope | undefined {
     const name = route && this.#routes.find(route);
     return name ? this.scopes.get(name) : undefined;
   }

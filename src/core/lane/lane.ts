@@ -26,7 +26,7 @@ import { LaneGates } from './lane-gates.ts';
 import type { LawRunner } from './law-runner.ts';
 import { isUsersLaw } from './laws.ts';
 import { Learning } from './learning.ts';
-import { Limit } from './limit.ts';
+import { LimitBounds } from './limit-bounds.ts';
 import { LimitControl } from './limit-control.ts';
 import { LoopYield, SLICE_MS } from './loop-yield.ts';
 import type { LaneChanges } from './changes.ts';
@@ -51,7 +51,7 @@ export class Lane implements SlotOwner, LaneView, Governed {
   readonly parent: Lane | undefined;
   readonly judge: Judge;
   readonly gates: LaneGates = new LaneGates(this);
-  readonly bounds: Limit = new Limit(this);
+  readonly bounds: LimitBounds = new LimitBounds(this);
   readonly stats = new LaneStats();
   readonly timing: TaskTiming;
   readonly watchdog: Watchdog;

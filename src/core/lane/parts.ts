@@ -3,7 +3,7 @@ import type { LaneView } from '../gates/gate.ts';
 import type { LaneSnapshot } from '../snapshot.ts';
 import type { LaneGates } from './lane-gates.ts';
 import type { LawRunner } from './law-runner.ts';
-import type { Limit } from './limit.ts';
+import type { LimitBounds } from './limit-bounds.ts';
 import type { LaneSettings } from './options.ts';
 import type { Outage } from './outage.ts';
 import type { LaneStats } from './stats.ts';
@@ -15,7 +15,7 @@ export interface LaneParts extends LaneView {
   readonly parent: LaneParts | undefined;
   readonly feeder: Feeder;
   readonly gates: LaneGates;
-  readonly bounds: Limit;
+  readonly bounds: LimitBounds;
   readonly stats: LaneStats;
   readonly timing: TaskTiming;
   readonly watchdog: Watchdog;

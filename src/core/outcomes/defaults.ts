@@ -45,7 +45,7 @@ function meaningOfStatus(status: number | undefined, header: HeaderReader | unde
 }
 
 /** How long a refusal asks to wait apart from its headers: in its fields, and failing all else by its service's docs. */
-interface Waits {
+interface RefusalWaits {
   readonly statedMs?: number | undefined;
   readonly usualMs?: number | undefined;
 }
@@ -55,7 +55,7 @@ function withHeaders(
   verdict: FullVerdict,
   header: HeaderReader | undefined,
   timing: () => Timing,
-  { statedMs, usualMs }: Waits = {},
+  { statedMs, usualMs }: RefusalWaits = {},
 ): FullVerdict {
   if (header === undefined) {
     const retryAfterMs = verdict.retryAfterMs ?? statedMs ?? usualMs;

@@ -6,15 +6,15 @@ import type { Line, Tenant, Waiter } from './line.ts';
 const MOST_EMPTY_LEVELS = 32;
 
 /** The lines of one priority. An empty one keeps its last seat. */
-class Level<Item extends Waiter<Item>> {
+class PriorityLevel<Item extends Waiter<Item>> {
   size = 0;
   readonly priority: number;
   readonly seats = new Map<Tenant | undefined, Line<Item>>();
   readonly rotation = new LinkedList<Line<Item>>();
   readonly longest = new Heap<Line<Item>>();
   /** Its places among the levels, while it is not empty. */
-  fromHighest: HeapNode<Level<Item>> | undefined = undefined;
-  fromLowest: HeapNode<Level<Item>> | undefined = undefined;
+  fromHighest: HeapNode<PriorityLevel<Item>> | undefined = undefined;
+  fromLowest: HeapNode<PriorityLevel<Item>> | undefined = undefined;
 
   constructor(priority: number) {
     this.priority = priority;
@@ -35,9 +35,9 @@ class Level<Item extends Waiter<Item>> {
 
 /** Says whose turn it is: the highest priority, and within it each tenant in rotation. */
 export class Turns<Item extends Waiter<Item>> {
-  readonly #levels = new Map<number, Level<Item>>();
-  readonly #highest = new Heap<Level<Item>>();
-  readonly #lowest = new Heap<Level<Item>>();
+  readonly #levels = new Map<number, PriorityLevel<Item>>();
+  readonly #highest = new Heap<PriorityLevel<Item>>();
+  readonly #lowest = new Heap<PriorityLevel<Item>>();
 
   get next(): Line<Item> | undefined {
     return this.#highest.top?.item.rotation.first;
@@ -75,20 +75,20 @@ export class Turns<Item extends Waiter<Item>> {
     level.rotation.push(line);
   }
 
-  #addLevel(priority: number): Level<Item> {
-    const level = new Level<Item>(priority);
+  #addLevel(priority: number): PriorityLevel<Item> {
+    const level = new PriorityLevel<Item>(priority);
     this.#levels.set(priority, level);
     return level;
   }
 
-  #open(level: Level<Item>, line: Line<Item>): void {
+  #open(level: PriorityLevel<Item>, line: Line<Item>): void {
     const kept = level.rotation.first;
     if (kept !== undefined && kept !== line) level.unseat(kept);
     level.fromHighest = this.#highest.push(level, -level.priority);
     level.fromLowest = this.#lowest.push(level, level.priority);
   }
 
-  #close(level: Level<Item>): void {
+  #close(level: PriorityLevel<Item>): void {
     this.#highest.remove(level.fromHighest!);
     this.#lowest.remove(level.fromLowest!);
     if (this.#levels.size - this.#highest.size > MOST_EMPTY_LEVELS) this.#levels.delete(level.priority);

@@ -28,7 +28,7 @@ import { PartitionMonitor } from './partition-monitor.ts';
 import { decodeMetadata } from './metadata.ts';
 import type { StreamSettings } from './options.ts';
 import { Partition } from './partition.ts';
-import { Runner } from './runner.ts';
+import { RecordRunner } from './runner.ts';
 import { Scheduler } from './scheduler.ts';
 
 const DEFAULT_CLOSE_MS = 30_000;
@@ -48,7 +48,7 @@ export class Engine implements Feeder, LogSink {
   readonly #settings: StreamSettings;
   readonly #client: LogClient;
   readonly #scheduler: Scheduler;
-  readonly #runner: Runner;
+  readonly #runner: RecordRunner;
   readonly #intake: Intake;
   readonly #committer: Committer;
   readonly #monitor: PartitionMonitor;
@@ -70,7 +70,7 @@ export class Engine implements Feeder, LogSink {
     this.#scheduler = new Scheduler(settings);
     this.#client = connect(this, internals);
     this.lane = internals.openLane(kind, options, this);
-    this.#runner = new Runner(this.lane, settings, this.#scheduler, () => this.#progressed());
+    this.#runner = new RecordRunner(this.lane, settings, this.#scheduler, () => this.#progressed());
     this.#intake = new Intake(this.lane, settings, this.#client, this.partitions);
     this.#committer = new Committer(this.lane, this.#client, settings.maxMetadataBytes);
     this.#handovers = new Handovers(internals.clock, this.#client, this.#committer);

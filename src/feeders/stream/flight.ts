@@ -1,7 +1,7 @@
 import type { Cost, Result, Slot, SlotListener, Task, Verdict } from '../../core/index.ts';
 import type { Linked } from '../../support/linked-list.ts';
 import type { StreamSettings } from './options.ts';
-import type { Entry } from './partition.ts';
+import type { BufferEntry } from './partition.ts';
 
 export interface FlightOwner {
   answered(flight: Flight, result: Result, verdict: Verdict, now: number): void;
@@ -11,7 +11,7 @@ export interface FlightOwner {
 export class Flight implements Linked<Flight>, SlotListener<unknown> {
   previous: Flight | undefined = undefined;
   next: Flight | undefined = undefined;
-  readonly entries: readonly Entry[];
+  readonly entries: readonly BufferEntry[];
   readonly slots: readonly Slot[];
   /** Settles when the handler ends, which after a timeout is later than the answer. */
   work: Promise<unknown> | undefined = undefined;
@@ -20,7 +20,7 @@ export class Flight implements Linked<Flight>, SlotListener<unknown> {
   #result: Result | undefined = undefined;
   #verdict: Verdict | undefined = undefined;
 
-  constructor(entries: readonly Entry[], slots: readonly Slot[], owner: FlightOwner) {
+  constructor(entries: readonly BufferEntry[], slots: readonly Slot[], owner: FlightOwner) {
     this.entries = entries;
     this.slots = slots;
     this.#owner = owner;
@@ -55,7 +55,7 @@ export class Flight implements Linked<Flight>, SlotListener<unknown> {
   }
 }
 
-const recordOf = (entry: Entry): Entry['record'] => entry.record;
+const recordOf = (entry: BufferEntry): BufferEntry['record'] => entry.record;
 
 /** What a batch has spent in all is charged to its first record, and nothing to the others. */
 const batchTask = (tasks: readonly Task[]): Task => ({

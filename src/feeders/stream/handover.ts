@@ -3,7 +3,7 @@ import type { Committer } from './committer.ts';
 import { type Assignment, isSameCommit, type LogClient, nameOf } from './log.ts';
 import { type Checkpoint, decodeMetadata, type Range } from './metadata.ts';
 import { Partition } from './partition.ts';
-import { finishedInEither } from './progress.ts';
+import { finishedInEither } from './finished-offsets.ts';
 
 /** For this long after commits could not be made, other members may know of finished records that no commit names. */
 const UNSETTLED_MS = 60_000;

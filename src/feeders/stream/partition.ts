@@ -2,7 +2,7 @@ import type { Price } from '../../core/index.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
 import { type Assignment, type Commit, type LogRecord, nameOf, type PartitionId } from './log.ts';
 import { type Checkpoint, encodeMetadata, type Range } from './metadata.ts';
-import { finishedInEither, type Hole, Progress } from './progress.ts';
+import { finishedInEither, FinishedOffsets, type Hole } from './finished-offsets.ts';
 
 function sizeOf({ key, value, headers }: LogRecord): number {
   let bytes = (key?.length ?? 0) + (value?.length ?? 0);
@@ -13,9 +13,9 @@ function sizeOf({ key, value, headers }: LogRecord): number {
 }
 
 /** A fetched record, until it finishes. Its links serve first its partition's backlog, then the ready list. */
-export class Entry implements Linked<Entry> {
-  previous: Entry | undefined = undefined;
-  next: Entry | undefined = undefined;
+export class BufferEntry implements Linked<BufferEntry> {
+  previous: BufferEntry | undefined = undefined;
+  next: BufferEntry | undefined = undefined;
   readonly record: LogRecord;
   readonly owner: Partition;
   readonly bytes: number;
@@ -24,7 +24,7 @@ export class Entry implements Linked<Entry> {
   /** What it is ordered by, if anything. */
   key: string | undefined = undefined;
   /** The next record of its key. */
-  behind: Entry | undefined = undefined;
+  behind: BufferEntry | undefined = undefined;
   /** Set when it is next to start. */
   price: Price | undefined = undefined;
   /** Set once it has used up its attempts. */
@@ -60,18 +60,18 @@ export class Partition implements Linked<Partition> {
   /** How many wait for an earlier record of their key. */
   behindKeys = 0;
   /** Fetched records that the scheduler has not looked at yet. */
-  readonly backlog = new LinkedList<Entry>();
+  readonly backlog = new LinkedList<BufferEntry>();
   /** The last record of each key that has an unfinished one. */
-  readonly lastOfKey = new Map<string, Entry>();
+  readonly lastOfKey = new Map<string, BufferEntry>();
   /** What the broker holds, if that is known. */
   stored: Commit | undefined;
   /** The last offset that the broker is known to have held. */
   confirmedOffset: number;
-  #progress: Progress;
+  #progress: FinishedOffsets;
   /** Where the client will read next; negative until that is known. */
   #fetchedTo: number;
   /** Entries of the backlog at which the log went backward. */
-  readonly #rewinds: Entry[] = [];
+  readonly #rewinds: BufferEntry[] = [];
 
   constructor(assignment: Assignment, finished: readonly Range[]) {
     const { topic, partition, offset } = assignment;
@@ -79,7 +79,7 @@ export class Partition implements Linked<Partition> {
     this.name = nameOf(assignment);
     this.stored = assignment;
     this.confirmedOffset = offset;
-    this.#progress = new Progress({ offset, finished });
+    this.#progress = new FinishedOffsets({ offset, finished });
     this.#fetchedTo = offset;
   }
 
@@ -92,7 +92,7 @@ export class Partition implements Linked<Partition> {
     const rewindsBefore = this.#rewinds.length;
     if (this.#fetchedTo < 0) this.#progress.advance(records[0]?.offset ?? end);
     for (const record of records) {
-      const entry = new Entry(record, this, now);
+      const entry = new BufferEntry(record, this, now);
       if (record.offset < this.#fetchedTo) this.#rewinds.push(entry);
       this.#fetchedTo = record.offset + 1;
       this.backlog.push(entry);
@@ -106,7 +106,7 @@ export class Partition implements Linked<Partition> {
   /** Passes over what a later commit names as finished. */
   stopAwaiting(later: Checkpoint | undefined): void {
     const own = this.#progress.checkpoint();
-    if (later) this.#progress = new Progress({ offset: own.offset, finished: finishedInEither(own, later) });
+    if (later) this.#progress = new FinishedOffsets({ offset: own.offset, finished: finishedInEither(own, later) });
     this.isAwaited = false;
   }
 
@@ -119,13 +119,13 @@ export class Partition implements Linked<Partition> {
   }
 
   /** Takes the first record off the backlog. Nothing comes back if an earlier owner finished it. */
-  open(): Entry | undefined {
-    const entry = this.backlog.first as Entry;
+  open(): BufferEntry | undefined {
+    const entry = this.backlog.first as BufferEntry;
     const { offset } = entry.record;
     this.backlog.remove(entry);
     if (this.#isRewind(entry)) {
       this.#rewinds.shift();
-      this.#progress = new Progress({ offset, finished: [] });
+      this.#progress = new FinishedOffsets({ offset, finished: [] });
     }
     entry.hole = this.#progress.open(offset);
     if (entry.hole !== undefined) return entry;
@@ -133,7 +133,7 @@ export class Partition implements Linked<Partition> {
     return undefined;
   }
 
-  finish(entry: Entry): void {
+  finish(entry: BufferEntry): void {
     if (entry.hole !== undefined) this.#progress.finish(entry.hole);
     this.records--;
     this.bytes -= entry.bytes;
@@ -156,7 +156,7 @@ export class Partition implements Linked<Partition> {
     return { ...this.id, offset: checkpoint.offset, metadata: encodeMetadata(this.id, checkpoint, maxMetadataLength) };
   }
 
-  #isRewind(entry: Entry): boolean {
+  #isRewind(entry: BufferEntry): boolean {
     return this.#rewinds.length > 0 && this.#rewinds[0] === entry;
   }
 }

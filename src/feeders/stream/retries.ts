@@ -1,7 +1,7 @@
 import { Attempts, type FullVerdict, type Lane, type Result, retryDelayMs, type Verdict } from '../../core/index.ts';
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import type { StreamSettings } from './options.ts';
-import type { Entry } from './partition.ts';
+import type { BufferEntry } from './partition.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** A handler that returns a 503 response has not done its work. One whose answer was only a sign of overload has. */
@@ -9,17 +9,17 @@ export function hasFailed(result: Result, { outcome, isDone }: FullVerdict): boo
   return !result.ok || (outcome !== 'success' && outcome !== 'ignore' && !isDone);
 }
 
-const placeOf = ({ owner, record }: Entry): string => `${owner.name} at offset ${record.offset}`;
+const placeOf = ({ owner, record }: BufferEntry): string => `${owner.name} at offset ${record.offset}`;
 
 /** Sees a failed record to its next attempt or to the dead-letter hook. It holds no slot meanwhile, only its key. */
 export class Retries {
   /** Entries that the hook is busy with. */
-  readonly inHook = new Set<Entry>();
+  readonly inHook = new Set<BufferEntry>();
   readonly #lane: Lane;
   readonly #settings: StreamSettings;
   readonly #scheduler: Scheduler;
   readonly #onChange: () => void;
-  readonly #waits: Attempts<Entry>;
+  readonly #waits: Attempts<BufferEntry>;
 
   /** `onChange` follows when a record may run again, or a call of the hook has ended. */
   constructor(lane: Lane, settings: StreamSettings, scheduler: Scheduler, onChange: () => void) {
@@ -40,7 +40,7 @@ export class Retries {
   }
 
   /** `counts` is false for a failure that may not be the record's own: one of a batch, or in an outage. */
-  failed(entry: Entry, result: Result, { outcome, retryAfterMs = 0 }: Verdict, counts: boolean): void {
+  failed(entry: BufferEntry, result: Result, { outcome, retryAfterMs = 0 }: Verdict, counts: boolean): void {
     const error = result.ok
       ? new FlyballError('FLYBALL_RECORD_FAILED', `The handler's result counts as ${outcome}.`, { cause: result.value })
       : result.error;
@@ -56,7 +56,7 @@ export class Retries {
     void this.#handOver(entry);
   }
 
-  async #handOver(entry: Entry): Promise<void> {
+  async #handOver(entry: BufferEntry): Promise<void> {
     const letter = entry.deadLetter!;
     this.inHook.add(entry);
     try {
@@ -70,7 +70,7 @@ export class Retries {
     if (this.inHook.delete(entry)) this.#onChange();
   }
 
-  #wait(entry: Entry, failures: number, retryAfterMs: number): void {
+  #wait(entry: BufferEntry, failures: number, retryAfterMs: number): void {
     if (entry.owner.state !== 'owned') return;
     const now = this.#lane.clock.now();
     this.#waits.add(entry, now + retryDelayMs(failures, this.#settings.retry, this.#lane.random, retryAfterMs), now);

@@ -11,12 +11,12 @@ import {
 import { LinkedList } from '../../support/linked-list.ts';
 import { Flight, type FlightOwner } from './flight.ts';
 import type { StreamSettings } from './options.ts';
-import type { Entry, Partition } from './partition.ts';
+import type { BufferEntry, Partition } from './partition.ts';
 import { hasFailed, Retries } from './retries.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** Gives the scheduler's records to the handler as slots allow, and takes the results back. */
-export class Runner implements FlightOwner {
+export class RecordRunner implements FlightOwner {
   /** Lifts a contracted target. */
   draining = false;
   /** Records with the handler. */
@@ -45,7 +45,7 @@ export class Runner implements FlightOwner {
   }
 
   isBusyWith(partitions: ReadonlySet<Partition>): boolean {
-    const matches = ({ owner }: Entry): boolean => partitions.has(owner);
+    const matches = ({ owner }: BufferEntry): boolean => partitions.has(owner);
     for (let flight = this.#flights.first; flight !== undefined; flight = flight.next) {
       if (flight.entries.some(matches)) return true;
     }
@@ -73,7 +73,7 @@ export class Runner implements FlightOwner {
 
   /** Aborts the work of partitions that are gone, and frees its slots. A batch that holds others' records runs on. */
   abandon(reason: unknown): void {
-    const isGone = ({ owner }: Entry): boolean => owner.state === 'gone';
+    const isGone = ({ owner }: BufferEntry): boolean => owner.state === 'gone';
     for (const entry of this.retries.inHook) {
       if (isGone(entry)) this.retries.inHook.delete(entry);
     }
@@ -116,7 +116,7 @@ export class Runner implements FlightOwner {
     return this.running < (this.draining && lane.mode === 'enforce' ? lane.settings.max : lane.limit);
   }
 
-  #reserve(entry: Entry, now: number): Slot | undefined {
+  #reserve(entry: BufferEntry, now: number): Slot | undefined {
     entry.price ??= priceOf(this.#lane, this.#settings, entry.record);
     const slot = reserveFor(this.#lane, entry.price, now, this.draining);
     // It fails alone.

@@ -1,6 +1,6 @@
 import { LinkedList } from '../../support/linked-list.ts';
 import type { StreamSettings } from './options.ts';
-import type { Entry, Partition } from './partition.ts';
+import type { BufferEntry, Partition } from './partition.ts';
 
 /**
  * Chooses the next records. Each moves once from its partition's backlog to the ready list or behind its key, and from
@@ -9,7 +9,7 @@ import type { Entry, Partition } from './partition.ts';
  */
 export class Scheduler {
   readonly #settings: StreamSettings;
-  readonly #ready = new LinkedList<Entry>();
+  readonly #ready = new LinkedList<BufferEntry>();
   /** Partitions whose backlog can be opened, which take turns. */
   readonly #turns = new LinkedList<Partition>();
   #backlog = 0;
@@ -23,7 +23,7 @@ export class Scheduler {
     return this.#ready.size > 0;
   }
 
-  get next(): Entry | undefined {
+  get next(): BufferEntry | undefined {
     return this.#ready.first;
   }
 
@@ -49,14 +49,14 @@ export class Scheduler {
   }
 
   /** The next batch, when `hasReady`. `makeRoom` is asked for each record after the first. */
-  take(makeRoom: (entry: Entry) => boolean): Entry[] {
+  take(makeRoom: (entry: BufferEntry) => boolean): BufferEntry[] {
     const { batchSize, ordering } = this.#settings;
-    const first = this.#ready.first as Entry;
+    const first = this.#ready.first as BufferEntry;
     const batch = [first];
     this.#ready.remove(first);
     for (let last = first; !first.suspect && batch.length < batchSize; ) {
-      const behind: Entry | undefined = ordering === 'partition' ? last.behind : undefined;
-      const next: Entry | undefined = behind ?? this.#ready.first;
+      const behind: BufferEntry | undefined = ordering === 'partition' ? last.behind : undefined;
+      const next: BufferEntry | undefined = behind ?? this.#ready.first;
       if (next === undefined || next.suspect || !makeRoom(next)) break;
       if (behind === undefined) this.#ready.remove(next);
       else this.#countBehind(next.owner, -1);
@@ -68,9 +68,9 @@ export class Scheduler {
   }
 
   /** For entries that were taken together, in the order in which they were taken. */
-  finish(batch: readonly Entry[]): void {
+  finish(batch: readonly BufferEntry[]): void {
     for (let index = 0; index < batch.length; index++) {
-      const entry = batch[index] as Entry;
+      const entry = batch[index] as BufferEntry;
       const { owner, behind, key } = entry;
       owner.finish(entry);
       if (owner.state !== 'owned') continue;
@@ -86,8 +86,8 @@ export class Scheduler {
   }
 
   /** Takes back a batch that failed, and returns the entries to retry. The others wait behind those again. */
-  fail(batch: readonly Entry[]): Entry[] {
-    const heads: Entry[] = [];
+  fail(batch: readonly BufferEntry[]): BufferEntry[] {
+    const heads: BufferEntry[] = [];
     batch.forEach((entry, index) => {
       if (entry.owner.state !== 'owned') return;
       if (batch[index - 1]?.behind === entry) this.#countBehind(entry.owner, 1);
@@ -96,7 +96,7 @@ export class Scheduler {
     return heads;
   }
 
-  retry(entry: Entry): void {
+  retry(entry: BufferEntry): void {
     this.#ready.push(entry);
   }
 
@@ -127,7 +127,7 @@ export class Scheduler {
     }
   }
 
-  #place(entry: Entry): void {
+  #place(entry: BufferEntry): void {
     const { ordering } = this.#settings;
     if (ordering === 'none') return this.#ready.push(entry);
     // latin1 keeps every byte apart, where UTF-8 would merge invalid ones.

@@ -14,7 +14,7 @@ import {
 } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
 
-export interface Member {
+export interface GroupedWorker {
   readonly jobs: { readonly hasUnstarted: boolean; readonly waiting: number; cannotReportSince(time: number): boolean };
   readonly poller: {
     readonly waiting: number;
@@ -48,7 +48,7 @@ export class WorkerGroup implements Feeder {
   slotlessPolls = 0;
   readonly #options: LaneOptions;
   readonly #onClose: () => void;
-  #members: readonly Member[] = [];
+  #members: readonly GroupedWorker[] = [];
   #closing = false;
 
   constructor(internals: ControllerInternals, options: LaneOptions, onClose: () => void) {
@@ -75,11 +75,11 @@ export class WorkerGroup implements Feeder {
     this.lane.warn('FLYBALL_OPTION_IGNORED', message);
   }
 
-  join(member: Member): void {
+  join(member: GroupedWorker): void {
     this.#members = [...this.#members, member];
   }
 
-  leave(member: Member): void {
+  leave(member: GroupedWorker): void {
     this.#members = this.#members.filter((other) => other !== member);
     if (this.#members.length > 0) return this.review(this.lane.clock.now());
     this.#onClose();
@@ -137,7 +137,7 @@ export class WorkerGroup implements Feeder {
     return sumReports(await Promise.all(this.#members.map((member) => member.close(options))));
   }
 
-  #sendToBack(member: Member): void {
+  #sendToBack(member: GroupedWorker): void {
     this.#members = [...this.#members.filter((other) => other !== member), member];
   }
 }

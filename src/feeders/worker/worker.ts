@@ -11,7 +11,7 @@ import {
 import { Timer } from '../../support/timer.ts';
 import { inBackground, within } from '../../support/within.ts';
 import { CONTACT_MS } from './poll-schedule.ts';
-import type { Member, WorkerGroup } from './group.ts';
+import type { GroupedWorker, WorkerGroup } from './group.ts';
 import { Jobs } from './jobs.ts';
 import { SafeSource } from './safe-source.ts';
 import { checkWorkerOptions, type WorkerOptions } from './options.ts';
@@ -25,7 +25,7 @@ export type Worker = LaneHandle;
 const GRACE_MS = 1000;
 
 /** One source and handler, from the first poll to the end of the drain. */
-class QueueWorker<Job, Value> implements Member {
+class SourceWorker<Job, Value> implements GroupedWorker {
   readonly group: WorkerGroup;
   readonly #source: SafeSource<Job, Value>;
   readonly jobs: Jobs<Job, Value>;
@@ -159,6 +159,6 @@ export function createWorker<Job, Value = unknown>(options: WorkerOptions<Job, V
 
 /** For an adapter whose source must follow the lane's limit. */
 export function openWorker<Job, Value>(options: WorkerOptions<Job, Value>): { worker: Worker; lane: Lane } {
-  const worker = new QueueWorker(options);
+  const worker = new SourceWorker(options);
   return { worker: handleOf(worker.group.lane, worker), lane: worker.group.lane };
 }

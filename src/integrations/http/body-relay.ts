@@ -1,7 +1,7 @@
 import { type Abortable, unwatchSignal, watchSignal } from '../../feeders/limiter/abort-watch.ts';
 import type { Clock } from '../../support/clock.ts';
 import { within } from '../../support/within.ts';
-import type { Attempt } from './client.ts';
+import type { HttpAttempt } from './client.ts';
 import { ERROR_BODY_MS, READ_AHEAD_BYTES, type ReaderWatch } from './reader-watch.ts';
 
 /** The `init` or the `Request`, whose signal follows the caller's only while it is alive. */
@@ -37,7 +37,7 @@ export class BodyRelay implements Abortable {
   #isReading = false;
   #filled!: Promise<void>;
 
-  constructor({ body, type }: Response, caller: Signalled, attempt: Attempt) {
+  constructor({ body, type }: Response, caller: Signalled, attempt: HttpAttempt) {
     this.#source = body!.getReader();
     this.#mustCopy = type !== 'basic' && type !== 'cors';
     this.#caller = caller;

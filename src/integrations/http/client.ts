@@ -36,7 +36,7 @@ const methodsRule = check.rule(
 );
 
 /** One sending of a request. */
-export class Attempt {
+export class HttpAttempt {
   readonly signal: AbortSignal;
   readonly #lane: Lane;
   readonly #readers: Readers;
@@ -69,7 +69,7 @@ export interface Exchange {
   /** Set once it is submitted. It does what a signal would, at a fraction of the cost. */
   cancel?: ((reason: unknown) => void) | undefined;
   /** Holds the slot until it settles. */
-  attempt(attempt: Attempt): Promise<unknown>;
+  attempt(attempt: HttpAttempt): Promise<unknown>;
 }
 
 class ExchangeCall extends Call {
@@ -77,7 +77,7 @@ class ExchangeCall extends Call {
 
   constructor(dispatcher: Dispatcher, exchange: Exchange, readers: Readers, resolve: (value: unknown) => void) {
     const { lane } = dispatcher;
-    super(dispatcher, (task) => exchange.attempt(new Attempt(task, lane, readers)), resolve, lane.clock.now());
+    super(dispatcher, (task) => exchange.attempt(new HttpAttempt(task, lane, readers)), resolve, lane.clock.now());
     this.#exchange = exchange;
     exchange.mayRepeat &&= dispatcher.retries;
     exchange.cancel = (reason) => dispatcher.abort(this, reason);
@@ -94,7 +94,7 @@ export function canResend(body: unknown): boolean {
   return !(Symbol.asyncIterator in body || 'next' in body || 'pipe' in body);
 }
 
-export class Client<Args extends unknown[]> {
+export class HttpClient<Args extends unknown[]> {
   readonly limiter: KeyedLimiter;
   readonly #readers: Readers = { graceMs: UNREAD_MS };
   readonly #keyed: KeyedDispatcher;

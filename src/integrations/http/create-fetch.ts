@@ -3,7 +3,7 @@ import { errorBodies } from '../../core/index.ts';
 import type { KeyedLimiter } from '../../feeders/keyed/keyed-limiter.ts';
 import * as check from '../../support/option-checks.ts';
 import { BodyRelay, type Signalled, withBody } from './body-relay.ts';
-import { type Attempt, CLIENT_RULES, Client, type ClientOptions, canResend, type Exchange } from './client.ts';
+import { CLIENT_RULES, type ClientOptions, canResend, type Exchange, type HttpAttempt, HttpClient } from './client.ts';
 
 type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 
@@ -53,7 +53,7 @@ function initAtCall(request: Request | undefined, given: RequestInit | undefined
 /** Holds one attempt's slot. `answer` is given a response that no other attempt will follow, before its body has arrived. */
 async function receive(
   original: Response,
-  attempt: Attempt,
+  attempt: HttpAttempt,
   exchange: Exchange,
   caller: Signalled,
   answer: (response: Response) => void,
@@ -83,7 +83,7 @@ export function createFetch(options: FetchOptions = {}): LimitedFetch {
   check.checkOptions('createFetch', options, { ...CLIENT_RULES, fetch: check.callback });
   // Taken now, so that the result may itself become the global one.
   const { fetch: send = globalThis.fetch } = options;
-  const client = new Client('unnamed-fetch', options);
+  const client = new HttpClient('unnamed-fetch', options);
 
   const limitedFetch: Fetch = async (input, given) => {
     const request = isRequest(input) ? input : undefined;

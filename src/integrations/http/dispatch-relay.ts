@@ -3,7 +3,7 @@ import { brotliDecompressSync, unzipSync } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { errorBodies } from '../../core/index.ts';
 import { Timer } from '../../support/timer.ts';
-import type { Attempt, Exchange } from './client.ts';
+import type { HttpAttempt, Exchange } from './client.ts';
 import { ERROR_BODY_MS, READ_AHEAD_BYTES, type ReaderWatch } from './reader-watch.ts';
 
 type Handler = Dispatcher.DispatchHandler;
@@ -81,7 +81,7 @@ export class DispatchRelay implements Exchange, Controller {
     this.#inner?.resume();
   }
 
-  attempt(attempt: Attempt): Promise<Head | undefined> {
+  attempt(attempt: HttpAttempt): Promise<Head | undefined> {
     const handler = this.#handler;
     const { signal } = attempt;
     let head: Head | undefined;

@@ -27,7 +27,7 @@ function before(response: ServerResponse, method: 'writeHead' | (typeof LAST_CAL
 }
 
 /** Runs a server's handlers, and tells when each has done its work. */
-export class Handlers {
+export class ServerHandlers {
   readonly #lane: Lane;
   #slowestMs = 0;
 

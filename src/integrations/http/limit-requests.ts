@@ -2,7 +2,7 @@ import type { Dispatcher } from 'undici';
 import type { KeyedLimiter } from '../../feeders/keyed/keyed-limiter.ts';
 import { FlyballError } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
-import { CLIENT_RULES, Client, type ClientOptions, canResend } from './client.ts';
+import { CLIENT_RULES, HttpClient, type ClientOptions, canResend } from './client.ts';
 import { DispatchRelay } from './dispatch-relay.ts';
 
 export type LimitRequestsOptions = ClientOptions<[request: Dispatcher.DispatchOptions]>;
@@ -41,7 +41,7 @@ function copyOf(request: Dispatcher.DispatchOptions): Dispatcher.DispatchOptions
 /** An interceptor for undici 7 or later, with a lane for each origin. */
 export function limitRequests(options: LimitRequestsOptions = {}): RequestLimiter {
   check.checkOptions('limitRequests', options, CLIENT_RULES);
-  const client = new Client('unnamed-requests', options);
+  const client = new HttpClient('unnamed-requests', options);
 
   /** Resolves when undici has all that it will get of the request. */
   function submit(dispatch: Dispatch, given: Dispatcher.DispatchOptions, handler: Handler): Promise<void> {

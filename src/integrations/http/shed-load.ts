@@ -5,7 +5,7 @@ import { type Limiter, limiterOf, openDispatcher } from '../../feeders/limiter/l
 import { LIMITER_RULES } from '../../feeders/limiter/options.ts';
 import { type FlyballError, messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
-import { Handlers, isGone } from './handlers.ts';
+import { ServerHandlers, isGone } from './handlers.ts';
 import { LoopLag, SLICE_MS } from './loop-lag.ts';
 import { classifyEndings } from './server-outcomes.ts';
 
@@ -77,7 +77,7 @@ export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request>
   const dispatcher = openDispatcher('server', { ...options, maxWaitMs, classify: classifyEndings() }, SLICE_MS);
   const { lane } = dispatcher;
   const loop = new LoopLag(lane.clock);
-  const handlers = new Handlers(lane);
+  const handlers = new ServerHandlers(lane);
 
   /** A throw from here would take a plain node:http server down. */
   function ask<Answer>(

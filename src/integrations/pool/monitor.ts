@@ -9,12 +9,12 @@ import type { PoolUsage } from './gauges.ts';
 import { describeDeadlock, describeHighUse, describeUse, type LinkedLane } from './reports.ts';
 
 /** A lane on the pool. Where lanes differ, the shortest time that one gives applies. */
-export interface Watcher extends LinkedLane {
+export interface MonitoredLane extends LinkedLane {
   readonly heartbeatMs?: number | undefined;
   readonly deadlockMs?: number | undefined;
 }
 
-interface Watched {
+interface MonitoredPool {
   readonly budget: Budget;
   usage(): PoolUsage;
   snapshot(): PoolSnapshot;
@@ -27,11 +27,11 @@ const HIGH_USE = 0.8;
 const CALM_MS = 5000;
 
 /** Samples a pool for one controller: the heartbeat, high use and deadlock. */
-export class Monitor {
-  readonly #pool: Watched;
+export class PoolMonitor {
+  readonly #pool: MonitoredPool;
   readonly #clock: Clock;
   readonly #events: Events;
-  readonly #watchers = new Set<Watcher>();
+  readonly #watchers = new Set<MonitoredLane>();
   readonly #timer: Timer;
   #heartbeatAt: number;
   #highAt = -Infinity;
@@ -41,7 +41,7 @@ export class Monitor {
   #tasksFinished = 0;
   #stopCounting: (() => void) | undefined;
 
-  constructor(pool: Watched, clock: Clock, events: Events) {
+  constructor(pool: MonitoredPool, clock: Clock, events: Events) {
     this.#pool = pool;
     this.#clock = clock;
     this.#events = events;
@@ -53,12 +53,12 @@ export class Monitor {
     return this.#watchers.size === 0;
   }
 
-  add(watcher: Watcher): void {
+  add(watcher: MonitoredLane): void {
     this.#watchers.add(watcher);
     this.#schedule();
   }
 
-  remove(watcher: Watcher): void {
+  remove(watcher: MonitoredLane): void {
     this.#watchers.delete(watcher);
     if (!this.isIdle) return;
     this.#timer.clear();

@@ -3,7 +3,7 @@ import { FlyballError } from '../../support/errors.ts';
 import { atOnce } from '../../support/option-checks.ts';
 import type { Events, PoolApplicant, PoolSeat, PoolSnapshot } from '../../core/index.ts';
 import type { CustomPool, PoolUsage } from './gauges.ts';
-import { Monitor, type Watcher } from './monitor.ts';
+import { PoolMonitor, type MonitoredLane } from './monitor.ts';
 import {
   type ConnectionNeed,
   connectionsOf,
@@ -14,9 +14,9 @@ import {
 } from './sizing.ts';
 
 /** What a lane's link says about its use of the pool. */
-type Terms = Omit<Watcher, 'lane'> & { readonly safetyMargin?: number | undefined };
+type Terms = Omit<MonitoredLane, 'lane'> & { readonly safetyMargin?: number | undefined };
 
-interface Member extends Watcher {
+interface SeatedLane extends MonitoredLane {
   readonly safetyMargin: number | undefined;
   readonly claim: ConnectionNeed;
   /** A fixed number that the user gave: it must fit beside the others of its kind, not only alone. */
@@ -46,9 +46,9 @@ export class PoolSeats {
   readonly budget: Budget;
   readonly #pool: CustomPool;
   readonly #size: number;
-  readonly #members = new Set<Member>();
+  readonly #members = new Set<SeatedLane>();
   /** One for each controller that has a lane here. */
-  readonly #monitors = new Map<Events, Monitor>();
+  readonly #monitors = new Map<Events, PoolMonitor>();
   #name: string | undefined;
 
   constructor(pool: CustomPool) {
@@ -71,7 +71,7 @@ export class PoolSeats {
     const widest = claimOf(applicant, connectionsPerTask);
     const firm = mode !== 'enforce' && given.concurrency !== undefined;
     const claim = firm ? { ...widest, setting: 'concurrency', tasks: applicant.concurrency } : widest;
-    const member: Member = { ...terms, lane, safetyMargin, claim, firm };
+    const member: SeatedLane = { ...terms, lane, safetyMargin, claim, firm };
 
     const others = [...this.#members];
     const margin = this.#marginFor([...others, member]);
@@ -134,7 +134,7 @@ export class PoolSeats {
   }
 
   /** The greatest margin that a lane's link gives, or else the default. */
-  #marginFor(members: readonly Member[]): number {
+  #marginFor(members: readonly SeatedLane[]): number {
     const given = members.flatMap(({ safetyMargin }) => safetyMargin ?? []);
     if (given.length > 0) return Math.max(...given);
     return defaultMargin(this.#size, Math.max(...members.map((member) => member.connectionsPerTask)));
@@ -157,13 +157,13 @@ export class PoolSeats {
     });
   }
 
-  #watch({ clock, events }: PoolApplicant, watcher: Watcher): () => void {
+  #watch({ clock, events }: PoolApplicant, watcher: MonitoredLane): () => void {
     const watched = {
       budget: this.budget,
       usage: () => atOnce('usage', this.#pool.usage()),
       snapshot: () => this.snapshot(),
     };
-    const monitor = this.#monitors.get(events) ?? new Monitor(watched, clock, events);
+    const monitor = this.#monitors.get(events) ?? new PoolMonitor(watched, clock, events);
     this.#monitors.set(events, monitor);
     monitor.add(watcher);
     return () => {

@@ -28,10 +28,10 @@ class Reporter {
   /** Its last event was a success. */
   hasSucceeded = false;
   /** By serial, oldest first. */
-  readonly calls = new Map<number, Call>();
+  readonly calls = new Map<number, ReportedCall>();
 }
 
-interface Call {
+interface ReportedCall {
   readonly reporter: Reporter;
   /** On the law's clock. */
   readonly startedAt: number;
@@ -57,9 +57,9 @@ export class Leader {
   readonly #reporters = new Map<string, Reporter>();
   /** What members have reported, by Redis's clock, and the calls that have ended, by the law's. */
   readonly #reports = new Heap<() => void>();
-  readonly #ended = new Heap<Call>();
+  readonly #ended = new Heap<ReportedCall>();
   /** Oldest first. */
-  readonly #running = new Set<Call>();
+  readonly #running = new Set<ReportedCall>();
   #now: number;
   /** How far the law's clock is behind Redis's, and the time on Redis's from which its advice applies. */
   #behindMs = 0;
@@ -211,7 +211,7 @@ export class Leader {
     this.#ended.push(call, call.startedAt + latencyMs);
   }
 
-  #record(call: Call, reachesAt: number): void {
+  #record(call: ReportedCall, reachesAt: number): void {
     const { reporter, ordinal: first, weight, inFlightAtStart, replacedSuccess, end } = call;
     this.#running.delete(call);
     // Only a success ends an outage, and its trial calls are too far apart to pass any over.

@@ -29,19 +29,19 @@ const isRemnant = (text: string): boolean =>
   /^\s*\{\s*"flyball"\s*:\s*1\s*,/.test(text) || '{"flyball":1,'.startsWith(text.replaceAll('\0', ''));
 
 /** A file of ours that cannot be read, and so may be replaced. */
-class Damaged extends Error {}
+class DamagedFileError extends Error {}
 
 function parse(text: string, path: string): Lanes {
   let content: { flyball?: unknown; lanes?: unknown } = {};
   try {
     content = Object(JSON.parse(text.replace(/^\uFEFF/, '')));
   } catch {
-    if (isRemnant(text)) throw new Damaged(`${path} is damaged. The next save replaces it.`);
+    if (isRemnant(text)) throw new DamagedFileError(`${path} is damaged. The next save replaces it.`);
   }
   const { flyball: version, lanes } = content;
   if (typeof version !== 'number') throw new Error(`${path} is not flyball's, so it is left alone. Give another path.`);
   if (version > VERSION) throw new Error(`${path} is of version ${version}, so it is left alone. Upgrade flyball.`);
-  if (Object(lanes) !== lanes) throw new Damaged(`${path} has no lanes. The next save replaces it.`);
+  if (Object(lanes) !== lanes) throw new DamagedFileError(`${path} has no lanes. The next save replaces it.`);
   return new Map(Object.entries(lanes as Record<string, LearnedState>));
 }
 
@@ -61,7 +61,7 @@ function readToReplace(path: string): Lanes {
   try {
     return read(path);
   } catch (error) {
-    if (!(error instanceof Damaged)) throw error;
+    if (!(error instanceof DamagedFileError)) throw error;
     renameSync(path, `${path}.damaged`);
     return new Map();
   }

@@ -8,7 +8,7 @@ export const NOT_RUN = Symbol('not run');
  * One claim of a job. BullMQ's own `processJob` takes it to its end, with its events and telemetry, but is held after
  * the processor: the lane times only that, and the worker says when to record the result.
  */
-export class Attempt {
+export class BullAttempt {
   readonly job: Job;
   readonly token: string;
   #task: Task | undefined = undefined;

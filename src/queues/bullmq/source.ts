@@ -4,7 +4,7 @@ import { inBackground, within } from '../../support/within.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { systemClock } from '../../support/clock.ts';
 import type { Inbox, PollRequest, QueueServer, Source } from '../../feeders/worker/index.ts';
-import { Attempt } from './attempt.ts';
+import { BullAttempt } from './attempt.ts';
 import { isRetryable } from './classify.ts';
 import { isRateLimited, msUntilDue, prepareCutOff } from './internals.ts';
 
@@ -28,7 +28,7 @@ function countsOf(worker: Worker): QueueGetters {
 }
 
 /** Claims a BullMQ queue's jobs through a Worker whose own loop never runs. */
-export class BullSource implements Source<Attempt> {
+export class BullSource implements Source<BullAttempt> {
   readonly server = REDIS;
   /** A poll ends with its last job, so several small ones keep Redis and this process busy at the same time. */
   readonly maxBatch = 8;
@@ -36,7 +36,7 @@ export class BullSource implements Source<Attempt> {
   readonly holdsBack = true;
   readonly renewEveryMs: () => number | undefined;
   readonly deadlineMs: () => number | undefined;
-  readonly handBack?: (attempt: Attempt) => Promise<unknown>;
+  readonly handBack?: (attempt: BullAttempt) => Promise<unknown>;
   /** False while paused or closing: a long poll that wakes then must claim nothing. */
   mayClaim = true;
   closing = false;
@@ -44,21 +44,25 @@ export class BullSource implements Source<Attempt> {
   readonly #counts: QueueGetters;
   readonly #disconnect: () => Promise<unknown>;
   /** Gives BullMQ a job without running its processor. */
-  readonly #startUnrun: (attempt: Attempt) => Promise<unknown>;
+  readonly #startUnrun: (attempt: BullAttempt) => Promise<unknown>;
   /** Claims and results on their way through Redis. */
   readonly #underWay = new Set<Promise<unknown>>();
   /** Successes whose slots have just been freed. The poll that follows records each and claims the next in one command. */
-  #parked: [Attempt, Result][] = [];
+  #parked: [BullAttempt, Result][] = [];
   #flushDue = false;
   /** The tokens of the claims that polls have asked for, and whether each has been sent to Redis. */
   readonly #tokens = new Map<string, boolean>();
-  #inbox: Inbox<Attempt> | undefined = undefined;
+  #inbox: Inbox<BullAttempt> | undefined = undefined;
   #endWait: (() => void) | undefined = undefined;
   #disconnected: Promise<unknown> | undefined = undefined;
   #cutOff: (() => void) | undefined = undefined;
   #serial = 0;
 
-  constructor(worker: Worker, disconnect: () => Promise<unknown>, startUnrun: (attempt: Attempt) => Promise<unknown>) {
+  constructor(
+    worker: Worker,
+    disconnect: () => Promise<unknown>,
+    startUnrun: (attempt: BullAttempt) => Promise<unknown>,
+  ) {
     this.#startUnrun = startUnrun;
     const { skipLockRenewal, lockRenewTime, lockDuration } = worker.opts;
     this.#worker = worker;
@@ -73,11 +77,11 @@ export class BullSource implements Source<Attempt> {
     return this.#underWay.size > 0 || [...this.#tokens.values()].includes(true);
   }
 
-  attachInbox(inbox: Inbox<Attempt>): void {
+  attachInbox(inbox: Inbox<BullAttempt>): void {
     this.#inbox = inbox;
   }
 
-  async poll({ count, waitMs }: PollRequest): Promise<Attempt[]> {
+  async poll({ count, waitMs }: PollRequest): Promise<BullAttempt[]> {
     if (waitMs > 0) this.#flush();
     const claims = this.#parked.splice(0, count).map(([attempt, result]) => attempt.finish(result, true));
     while (claims.length < count)
@@ -92,7 +96,7 @@ export class BullSource implements Source<Attempt> {
     return jobs.map((job) => this.#attemptOf(job));
   }
 
-  async report(attempt: Attempt, result: Result): Promise<unknown> {
+  async report(attempt: BullAttempt, result: Result): Promise<unknown> {
     // A job that failed for its cost never reached BullMQ, which has to be the one to record that.
     if (!attempt.isStarted) await this.#startUnrun(attempt);
     if (!result.ok || !this.mayClaim) return this.#track(attempt.finish(result, false));
@@ -106,11 +110,11 @@ export class BullSource implements Source<Attempt> {
     return undefined;
   }
 
-  hasRetries({ job }: Attempt, result: Result): boolean {
+  hasRetries({ job }: BullAttempt, result: Result): boolean {
     return (job.opts.attempts ?? 0) > 1 && isRetryable(result);
   }
 
-  async postpone(attempt: Attempt, delayMs: number, result: Result): Promise<unknown> {
+  async postpone(attempt: BullAttempt, delayMs: number, result: Result): Promise<unknown> {
     // BullMQ 5's `job.discard()` forbids a retry too.
     return isRetryable(result) && !Reflect.get(attempt.job, 'discarded') && this.#track(attempt.postpone(delayMs));
   }
@@ -120,7 +124,7 @@ export class BullSource implements Source<Attempt> {
     return waiting + prioritized;
   }
 
-  async renew({ job, token }: Attempt): Promise<void> {
+  async renew({ job, token }: BullAttempt): Promise<void> {
     if (await job.extendLock(token, this.#worker.opts.lockDuration ?? 30_000)) return;
     this.#worker.emit('lockRenewalFailed', [String(job.id)]);
     throw new FlyballError('FLYBALL_LEASE_LOST', `the lock of job ${job.id} is gone`);
@@ -130,7 +134,7 @@ export class BullSource implements Source<Attempt> {
     return error instanceof FlyballError && error.code === 'FLYBALL_LEASE_LOST';
   }
 
-  queuedAt({ job }: Attempt): number | undefined {
+  queuedAt({ job }: BullAttempt): number | undefined {
     // A later attempt's timestamp is still that of the first.
     return job.attemptsMade === 0 ? job.timestamp + (job.opts.delay ?? 0) : undefined;
   }
@@ -165,8 +169,8 @@ export class BullSource implements Source<Attempt> {
     return (this.#disconnected ??= this.#disconnect().then(() => this.#counts.close()));
   }
 
-  #attemptOf(job: Job): Attempt {
-    return new Attempt(job, (unasked) => this.#inbox?.deliver([this.#attemptOf(unasked)]));
+  #attemptOf(job: Job): BullAttempt {
+    return new BullAttempt(job, (unasked) => this.#inbox?.deliver([this.#attemptOf(unasked)]));
   }
 
   #track<Value>(work: Promise<Value>): Promise<Value> {

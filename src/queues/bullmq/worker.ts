@@ -13,7 +13,7 @@ import * as check from '../../support/option-checks.ts';
 import { inOrder } from '../../feeders/worker/classifiers.ts';
 import { createWorker } from '../../feeders/worker/index.ts';
 import { CONSUMER_RULES, type ConsumerOptions } from '../../feeders/worker/options.ts';
-import type { Attempt } from './attempt.ts';
+import type { BullAttempt } from './attempt.ts';
 import { bullRules } from './classify.ts';
 import { checkStalled } from './internals.ts';
 import { BullSource } from './source.ts';
@@ -58,7 +58,7 @@ class AdaptiveWorker extends Worker {
   readonly #source: BullSource;
   readonly #feed: LaneHandle;
   /** The active jobs. */
-  readonly #attempts = new Map<Job, Attempt>();
+  readonly #attempts = new Map<Job, BullAttempt>();
   readonly #takesSignal: boolean;
   readonly #warn: (message: string) => void;
   #started = false;
@@ -74,7 +74,7 @@ class AdaptiveWorker extends Worker {
   ) {
     super(queue, processor, { ...options, autorun: false }, backend as undefined);
     this.#takesSignal = typeof processor !== 'function' || processor.length >= 3;
-    const handler = (attempt: Attempt, task?: Task): Promise<unknown> => {
+    const handler = (attempt: BullAttempt, task?: Task): Promise<unknown> => {
       this.#attempts.set(attempt.job, attempt);
       return attempt.start(this, task, () => this.#attempts.delete(attempt.job));
     };
@@ -82,7 +82,7 @@ class AdaptiveWorker extends Worker {
     this.#source = source;
     try {
       const standbyWaitMs = 1000 * (this.opts.drainDelay ?? 5);
-      const price = pricing(lane, ({ job }: Attempt) => job);
+      const price = pricing(lane, ({ job }: BullAttempt) => job);
       this.#feed = createWorker({ ...lane, ...POLLING, ...price, standbyWaitMs, source, handler, paused: true });
     } catch (error) {
       source.cutOff();

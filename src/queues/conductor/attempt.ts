@@ -62,7 +62,7 @@ export const isRetryable = (result: Result<ConductorResult>): boolean =>
   result.ok ? result.value.status === 'FAILED' : !isNonRetryable(result.error);
 
 /** One delivery of a task, and what its worker has said about it so far. */
-export class Attempt {
+export class ConductorAttempt {
   // Warnings carry the attempt, so only these two show in a log: a task's input may hold secrets.
   readonly taskId: string;
   readonly workflowInstanceId: string;

@@ -1,6 +1,6 @@
 import type { Result } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
-import type { Attempt } from './attempt.ts';
+import type { ConductorAttempt } from './attempt.ts';
 import type { ConductorClient } from './client.ts';
 import { RefusedError } from './replies.ts';
 import type { ConductorResult } from './types.ts';
@@ -11,12 +11,16 @@ export const isFinal = (error: unknown): boolean =>
   error instanceof TooLateError || (error instanceof RefusedError && error.final);
 
 /** A callback that landed though its answer was lost must not be sent again: the task may be running elsewhere. */
-async function isStillOurs(client: ConductorClient, { task }: Attempt): Promise<boolean> {
+async function isStillOurs(client: ConductorClient, { task }: ConductorAttempt): Promise<boolean> {
   const { status, pollCount } = await client.stateOf(task.taskId);
   return status === 'IN_PROGRESS' && pollCount === task.pollCount;
 }
 
-async function send(client: ConductorClient, attempt: Attempt, result: Result<ConductorResult>): Promise<void> {
+async function send(
+  client: ConductorClient,
+  attempt: ConductorAttempt,
+  result: Result<ConductorResult>,
+): Promise<void> {
   try {
     await client.update(attempt.report(result));
   } catch (refusal) {
@@ -30,7 +34,7 @@ async function send(client: ConductorClient, attempt: Attempt, result: Result<Co
 }
 
 /** The server answers 200 to a result that it discards, so only the task's record tells. */
-async function checkInTime(client: ConductorClient, { taskId }: Attempt): Promise<void> {
+async function checkInTime(client: ConductorClient, { taskId }: ConductorAttempt): Promise<void> {
   // Failing to find out is no reason to send an accepted result again.
   const state = await client.stateOf(taskId).catch(() => undefined);
   if (state?.status !== 'TIMED_OUT') return;
@@ -42,7 +46,7 @@ async function checkInTime(client: ConductorClient, { taskId }: Attempt): Promis
 /** Safe to call again after a failure. */
 export async function report(
   client: ConductorClient,
-  attempt: Attempt,
+  attempt: ConductorAttempt,
   result: Result<ConductorResult>,
 ): Promise<void> {
   if (!attempt.askedForCallback || (await isStillOurs(client, attempt))) await send(client, attempt, result);

@@ -16,7 +16,7 @@ import {
 import * as check from '../../support/option-checks.ts';
 import { inOrder } from '../../feeders/worker/classifiers.ts';
 import { createWorker, type Worker } from '../../feeders/worker/worker.ts';
-import type { Attempt } from './attempt.ts';
+import type { ConductorAttempt } from './attempt.ts';
 import { ConductorClient, SHORT_WAIT_MS } from './client.ts';
 import { resolveConnection } from './connection.ts';
 import { type ConductorOptions, RULES } from './options.ts';
@@ -64,7 +64,7 @@ function startWorker(shared: Shared, plan: WorkerPlan, options: ConductorOptions
     name: name === undefined ? plan.queue.taskType : `${name}/${plan.queue.taskType}`,
     controller: shared.internals,
     classify: inOrder(classify, reportsFailure),
-    ...pricing(plan.price, ({ task }: Attempt) => task),
+    ...pricing(plan.price, ({ task }: ConductorAttempt) => task),
     pollIntervalMs: pollInterval === 0 ? 1 : pollInterval,
     pollWaitMs: SHORT_WAIT_MS,
     standbyWaitMs: pollTimeout && Math.min(pollTimeout, LONGEST_POLL_MS),

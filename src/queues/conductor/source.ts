@@ -1,7 +1,7 @@
 import { FlyballError, messageOf } from '../../support/errors.ts';
 import type { ControllerInternals, Task } from '../../core/index.ts';
 import type { QueueServer, Source } from '../../feeders/worker/source.ts';
-import { Attempt, checkResult, isRetryable } from './attempt.ts';
+import { ConductorAttempt, checkResult, isRetryable } from './attempt.ts';
 import { type ConductorClient, queueName } from './client.ts';
 import { RefusedError } from './replies.ts';
 import { isFinal, report } from './report.ts';
@@ -46,8 +46,8 @@ export function connectQueue(
   shared: Shared,
   plan: WorkerPlan,
 ): {
-  source: Source<Attempt, ConductorResult>;
-  handler: (attempt: Attempt, running: Task) => Promise<ConductorResult>;
+  source: Source<ConductorAttempt, ConductorResult>;
+  handler: (attempt: ConductorAttempt, running: Task) => Promise<ConductorResult>;
 } {
   const { internals, client, server } = shared;
   const { queue, settings } = plan;
@@ -56,9 +56,9 @@ export function connectQueue(
   let stops = 0;
   let closed = false;
   /** By task id, the attempts whose handler runs and that the server still takes to be ours. */
-  const running = new Map<string, Attempt>();
+  const running = new Map<string, ConductorAttempt>();
 
-  function release(attempt: Attempt): Attempt {
+  function release(attempt: ConductorAttempt): ConductorAttempt {
     if (running.get(attempt.taskId) === attempt) running.delete(attempt.taskId);
     return attempt;
   }
@@ -73,11 +73,11 @@ export function connectQueue(
     await prepare();
     // No known server delivers to a poll for none, but a task that came would be lost until its timeout.
     for (const task of await client.heartbeat(queue)) {
-      await client.update(new Attempt(task, queue.workerId, internals.clock).handBack());
+      await client.update(new ConductorAttempt(task, queue.workerId, internals.clock).handBack());
     }
   }
 
-  const source: Source<Attempt, ConductorResult> = {
+  const source: Source<ConductorAttempt, ConductorResult> = {
     server,
     queue: queueName(queue),
     async poll({ count, waitMs }) {
@@ -87,7 +87,7 @@ export function connectQueue(
       const tasks = await client.poll(queue, count, waitMs);
       // The server's sweeper can queue a task again as it is polled. The run under way answers for both deliveries.
       const fresh = tasks.filter(({ taskId }) => !running.has(taskId));
-      return fresh.map((task) => new Attempt(task, queue.workerId, internals.clock));
+      return fresh.map((task) => new ConductorAttempt(task, queue.workerId, internals.clock));
     },
     stopWaiting() {
       stops++;
@@ -119,7 +119,7 @@ export function connectQueue(
     },
   };
 
-  async function handler(attempt: Attempt, context: Task): Promise<ConductorResult> {
+  async function handler(attempt: ConductorAttempt, context: Task): Promise<ConductorResult> {
     const { task } = attempt;
     const path = task.externalInputPayloadStoragePath;
     running.set(attempt.taskId, attempt);

@@ -50,7 +50,7 @@ function toRecord({ topic, partition, offset, key, value, timestamp, headers }: 
  * Polls without end, paused or not, since polls also serve the rebalance and commit callbacks. A poll runs on another
  * thread, so assignments and pauses change only between two of them: otherwise its records could belong to either side.
  */
-export class Poller {
+export class ConfluentPoller {
   /** While the group waits for us, librdkafka fetches nothing. */
   isRebalancing = false;
   readonly #consumer: ConfluentConsumer;

@@ -9,7 +9,7 @@ import {
   type PartitionId,
   type Surroundings,
 } from '../../feeders/stream/log.ts';
-import { isFatal, Poller, report } from './confluent-poller.ts';
+import { isFatal, ConfluentPoller, report } from './confluent-poller.ts';
 import type { ConfluentConsumer, ConfluentConsumerClass, ConfluentError, Position } from './confluent-types.ts';
 import { ClientWaits } from './client-waits.ts';
 import { AUTO_COMMIT, OWNER, requireSetting, type Subscription } from './subscription.ts';
@@ -64,13 +64,13 @@ const signatureOf = (positions: readonly Position[]): string =>
 
 /** The engine's client on Confluent's `KafkaConsumer`. */
 export class ConfluentClient implements LogClient {
-  readonly #create: () => [ConfluentConsumer, Poller];
+  readonly #create: () => [ConfluentConsumer, ConfluentPoller];
   readonly #topics: string[];
   readonly #sink: LogSink;
   readonly #waits: ClientWaits;
   readonly #unconfirmed: { signature: string; settle: (error: Error | undefined) => void }[] = [];
   #consumer: ConfluentConsumer;
-  #poller: Poller;
+  #poller: ConfluentPoller;
   #running: Promise<void> = Promise.resolve();
   #rebalancing: Promise<void> = Promise.resolve();
   #closing: Promise<void> | undefined = undefined;
@@ -92,7 +92,7 @@ export class ConfluentClient implements LogClient {
     this.#create = () => {
       const consumer = new Consumer(config);
       consumer.on('event.error', (error) => this.#waits.closed || report(sink, error));
-      return [consumer, new Poller(consumer, this.#waits, subscription.config, (id) => this.#rejoin(id))];
+      return [consumer, new ConfluentPoller(consumer, this.#waits, subscription.config, (id) => this.#rejoin(id))];
     };
     [this.#consumer, this.#poller] = this.#create();
   }

@@ -19,7 +19,7 @@ const privateKey = (kafka: Kafka, name: string): symbol | undefined =>
   Object.getOwnPropertySymbols(kafka).find(({ description }) => description === `private:Kafka:${name}`);
 
 /** Keeps track of the connections that flyball opens through a user's client, and of no others. */
-export class Connections {
+export class KafkaJsConnections {
   /** Stands in for the user's client. */
   readonly kafka: Kafka;
   /** The retry settings for its consumer. */

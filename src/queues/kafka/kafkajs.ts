@@ -10,7 +10,7 @@ import {
   type PartitionId,
   type Surroundings,
 } from '../../feeders/stream/log.ts';
-import { Connections } from './kafkajs-connections.ts';
+import { KafkaJsConnections } from './kafkajs-connections.ts';
 import { recordsOf } from './kafkajs-records.ts';
 import { areAllPaused, ClientWaits } from './client-waits.ts';
 import { AUTO_COMMIT, requireSetting, type Subscription } from './subscription.ts';
@@ -40,7 +40,7 @@ function configure(subscription: Subscription): { groupId: string } {
 
 /** The engine's client on kafkajs, whose every rebalance takes all partitions away and waits for nobody. */
 export class KafkaJsClient implements LogClient {
-  readonly #connections: Connections;
+  readonly #connections: KafkaJsConnections;
   readonly #consumer: Consumer;
   readonly #subscription: Subscription;
   readonly #sink: LogSink;
@@ -58,7 +58,7 @@ export class KafkaJsClient implements LogClient {
   #starting: Promise<void> = Promise.resolve();
 
   constructor(kafka: Kafka, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
-    this.#connections = new Connections(kafka);
+    this.#connections = new KafkaJsConnections(kafka);
     this.#subscription = subscription;
     this.#sink = sink;
     this.#waits = new ClientWaits(sink, surroundings);

@@ -3,7 +3,7 @@ import * as check from '../../support/option-checks.ts';
 import { WorkerRegistry } from '../../feeders/worker/registry.ts';
 import { openWorker, type Worker } from '../../feeders/worker/worker.ts';
 import { Broker } from './broker.ts';
-import { type Job, redirectSettlements } from './job.ts';
+import { type RabbitJob, redirectSettlements } from './job.ts';
 import { checkConnection, type RabbitConnection, type RabbitHandler, type RabbitOptions, RULES } from './options.ts';
 import { RabbitSource } from './source.ts';
 
@@ -27,7 +27,7 @@ export function consumeRabbit(
   const { channel, outageGraceMs, prefetch, maxConcurrency = Infinity, minConcurrency = 1 } = options;
   const broker = new Broker(connection, options.socketOptions);
   const internals = internalsOf(options.controller);
-  const { worker, lane } = openWorker<Job, unknown>({
+  const { worker, lane } = openWorker<RabbitJob, unknown>({
     name: WorkerRegistry.of(internals).freeName(queue),
     concurrency: prefetch && Math.min(maxConcurrency, Math.max(minConcurrency, prefetch)),
     ...pickLaneOptions(options),
@@ -35,7 +35,7 @@ export function consumeRabbit(
     // A report lasts as long as its requeue is delayed.
     requestTimeoutMs: REQUEST_TIMEOUT_MS + (options.requeueDelayMs ?? 0),
     outageGraceMs,
-    ...pricing(options, ({ delivery }: Job) => delivery.message),
+    ...pricing(options, ({ delivery }: RabbitJob) => delivery.message),
     source: new RabbitSource(broker, queue, options, internals.clock, (): Lane => lane),
     handler(job, task) {
       job.startedAt = internals.clock.now();

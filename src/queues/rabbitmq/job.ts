@@ -12,7 +12,7 @@ const JOB = Symbol('flyball job');
 type Send = (how: Settlement, atOnce: boolean) => Promise<void> | void;
 
 /** A delivery, from its arrival until it is settled. */
-export class Job {
+export class RabbitJob {
   readonly delivery: Delivery;
   how: Settlement | undefined = undefined;
   readonly arrivedAt: number;
@@ -30,7 +30,7 @@ export class Job {
     Object.defineProperty(delivery.message.fields, JOB, { value: this, configurable: true });
   }
 
-  static of(message: Partial<ConsumeMessage> | undefined): Job | undefined {
+  static of(message: Partial<ConsumeMessage> | undefined): RabbitJob | undefined {
     return message?.fields && Reflect.get(message.fields, JOB);
   }
 
@@ -69,9 +69,9 @@ export function redirectSettlements(channel: AckingChannel): void {
   if (redirected.has(channel)) return;
   redirected.add(channel);
   const settle = (message: unknown, how: Settlement, allUpTo: boolean | undefined): boolean => {
-    const job = Job.of(message as ConsumeMessage);
+    const job = RabbitJob.of(message as ConsumeMessage);
     const earlier = job && allUpTo ? job.delivery.session.upTo(job.delivery) : [];
-    for (const delivery of earlier) Job.of(delivery.message)?.settle(how);
+    for (const delivery of earlier) RabbitJob.of(delivery.message)?.settle(how);
     job?.settle(how);
     return job !== undefined;
   };

@@ -1,6 +1,6 @@
 import type { Lane } from '../../core/index.ts';
 import { messageOf } from '../../support/errors.ts';
-import type { Job } from './job.ts';
+import type { RabbitJob } from './job.ts';
 import { MOST_PREFETCH, type RabbitOptions } from './options.ts';
 
 /** A broker tells its `consumer_max_per_channel` only once a channel passes it. */
@@ -36,7 +36,7 @@ export class Prefetch {
   }
 
   /** Each time that a message waits here in vain, a quorum queue counts a delivery. */
-  cut(returned: readonly Job[]): void {
+  cut(returned: readonly RabbitJob[]): void {
     const waited = returned.find(({ hasRun }) => !hasRun);
     if (waited === undefined) return;
     const half = Math.ceil(waited.delivery.consumer.prefetch / 2);
@@ -45,7 +45,7 @@ export class Prefetch {
   }
 
   /** Undoes a cut by steps. True if it has, which takes a new consumer: so it waits until the old one `isFull`. */
-  recover({ arrivedAt, startedAt = Infinity, delivery }: Job, isFull: boolean): boolean {
+  recover({ arrivedAt, startedAt = Infinity, delivery }: RabbitJob, isFull: boolean): boolean {
     if (this.#most >= this.#wanted() || delivery.consumer.prefetch > this.#most) return false;
     const { clock, limit } = this.#lane();
     // Within the limit, no message waits for another's run.
@@ -58,7 +58,7 @@ export class Prefetch {
   }
 
   /** Takes the cause of a channel's end, which may name the consumer timeout. */
-  ended(lost: readonly Job[], cause: unknown): void {
+  ended(lost: readonly RabbitJob[], cause: unknown): void {
     const timeoutMs = /Timeout value used: (\d+) ms/.exec(messageOf(cause))?.[1];
     if (timeoutMs === undefined) return;
     this.timeoutMs = Number(timeoutMs);

@@ -8,7 +8,7 @@ import { mayBeSick } from '../../feeders/worker/failures.ts';
 import type { Inbox, PollRequest, Source } from '../../feeders/worker/index.ts';
 import { Arrivals } from './arrivals.ts';
 import type { Broker } from './broker.ts';
-import { Job } from './job.ts';
+import { RabbitJob } from './job.ts';
 import type { RabbitOptions } from './options.ts';
 import { Prefetch } from './prefetch.ts';
 import { QueueState } from './queue-state.ts';
@@ -25,23 +25,24 @@ const STEP_ASIDE_MS = 100;
 /** A stream takes nothing back, so a message that fails runs here again after this long. */
 const STREAM_RETRY_MS = 1000;
 
-const jobsOf = (deliveries: Delivery[]): Job[] => deliveries.flatMap(({ message }) => Job.of(message) ?? []);
+const jobsOf = (deliveries: Delivery[]): RabbitJob[] =>
+  deliveries.flatMap(({ message }) => RabbitJob.of(message) ?? []);
 
 /** A poll gives the broker room for its count, and waits for what comes. Room that a poll leaves brings jobs unasked. */
-export class RabbitSource implements Source<Job> {
+export class RabbitSource implements Source<RabbitJob> {
   readonly handBackCosts = true;
   readonly #broker: Broker;
   readonly #queue: string;
   readonly #options: RabbitOptions;
   readonly #clock: Clock;
   readonly #lane: () => Lane;
-  readonly #arrivals: Arrivals<Job>;
+  readonly #arrivals: Arrivals<RabbitJob>;
   readonly #prefetch: Prefetch;
   readonly #state: QueueState;
   readonly #place: StreamPlace;
   /** The delays of requeues, each of which holds a slot. It is closed as soon as the worker begins to close. */
   readonly #delays: Waits;
-  #inbox: Inbox<Job> | undefined = undefined;
+  #inbox: Inbox<RabbitJob> | undefined = undefined;
   #session: Session | undefined = undefined;
   #opening: Promise<Session> | undefined = undefined;
   #mayCancel: Promise<boolean> | undefined = undefined;
@@ -78,11 +79,11 @@ export class RabbitSource implements Source<Job> {
     return this.#options.outageGraceMs === undefined && this.#state.deliveryLimit === 0;
   }
 
-  attachInbox(inbox: Inbox<Job>): void {
+  attachInbox(inbox: Inbox<RabbitJob>): void {
     this.#inbox = inbox;
   }
 
-  async poll({ count, waitMs }: PollRequest): Promise<Job[]> {
+  async poll({ count, waitMs }: PollRequest): Promise<RabbitJob[]> {
     this.#paused = this.#delays.closed;
     const session =
       this.#session ?? (await (this.#opening ??= this.#open().finally(() => (this.#opening = undefined))));
@@ -97,7 +98,7 @@ export class RabbitSource implements Source<Job> {
     return jobs;
   }
 
-  async report(job: Job, result: Result): Promise<void> {
+  async report(job: RabbitJob, result: Result): Promise<void> {
     if (!job.delivery.session.isOpen) throw new Error('its channel has closed, so the broker delivers it again');
     if (result.ok) job.settle('ack');
     else if (job.how === undefined) {
@@ -109,7 +110,7 @@ export class RabbitSource implements Source<Job> {
   }
 
   /** Outside a close, it has waited too long for a slot, and would only come straight back. */
-  async handBack(job: Job): Promise<void> {
+  async handBack(job: RabbitJob): Promise<void> {
     if (!this.#delays.closed) {
       this.#prefetch.cut([job]);
       await this.#stepAside();
@@ -122,18 +123,18 @@ export class RabbitSource implements Source<Job> {
   }
 
   /** A `requeue` function often refuses only the second delivery, so it is asked of a first. */
-  hasRetries({ how, delivery: { message } }: Job, result: Result): boolean {
+  hasRetries({ how, delivery: { message } }: RabbitJob, result: Result): boolean {
     if (result.ok || how !== undefined) return false;
     return this.#requeues({ ...message, fields: { ...message.fields, redelivered: false } }, result.error);
   }
 
   /** A requeued message comes first again, ahead of the fresh ones that could show an outage to be none. So most wait here. */
-  mayRerun(job: Job, result: Result): boolean {
+  mayRerun(job: RabbitJob, result: Result): boolean {
     const isOpen = !result.ok && job.how === undefined && job.delivery.session.isOpen;
     return isOpen && !this.#isForOthers(job, result) && !this.#isOnlyAttempt;
   }
 
-  async postpone(job: Job, _delayMs: number, result: Result): Promise<boolean> {
+  async postpone(job: RabbitJob, _delayMs: number, result: Result): Promise<boolean> {
     if (job.how !== undefined || !job.delivery.session.isOpen || !this.#isForOthers(job, result)) return false;
     await this.#stepAside();
     job.settle('nack and requeue', true);
@@ -154,7 +155,7 @@ export class RabbitSource implements Source<Job> {
     return waiting;
   }
 
-  queuedAt({ delivery: { message } }: Job): number | undefined {
+  queuedAt({ delivery: { message } }: RabbitJob): number | undefined {
     // AMQP's timestamp is in seconds, but many publishers set ms.
     const stamp: unknown = message.properties.timestamp;
     return typeof stamp === 'number' ? (stamp < 1e11 ? 1000 * stamp : stamp) : undefined;
@@ -178,7 +179,7 @@ export class RabbitSource implements Source<Job> {
   }
 
   /** True if the fault may be this replica's, and another consumer can have the message. */
-  #isForOthers({ delivery: { message } }: Job, result: Result): boolean {
+  #isForOthers({ delivery: { message } }: RabbitJob, result: Result): boolean {
     if (result.ok || !mayBeSick(this.#lane()) || this.#place.isStream) return false;
     // In this order, since the first learns the queue's type, without which the others may be miscounted.
     return this.#state.mayTakeBack(message) && this.#state.hasOthers && this.#requeues(message, result.error);
@@ -196,7 +197,7 @@ export class RabbitSource implements Source<Job> {
     await this.#suspend();
   }
 
-  #retryHere({ delivery }: Job): void {
+  #retryHere({ delivery }: RabbitJob): void {
     const again = (): void => {
       delivery.message.fields.redelivered = true;
       if (delivery.session.isOpen && !this.#delays.closed) this.#delivered(delivery);
@@ -256,7 +257,7 @@ export class RabbitSource implements Source<Job> {
       else session.shrink(this.#mayAdd ? this.#lane().limit : Infinity);
       session.settle(delivery, how);
     };
-    const job: Job = new Job(delivery, this.#clock.now(), (how, isUrgent) => {
+    const job: RabbitJob = new RabbitJob(delivery, this.#clock.now(), (how, isUrgent) => {
       // A requeued message comes straight back, so one that fails again may wait first.
       const delayMs = how.endsWith('requeue') && message.fields.redelivered && this.#options.requeueDelayMs;
       return delayMs && !isUrgent ? this.#delays.rest(delayMs).then(() => send(how)) : send(how);

@@ -30,7 +30,7 @@ import {
   UPDATABLE,
   type UpdatableOption,
 } from './options.ts';
-import { Queue } from './queue.ts';
+import { SqsQueue } from './queue.ts';
 import { SqsSource } from './source.ts';
 
 /** Pickup comes first, as in sqs-consumer: no batch is gathered, and a long poll follows an empty one. */
@@ -43,7 +43,7 @@ type Emitted = { [Name in keyof SqsEvents]: [...SqsEvents[Name], { queueUrl: str
 /** The time from one `start` to the end of its drain. */
 interface Run {
   readonly worker: Worker;
-  readonly queue: Queue;
+  readonly queue: SqsQueue;
 }
 
 function laneOf(options: SqsConsumerOptions): LaneOptions {
@@ -171,7 +171,7 @@ class Consumer extends EventEmitter<Emitted> {
     if (options.name === undefined && this.#runs.size === 0) {
       this.#lane.name = WorkerRegistry.of(internals).freeName(options.queueUrl.split('/').findLast(Boolean) ?? 'sqs');
     }
-    const queue = new Queue(this.#sqs, options, clock);
+    const queue = new SqsQueue(this.#sqs, options, clock);
     const around = { announce: this.#announce, clock };
     const source = new SqsSource(queue, options, {
       ...around,

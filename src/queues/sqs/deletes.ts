@@ -2,7 +2,7 @@ import type { Message } from '@aws-sdk/client-sqs';
 import type { Clock } from '../../support/clock.ts';
 import { Timer } from '../../support/timer.ts';
 import { MOST_IN_BATCH } from './options.ts';
-import type { Queue } from './queue.ts';
+import type { SqsQueue } from './queue.ts';
 
 interface Entry {
   readonly message: Message;
@@ -12,12 +12,12 @@ interface Entry {
 
 /** Gathers deletes into batches. */
 export class Deletes {
-  readonly #queue: Queue;
+  readonly #queue: SqsQueue;
   readonly #clock: Clock;
   #entries: Entry[] = [];
   readonly #timer: Timer;
 
-  constructor(queue: Queue, clock: Clock) {
+  constructor(queue: SqsQueue, clock: Clock) {
     this.#queue = queue;
     this.#clock = clock;
     this.#timer = new Timer(clock, () => this.#send());

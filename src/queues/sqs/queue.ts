@@ -40,7 +40,7 @@ function attributesOf(options: SqsConsumerOptions): Partial<ReceiveMessageReques
 }
 
 /** The requests that a consumer makes of one queue. They fail with an `SQSError`. */
-export class Queue {
+export class SqsQueue {
   readonly #sqs: SQSClient;
   readonly #options: SqsConsumerOptions;
   readonly #clock: Clock;

@@ -14,7 +14,7 @@ import {
   type SqsConsumerOptions,
 } from './options.ts';
 import { setByProgram } from './own-visibility.ts';
-import type { Queue } from './queue.ts';
+import type { SqsQueue } from './queue.ts';
 
 /** Two extensions in a row may be lost before the lease is. */
 const RENEWALS_PER_LEASE = 3;
@@ -38,7 +38,7 @@ export class SqsSource implements Source<Job> {
   readonly handBackCosts = true;
   readonly backlogEveryMs = 60_000;
   readonly holdsBack: boolean;
-  readonly #queue: Queue;
+  readonly #queue: SqsQueue;
   readonly #options: SqsConsumerOptions;
   readonly #owner: SourceOwner;
   readonly #deletes: Deletes;
@@ -51,7 +51,7 @@ export class SqsSource implements Source<Job> {
   #isFirstReceive = true;
   #closing = false;
 
-  constructor(queue: Queue, options: SqsConsumerOptions, owner: SourceOwner) {
+  constructor(queue: SqsQueue, options: SqsConsumerOptions, owner: SourceOwner) {
     this.#queue = queue;
     this.#options = options;
     this.#owner = owner;

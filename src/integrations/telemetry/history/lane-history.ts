@@ -2,7 +2,7 @@ import type { LaneSnapshot } from '../../../core/index.ts';
 import { growthOf } from '../counts.ts';
 import { DecisionLog } from './decision-log.ts';
 import type { Durations } from './durations.ts';
-import { type Figures, Recent } from './recent.ts';
+import { type Figures, RecentSteps } from './recent.ts';
 import { Track } from './track.ts';
 
 const SERIES = ['limit', 'advised', 'inFlight', 'succeeded', 'failed', 'shed', 'medianMs', 'p99Ms'] as const;
@@ -26,7 +26,7 @@ export class LaneHistory {
   readonly decisions = new DecisionLog();
   /** Nothing before its first sample. */
   latest: (LaneSnapshot & { readonly recent: Figures }) | undefined = undefined;
-  readonly #recent = new Recent();
+  readonly #recent = new RecentSteps();
   #totals: Totals | undefined = undefined;
 
   /** For a lane whose counts so far belong to no known span of time. */

@@ -33,7 +33,7 @@ export interface Figures extends Pick<Step, 'succeeded' | 'failed' | 'refused' |
 const callsOf = ({ succeeded, failed, shed }: Step): number => succeeded + failed + shed;
 
 /** The steps of one lane that its figures can still need: ten seconds of them, and FEW more at most. */
-export class Recent {
+export class RecentSteps {
   /** Newest first, and none of them empty. */
   #steps: Step[] = [];
   #since: number | undefined = undefined;

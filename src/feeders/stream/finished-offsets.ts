@@ -25,7 +25,7 @@ export function finishedInEither(first: Checkpoint, second: Checkpoint): Range[]
  * Which offsets of one partition are finished: all below the frontier but the holes, and those that an earlier owner
  * finished beyond it. An offset that holds no record is simply never a hole, so gaps need no care.
  */
-export class Progress {
+export class FinishedOffsets {
   #frontier: number;
   readonly #holes = new LinkedList<Hole>();
   /** Highest first, so that the frontier pops them off the end. */

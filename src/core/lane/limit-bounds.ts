@@ -14,7 +14,7 @@ interface Bounded extends Holder {
 }
 
 /** A lane's limit is the least of its bounds (law, share, pool, `keepUnder`, ceiling). This says which, and explains it. */
-export class Limit {
+export class LimitBounds {
   /** The process share. */
   share = Infinity;
   /** The division of the process that it takes part in, unless it is `fixed`. */
