@@ -132,7 +132,7 @@ export class CeilingGate implements Gate, ReadingListener {
     allowance.tasks = this.#value === undefined ? lane.settings.concurrency : Math.min(allowance.tasks, lane.limit);
     this.#isHolding = false;
     const message = `The reading "${this.#name}" of "${lane.name}" ${fault}. The limit will not grow until it gives a number.`;
-    lane.events.warnSparingly({ code: 'FLYBALL_READING_FAILED', lane: lane.name, message });
+    lane.warn('FLYBALL_READING_FAILED', message);
     lane.refit(this.explain());
   }
 

@@ -19,7 +19,7 @@ export interface ControllerOptions extends CapacityOptions {
 
 export const storeRule: check.Rule = check.withMethods('the result of fileStore() or redisStore()', 'load', 'save');
 
-export const CAPACITY_RULES: check.Rules<CapacityOptions & Pick<ControllerOptions, 'memoryLimitBytes'>> = {
+export const CAPACITY_RULES: check.Rules<CapacityOptions> = {
   memoryLimitBytes: check.count,
   minCapacity: check.count,
   maxCapacity: check.count,

@@ -1,5 +1,6 @@
 import type { Explanation, HeldBy } from '../../laws/law.ts';
 import type { Clock } from '../../support/clock.ts';
+import type { ErrorCode } from '../../support/error-codes.ts';
 import type { Events } from '../events.ts';
 import type { FullVerdict } from '../outcomes/classify.ts';
 import type { Cost } from '../quotas/quotas.ts';
@@ -93,6 +94,7 @@ export interface LaneView extends Holder {
   follow(): void;
   refit(why?: Explanation): void;
   wake(): void;
+  warn(code: ErrorCode, message: string): void;
   reportFault(part: 'law' | 'classifier', message: string): void;
   reportAnomaly(): void;
 }

@@ -141,9 +141,8 @@ export class QuotaGate implements Gate {
     const missing = units.find((unit) => unit !== undefined && !(unit in cost));
     const unknown = missing && Object.keys(cost).find((unit) => unit !== 'memoryBytes' && !units.includes(unit));
     if (!unknown) return;
-    const { name: lane, events } = this.#lane;
-    const message = `A cost on "${lane}" gives ${unknown}, which no quota counts, and leaves out ${missing}. Check the spelling, or give ${missing} as 0.`;
-    events.warnSparingly({ code: 'FLYBALL_OPTION_IGNORED', lane, message });
+    const message = `A cost on "${this.#lane.name}" gives ${unknown}, which no quota counts, and leaves out ${missing}. Check the spelling, or give ${missing} as 0.`;
+    this.#lane.warn('FLYBALL_OPTION_IGNORED', message);
   }
 
   #correct(before: Cost | undefined, after: Cost, chargedAt: number): void {

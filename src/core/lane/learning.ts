@@ -25,12 +25,12 @@ export class Learning {
 
   /** Starts from what an earlier run learned, unless it is too late for that. */
   recall(state: LearnedState | null | undefined): void {
-    const { name: lane, settings, events } = this.lane;
+    const { name, settings } = this.lane;
     if (state === undefined || state === null || settings.mode !== 'enforce' || this.hasLearned) return;
     const fault = faultIn(state);
     if (fault === undefined) return this.resume((this.#recalled = state));
-    const message = `Lane "${lane}" starts cold, since it cannot use what was learned earlier: ${fault}.`;
-    events.warnSparingly({ code: 'FLYBALL_LEARNED_IGNORED', lane, message });
+    const message = `Lane "${name}" starts cold, since it cannot use what was learned earlier: ${fault}.`;
+    this.lane.warn('FLYBALL_LEARNED_IGNORED', message);
   }
 
   /** The lane has changed its mode. What it knew under `enforce` is kept for when it is there again. */

@@ -8,6 +8,7 @@ import {
   quotasOf,
 } from '../../core/index.ts';
 import type { KeyLane } from './key-lane.ts';
+import type { KeyTable } from './key-table.ts';
 
 export const MOST_LISTED = 10;
 
@@ -40,12 +41,7 @@ function adviceOf({ advice, limit }: LaneSnapshot, keys: readonly KeyLane[]): La
   return ofKey && { ...ofKey, key: key.key, from: key.lane.limit };
 }
 
-export function reportKeys(
-  parent: Lane,
-  own: LaneSnapshot,
-  table: { readonly size: number; busy(): KeyLane[]; recent(): KeyLane[] },
-  now: number,
-): LaneSnapshot {
+export function reportKeys(parent: Lane, own: LaneSnapshot, table: KeyTable, now: number): LaneSnapshot {
   const busy = table.busy();
   const watched = [...busy, ...table.recent()];
   const sums = { reserved: 0, waiting: 0, retrying: 0, overdue: 0, oldestSlotAgeMs: 0 };

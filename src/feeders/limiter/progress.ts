@@ -50,7 +50,7 @@ export class ProgressMeter {
   }
 
   add(ok: boolean, total: number | undefined, leastMsFor: (left: number, now: number) => number): void {
-    const { clock, events, name: lane } = this.#lane;
+    const { clock, name } = this.#lane;
     const now = clock.now();
     const done = ++this.#done;
     if (!ok) this.#failed++;
@@ -63,8 +63,7 @@ export class ProgressMeter {
     const remainingMs = left && (rate > 0 ? Math.max((1000 * left) / rate, leastMsFor(left, now)) : undefined);
     const progress = { done, failed: this.#failed, total, rate, remainingMs };
     new Promise((resolve) => resolve(this.#onProgress(progress))).catch((error: unknown) => {
-      const message = `The onProgress of a map on "${lane}" threw: ${messageOf(error)}`;
-      events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane, message });
+      this.#lane.warn('FLYBALL_LISTENER_FAILED', `The onProgress of a map on "${name}" threw: ${messageOf(error)}`);
     });
   }
 }

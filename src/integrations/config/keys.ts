@@ -1,5 +1,6 @@
 import { CAPACITY_RULES, CONTROLLER_ORDER, LANE_RULES, type LawName, LAWS, type Mode } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
+import { snakeCase } from '../../support/snake-case.ts';
 import type { CapacityOptions } from '../../capacity/capacity-settings.ts';
 import { quotaText } from './quota-text.ts';
 
@@ -29,7 +30,6 @@ export interface WorkerSection extends LaneSection {
 }
 
 export interface ControllerSection extends CapacityOptions {
-  memoryLimitBytes?: number;
   stateFile?: string;
 }
 
@@ -70,7 +70,7 @@ export const ORDERED = [
 ] as const;
 
 /** How a file spells an option. */
-export const keyOf = (option: string): string => option.replaceAll(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+export const keyOf = snakeCase;
 
 export interface Key {
   readonly option: string;

@@ -89,7 +89,7 @@ export function shedLoad<Request = AnyRequest>(options: ShedLoadOptions<Request>
       return check.atOnce(name, callback?.(request));
     } catch (error) {
       const message = `The ${name} of "${lane.name}" failed and was passed over: ${messageOf(error)}`;
-      lane.events.warnSparingly({ code: 'FLYBALL_LISTENER_FAILED', lane: lane.name, message });
+      lane.warn('FLYBALL_LISTENER_FAILED', message);
       return undefined;
     }
   }

@@ -8,6 +8,7 @@ import {
   type PoolSnapshot,
 } from '../../core/index.ts';
 import { BOUNDS } from '../../laws/law.ts';
+import { snakeCase } from '../../support/snake-case.ts';
 import { groupBy, growthOf } from './counts.ts';
 import { DEFAULT_MAX_LANES, type MetricsOptions } from './options.ts';
 
@@ -27,8 +28,6 @@ export interface Scrape {
   readonly warnings: Counts;
   readonly readingLabel: (name: string) => string;
 }
-
-const snakeCase = (word: string): string => word.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 const OVERFLOW = '_other';
 /** People make a limiter for each request, and those must not use up the labels. */

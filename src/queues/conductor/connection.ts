@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { messageOf } from '../../support/errors.ts';
 import * as check from '../../support/option-checks.ts';
-import { readEnvironment, snakeCase } from './environment.ts';
+import { snakeCase } from '../../support/snake-case.ts';
+import { readEnvironment } from './environment.ts';
 
 /** As in the official SDK, each one's `CONDUCTOR_` variable wins over the value in code. */
 export interface ConnectionOptions {

@@ -27,5 +27,3 @@ export function readEnvironment<Key extends string>(
   }
   return found;
 }
-
-export const snakeCase = (key: string): string => key.replaceAll(/[A-Z]/g, '_$&').toLowerCase();

@@ -1,9 +1,10 @@
 import { hostname } from 'node:os';
 import { type Cost, LANE_RULES, type LaneOptions, PRICE_RULES, type PriceOptions } from '../../core/index.ts';
 import * as check from '../../support/option-checks.ts';
+import { snakeCase } from '../../support/snake-case.ts';
 import type { Execute } from './attempt.ts';
 import type { Queue } from './client.ts';
-import { readEnvironment, snakeCase } from './environment.ts';
+import { readEnvironment } from './environment.ts';
 import type { ConductorContext, ConductorResult, ConductorTask } from './types.ts';
 
 /** Set for all workers in the options, or on one worker; `CONDUCTOR_WORKER_` variables win over both. */

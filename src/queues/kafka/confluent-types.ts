@@ -1,17 +1,13 @@
 // The part of @confluentinc/kafka-javascript's callback API that is used, so that flyball compiles without it.
-import type { Commit, PartitionId } from '../../feeders/stream/log.ts';
+import type { Commit, LogRecord, PartitionId } from '../../feeders/stream/log.ts';
 
 export interface ConfluentError extends Error {
   readonly code: number;
   readonly isFatal?: boolean;
 }
 
-export interface ConfluentMessage extends PartitionId {
-  readonly offset: number;
-  readonly key: Buffer | null;
-  readonly value: Buffer | null;
+export interface ConfluentMessage extends Omit<LogRecord, 'headers'> {
   readonly size: number;
-  readonly timestamp: number;
   readonly headers?: readonly Record<string, Buffer>[];
 }
 
