@@ -19,6 +19,8 @@ export interface Usage {
 /** The slots that the CPU allows: quick to follow demand when there is room, and in small steps near the target. */
 export class CpuCapacity {
   slots: number;
+  /** The slots that the busy lanes would use if each stayed at its `concurrency`. */
+  given = 0;
   readonly #settings: CapacitySettings;
   #tickAt: number | undefined = undefined;
   /** What was allowed before idleness took it away; it comes back as fast as it is used. */
@@ -47,18 +49,21 @@ export class CpuCapacity {
     this.#delayMs = Math.max(this.#delayMs, loopDelayMs);
     if (reading.cpu >= pressure) this.#pressedLooks++;
     if (reading.cpu < FAR * cpuTarget) this.#cutStands = false;
-    const room = reading.cpu < FAR * cpuTarget ? Infinity : this.#granted;
+    // What fills the CPU may not be the tasks. So the user's own numbers are cut only if the event loop suffers.
+    const isOnTime = reading.processCpu !== undefined && this.#delayMs <= maxLoopDelayMs;
+    const least = isOnTime ? this.given : 0;
+    const room = reading.cpu < FAR * cpuTarget ? Infinity : Math.max(this.#granted, this.#cutStands ? 0 : least);
     this.#set(Math.max(this.slots, Math.min(room, LEAD * peak)));
     if (now < this.#tickAt) return;
 
     // A loop that is busy because work flows needs its slots to overlap I/O; fewer would only cost throughput.
-    const flowing = (reading.processCpu ?? 1) < pressure && this.#delayMs <= maxLoopDelayMs;
+    const flowing = isOnTime && (reading.processCpu < pressure || this.#peak <= least);
     const sustained = reading.cpu >= pressure && this.#pressedLooks > this.#looks / 2;
     if (sustained && !flowing) {
       // Cuts from what is really in use, and only once the last cut has taken effect.
-      if (busy <= this.slots) this.#set(Math.floor(Math.min(this.slots, this.#peak) * (1 - shrink)));
+      if (busy <= this.slots) this.#set(Math.max(least, Math.floor(Math.min(this.slots, this.#peak) * (1 - shrink))));
       this.#granted = this.slots;
-      this.#cutStands = true;
+      this.#cutStands = !isOnTime;
     } else if (LEAD * this.#peak < this.slots) {
       this.#set(Math.max(LEAD * this.#peak, Math.floor(this.slots * (1 - shrink))));
     } else if (reading.cpu < cpuTarget && this.#peak * (1 + growth) > this.slots) {

@@ -41,6 +41,10 @@ export class ProcessCapacity {
     this.#cpu.allow(slots);
   }
 
+  set given(slots: number) {
+    this.#cpu.given = slots;
+  }
+
   look(reading: Reading, usage: Usage): void {
     this.reading = reading;
     this.#cpu.look(reading, usage);

@@ -6,6 +6,7 @@ import type { Reading } from './readings/reading.ts';
 import { divideCapacity, type SlotsWanted } from './shares.ts';
 import { Budget } from '../support/budget.ts';
 import type { Explanation } from '../laws/law.ts';
+import { sum } from '../support/numbers.ts';
 import type { Mode } from '../support/mode.ts';
 
 /** A lane, as the division of capacity sees it. */
@@ -70,7 +71,8 @@ export class ProcessShares {
     // A cut comes before any lane is woken, and a rise after the shares that it is for.
     if (slots < this.budget.size) this.#resize();
     const active = rivals.map((lane) => ({ lane, ...lane.slotsWanted() })).filter(({ wants }) => wants > 0);
-    const held = rivals.reduce((sum, lane) => sum + lane.held, 0);
+    const held = sum(rivals, (lane) => lane.held);
+    this.capacity.given = sum(active, ({ lane, wants }) => Math.min(wants, lane.settings.concurrency));
     const shares = divideCapacity(
       slots,
       active.map(({ lane, wants, backlog }) => ({

@@ -83,6 +83,32 @@ describe('CPU', () => {
     expect(await capacitiesByTick(world, 3)).toEqual([100, 100, 100]);
   });
 
+  test('threads that fill the CPU take back what was added, and leave each lane its concurrency', async () => {
+    const world = createWorld();
+    const { lane } = greedy(world, { concurrency: 30 });
+    await world.clock.advance(5000);
+    expect(lane.snapshot().inFlight).toBe(1000);
+    Object.assign(world.reading, { cpu: 1, processCpu: 1 });
+    await world.clock.advance(120_000);
+    expect(lane.snapshot().inFlight).toBe(30);
+
+    greedy(world, { concurrency: 20, law: stillLaw });
+    await world.clock.advance(20_000);
+    expect(world.controller.snapshot()).toMatchObject({ capacity: 50, used: 50 });
+  });
+
+  test('a loop whose timers run late is cut below the concurrency', async () => {
+    const world = createWorld();
+    Object.assign(world.reading, { cpu: 1, processCpu: 0.5 });
+    const lane = world.limiter({ mode: 'enforce', concurrency: 100, law: stillLaw });
+    feed(lane, 200, () => world.clock.sleep(500));
+    for (let second = 0; second < 30; second++) {
+      world.clock.time += 200;
+      await world.clock.advance(800);
+    }
+    expect(lane.snapshot().inFlight).toBeLessThan(40);
+  });
+
   test('observe advises one cut, not a run of them', async () => {
     const world = createWorld();
     world.reading.cpu = 0.99;
