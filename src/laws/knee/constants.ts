@@ -67,6 +67,8 @@ export const TUNING = {
   homeRests: 1,
   /** Log. A shift in cost of this much ends the rest. */
   shift: 0.3,
+  /** Times what a try that was shut out lost. The lane stays at the user's number so much longer after each in a row. */
+  lockoutRest: 50,
 
   // Sharing the downstream.
   /** Logs over the mark: what counts as none, what any lane's growth may add, what that of one in control may, and what no fleet explains. */

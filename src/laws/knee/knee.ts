@@ -4,6 +4,7 @@ import type { Advice, Law, LawFactory, LawSettings, Learned, Pulse, Sample } fro
 import { TUNING } from './constants.ts';
 import { noneDoomed, noteFailure, noteWork, recount } from './doomed.ts';
 import { isRestrained, resume, summarise } from './learned.ts';
+import { Lockouts } from './lockout.ts';
 import { Observer } from './observer.ts';
 import { REASONS } from './reasons.ts';
 import { noRefusals } from './refusal-state.ts';
@@ -15,6 +16,7 @@ class Knee {
   told: Advice;
   readonly #settings: LawSettings;
   readonly #search: Search;
+  readonly #lockouts: Lockouts;
   readonly #refusals = noRefusals();
   readonly #doomed = noneDoomed();
   /** The slowest call of any outcome, and when the last call ended: nothing once a hang has been acted on. */
@@ -24,6 +26,7 @@ class Knee {
   constructor(settings: LawSettings, lastSuccess: Sample | undefined) {
     this.#settings = settings;
     this.#search = new Search(settings);
+    this.#lockouts = new Lockouts(settings.start);
     resume(settings.learned, this.#search, this.#refusals.restraint);
     this.told = restrain(this.#refusals.restraint, { limit: settings.start, reason: REASONS.opening }, 0);
     if (lastSuccess === undefined) return;
@@ -46,7 +49,13 @@ class Knee {
       outcome === 'throttled' &&
       (restraint.state === 'blocked' || sample.retryAfterMs > 0)
     )
-      search.shutOut(now, (restraint.level * restraint.latencyMs) / 1000);
+      this.#lockouts.begin(now);
+    const stayMs = outcome === 'success' ? this.#lockouts.record(sample) : undefined;
+    if (stayMs !== undefined) {
+      restraint.state = 'clear';
+      search.goBack(now, stayMs);
+      return this.#advise(now);
+    }
     if (wasBlocked || restraint.state === 'blocked') return this.#advise(now);
 
     if (outcome === 'success') noteWork(doomed, sample);

@@ -46,6 +46,7 @@ export class Search {
   #thrashes = false;
   #now = 0;
   #hungAt = 0;
+  #staysUntil = -Infinity;
 
   constructor(settings: LawSettings) {
     this.#settings = settings;
@@ -75,14 +76,10 @@ export class Search {
     [this.reason, this.#hungAt] = ['hung', now];
   }
 
-  /** For a downstream that has shut the lane out. `slots` would carry the rate that it had accepted. */
-  shutOut(now: number, slots: number): void {
-    const { start } = this.#settings;
-    if (this.limit <= start && this.level <= start) return;
-    // Each try at more may cost another wait. So if the user's number nearly does, it is the safest.
-    if (start > TUNING.wastes * slots)
-      [this.level, this.#up.count] = [Math.min(start, this.level), this.#up.count + TUNING.mostRests];
-    [this.#now, this.#firstCalls] = [now, undefined];
+  /** Returns to the user's number, and tries no higher one for `stayMs`, whatever happens to cost. */
+  goBack(now: number, stayMs: number): void {
+    [this.#now, this.#firstCalls, this.#staysUntil] = [now, undefined, now + stayMs];
+    this.level = Math.min(this.#settings.start, this.level);
     this.#rest(true);
     this.#startBlock(this.level);
   }
@@ -179,7 +176,8 @@ export class Search {
 
   #begin(step: number): void {
     const [last, isUp] = [this.#last, step > 1];
-    const { min, max } = this.#settings;
+    const { min, start } = this.#settings;
+    const max = this.#now < this.#staysUntil ? start : this.#settings.max;
     // Under another bound, a step down counts from there.
     const from = !isUp && last && !last.full ? Math.min(this.level, last.limit) : this.level;
     const wanted = Math.round(from * step);
