@@ -10,6 +10,7 @@ export const MECHANISMS: Readonly<Record<string, Partial<typeof TUNING>>> = {
   homeward: { homeErrors: 3, homeWastes: 0.85, homeRests: 3 },
   mark: { flat: 1e9, mostRise: 1e9 },
   wariness: { waryFactor: 0 },
+  lockout: { lockoutRest: 0 },
   background: { mostFailures: 0.001, mostOverloads: 0.001, mostThrottled: 0.001, believedBackground: 0.001 },
   futility: { futileBursts: Infinity },
   doubt: { doubt: 1 },

@@ -58,7 +58,18 @@ export const SERVICES: Readonly<Record<string, Service>> = {
     };
   },
 
-  // The four kinds below were written after the law, as a test of it.
+  /** An API that refuses every call for twenty call lengths, once its rate has been passed. */
+  lockout({ timeline, width, ms }) {
+    let starts: number[] = [];
+    let lockedUntil = 0;
+    return (workMs, done) => {
+      const { now } = timeline;
+      starts = starts.filter((at) => at > now - 4 * ms);
+      if (now >= lockedUntil && starts.push(now) > 4 * width) lockedUntil = now + 20 * ms;
+      if (now < lockedUntil) timeline.after(ms / 4, () => done(failure(429)));
+      else timeline.after(workMs, done);
+    };
+  },
 
   /** Shards with a queue each, of which one holds three times its share of the keys. */
   'hot-shard'({ timeline, random, width }) {
