@@ -39,6 +39,8 @@ export const TUNING = {
   pays: 0.72,
   wastes: 0.86,
   homeWastes: 0.7,
+  /** Crowding. If a lane's first calls show this much, it started too high. */
+  flooded: 0.1,
   /** Standard errors of proof: for a move up, for one down, and for one toward the user's number. */
   upErrors: 3,
   downErrors: 2.5,
@@ -53,7 +55,7 @@ export const TUNING = {
   stride: 2,
   step: 1.5,
   shortestStep: 1.15,
-  longestStep: 1.7,
+  longestStep: 1.6,
   /** Standard errors of a block's cost that a step spans. */
   stepErrors: 6,
   /** Factor. The limit settles this far above the least that gives full throughput. */
@@ -76,8 +78,7 @@ export const TUNING = {
   freeRise: 0.21,
   mostRise: 0.5,
   stale: 0.9,
-  /** Crowding. Under the first a lane has no share in a queue, and over the second it makes most of the load. */
-  alone: 0.1,
+  /** Crowding. Over this, a lane makes most of the load. */
   majority: 0.52,
   /** Factor. After a sign of others, a lane grows this far by single steps. */
   waryFactor: 3,

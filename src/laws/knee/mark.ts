@@ -18,8 +18,6 @@ export class Mark {
   #limit: number;
   #blocks = 1;
   #staleBlocks = 0;
-  /** Its own steps have added to a queue. */
-  #hasShare = false;
   #tail = Infinity;
   /** Others have shown. Below this limit the lane grows one step at a time, so that they grow as fast, and all see it. */
   #waryBelow = 0;
@@ -67,7 +65,7 @@ export class Mark {
     if (!reading.full && !reading.backlogged) this.#set(reading, Math.min(reading.limit, Math.exp(reading.load)));
     else if (this.#staleBlocks > MARK_BLOCKS) {
       this.#set(reading, reading.limit);
-      [this.#waryBelow, this.#hasShare] = [0, false];
+      this.#waryBelow = 0;
     } else if (rise < -3 * error - TUNING.flat / 2) this.#set(reading, this.#limit);
     else if (this.#blocks < MARK_BLOCKS && rise < (reading.limit <= this.#limit ? 2.5 : 1) * error)
       this.#cost = blend(this.#cost, reading, 1 / ++this.#blocks);
@@ -87,27 +85,19 @@ export class Mark {
     if (isUp) this.isInControl = isCrowded || (this.isInControl && crowding + 2 * error > TUNING.majority);
     if (isCrowded && isInStep && (isUp || !this.isInControl)) this.beWary(incumbent);
     else if (isCrowded && isUp) this.#waryBelow = 0;
-    else if (isUp && crowding - error > TUNING.roomy) this.#hasShare = true;
   }
 
   /** The highest limit that a trial upward may lead to. */
   reach(trial: Trial, { crowding, error, span }: Finding): number {
-    const { low, high, readings } = trial;
+    const { low, high } = trial;
     if (low * high <= this.base ** 2) return high;
     const isWary = low < this.#waryBelow;
-    // No share of a queue is this small, so any rise is in the calls themselves.
-    const isCalm =
-      !isWary && !this.#hasShare && !trial.isPair && this.#noise.drift < TUNING.flat ** 2 + readings[0]!.variance;
-    if (isCalm && Math.abs(crowding) + error < TUNING.alone) {
-      if (this.#rise(readings.at(-1)!) > 0) this.#set(readings.at(-1)!, this.#limit);
-      return high;
-    }
     const earned = Math.min(TUNING.mostRise, TUNING.majority * Math.log(high / Math.min(low, this.#limit)));
     const isMajority =
       this.isInControl && !isWary ? crowding > TUNING.majority : !trial.isPair && crowding - error > TUNING.majority;
     const allowed = isMajority ? earned : isWary ? TUNING.flat / 3 : TUNING.freeRise;
     const own = Math.max(Number.EPSILON, crowding * span);
-    const left = allowed - Math.max(this.#rise(trial.meanOf(0)), this.#rise(trial.meanOf(1)) - own);
+    const left = allowed - Math.max(this.#since(trial.meanOf(0)).rise, this.#since(trial.meanOf(1)).rise - own);
     return Math.round(low * (high / low) ** clamp(left / own, 0, 1));
   }
 
@@ -115,12 +105,6 @@ export class Mark {
   #since(cost: Cost): Rise {
     const { rise, error } = riseFrom(this.#cost, cost);
     return { rise, error: error * Math.cbrt(this.#noise.tail) };
-  }
-
-  /** The least that cost is likely to have risen. */
-  #rise(cost: Cost): number {
-    const { rise, error } = this.#since(cost);
-    return rise - error;
   }
 
   #set(cost: Cost, limit: number): void {

@@ -44,6 +44,8 @@ export class Search {
   #blocks = 0;
   /** The last higher limit gave less. */
   #thrashes = false;
+  /** The incumbent has just won a trial upward. */
+  #hasGrown = false;
   #now = 0;
   #hungAt = 0;
   #staysUntil = -Infinity;
@@ -104,7 +106,7 @@ export class Search {
   #leaveFlood(firstCalls: Slope, sample: Sample): boolean {
     const { tally } = this.#meter;
     if (sample.outcome === 'success' && tally?.has(sample)) firstCalls.add(sample);
-    if (sample.heldBy === 'demand' || (firstCalls.leastCrowding ?? 0) < TUNING.alone) return false;
+    if (sample.heldBy === 'demand' || (firstCalls.leastCrowding ?? 0) < TUNING.flooded) return false;
     this.#firstCalls = undefined;
     this.#begin(Math.min(1 / TUNING.stride, Math.max(firstCalls.calls, tally!.load) / this.level));
     this.limit = this.#trial?.challenger ?? this.level;
@@ -222,6 +224,9 @@ export class Search {
         this.#barredAt = trial.meanOf(0);
       }
       if (!isUp && high < this.#settings.start && crowding + error < TUNING.roomy) this.#up.end();
+      // The last step may have passed the knee too.
+      if (isUp && this.#hasGrown && this.#thrashes) this.#down.end();
+      this.#hasGrown = false;
       this.#rest(isUp);
     }
   }
@@ -229,6 +234,7 @@ export class Search {
   #move(trial: Trial, { crowding, error }: Finding, reach: number, mark: Mark): void {
     const { isUp, low, high, challenger } = trial;
     if (isUp && crowding + error < TUNING.majority) mark.isInControl = false;
+    this.#hasGrown = isUp;
     const goesOn = isUp ? crowding < TUNING.roomy : crowding - error > TUNING.pays;
     const between = isUp
       ? clamp(trial.enough(crowding), low + 1, high)
