@@ -7,11 +7,13 @@ import type { RANGES } from './mixed.ts';
 import {
   children,
   MIX_LIMIT_BYTES,
+  rows,
   runRealMix,
   stallSooner,
   type Workload,
   type WorkloadName,
   workloads,
+  write,
 } from './workloads.ts';
 
 export interface Report {
@@ -27,7 +29,7 @@ const [name = '', limit, part = 1] = process.argv.slice(2);
 const [, range, seed] = /^(\w+)-(\d+)$/.exec(name) ?? [];
 const mix: Workload = { tasks: 0, memoryLimitBytes: MIX_LIMIT_BYTES, task: async () => {} };
 const workload: Workload = range ? mix : workloads[name as WorkloadName];
-const { task, memoryLimitBytes, concurrency, memoryBytes, cheap, lanes, consumer } = workload;
+const { task, memoryLimitBytes, concurrency, memoryBytes, cheap, lanes, consumer, stops, otherGarbageBytes } = workload;
 const tasks = Math.ceil(workload.tasks * Number(part));
 stallSooner(Number(part));
 const controller = createController({ memoryLimitBytes });
@@ -54,6 +56,8 @@ if (cheap) {
   const callers = Promise.all(Array.from({ length: 500 }, keepBusy));
   await (endsAt < Infinity ? callers : sleep(2000));
 }
+
+if (otherGarbageBytes) setInterval(() => rows((otherGarbageBytes / 50) * Math.random()), 10);
 
 const start = performance.now();
 let beat = start;
@@ -92,9 +96,9 @@ async function consume(): Promise<number> {
   const keyed = { ...optionsFor(Number(limit)), maxTotal: isFixed ? Number(limit) : undefined };
   const results =
     consumer === 'plain'
-      ? limiter.map(endless(), () => counted())
+      ? limiter.map(endless(), () => counted(), { ordered: !stops })
       : createKeyedLimiter(keyed).map(endless(), () => counted(), { key: (item) => item % 100 });
-  for (let taken = 0; taken < tasks; taken++) await results.next().then(() => sleep(20));
+  for (let taken = 0; taken < tasks; taken++) await results.next().then(() => (stops ? write() : sleep(20)));
   return tasks;
 }
 

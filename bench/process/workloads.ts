@@ -1,5 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Piscina } from 'piscina';
 import { generateMix, type RANGES, runMix, type Stage } from './mixed.ts';
@@ -21,6 +23,10 @@ export interface Workload {
   readonly lanes?: number;
   /** The tasks are those of a `map`, whose consumer takes 50 results a second. */
   readonly consumer?: 'plain' | 'keyed';
+  /** The consumer instead takes each result as it comes, and stops once. */
+  readonly stops?: true;
+  /** Other work in the process makes so much garbage a second. */
+  readonly otherGarbageBytes?: number;
   readonly task: () => Promise<unknown>;
 }
 
@@ -65,12 +71,46 @@ export function stallSooner(part: number): void {
 async function readThenWrite(read: () => { length: number }, stallMs = 1000): Promise<number> {
   await around(150);
   const held = read();
-  if (++writes === stallsAt) stall = sleep(stallMs);
+  void write(stallMs);
   await around(150);
   await stall;
   return held.length;
 }
 
+/** Counts a write. Late in the run, all writes stall. */
+export function write(stallMs = 1000): Promise<void> | undefined {
+  if (++writes === stallsAt) stall = sleep(stallMs);
+  return stall;
+}
+
+/** Holds what it read for a hundredth of its length, unless the write stalls. */
+async function readThenWriteQuickly(read: () => { length: number }): Promise<number> {
+  await around(300);
+  const held = read();
+  await sleep(3);
+  await write();
+  return held.length;
+}
+
+/** In pieces small enough for the young generation, as parsed rows are. */
+export const rows = (bytes: number): number[][] => Array.from({ length: bytes / 8192 }, () => onHeap(8192));
+
+/** Tasks that wait on one batch end together, and so the next ones start together. */
+const nextBatch = (): Promise<void> => sleep(300 - (performance.now() % 100));
+const nowAndThenLarge = (): { length: number } => (Math.random() < 0.02 ? inPieces(20) : onHeap(50_000));
+
+let origin: Promise<string> | undefined;
+
+/** Calls a server of its own, which answers with a small body after about a second. */
+async function callServer(): Promise<unknown> {
+  origin ??= new Promise((resolve) => {
+    const server = createServer((_, response) => void around(1000).then(() => response.end('{"ok":true}')));
+    server.listen(0, '127.0.0.1', 4096, () => resolve(`http://127.0.0.1:${(server.address() as AddressInfo).port}`));
+  });
+  return (await fetch(await origin)).json();
+}
+
+let cache: unknown;
 let threads: Piscina | undefined;
 /** Long enough for garbage to reach the old generation. */
 const ring = Array.from<unknown>({ length: 40 });
@@ -86,9 +126,20 @@ export const workloads = {
     memoryLimitBytes: 384 * MB,
     task: () => readThenWrite(() => Buffer.alloc(2 * MB, 1)),
   },
-  tail: {
+  brief: { tasks: 2500, task: () => readThenWriteQuickly(() => rows(MB)) },
+  'brief-buffers': {
+    tasks: 2500,
+    memoryLimitBytes: 384 * MB,
+    task: () => readThenWriteQuickly(() => Buffer.alloc(MB, 1)),
+  },
+  tail: { tasks: 4000, task: () => sleep(30).then(() => hold(nowAndThenLarge(), 270)) },
+  'bunched-tail': {
     tasks: 4000,
-    task: () => sleep(30).then(() => hold(Math.random() < 0.02 ? inPieces(20) : onHeap(50_000), 270)),
+    async task() {
+      const held = nowAndThenLarge();
+      await nextBatch();
+      return held.length;
+    },
   },
   beside: { tasks: 1200, cheap: 'other lane throughout', task: costly },
   after: { tasks: 1200, cheap: 'other lane', task: costly },
@@ -103,6 +154,18 @@ export const workloads = {
   'twelve-lanes': { tasks: 2520, lanes: 12, task: () => readThenWrite(() => onHeap(2 * MB), 1500) },
   'slow-consumer': { tasks: 400, consumer: 'plain', task: () => sleep(300).then(() => onHeap(200_000)) },
   'slow-keyed-consumer': { tasks: 400, consumer: 'keyed', task: () => sleep(300).then(() => onHeap(200_000)) },
+  'stopped-consumer': { tasks: 2500, consumer: 'plain', stops: true, task: () => around(300).then(() => rows(MB)) },
+  'small-bodies': { tasks: 6000, task: callServer },
+  'beside-garbage': { tasks: 8000, otherGarbageBytes: 200 * MB, task: () => around(1000) },
+  'young-garbage': {
+    tasks: 600,
+    concurrency: 1,
+    async task() {
+      cache ??= inPieces(70);
+      await sleep(20);
+      for (let piece = 0; piece < 160; piece++) rows(MB / 4);
+    },
+  },
   garbage: {
     tasks: 10_000,
     task() {
