@@ -4,6 +4,7 @@ import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import { fileURLToPath } from 'node:url';
+import { getHeapStatistics } from 'node:v8';
 import { expect, test, vi } from 'vitest';
 import { BufferMeter } from '../../src/capacity/readings/buffer-meter.ts';
 import { readContainer } from '../../src/capacity/readings/cgroup.ts';
@@ -74,7 +75,6 @@ test('a container that is resized is read again', ({ onTestFinished }) => {
   expect(limitAt(1000)).toBe(512 * MB);
   writeFileSync(`${root}/sys/fs/cgroup/memory.max`, String(300 * MB));
   expect([limitAt(1100), limitAt(3100)]).toEqual([512 * MB, 300 * MB]);
-  reader.rest();
 });
 
 test('Buffers that a collection hid are taken to have been allocated as before', () => {
@@ -111,5 +111,22 @@ test('a stuck-high heap figure is refreshed by force, but not at every reading',
   expect(after.heapIsOld).toBe(false);
   expect(before - after.heap).toBeGreaterThan(30 * MB);
   expect(globalThis.gc).toBeUndefined();
-  heap.rest();
+});
+
+test('what collections hide between two notes is taken to be the usual rise', () => {
+  const heap = new LiveHeap(MB);
+  heap.read(false);
+  const { used_heap_size: start } = getHeapStatistics();
+  // Rises of 4 MB and of nothing take turns, and the young generation is emptied in every fourth large one.
+  for (let step = 1; step <= 800; step++) heap.note(start + 4 * MB * (Math.floor(step / 2) % 4));
+  expect(heap.read(false).heapAllocated / (400 * 4)).toBeCloseTo(1, 1);
+});
+
+test('a major collection that frees next to nothing still confirms the heap figure', async () => {
+  const heap = new LiveHeap(1);
+  heap.read(true);
+  const held = Array.from({ length: 5e6 }, () => 0.5);
+  new LiveHeap(1).read(true);
+  await vi.waitFor(() => expect(heap.read(false).heap).toBeGreaterThan(getHeapStatistics().used_heap_size - 20 * MB));
+  expect(held).toHaveLength(5e6);
 });

@@ -19,10 +19,12 @@ function forceCollection(): void {
   collectGarbage();
 }
 
-/** The profiler costs a fraction of a millisecond per collection, which only a heap this full is worth. */
-const PROFILED_FROM = 0.2;
 /** A smaller fall than to this part may be V8 handing back an allocation buffer. */
 const FALL = 0.95;
+/** A smaller fall in all that is used is no collection's. */
+const LEAST_FREED_BYTES = 2 ** 18;
+/** The usual rise between two notes is a mean over about this many bytes, which is one young generation. */
+const RISE_BYTES = 16 * 2 ** 20;
 
 function oldGenerationBytes(): number {
   const spaces = v8.getHeapSpaceStatistics().filter(({ space_name }) => !space_name.startsWith('new_'));
@@ -30,71 +32,79 @@ function oldGenerationBytes(): number {
 }
 
 /**
- * What is live after a major collection. The GC profiler notes that as it happens, whereas any later look may find
- * that a busy loop has filled the heap again. In a nearly empty heap, a fall in the old generation is sign enough.
+ * What is live after a major collection, and what has been allocated. A busy loop may fill the heap again before the
+ * next reading, so the heap is also noted in between.
+ *
+ * `v8.GCProfiler` would be exact. But one that has been stopped goes on recording every collection until it is itself
+ * collected, so a process that makes much short-lived garbage would leak without end.
  */
 export class LiveHeap {
   readonly #limit: number;
-  #profiler: v8.GCProfiler | undefined = undefined;
+  /** Only a major collection finalises an object. That shows one which freed too little to cause a fall. */
+  readonly #canaries = new FinalizationRegistry<void>(() => (this.#wasCollected = true));
+  #wasCollected = false;
   #live: number | undefined = undefined;
-  #oldBytes = 0;
+  #oldBytes = oldGenerationBytes();
+  #youngBytes = 0;
   #mayForceAt = 0;
+  #used = Infinity;
+  #usualRise = 0;
+  /** Both are since the last reading. */
+  #leastUsed = Infinity;
+  #allocated = 0;
 
   constructor(limit: number) {
     this.#limit = limit;
+    this.#watch();
+  }
+
+  /** A collection hides what was allocated since the last note. The larger a rise, the likelier it is to set one off. */
+  note(used: number): void {
+    const rise = this.#used < Infinity ? used - this.#used : 0;
+    if (rise > 0) this.#usualRise += (rise - this.#usualRise) * Math.min(1, rise / RISE_BYTES);
+    this.#allocated += rise < -LEAST_FREED_BYTES ? this.#usualRise : Math.max(0, rise);
+    this.#used = used;
+    this.#leastUsed = Math.min(this.#leastUsed, used);
   }
 
   /** With `refresh`, an old figure is replaced by forcing a collection: once work stops, V8 may not run one for minutes. */
   read(refresh: boolean): Omit<Reading, 'cpu'> {
     const now = performance.now();
-    const since = this.#sinceLastReading();
-    let { collected } = since;
+    const [before, oldBytes] = [this.#oldBytes, oldGenerationBytes()];
+    this.#oldBytes = oldBytes;
+    this.note(v8.getHeapStatistics().used_heap_size);
+    let collected = this.#wasCollected || oldBytes < FALL * before ? Math.min(oldBytes, this.#leastUsed) : undefined;
+    // A major collection hides what was promoted, which is at most all that has left the young generation.
+    const leftYoung = this.#allocated + this.#youngBytes - (this.#used - oldBytes);
+    const promoted = Math.max(0, oldBytes - before, collected === undefined ? 0 : leftYoung);
     if (collected !== undefined) {
       this.#mayForceAt = Math.max(this.#mayForceAt, now + STALE_MS);
     } else if (refresh && now >= this.#mayForceAt) {
       forceCollection();
-      collected = v8.getHeapStatistics().used_heap_size;
+      collected = this.#used = v8.getHeapStatistics().used_heap_size;
       this.#oldBytes = oldGenerationBytes();
       this.#mayForceAt = now + Math.max(STALE_MS, (performance.now() - now) / FORCED_DUTY);
     }
+    if (collected !== undefined) this.#watch();
 
-    const used = v8.getHeapStatistics().used_heap_size;
-    if (used >= PROFILED_FROM * this.#limit) {
-      this.#profiler = new v8.GCProfiler();
-      this.#profiler.start();
-    }
+    const [limit, used, allocated] = [this.#limit, this.#used, this.#allocated];
+    [this.#allocated, this.#leastUsed, this.#youngBytes] = [0, Infinity, used - this.#oldBytes];
     // Before any collection, what is used is the only figure there is.
     this.#live = Math.min(used, collected ?? this.#live ?? used);
-    const limit = this.#limit;
     return {
       heap: this.#live / limit,
       heapUsed: used / limit,
       heapIsOld: collected === undefined,
-      heapPromoted: since.promoted / limit,
+      heapPromoted: promoted / limit,
+      heapAllocated: allocated / limit,
       heapLimitBytes: limit,
     };
   }
 
-  /** The profiler's record grows until it is read, so it must not run unattended. */
-  rest(): void {
-    this.#profiler?.stop();
-    this.#profiler = undefined;
-  }
-
-  #sinceLastReading(): { collected: number | undefined; promoted: number } {
-    const [before, oldBytes] = [this.#oldBytes, oldGenerationBytes()];
-    this.#oldBytes = oldBytes;
-    if (this.#profiler === undefined) {
-      return { collected: oldBytes < FALL * before ? oldBytes : undefined, promoted: Math.max(0, oldBytes - before) };
-    }
-    const { statistics } = this.#profiler.stop();
-    this.#profiler = undefined;
-    const majors = statistics.filter(({ gcType }) => gcType === 'MarkSweepCompact');
-    const freed = majors.reduce(
-      (sum, { beforeGC, afterGC }) => sum + beforeGC.heapStatistics.usedHeapSize - afterGC.heapStatistics.usedHeapSize,
-      0,
-    );
-    const promoted = Math.max(0, oldBytes - before + freed);
-    return { collected: majors.at(-1)?.afterGC.heapStatistics.usedHeapSize, promoted };
+  /** Waits for the next major collection, and for no earlier one that is yet to be reported. */
+  #watch(): void {
+    this.#wasCollected = false;
+    this.#canaries.unregister(this);
+    this.#canaries.register({}, undefined, this);
   }
 }

@@ -104,11 +104,10 @@ export class ProcessReader {
   }
 
   note(): void {
-    if (this.#heap) this.#buffers.note(getHeapStatistics().external_memory);
-  }
-
-  rest(): void {
-    this.#heap?.rest();
+    if (!this.#heap) return;
+    const { used_heap_size, external_memory } = getHeapStatistics();
+    this.#heap.note(used_heap_size);
+    this.#buffers.note(external_memory);
   }
 }
 
@@ -118,4 +117,3 @@ let reader: ProcessReader | undefined;
 export const processSampler: Sampler = ({ refresh, memoryLimitBytes }) =>
   (reader ??= new ProcessReader()).read(refresh, memoryLimitBytes);
 processSampler.note = () => reader?.note();
-processSampler.rest = () => reader?.rest();
