@@ -113,20 +113,25 @@ test('a stuck-high heap figure is refreshed by force, but not at every reading',
   expect(globalThis.gc).toBeUndefined();
 });
 
+const collectGarbage = () => new LiveHeap(1).read(true);
+
 test('what collections hide between two notes is taken to be the usual rise', () => {
+  const held = [Array.from({ length: 5e6 }, () => 0.5)];
   const heap = new LiveHeap(MB);
-  heap.read(false);
+  heap.read(true);
+  held.pop();
+  collectGarbage();
   const { used_heap_size: start } = getHeapStatistics();
   // Rises of 4 MB and of nothing take turns, and the young generation is emptied in every fourth large one.
   for (let step = 1; step <= 800; step++) heap.note(start + 4 * MB * (Math.floor(step / 2) % 4));
-  expect(heap.read(false).heapAllocated / (400 * 4)).toBeCloseTo(1, 1);
+  expect(heap.read(false).heapPromoted / (400 * 4)).toBeCloseTo(1, 1);
 });
 
 test('a major collection that frees next to nothing still confirms the heap figure', async () => {
   const heap = new LiveHeap(1);
   heap.read(true);
   const held = Array.from({ length: 5e6 }, () => 0.5);
-  new LiveHeap(1).read(true);
+  collectGarbage();
   await vi.waitFor(() => expect(heap.read(false).heap).toBeGreaterThan(getHeapStatistics().used_heap_size - 20 * MB));
   expect(held).toHaveLength(5e6);
 });

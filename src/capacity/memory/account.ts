@@ -2,6 +2,7 @@ import type { Mode } from '../../support/mode.ts';
 import type { Sleeper } from '../../support/wakes.ts';
 import type { Gauge } from './gauge.ts';
 import { RecentMax } from './recent-max.ts';
+import { ResultSizes } from './result-sizes.ts';
 
 /** A lane, as the ledger sees it. */
 export interface Holder extends Sleeper {
@@ -36,6 +37,7 @@ export class MemoryAccount {
   mostHeld = 0;
   /** Finished results that wait to be taken. Weak, since a map may be dropped unfinished. */
   readonly results = new Set<WeakRef<{ readonly size: number }>>();
+  readonly resultSizes = new ResultSizes();
 
   // What the last look found.
   taskMs = 0;
@@ -52,12 +54,16 @@ export class MemoryAccount {
   /** The part of its tasks that are too new for their memory to have shown in earlier readings. */
   newness = 0;
   isUntried = true;
-  /** What a task reserves, as a part of the room. */
+  /** What a task has been seen to need, as a part of the room. */
   estimate = 0;
 
   // What the ledger allows.
+  /** What a task reserves: its estimate, or its result if that is larger. */
+  reserves = 0;
   /** The tasks and results that its share of the room holds. */
   fit = Infinity;
+  /** The results alone. Every call that a map has submitted leaves one in the end, however few may run. */
+  resultsFit = Infinity;
   /** Slots beyond `earned` are taken on trust, and those up to `leastSlots` whatever the ledger holds. */
   earned = 0;
   leastSlots = 1;
@@ -109,6 +115,7 @@ export class MemoryAccount {
     if (stats.finished === 0) this.#firstTasks = Math.max(1, inFlight);
     const isEarly = stats.finished < this.#firstTasks;
     this.taskMs = Math.max(stats.serviceMs, isEarly ? Math.min(UNKNOWN_TASK_MS, now - this.#firstAt + 1) : 0);
+    this.resultSizes.look(ended);
     this.waitingResults = 0;
     for (const results of this.results) {
       const size = results.deref()?.size ?? 0;

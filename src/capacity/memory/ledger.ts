@@ -117,18 +117,18 @@ export class Ledger {
   fits(account: MemoryAccount, more: number): boolean {
     const held = account.lane.held + more;
     if (held <= account.leastSlots) return true;
-    return held <= account.slots && this.#reserved + more * account.estimate <= this.#available;
+    return held <= account.slots && this.#reserved + more * account.reserves <= this.#available;
   }
 
   take(account: MemoryAccount): void {
     const { held } = account.lane;
-    this.#reserved += account.estimate;
+    this.#reserved += account.reserves;
     this.#held++;
     if (held >= account.mostHeld) account.mostHeld = held + 1;
   }
 
   give(account: MemoryAccount): void {
-    this.#reserved -= account.estimate;
+    this.#reserved -= account.reserves;
     this.#held--;
   }
 
@@ -215,23 +215,26 @@ export class Ledger {
     this.#times = Math.min(heap.times, resident.times) * this.#available;
     this.#dearest = open.reduce((most, { estimate }) => Math.max(most, estimate), 0);
 
-    const wanted = open.map(({ estimate, isUntried, lane, waitingResults }) => {
+    const wanted = open.map((account) => {
+      const { lane, waitingResults } = account;
       const tasks = Math.min(lane.limit, lane.held + lane.feeder.waiting()) + waitingResults;
-      return {
-        wants: Math.ceil(PARTS * Math.min(2, (isUntried ? this.#dearest : estimate) * tasks)),
-        backlog: 2 * PARTS,
-      };
+      return { wants: Math.ceil(PARTS * Math.min(2, this.#priceOf(account) * tasks)), backlog: 2 * PARTS };
     });
     divideCapacity(PARTS * this.#available, wanted).forEach((share, index) => {
       this.#allow(open[index]!, share < wanted[index]!.wants ? share / PARTS : this.#available, rounds);
     });
-    this.#reserved = sum(open, ({ estimate, lane, waitingResults }) => estimate * (lane.held + waitingResults));
+    this.#reserved = sum(open, ({ reserves, lane, waitingResults }) => reserves * (lane.held + waitingResults));
     this.#held = sum(open, ({ lane }) => lane.held);
     const settled = sum(open, (account) => account.settled);
     this.#proven = this.#settled.add(this.#lookedAt, settled, 2 * this.#roundMs);
     const times = Math.min(heap.timesNow, resident.timesNow) * this.#available;
     this.#earned = Math.floor(settled * this.#stride(times, settled));
     declared.room = room * (1 - this.#reserved);
+  }
+
+  #priceOf({ isUntried, estimate, resultSizes }: MemoryAccount): number {
+    const [heap, resident] = this.#gauges;
+    return Math.max(isUntried ? this.#dearest : estimate, resultSizes.partOf(heap.room, resident.room));
   }
 
   /** The factor by which `proven` tasks may grow in a round, if they seem to fit so many `times`. */
@@ -247,6 +250,7 @@ export class Ledger {
     const [heap, resident] = this.#gauges;
     const { trusted, proven, settled, waitingResults } = account;
     if (account.isUntried) account.estimate = this.#dearest;
+    account.reserves = this.#priceOf(account);
 
     // A charge may have gone to the wrong lane, so growth must be safe even if all the memory is this one's.
     const times = this.#times / (waitingResults > settled ? PILING_UP : 1);
@@ -259,6 +263,8 @@ export class Ledger {
     const stays = firmNeed <= TOLERATED * this.#available ? settled : 0;
     const least = Math.max(1, Math.min(Math.max(roomy, stays), Math.max(trusted, account.keptSlots)));
     account.leastSlots = Math.min(account.trialSlots, least);
-    account.fit = Math.max(least, account.estimate > 0 ? Math.floor(share / account.estimate) : Infinity);
+    const fit = (part: number): number => Math.max(least, part > 0 ? Math.floor(share / part) : Infinity);
+    account.fit = fit(account.reserves);
+    account.resultsFit = fit(account.resultSizes.partOf(heap.room, resident.room));
   }
 }

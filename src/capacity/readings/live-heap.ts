@@ -32,7 +32,7 @@ function oldGenerationBytes(): number {
 }
 
 /**
- * What is live after a major collection, and what has been allocated. A busy loop may fill the heap again before the
+ * What is live after a major collection, and what has been promoted. A busy loop may fill the heap again before the
  * next reading, so the heap is also noted in between.
  *
  * `v8.GCProfiler` would be exact. But one that has been stopped goes on recording every collection until it is itself
@@ -87,7 +87,7 @@ export class LiveHeap {
     }
     if (collected !== undefined) this.#watch();
 
-    const [limit, used, allocated] = [this.#limit, this.#used, this.#allocated];
+    const [limit, used] = [this.#limit, this.#used];
     [this.#allocated, this.#leastUsed, this.#youngBytes] = [0, Infinity, used - this.#oldBytes];
     // Before any collection, what is used is the only figure there is.
     this.#live = Math.min(used, collected ?? this.#live ?? used);
@@ -96,7 +96,6 @@ export class LiveHeap {
       heapUsed: used / limit,
       heapIsOld: collected === undefined,
       heapPromoted: promoted / limit,
-      heapAllocated: allocated / limit,
       heapLimitBytes: limit,
     };
   }

@@ -20,8 +20,6 @@ export interface Reading {
   readonly heapIsOld?: boolean | undefined;
   /** What reached the old generation since the last reading. Given this, room is kept for all tasks to peak together. */
   readonly heapPromoted?: number | undefined;
-  /** All that was allocated on the heap since the last reading. Given this, tasks get room for what they hold only briefly. */
-  readonly heapAllocated?: number | undefined;
   /** What Buffers and children took since the last reading, and what they hold. Given both, they get such room too. */
   readonly offHeapAllocated?: number | undefined;
   readonly offHeapLive?: number | undefined;
