@@ -172,12 +172,14 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
     return Math.max(1, Math.min(limit, gates.process?.slots ?? Infinity));
   }
 
-  /** True while results fill the lane's memory, and a call or the consumer will free some. */
+  /** True while results, with those to come, fill the lane's memory, and a call or the consumer will free some. */
   protected get isFullOfResults(): boolean {
     const { mode, gates } = this.owner.lane;
     const account = gates.process?.account;
-    if (mode !== 'enforce' || account === undefined || account.waitingResults < account.fit) return false;
-    return this.#results.size > 0 && this.#calls.size + this.unread > 0;
+    if (mode !== 'enforce' || account === undefined) return false;
+    const [calls, results] = [this.#calls.size, this.#results.size];
+    const isFull = (results > 0 && account.waitingResults >= account.fit) || calls + results > account.resultsFit;
+    return isFull && calls + this.unread > 0;
   }
 
   protected countUnstarted(): void {
@@ -282,7 +284,9 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
   #keep(item: Item, index: number, result: Result): void {
     const heard: Result = this.#options.settle ? { ok: true, value: { ...result, item, index } } : result;
     this.#results.put(this.ordered ? index : this.#finished++, heard);
-    if (this.#results.size === 2) this.owner.lane.gates.process?.account.results.add(this.#resultsForLedger);
+    const account = this.owner.lane.gates.process?.account;
+    if (result.ok) account?.resultSizes.note(result.value);
+    if (this.#results.size === 2) account?.results.add(this.#resultsForLedger);
     const isWanted = index <= this.#lastKept;
     if (isWanted || result.ok)
       this.meter?.add(result.ok, lengthOf(this.#items), (left, now) => this.leastMsFor(left, now));
