@@ -98,7 +98,7 @@ async function consume(): Promise<number> {
     consumer === 'plain'
       ? limiter.map(endless(), () => counted(), { ordered: !stops })
       : createKeyedLimiter(keyed).map(endless(), () => counted(), { key: (item) => item % 100 });
-  for (let taken = 0; taken < tasks; taken++) await results.next().then(() => (stops ? write() : sleep(20)));
+  for (let taken = 0; taken < tasks; taken++) await results.next().then(() => (stops ? write(5000) : sleep(20)));
   return tasks;
 }
 

@@ -25,6 +25,7 @@ const FIXED: Record<WorkloadName, readonly number[]> = {
   'slow-consumer': [16, 1000],
   'slow-keyed-consumer': [16],
   'stopped-consumer': [16, 50, 1000],
+  'stopped-buffers': [16, 50, 1000],
   'small-bodies': [1000],
   'beside-garbage': [1000],
   'young-garbage': [16],

@@ -155,6 +155,13 @@ export const workloads = {
   'slow-consumer': { tasks: 400, consumer: 'plain', task: () => sleep(300).then(() => onHeap(200_000)) },
   'slow-keyed-consumer': { tasks: 400, consumer: 'keyed', task: () => sleep(300).then(() => onHeap(200_000)) },
   'stopped-consumer': { tasks: 2500, consumer: 'plain', stops: true, task: () => around(300).then(() => rows(MB)) },
+  'stopped-buffers': {
+    tasks: 2500,
+    consumer: 'plain',
+    stops: true,
+    memoryLimitBytes: 384 * MB,
+    task: () => around(300).then(() => Buffer.alloc(2 * MB, 1)),
+  },
   'small-bodies': { tasks: 6000, task: callServer },
   'beside-garbage': { tasks: 8000, otherGarbageBytes: 200 * MB, task: () => around(1000) },
   'young-garbage': {

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { generateMix } from '../../bench/process/mixed.ts';
+import { sizeOf } from '../../src/capacity/memory/size-of.ts';
 import { ProcessReader } from '../../src/capacity/readings/sampler.ts';
 import { createController, createKeyedLimiter, createLimiter } from '../../src/index.ts';
 import { seededRandom } from '../../src/support/random.ts';
@@ -187,5 +188,101 @@ describe.each(['plain', 'keyed'])('a %s map with results of 200 kB', (kind) => {
     await clock.advance(15_000);
     expect(heap.peak).toBeLessThan(heap.limit);
     expect(flow.taken).toBeGreaterThan(2000);
+  });
+});
+
+describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) => {
+  /** No reading shows a result, since each is dropped at once. Returns those that the stop leaves waiting. */
+  async function pileUp(resultOf, stopsAtMs = 4000) {
+    const [{ clock, controller, limiter }, random] = [createHeapWorld(), seededRandom(1)];
+    const flow = { made: 0, taken: 0, running: 0 };
+    const items = Array.from({ length: 1e5 }, (_, item) => item);
+    async function task() {
+      flow.running++;
+      await clock.sleep(300 * (0.5 + random()));
+      flow.running--;
+      flow.made++;
+      return resultOf();
+    }
+    const results =
+      kind === 'plain'
+        ? limiter(greedy).map(items, task, { ordered: false })
+        : createKeyedLimiter({ ...greedy, controller }).map(items, task, { ordered: false, key: (item) => item % 100 });
+    void (async () => {
+      while (clock.now() < stopsAtMs) await results.next().then(() => flow.taken++);
+    })();
+    await clock.advance(stopsAtMs);
+    const { running } = flow;
+    await clock.advance(60_000);
+    return { running, waiting: flow.made - flow.taken };
+  }
+
+  const text = 'x'.repeat(2 * MB);
+
+  test.each([500, 1000, 4000])('has room for its results of 2 MB, at %i ms', async (stopsAtMs) => {
+    const { waiting } = await pileUp(() => ({ text }), stopsAtMs);
+    expect(15 + 2 * waiting).toBeLessThan(0.9 * 256);
+  });
+
+  test('uses that room', async () => {
+    expect((await pileUp(() => ({ text }))).running).toBeGreaterThan(80);
+  });
+
+  test('loses no slot to what its results share', async () => {
+    const shared = { text };
+    expect((await pileUp(() => ({ shared, id: 1 }))).running).toBeGreaterThan(950);
+  });
+});
+
+test('small results cost no slot to a map whose declared tasks fill the room', async () => {
+  async function count(resultOf) {
+    const { clock, limiter, hold } = createHeapWorld();
+    const task = (item) => hold(4 * MB, 30, 200 + (item % 200)).then(resultOf);
+    const results = limiter(greedy).map(seeds(1e4), task, { ordered: false, cost: () => ({ memoryBytes: 4 * MB }) });
+    let taken = 0;
+    void (async () => {
+      while (!(await results.next()).done) taken++;
+    })();
+    await clock.advance(10_000);
+    return taken;
+  }
+  expect(await count(() => ({ ok: true }))).toBe(await count(() => undefined));
+});
+
+describe('the size of a result', () => {
+  const measure = (value) => sizeOf(value, new WeakSet(), 0.5);
+  const page = () => ({ id: 1, body: 'x'.repeat(10_000) });
+  const pages = () => Array.from({ length: 100 }, page);
+
+  test.each([
+    ['a string', 'x'.repeat(1e6)],
+    ['numbers', Array(125_000).fill(0.5)],
+    ['rows', { status: 200, data: { rows: pages() } }],
+    ['a table', Object.fromEntries(pages().entries())],
+    ['a Map', new Map(pages().entries())],
+    ['a Set', new Set(pages())],
+  ])('is estimated for %s', (_, value) => expect(measure(value).heapBytes / 1e6).toBeCloseTo(1, 1));
+
+  test('has Buffers apart', () => {
+    const { heapBytes, bufferBytes } = measure([Buffer.alloc(1e6), new ArrayBuffer(1e6)]);
+    expect([heapBytes < 100, bufferBytes]).toEqual([true, 2e6]);
+  });
+
+  test('is found for a view of a buffer that was transferred', () => {
+    const view = new DataView(new ArrayBuffer(8));
+    structuredClone(view.buffer, { transfer: [view.buffer] });
+    expect(measure(view).bufferBytes).toBe(0);
+  });
+
+  test("is found without running the user's code, or going round in circles", () => {
+    const run = vi.fn();
+    const { proxy: revoked, revoke } = Proxy.revocable({}, {});
+    revoke();
+    const value = { proxy: new Proxy({}, { ownKeys: run, getPrototypeOf: run }), revoked };
+    Object.defineProperty(value, 'lazy', { enumerable: true, get: run });
+    value.self = value;
+    value.chain = Array.from({ length: 1e5 }).reduce((next) => ({ next }), {});
+    expect(measure(value).heapBytes).toBeLessThan(1000);
+    expect(run).not.toHaveBeenCalled();
   });
 });

@@ -19,6 +19,8 @@ const WORKLOADS = [
   { name: 'large-children', part: 0.15, high: 16, signal: 'SIGKILL' },
   { name: 'slow-consumer', part: 0.4 },
   { name: 'slow-keyed-consumer', part: 0.4 },
+  { name: 'stopped-consumer', part: 0.6 },
+  { name: 'stopped-buffers', signal: 'SIGKILL' },
   { name: 'late-heap' },
   { name: 'stalled' },
   { name: 'buffers', signal: 'SIGKILL' },
