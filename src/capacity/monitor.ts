@@ -70,7 +70,7 @@ export class ProcessMonitor {
     if (this.#notes++ < MOST_NOTES) this.#sampler.note?.();
   }
 
-  /** One reading for a controller that is asleep. It leaves nothing running. */
+  /** One reading for a controller that is asleep. */
   glance(watcher: WatchingController): Reading {
     if (this.last && this.#watchers.size > 0) return this.last;
     this.#watchers.add(watcher);
@@ -82,7 +82,6 @@ export class ProcessMonitor {
   leave(watcher: WatchingController): void {
     this.#watchers.delete(watcher);
     if (this.#reader === watcher) this.#reader = undefined;
-    if (this.#watchers.size === 0) this.#sampler.rest?.();
   }
 
   #levels(reading: Reading, usedBefore: number): [heap: Level, resident: Level] {

@@ -40,6 +40,4 @@ export interface Sampler {
   (request: SampleRequest): Reading;
   /** A task is starting. What is allocated and freed between two readings shows only if it is noted in between. */
   note?(): void;
-  /** No reading will be asked for until work resumes. */
-  rest?(): void;
 }
