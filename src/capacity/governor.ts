@@ -73,10 +73,15 @@ export class Governor {
     if (shares && !this.#isAwake) this.#look();
   }
 
+  /** Only a start is noted. Refusals would use up the notes that are allowed between two looks. */
+  started(now: number): void {
+    this.#monitor.note();
+    this.stir(now);
+  }
+
   /** A task has started, or has been refused a process slot. */
   stir(now: number): void {
     this.#stirred = true;
-    this.#monitor.note();
     if (!this.#alert) this.#schedule(now, LOOK_MS, true);
   }
 

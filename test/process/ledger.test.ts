@@ -59,7 +59,8 @@ test('a stall costs no slots once it is over', async () => {
   expect(stalled).toBeGreaterThan(0.95 * steady);
 });
 
-test.each(seeds(FULL ? 200 : 20))('a generated mix fits (seed %i)', async (seed) => {
+// In 635, quick tasks are refused so often that noting each refusal would hide their Buffers.
+test.each([...seeds(FULL ? 200 : 20), 635])('a generated mix fits (seed %i)', async (seed) => {
   const { fullest, done } = await simulateMix(generateMix(seed, 'usual'));
   expect(fullest).toBeLessThan(1);
   expect(Math.min(...done)).toBeGreaterThan(0);

@@ -340,7 +340,7 @@ export class Lane implements SlotOwner, LaneView, Governed {
     if (this.parent !== undefined) this.parent.#runningInKeys++;
     if (!slot.isTimed) return;
     this.watchdog.progressAt = now;
-    if (this.law !== undefined) this.host.governor.stir(now);
+    if (this.law !== undefined) this.host.governor.started(now);
   }
 
   answered(slot: Slot, result: Result, verdict: FullVerdict, now: number): void {
