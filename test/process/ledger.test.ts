@@ -59,8 +59,8 @@ test('a stall costs no slots once it is over', async () => {
   expect(stalled).toBeGreaterThan(0.95 * steady);
 });
 
-// In 635, quick tasks are refused so often that noting each refusal would hide their Buffers.
-test.each([...seeds(FULL ? 200 : 20), 635])('a generated mix fits (seed %i)', async (seed) => {
+// In 108, a quick lane is charged for a slower one's memory. In 635, quick tasks are refused many times between looks.
+test.each([...new Set([...seeds(FULL ? 200 : 20), 108, 635])])('a generated mix fits (seed %i)', async (seed) => {
   const { fullest, done } = await simulateMix(generateMix(seed, 'usual'));
   expect(fullest).toBeLessThan(1);
   expect(Math.min(...done)).toBeGreaterThan(0);

@@ -67,6 +67,8 @@ export class Ledger {
   #earned = 0;
   readonly #settled = new RecentMax();
   #dearest = 0;
+  /** The time in which the lanes' charges turn over. */
+  #turnMs = Infinity;
   /** How many times all tasks' number would fit. */
   #times = Infinity;
   /** The usual need as a part of the estimates, which follow its peaks; and the part of the room that it may fill. */
@@ -172,6 +174,7 @@ export class Ledger {
     const weight = ({ charged, peak }: MemoryAccount): number => charged + Number.EPSILON * peak;
     const taskMs = sum(busy, (account) => weight(account) * account.taskMs) / sum(busy, weight) || 0;
     const roundMs = (this.#roundMs = clamp(taskMs, 2 * LOOK_MS, HISTORY_MS));
+    this.#turnMs = sum(busy, weight) / sum(busy, (account) => weight(account) / (account.taskMs || Infinity));
     const declaredBytes = this.#declaredPeaks.add(now, this.declared.takePeak(), 2 * roundMs);
     const isKnown = busy.length > 0 && !busy.some(({ isUntried, peak }) => isUntried && peak > 1);
     const started = isKnown ? sum(busy, (account) => account.started * (account.estimate + Number.EPSILON)) : undefined;
@@ -252,8 +255,11 @@ export class Ledger {
     if (account.isUntried) account.estimate = this.#dearest;
     account.reserves = this.#priceOf(account);
 
+    // What is allocated is divided by all lanes' turns, so a slower lane may need that much more than it was charged.
+    const slower = clamp(account.taskMs / this.#turnMs || 1, 1, TURNS);
+    const part = Math.min(1, account.charged / Math.max(heap.need, resident.need) || 0);
     // A charge may have gone to the wrong lane, so growth must be safe even if all the memory is this one's.
-    const times = this.#times / (waitingResults > settled ? PILING_UP : 1);
+    const times = this.#times / (1 + part * (slower - 1)) / (waitingResults > settled ? PILING_UP : 1);
     const stride = this.#stride(times, proven);
     // Slots are added through the round, since tasks that start together tell no more than one task does.
     account.earned = Math.min(Math.floor(stride * proven), Math.ceil((account.slots || 1) * this.#longest ** rounds));
