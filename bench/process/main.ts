@@ -26,6 +26,7 @@ const FIXED: Record<WorkloadName, readonly number[]> = {
   'slow-keyed-consumer': [16],
   'stopped-consumer': [16, 50, 1000],
   'stopped-buffers': [16, 50, 1000],
+  'shared-results': [1000],
   'small-bodies': [1000],
   'beside-garbage': [1000],
   'young-garbage': [16],

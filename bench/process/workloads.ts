@@ -110,6 +110,7 @@ async function callServer(): Promise<unknown> {
   return (await fetch(await origin)).json();
 }
 
+const text = 'x'.repeat(10 * MB);
 let cache: unknown;
 let threads: Piscina | undefined;
 /** Long enough for garbage to reach the old generation. */
@@ -162,6 +163,7 @@ export const workloads = {
     memoryLimitBytes: 384 * MB,
     task: () => around(300).then(() => Buffer.alloc(2 * MB, 1)),
   },
+  'shared-results': { tasks: 8000, consumer: 'plain', stops: true, task: () => around(300).then(() => text) },
   'small-bodies': { tasks: 6000, task: callServer },
   'beside-garbage': { tasks: 8000, otherGarbageBytes: 200 * MB, task: () => around(1000) },
   'young-garbage': {

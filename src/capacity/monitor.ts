@@ -14,8 +14,8 @@ export interface WatchingController {
   readonly events: Warnings;
 }
 
-/** Stands for a limit that a sampler does not give. Beside it, declared bytes are nothing. */
-const UNKNOWN_LIMIT = 2 ** 70;
+/** Stands for an amount that a sampler does not give. Beside it, declared bytes are nothing. */
+const UNKNOWN_BYTES = 2 ** 70;
 /** A note costs a few microseconds, so there are no more than this between two readings. */
 const MOST_NOTES = 64;
 const FRACTIONS = ['cpu', 'heap', 'memory'] as const;
@@ -61,8 +61,9 @@ export class ProcessMonitor {
     const usedBefore = this.last?.heapUsed ?? Infinity;
     const reading = this.#read(watcher, isPaused || enforce.holdsWorkBack);
     const levels = this.#levels(reading, usedBefore);
-    enforce.look(levels, now);
-    observe.look(levels, now);
+    const { allocatedBytes = UNKNOWN_BYTES } = reading;
+    enforce.look(levels, allocatedBytes, now);
+    observe.look(levels, allocatedBytes, now);
     return reading;
   }
 
@@ -88,7 +89,7 @@ export class ProcessMonitor {
     const { heap, heapUsed = heap, memory = 0, offHeapAllocated = 0 } = reading;
     return [
       {
-        limitBytes: reading.heapLimitBytes ?? UNKNOWN_LIMIT,
+        limitBytes: reading.heapLimitBytes ?? UNKNOWN_BYTES,
         target: this.#least('heapTarget'),
         pause: this.#least('heapPause'),
         level: heap,
@@ -101,7 +102,7 @@ export class ProcessMonitor {
         rise: heapUsed < usedBefore ? reading.heapPromoted || -1 : heapUsed - usedBefore,
       },
       {
-        limitBytes: reading.memoryLimitBytes ?? UNKNOWN_LIMIT,
+        limitBytes: reading.memoryLimitBytes ?? UNKNOWN_BYTES,
         target: this.#least('memoryTarget'),
         pause: this.#least('memoryPause'),
         level: memory,

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { generateMix } from '../../bench/process/mixed.ts';
+import { ResultSizes } from '../../src/capacity/memory/result-sizes.ts';
 import { sizeOf } from '../../src/capacity/memory/size-of.ts';
 import { ProcessReader } from '../../src/capacity/readings/sampler.ts';
 import { createController, createKeyedLimiter, createLimiter } from '../../src/index.ts';
@@ -194,9 +195,15 @@ describe.each(['plain', 'keyed'])('a %s map with results of 200 kB', (kind) => {
 
 describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) => {
   /** No reading shows a result, since each is dropped at once. Returns those that the stop leaves waiting. */
-  async function pileUp(resultOf, stopsAtMs = 4000) {
-    const [{ clock, controller, limiter }, random] = [createHeapWorld(), seededRandom(1)];
-    const flow = { made: 0, taken: 0, running: 0 };
+  async function pileUp(resultOf, stopsAtMs = 4000, newBytes) {
+    const flow = { made: 0, taken: 0, running: 0, read: 0 };
+    function sampler() {
+      const allocatedBytes = (flow.made - flow.read) * newBytes;
+      flow.read = flow.made;
+      return { cpu: 0.1, heap: 15 / 256, heapLimitBytes: 256 * MB, allocatedBytes };
+    }
+    const { clock, controller, limiter } = createHeapWorld(newBytes ? { sampler } : {});
+    const random = seededRandom(1);
     const items = Array.from({ length: 1e5 }, (_, item) => item);
     async function task() {
       flow.running++;
@@ -227,6 +234,20 @@ describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) 
 
   test('uses that room', async () => {
     expect((await pileUp(() => ({ text }))).running).toBeGreaterThan(80);
+  });
+
+  test('has room for them though half of what they took was read', async () => {
+    const { waiting } = await pileUp(() => ({ text }), 4000, MB);
+    expect(15 + 2 * waiting).toBeLessThan(0.9 * 256);
+  });
+
+  const file = Buffer.alloc(2 * MB);
+
+  test.each([
+    ['one string', () => text],
+    ['views of one Buffer', () => file.subarray(1)],
+  ])('loses no slot to results that are %s', async (_, resultOf) => {
+    expect((await pileUp(resultOf, 4000, 1000)).running).toBeGreaterThan(950);
   });
 
   test('loses no slot to what its results share', async () => {
@@ -264,6 +285,18 @@ describe('the size of a result', () => {
     ['a Set', new Set(pages())],
   ])('is estimated for %s', (_, value) => expect(measure(value).heapBytes / 1e6).toBeCloseTo(1, 1));
 
+  test('is taken less often for a table of many keys', () => {
+    const sizes = new ResultSizes();
+    sizes.note(Object.fromEntries(seeds(50_000).entries()));
+    const first = sizes.partOf(MB, MB);
+    const parts = seeds(200).map(() => {
+      sizes.look(1, 1, MB);
+      sizes.note(1);
+      return sizes.partOf(MB, MB);
+    });
+    expect([parts[90], parts[110]]).toEqual([first, 0]);
+  });
+
   test('has Buffers apart', () => {
     const { heapBytes, bufferBytes } = measure([Buffer.alloc(1e6), new ArrayBuffer(1e6)]);
     expect([heapBytes < 100, bufferBytes]).toEqual([true, 2e6]);
@@ -281,6 +314,8 @@ describe('the size of a result', () => {
     revoke();
     const value = { proxy: new Proxy({}, { ownKeys: run, getPrototypeOf: run }), revoked };
     Object.defineProperty(value, 'lazy', { enumerable: true, get: run });
+    value.binary = [Buffer.alloc(1), new ArrayBuffer(1), new SharedArrayBuffer(1), new DataView(new ArrayBuffer(1))];
+    for (const each of value.binary) Object.defineProperty(each, 'byteLength', { get: run });
     value.self = value;
     value.chain = Array.from({ length: 1e5 }).reduce((next) => ({ next }), {});
     expect(measure(value).heapBytes).toBeLessThan(1000);

@@ -115,7 +115,6 @@ export class MemoryAccount {
     if (stats.finished === 0) this.#firstTasks = Math.max(1, inFlight);
     const isEarly = stats.finished < this.#firstTasks;
     this.taskMs = Math.max(stats.serviceMs, isEarly ? Math.min(UNKNOWN_TASK_MS, now - this.#firstAt + 1) : 0);
-    this.resultSizes.look(ended);
     this.waitingResults = 0;
     for (const results of this.results) {
       const size = results.deref()?.size ?? 0;

@@ -134,11 +134,12 @@ export class Ledger {
     this.#held--;
   }
 
-  /** It queues wakes, and leaves them to be run. */
-  look(levels: readonly [heap: Level, resident: Level], now: number): void {
+  /** `allocatedBytes` is since the last look, garbage included. It queues wakes, and leaves them to be run. */
+  look(levels: readonly [heap: Level, resident: Level], allocatedBytes: number, now: number): void {
     const accounts = this.#open.flatMap((account) => account.deref() ?? []);
     for (const account of accounts) {
       account.look(now, this.#roundMs);
+      account.resultSizes.look(account.ended, account.peak, allocatedBytes);
       if (account.lane.mode === this.#mode) account.inModeAt = now;
       // The tasks of a lane that has changed its mode still hold their memory for a while.
       const hasLeft = now - account.inModeAt > 2 * this.#roundMs;

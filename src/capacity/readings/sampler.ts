@@ -96,6 +96,7 @@ export class ProcessReader {
       processCpu: Math.min(1, cpu.process),
       heap: 0,
       ...heap,
+      allocatedBytes: heap && heap.allocatedBytes + allocated,
       memory: resident / memoryLimitBytes,
       offHeapAllocated: (allocated + childrenTook) / memoryLimitBytes,
       offHeapLive: (this.#buffers.live + children.residentBytes) / memoryLimitBytes,
