@@ -97,7 +97,7 @@ export class Mark {
       this.isInControl && !isWary ? crowding > TUNING.majority : !trial.isPair && crowding - error > TUNING.majority;
     const allowed = isMajority ? earned : isWary ? TUNING.flat / 3 : TUNING.freeRise;
     const own = Math.max(Number.EPSILON, crowding * span);
-    const left = allowed - Math.max(this.#since(trial.meanOf(0)).rise, this.#since(trial.meanOf(1)).rise - own);
+    const left = allowed - Math.max(this.#rise(trial.meanOf(0)), this.#rise(trial.meanOf(1)) - own);
     return Math.round(low * (high / low) ** clamp(left / own, 0, 1));
   }
 
@@ -105,6 +105,12 @@ export class Mark {
   #since(cost: Cost): Rise {
     const { rise, error } = riseFrom(this.#cost, cost);
     return { rise, error: error * Math.cbrt(this.#noise.tail) };
+  }
+
+  /** The least that cost is likely to have risen. */
+  #rise(cost: Cost): number {
+    const { rise, error } = this.#since(cost);
+    return rise - error;
   }
 
   #set(cost: Cost, limit: number): void {
