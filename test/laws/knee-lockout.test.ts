@@ -30,9 +30,9 @@ test('a number that is far too low is still raised, in spite of lockouts', async
 });
 
 test('a number that is itself locked out is paced, and gets more done', async () => {
-  const [fixed, enforced] = await Promise.all(
-    ['fixed', 'enforce'].map((mode) => against(lockout(30, true), { mode, concurrency: 40 }).run(400)),
-  );
+  // The fixed number does the same in every lockout, and its refusals take long to simulate.
+  const fixed = await against(lockout(30, true), { mode: 'fixed', concurrency: 40 }).run(10);
+  const enforced = await against(lockout(30, true), { concurrency: 40 }).run(400);
   expect(enforced.bounds).toContain('quota');
   expect(enforced.perSecond).toBeGreaterThan(2 * fixed.perSecond);
 });
