@@ -61,9 +61,8 @@ export class ProcessMonitor {
     const usedBefore = this.last?.heapUsed ?? Infinity;
     const reading = this.#read(watcher, isPaused || enforce.holdsWorkBack);
     const levels = this.#levels(reading, usedBefore);
-    const { allocatedBytes = UNKNOWN_BYTES } = reading;
-    enforce.look(levels, allocatedBytes, now);
-    observe.look(levels, allocatedBytes, now);
+    enforce.look(levels, reading.heapAllocated, now);
+    observe.look(levels, reading.heapAllocated, now);
     return reading;
   }
 

@@ -193,6 +193,61 @@ describe.each(['plain', 'keyed'])('a %s map with results of 200 kB', (kind) => {
   });
 });
 
+describe('garbage that no collection finds', () => {
+  /** Each lane's task allocates `taskBytes` as it ends. `most(ms)` gives the most tasks that ran at once in that time. */
+  function start(taskBytes, lanes = 1) {
+    const flow = { taskBytes, allocated: 0, running: 0, most: 0, otherBytesPerLook: 0 };
+    function sampler() {
+      const heapAllocated = (flow.allocated + flow.otherBytesPerLook) / (256 * MB);
+      flow.allocated = 0;
+      return { cpu: 0.1, heap: 15 / 256, heapLimitBytes: 256 * MB, heapAllocated };
+    }
+    const { clock, limiter } = createHeapWorld({ sampler });
+    const random = seededRandom(1);
+    async function task() {
+      flow.most = Math.max(flow.most, ++flow.running);
+      await clock.sleep(1000 * (0.5 + random()));
+      flow.allocated += flow.taskBytes;
+      flow.running--;
+    }
+    for (let lane = 0; lane < lanes; lane++) feed(limiter(greedy), 1100, task);
+    async function most(ms) {
+      flow.most = 0;
+      await clock.advance(ms);
+      return flow.most;
+    }
+    return { flow, most };
+  }
+
+  test.each([1, 4])(
+    "has room if it is the tasks', in case a stall leaves them holding it (%i lanes)",
+    async (lanes) => {
+      const { most } = start(MB, lanes);
+      await most(10_000);
+      const running = await most(60_000);
+      expect(15 + running).toBeLessThan(0.9 * 256);
+      expect(running).toBeGreaterThan(130);
+    },
+  );
+
+  test('never cuts a lane below its concurrency, and lets it grow once its tasks are cheap', async () => {
+    const { flow, most } = start(100 * MB);
+    await most(30_000);
+    expect(await most(60_000)).toBe(16);
+    expect(flow.running).toBe(16);
+    flow.taskBytes = 1000;
+    expect(await most(120_000)).toBe(1000);
+  });
+
+  test.each([3, 6, 10, 30])("costs no slots if it is other work's, which later makes %i MB a look", async (mb) => {
+    const { flow, most } = start(1000);
+    await most(20_000);
+    flow.otherBytesPerLook = mb * MB;
+    await most(90_000);
+    expect(flow.running).toBe(1000);
+  });
+});
+
 describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) => {
   /** No reading shows a result, since each is dropped at once. Returns those that the stop leaves waiting. */
   async function pileUp(resultOf, stopsAtMs = 4000, newBytes) {
@@ -200,7 +255,7 @@ describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) 
     function sampler() {
       const allocatedBytes = (flow.made - flow.read) * newBytes;
       flow.read = flow.made;
-      return { cpu: 0.1, heap: 15 / 256, heapLimitBytes: 256 * MB, allocatedBytes };
+      return { cpu: 0.1, heap: 15 / 256, heapLimitBytes: 256 * MB, heapAllocated: allocatedBytes / (256 * MB) };
     }
     const { clock, controller, limiter } = createHeapWorld(newBytes ? { sampler } : {});
     const random = seededRandom(1);

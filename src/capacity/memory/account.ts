@@ -58,7 +58,7 @@ export class MemoryAccount {
   estimate = 0;
 
   // What the ledger allows.
-  /** What a task reserves: its estimate, or its result if that is larger. */
+  /** What a task reserves: its estimate and its short-lived garbage, or its result if that is larger. */
   reserves = 0;
   /** The tasks and results that its share of the room holds. */
   fit = Infinity;

@@ -7,6 +7,7 @@ import { MemoryAccount, type Holder } from './account.ts';
 import { DeclaredBytes } from './declared.ts';
 import { Gauge, type Level, type Load } from './gauge.ts';
 import { HISTORY_MS, RecentMax } from './recent-max.ts';
+import { TaskGarbage } from './task-garbage.ts';
 import { Trials } from './trials.ts';
 
 /** Growth in a round is limited to what would still fit if so many bytes were yet to show, within these factors. */
@@ -52,6 +53,7 @@ export class Ledger {
   readonly declared = new DeclaredBytes();
   readonly #mode: Mode;
   readonly #gauges = [new Gauge(), new Gauge()] as const;
+  readonly #garbage = new TaskGarbage();
   readonly #trials = new Trials();
   readonly #accounts = new WeakMap<Holder, MemoryAccount>();
   /** Those with tasks, so that an idle lane costs a look nothing. Weak, so that a dropped limiter can be collected. */
@@ -134,8 +136,11 @@ export class Ledger {
     this.#held--;
   }
 
-  /** `allocatedBytes` is since the last look, garbage included. It queues wakes, and leaves them to be run. */
-  look(levels: readonly [heap: Level, resident: Level], allocatedBytes: number, now: number): void {
+  /** `heapAllocated` is as in a reading. It queues wakes, and leaves them to be run. */
+  look(levels: readonly [heap: Level, resident: Level], heapAllocated: number | undefined, now: number): void {
+    const heapBytes = (heapAllocated ?? 0) * levels[0].limitBytes;
+    const allocatedBytes =
+      heapAllocated === undefined ? Infinity : heapBytes + levels[1].allocated * levels[1].limitBytes;
     const accounts = this.#open.flatMap((account) => account.deref() ?? []);
     for (const account of accounts) {
       account.look(now, this.#roundMs);
@@ -149,6 +154,9 @@ export class Ledger {
     const open = accounts.filter(({ isOpen }) => isOpen);
     const busy = open.filter(({ peak }) => peak > 0);
     const load = this.#load(accounts, busy, now);
+    // What reaches the old generation is in the estimates.
+    const promotedBytes = heapAllocated === undefined ? 0 : levels[0].allocated * levels[0].limitBytes;
+    this.#garbage.look(busy, heapBytes - promotedBytes, load.elapsedMs, load.roundMs);
     const [heap, resident] = this.#gauges;
     heap.look(levels[0], load);
     resident.look(levels[1], load);
@@ -238,7 +246,8 @@ export class Ledger {
 
   #priceOf({ isUntried, estimate, resultSizes }: MemoryAccount): number {
     const [heap, resident] = this.#gauges;
-    return Math.max(isUntried ? this.#dearest : estimate, resultSizes.partOf(heap.room, resident.room));
+    const ofGarbage = this.#garbage.bytes / Math.min(heap.room, resident.room);
+    return Math.max((isUntried ? this.#dearest : estimate) + ofGarbage, resultSizes.partOf(heap.room, resident.room));
   }
 
   /** The factor by which `proven` tasks may grow in a round, if they seem to fit so many `times`. */

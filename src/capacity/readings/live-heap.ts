@@ -68,7 +68,7 @@ export class LiveHeap {
   }
 
   /** With `refresh`, an old figure is replaced by forcing a collection: once work stops, V8 may not run one for minutes. */
-  read(refresh: boolean): Omit<Reading, 'cpu'> & { allocatedBytes: number } {
+  read(refresh: boolean): Omit<Reading, 'cpu'> {
     const now = performance.now();
     const [before, oldBytes] = [this.#oldBytes, oldGenerationBytes()];
     this.#oldBytes = oldBytes;
@@ -87,7 +87,7 @@ export class LiveHeap {
     }
     if (collected !== undefined) this.#watch();
 
-    const [limit, used, allocatedBytes] = [this.#limit, this.#used, this.#allocated];
+    const [limit, used, allocated] = [this.#limit, this.#used, this.#allocated];
     [this.#allocated, this.#leastUsed, this.#youngBytes] = [0, Infinity, used - this.#oldBytes];
     // Before any collection, what is used is the only figure there is.
     this.#live = Math.min(used, collected ?? this.#live ?? used);
@@ -97,7 +97,7 @@ export class LiveHeap {
       heapIsOld: collected === undefined,
       heapPromoted: promoted / limit,
       heapLimitBytes: limit,
-      allocatedBytes,
+      heapAllocated: allocated / limit,
     };
   }
 

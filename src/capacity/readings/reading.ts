@@ -23,8 +23,8 @@ export interface Reading {
   /** What Buffers and children took since the last reading, and what they hold. Given both, they get such room too. */
   readonly offHeapAllocated?: number | undefined;
   readonly offHeapLive?: number | undefined;
-  /** All that the heap and Buffers took since the last reading. Given this, a map's results count only if they are new. */
-  readonly allocatedBytes?: number | undefined;
+  /** All that the heap took since the last reading, short-lived garbage included. */
+  readonly heapAllocated?: number | undefined;
   /** The two limits themselves. A task's `memoryBytes` is reserved against those that are given. */
   readonly heapLimitBytes?: number | undefined;
   readonly memoryLimitBytes?: number | undefined;

@@ -96,7 +96,6 @@ export class ProcessReader {
       processCpu: Math.min(1, cpu.process),
       heap: 0,
       ...heap,
-      allocatedBytes: heap && heap.allocatedBytes + allocated,
       memory: resident / memoryLimitBytes,
       offHeapAllocated: (allocated + childrenTook) / memoryLimitBytes,
       offHeapLive: (this.#buffers.live + children.residentBytes) / memoryLimitBytes,
