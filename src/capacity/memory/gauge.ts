@@ -1,5 +1,6 @@
 import { LargeTasks } from './large-tasks.ts';
 import { RecentMax } from './recent-max.ts';
+import { UnevenRounds } from './uneven-rounds.ts';
 
 /** One look at the heap, or at resident memory, in fractions of `limitBytes`. */
 export interface Level {
@@ -36,6 +37,9 @@ export interface Load {
   readonly declaredBytes: number;
   /** The estimates of the tasks that began since the last look, if they are known. */
   readonly started: number | undefined;
+  /** The tasks that began and that ended since the last look. A cheap one counts as a part of the dearest. */
+  readonly starts: number;
+  readonly ends: number;
 }
 
 /** "Lately" is this many rounds. */
@@ -44,6 +48,8 @@ const LATELY = 10;
 const [FIRM_TIMES, MOST_TIMES] = [4, 16];
 /** A task that seems less than this many times an ordinary one may be a few that came together by chance. */
 const LARGE_TIMES = 3;
+/** Rounds are too few to tell a large task of more than this part of the room from chance. */
+const LARGEST_BY_ROUNDS = 0.09;
 /** Growth that rests on no estimate may go this far from the target to the pause. */
 const PAST_TARGET = 0.6;
 
@@ -75,6 +81,7 @@ export class Gauge {
   readonly #live = new RecentMax();
   #firmNeed = new RecentMax();
   #large = new LargeTasks();
+  #uneven = new UnevenRounds();
 
   /** Bytes that stayed in use when tasks ended. A pool of children, or the allocator, may keep them for the next. */
   get kept(): number {
@@ -111,7 +118,8 @@ export class Gauge {
     };
     this.need = need(MOST_TIMES);
     this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES), LATELY * roundMs);
-    const large = this.#large.look(look.rise * limitBytes, load) / this.room;
+    const uneven = Math.min(LARGEST_BY_ROUNDS * this.room, this.#uneven.look(look.allocated * limitBytes, load));
+    const large = Math.max(this.#large.look(look.rise * limitBytes, load), uneven) / this.room;
     this.largeTask = large > LARGE_TIMES * load.dearest ? large - load.dearest : 0;
 
     const risen = this.#level.over(now, LATELY * roundMs) - this.#lowest;
@@ -126,6 +134,6 @@ export class Gauge {
   disown(bytes: number): void {
     this.#base += bytes;
     this.#baseLive += bytes;
-    [this.#firmNeed, this.#large] = [new RecentMax(), new LargeTasks()];
+    [this.#firmNeed, this.#large, this.#uneven] = [new RecentMax(), new LargeTasks(), new UnevenRounds()];
   }
 }

@@ -22,10 +22,6 @@ const RUN = { deviations: 3.2, fills: 1.25 };
 const USUAL = { rounds: 30, least: 0.6 };
 /** Whatever its estimate, a lane grows to its `concurrency` while the firm need is under the first, and stays under the second. */
 const [ROOMY, TOLERATED] = [2 / 3, 1.05];
-/** A deeper dip in the need than large tasks of this part of the room would cause is a change of work. */
-const LARGEST_BY_DIPS = 0.06;
-/** The need of tasks that are alike wanders by this part of the room. */
-const NOISE = 0.1;
 /** What a task allocates is a mean over about this many turns of the running tasks. */
 const TURNS = 6;
 /** The room is divided in this many parts. */
@@ -76,8 +72,6 @@ export class Ledger {
   /** The usual need as a part of the estimates, which follow its peaks; and the part of the room that it may fill. */
   #usual = 1;
   #usualRoom = 1;
-  readonly #dips = new RecentMax();
-  #largeByDips = 0;
   #longest = STRIDE.most;
   #roundMs = 2 * LOOK_MS;
   #lookedAt = 0;
@@ -165,9 +159,6 @@ export class Ledger {
     if (load.charged > 0)
       this.#usual += (fuller.need / load.charged - this.#usual) * Math.min(0.1, rounds / USUAL.rounds);
     this.#usual = clamp(this.#usual, USUAL.least, 1);
-    // Bunched starts hide large tasks, but the need still dips whenever few of them run. A dip is nearly two deviations.
-    const dip = Math.max(0, load.charged - fuller.need - NOISE) ** 2 / (3 * load.charged) || 0;
-    this.#largeByDips = this.#dips.add(now, Math.min(LARGEST_BY_DIPS, dip), USUAL.rounds * load.roundMs);
     this.#charge(busy, fuller);
     if (this.#mode === 'enforce') this.#trials.look(busy, fuller, now, load.roundMs);
     this.#divide(open, rounds);
@@ -189,6 +180,8 @@ export class Ledger {
     const started = isKnown ? sum(busy, (account) => account.started * (account.estimate + Number.EPSILON)) : undefined;
     const dearest = busy.reduce((most, { isUntried, estimate }) => (isUntried ? most : Math.max(most, estimate)), 0);
     const charged = sum(busy, ({ estimate, settled }) => estimate * settled);
+    const count = (key: 'started' | 'ended'): number =>
+      sum(busy, (account) => (account.isUntried ? 0 : account[key] * (account.estimate / dearest || 0)));
     const elapsedMs = now - this.#lookedAt;
     this.#lookedAt = now;
     return {
@@ -201,6 +194,8 @@ export class Ledger {
       charged,
       declaredBytes,
       started,
+      starts: count('started'),
+      ends: count('ended'),
     };
   }
 
@@ -221,7 +216,7 @@ export class Ledger {
     this.#longest = clamp(room / STRIDE.unseenBytes, STRIDE.least, STRIDE.most);
     const undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
     // The variance of a sum of tasks is its mean times a large one, so this solves usual + margin × √usual = fills.
-    const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask, this.#largeByDips));
+    const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask));
     this.#usualRoom = clamp(((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2, 0.4, 1);
     this.#available = undeclared * Math.min(1, this.#usualRoom / this.#usual);
     this.#times = Math.min(heap.times, resident.times) * this.#available;
