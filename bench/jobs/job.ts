@@ -1,4 +1,5 @@
 // Draws a whole job by its number: a service, a list of tasks that must all succeed, and a way of calling.
+import { createHash } from 'node:crypto';
 import { seededRandom } from '../../src/support/random.ts';
 import { createRandom } from '../simulator/random.ts';
 import { SERVICES } from './services.ts';
@@ -26,7 +27,8 @@ export interface Job {
 }
 
 export function drawJob(number: number, length = 1): Job {
-  const uniform = seededRandom(number);
+  // Hashed, since the draws for neighbouring numbers would move in step, and tie each kind to one caller.
+  const uniform = seededRandom(createHash('sha1').update(String(number)).digest().readUInt32BE());
   const random = createRandom(number);
   const between = (low: number, high: number): number => Math.round(low * (high / low) ** uniform());
   const oneOf = <T>(choices: readonly T[]): T => choices[Math.floor(uniform() * choices.length)]!;

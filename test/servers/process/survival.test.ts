@@ -21,6 +21,7 @@ const WORKLOADS = [
   { name: 'slow-keyed-consumer', part: 0.4 },
   { name: 'stopped-consumer', part: 0.6 },
   { name: 'stopped-buffers', signal: 'SIGKILL' },
+  { name: 'brief' },
   { name: 'late-heap' },
   { name: 'stalled' },
   { name: 'buffers', signal: 'SIGKILL' },
