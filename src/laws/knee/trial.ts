@@ -76,10 +76,13 @@ export class Trial {
   verdict({ crowding, error, span }: Finding, start: number): boolean | undefined {
     const { isUp, isPair } = this;
     // When in doubt, the user's number is right. So a move toward it needs little proof.
-    const isHomeward = !isPair && isUp === this.low * this.high < start ** 2;
+    const isBelow = this.low * this.high < start ** 2;
+    const isHomeward = !isPair && isUp === isBelow;
+    // Small losses of throughput add up, so the further below that number, the less a step may lose.
+    const full = 1 - (1 - TUNING.wastes) / clamp(Math.log2(start / this.low), 1, TUNING.mostHalvings);
     // Over a long stride down, the lower limit may be below the knee though the higher is far above it.
-    const wastes = isHomeward ? TUNING.homeWastes : Math.min(TUNING.wastes, (0.9 * Math.LN2) / span);
-    const lead = (isUp ? (isHomeward ? TUNING.wastes : TUNING.pays) - crowding : crowding - wastes) / error;
+    const wastes = isHomeward ? TUNING.homeWastes : Math.min(full, ((full / TUNING.wastes) * 0.9 * Math.LN2) / span);
+    const lead = (isUp ? (isBelow ? full : TUNING.pays) - crowding : crowding - wastes) / error;
     const proof = (isUp ? 1 - crowding : crowding - TUNING.roomy) / error - (isPair ? 0.5 : 0);
     const wanted = isHomeward ? TUNING.homeErrors : isUp ? TUNING.upErrors : TUNING.downErrors;
     if (lead > (isUp && !isHomeward ? 0.5 : 0) && proof > wanted) return true;
