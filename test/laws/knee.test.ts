@@ -394,7 +394,7 @@ describe('known slow ramps', () => {
     expect((await rig.run(2.5)).limit).toBeGreaterThan(100);
   });
 
-  test.fails('it finds room within 6 s when calls become slower, but have far more room', async () => {
+  test('it finds room within 6 s when calls become slower, but have far more room', async () => {
     const rig = createBacklog({ latency: (load) => 1 + load });
     await rig.run(20);
     rig.latency = servers(400, 150);

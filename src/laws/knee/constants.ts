@@ -40,7 +40,7 @@ export const TUNING = {
   wastes: 0.86,
   homeWastes: 0.7,
   /** Halvings of the user's number. What a step down may lose is divided by their count, up to this. */
-  mostHalvings: 2,
+  mostHalvings: 3,
   /** Crowding. If a lane's first calls show this much, it started too high. */
   flooded: 0.1,
   /** Standard errors of proof: for a move up, for one down, and for one toward the user's number. */

@@ -82,7 +82,8 @@ export class Trial {
     const full = 1 - (1 - TUNING.wastes) / clamp(Math.log2(start / this.low), 1, TUNING.mostHalvings);
     // Over a long stride down, the lower limit may be below the knee though the higher is far above it.
     const wastes = isHomeward ? TUNING.homeWastes : Math.min(full, ((full / TUNING.wastes) * 0.9 * Math.LN2) / span);
-    const lead = (isUp ? (isBelow ? full : TUNING.pays) - crowding : crowding - wastes) / error;
+    const lead =
+      (isUp ? (isHomeward ? full : isBelow ? TUNING.wastes : TUNING.pays) - crowding : crowding - wastes) / error;
     const proof = (isUp ? 1 - crowding : crowding - TUNING.roomy) / error - (isPair ? 0.5 : 0);
     const wanted = isHomeward ? TUNING.homeErrors : isUp ? TUNING.upErrors : TUNING.downErrors;
     if (lead > (isUp && !isHomeward ? 0.5 : 0) && proof > wanted) return true;
