@@ -120,9 +120,14 @@ export class History {
   }
 
   #onDecision({ lane, key, mode, from, to, applied, boundBy, reason, routine }: Decision): void {
+    // A trial that wins is announced when the lane is already at the lower limit, so the drop began before it.
+    const history = key === undefined ? this.#lanes.get(lane) : undefined;
+    const before = to < from ? Math.max(from, history?.triedFrom ?? from) : from;
+    if (history && from !== to)
+      history.triedFrom = to === history.triedFrom || (!routine && to < from) ? undefined : from;
     // That the total over a limiter's keys stands still is no advice.
     if (routine || (from === to && !applied && this.#lanes.get(lane)?.latest?.keys)) return;
-    const entry = { lane, key, mode, from, to, applied, boundBy, reason, at: this.#clock.now() };
+    const entry = { lane, key, mode, from: before, to, applied, boundBy, reason, at: this.#clock.now() };
     // A lane may decide before its first sample.
     if (!this.#lanes.has(lane) && this.#lanes.size < MOST_LANES) this.#lanes.set(lane, new LaneHistory());
     if (this.#lanes.get(lane)?.decisions.add(entry) !== false) this.#decisions.add(entry);

@@ -26,6 +26,8 @@ export class LaneHistory {
   readonly decisions = new DecisionLog();
   /** Nothing before its first sample. */
   latest: (LaneSnapshot & { readonly recent: Figures }) | undefined = undefined;
+  /** The limit from which the lane has gone up or down for a trial, while that lasts. */
+  triedFrom: number | undefined = undefined;
   readonly #recent = new RecentSteps();
   #totals: Totals | undefined = undefined;
 
