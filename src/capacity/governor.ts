@@ -75,7 +75,7 @@ export class Governor {
 
   /** Only a start is noted. Refusals would use up the notes that are allowed between two looks. */
   started(now: number): void {
-    this.#monitor.note();
+    this.#monitor.note(now);
     this.stir(now);
   }
 

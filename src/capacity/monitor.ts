@@ -3,7 +3,7 @@ import { messageOf } from '../support/errors.ts';
 import type { Warnings } from '../support/notice.ts';
 import { atOnce } from '../support/option-checks.ts';
 import type { CapacitySettings } from './capacity-settings.ts';
-import type { Level } from './memory/gauge.ts';
+import type { Level } from './memory/look.ts';
 import { Ledger } from './memory/ledger.ts';
 import { BUFFER_GARBAGE_BYTES, LOOK_MS, type Reading, type SampleRequest, type Sampler } from './readings/reading.ts';
 import { MISSING_READINGS, processSampler } from './readings/sampler.ts';
@@ -14,9 +14,9 @@ export interface WatchingController {
   readonly events: Warnings;
 }
 
-/** Stands for an amount that a sampler does not give. Beside it, declared bytes are nothing. */
+/** Stands for a limit that a sampler does not give. Beside it, declared bytes are nothing. */
 const UNKNOWN_BYTES = 2 ** 70;
-/** A note costs a few microseconds, so there are no more than this between two readings. */
+/** A note costs a few microseconds, so there are no more than this in the usual time between two looks. */
 const MOST_NOTES = 64;
 const FRACTIONS = ['cpu', 'heap', 'memory'] as const;
 
@@ -58,16 +58,18 @@ export class ProcessMonitor {
     [this.#reader, this.#readAt, this.#notes] = [watcher, now, 0];
     const { enforce, observe } = this.ledgers;
     // A forced collection is worth its cost only while an old figure holds work back.
-    const usedBefore = this.last?.heapUsed ?? Infinity;
     const reading = this.#read(watcher, isPaused || enforce.holdsWorkBack);
-    const levels = this.#levels(reading, usedBefore);
-    enforce.look(levels, reading.heapAllocated, now);
-    observe.look(levels, reading.heapAllocated, now);
+    const levels = this.#levels(reading);
+    enforce.look(levels, now);
+    observe.look(levels, now);
     return reading;
   }
 
-  note(): void {
-    if (this.#notes++ < MOST_NOTES) this.#sampler.note?.();
+  /** A busy loop makes looks late. If notes ran out there, collections would hide most of what is allocated. */
+  note(now: number): void {
+    if (this.#notes >= MOST_NOTES * Math.max(1, (now - this.#readAt) / LOOK_MS)) return;
+    this.#notes++;
+    this.#sampler.note?.();
   }
 
   /** One reading for a controller that is asleep. */
@@ -84,8 +86,8 @@ export class ProcessMonitor {
     if (this.#reader === watcher) this.#reader = undefined;
   }
 
-  #levels(reading: Reading, usedBefore: number): [heap: Level, resident: Level] {
-    const { heap, heapUsed = heap, memory = 0, offHeapAllocated = 0 } = reading;
+  #levels(reading: Reading): [heap: Level, resident: Level] {
+    const { heap, heapUsed = heap, heapPromoted = 0, memory = 0, offHeapAllocated = 0 } = reading;
     return [
       {
         limitBytes: reading.heapLimitBytes ?? UNKNOWN_BYTES,
@@ -94,11 +96,11 @@ export class ProcessMonitor {
         level: heap,
         isFresh: !reading.heapIsOld,
         atMost: heapUsed,
-        allocated: reading.heapPromoted ?? 0,
+        allocated: heapPromoted,
+        allocatedWithGarbage: reading.heapAllocated,
         live: heap,
         garbageBytes: 0,
-        // A large task often sets off the collection that would hide it.
-        rise: heapUsed < usedBefore ? reading.heapPromoted || -1 : heapUsed - usedBefore,
+        atOnce: reading.heapAtOnce ?? heapPromoted,
       },
       {
         limitBytes: reading.memoryLimitBytes ?? UNKNOWN_BYTES,
@@ -108,9 +110,10 @@ export class ProcessMonitor {
         isFresh: true,
         atMost: memory,
         allocated: offHeapAllocated,
+        allocatedWithGarbage: offHeapAllocated,
         live: reading.offHeapLive ?? 0,
         garbageBytes: BUFFER_GARBAGE_BYTES,
-        rise: offHeapAllocated,
+        atOnce: reading.offHeapAtOnce ?? offHeapAllocated,
       },
     ];
   }
@@ -137,7 +140,7 @@ export class ProcessMonitor {
       const message = `The sampler failed, so its last reading stands: ${messageOf(error)}`;
       events.warnSparingly({ code: 'FLYBALL_SAMPLER_FAILED', message });
       // What it says was allocated has been counted.
-      this.last &&= { ...this.last, heapPromoted: 0, offHeapAllocated: 0 };
+      this.last &&= { ...this.last, heapPromoted: 0, offHeapAllocated: 0, heapAllocated: undefined };
     }
     return this.last ?? { cpu: 0, heap: 0 };
   }

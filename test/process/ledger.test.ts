@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { generateMix } from '../../bench/process/mixed.ts';
 import { ResultSizes } from '../../src/capacity/memory/result-sizes.ts';
 import { sizeOf } from '../../src/capacity/memory/size-of.ts';
+import { ProcessMonitor } from '../../src/capacity/monitor.ts';
 import { ProcessReader } from '../../src/capacity/readings/sampler.ts';
 import { createController, createKeyedLimiter, createLimiter } from '../../src/index.ts';
 import { seededRandom } from '../../src/support/random.ts';
@@ -34,6 +35,13 @@ test.each(seeds(3))('twelve lanes that stall together fit, and use the room (see
 test.each(seeds(3))('tasks that hold memory for a tenth of their length fit in a stall (seed %i)', async (seed) => {
   const { fullest } = await simulateMix(stalling(seed, [{ ...lane, callers: 600, part: 0.1 }]));
   expect(fullest).toBeLessThan(0.9);
+});
+
+test.each(['heap', 'buffer'])('so do tasks that hold it for a hundredth, in the %s', async (place) => {
+  for (const seed of seeds(3)) {
+    const { fullest } = await simulateMix(stalling(seed, [{ ...lane, place, callers: 600, part: 0.01 }]));
+    expect(fullest).toBeLessThan(0.95);
+  }
 });
 
 test.each(seeds(5))('Buffers fit in a stall, and while its garbage waits to be freed (seed %i)', async (seed) => {
@@ -126,6 +134,16 @@ test('observe advises what fits, and holds nothing back', async () => {
   const { inFlight, advice } = observed.snapshot();
   expect([inFlight, advice.boundBy]).toEqual([100, 'memory']);
   expect(advice.limit).toBeCloseTo(88, -1);
+});
+
+test('a loop so busy that looks come late still has every start noted', () => {
+  const sampler = Object.assign(() => ({ cpu: 0.1, heap: 0.1 }), { note: vi.fn() });
+  const monitor = ProcessMonitor.for(new VirtualClock(), sampler);
+  monitor.look({ settings: {} }, 0, false);
+  for (let now = 1; now <= 300; now++) monitor.note(now);
+  expect(sampler.note).toHaveBeenCalledTimes(300);
+  for (let start = 0; start < 10_000; start++) monitor.note(300);
+  expect(sampler.note.mock.calls.length).toBeLessThan(1000);
 });
 
 test('controllers share one sampler and one ledger', async ({ onTestFinished }) => {
@@ -253,11 +271,11 @@ describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) 
   async function pileUp(resultOf, stopsAtMs = 4000, newBytes) {
     const flow = { made: 0, taken: 0, running: 0, read: 0 };
     function sampler() {
-      const allocatedBytes = (flow.made - flow.read) * newBytes;
+      const heapAllocated = newBytes && ((flow.made - flow.read) * newBytes) / (256 * MB);
       flow.read = flow.made;
-      return { cpu: 0.1, heap: 15 / 256, heapLimitBytes: 256 * MB, heapAllocated: allocatedBytes / (256 * MB) };
+      return { cpu: 0.1, heap: 15 / 256, heapLimitBytes: 256 * MB, heapAllocated };
     }
-    const { clock, controller, limiter } = createHeapWorld(newBytes ? { sampler } : {});
+    const { clock, controller, limiter } = createHeapWorld({ sampler });
     const random = seededRandom(1);
     const items = Array.from({ length: 1e5 }, (_, item) => item);
     async function task() {
@@ -291,8 +309,8 @@ describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) 
     expect((await pileUp(() => ({ text }))).running).toBeGreaterThan(80);
   });
 
-  test('has room for them though half of what they took was read', async () => {
-    const { waiting } = await pileUp(() => ({ text }), 4000, MB);
+  test.each([2, 8])('has room for them though one part in %i of what they took was read', async (parts) => {
+    const { waiting } = await pileUp(() => ({ text }), 4000, (2 * MB) / parts);
     expect(15 + 2 * waiting).toBeLessThan(0.9 * 256);
   });
 
@@ -345,7 +363,7 @@ describe('the size of a result', () => {
     sizes.note(Object.fromEntries(seeds(50_000).entries()));
     const first = sizes.partOf(MB, MB);
     const parts = seeds(200).map(() => {
-      sizes.look(1, 1, MB);
+      sizes.look(1, 1, { heap: MB, buffers: 0 });
       sizes.note(1);
       return sizes.partOf(MB, MB);
     });

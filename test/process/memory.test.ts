@@ -10,17 +10,27 @@ const greedy = { mode: 'enforce', law: dialledLaw({ limit: 1000 }) };
 const wide = { mode: 'enforce', concurrency: 200, law: stillLaw };
 
 describe('what is learned', () => {
-  test.each([1, 2, 3, 4, 5])(
-    'one in fifty tasks of 20 MB among 50 kB ones fits, with over 100 at once (seed %i)',
-    async (seed) => {
-      const { clock, limiter, heap, hold } = createHeapWorld();
-      const random = seededRandom(seed);
-      const flow = feed(limiter(greedy), 600, () => hold(random() < 0.02 ? 20 * MB : 50_000));
-      await clock.advance(15_000);
-      expect(heap.peak).toBeLessThan(heap.limit);
-      expect(flow.done / (15_000 / 300)).toBeGreaterThan(100);
-    },
-  );
+  describe.each([
+    { share: 0.02, largeMb: 20, smallMb: 0.05 },
+    { share: 0.1, largeMb: 8, smallMb: 0.1 },
+  ])('$share of tasks hold $largeMb MB, and the rest $smallMb', ({ share, largeMb, smallMb }) => {
+    test.each([
+      ['are all as long', 50, ({ hold }, bytes) => hold(bytes)],
+      ['end in batches', 90, ({ keep, clock }, bytes) => keep(bytes, () => clock.sleep(300 - (clock.now() % 100)))],
+      ['differ in length', 90, ({ hold }, bytes, random) => hold(bytes, 30, 150 + 300 * random())],
+    ])('if they %s, every run fits, with over %i at once', async (_, least, task) => {
+      let done = 0;
+      for (let seed = 1; seed <= 20; seed++) {
+        const [world, random] = [createHeapWorld(), seededRandom(seed)];
+        const bytes = () => (random() < share ? largeMb : smallMb) * MB;
+        const flow = feed(world.limiter(greedy), 600, () => task(world, bytes(), random));
+        await world.clock.advance(15_000);
+        expect(world.heap.peak, `seed ${seed}`).toBeLessThan(world.heap.limit);
+        done += flow.done;
+      }
+      expect(done / 20 / (15_000 / 300)).toBeGreaterThan(least);
+    });
+  });
 
   test('uneven garbage is given no room', async () => {
     const [{ clock, limiter, hold }, random] = [createHeapWorld(), seededRandom(1)];

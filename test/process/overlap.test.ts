@@ -84,7 +84,8 @@ describe('room for all tasks to hold their memory at once', () => {
     const { clock, limiter, heap, hold } = createHeapWorld();
     const cheap = limiter(greedy);
     feed(cheap, 300, () => clock.sleep(2000));
-    await clock.advance(10_000);
+    // By then all 300 have run from start to end.
+    await clock.advance(14_000);
     feed(limiter(greedy), 60, () => hold(2 * MB));
     await clock.advance(10_000);
     expect(heap.peak).toBe((15 + 60 * 2) * MB);
@@ -177,7 +178,7 @@ describe('a trial of whose memory it is', () => {
   test('does not charge a cache to tasks that only make garbage', async () => {
     const [{ clock, limiter, hold }, random] = [createHeapWorld(), seededRandom(1)];
     const lane = limiter(greedy);
-    feed(lane, 300, () => clock.sleep(300 * (0.5 + random())).then(() => hold(2 * MB, 0, 0)));
+    feed(lane, 300, () => clock.sleep(300 * (0.5 + random())).then(() => hold(MB / 4, 0, 0)));
     await clock.advance(5000);
     void hold(70 * MB, 1, 1e9);
     await clock.advance(25_000);

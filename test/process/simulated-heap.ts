@@ -1,4 +1,5 @@
 import { BufferMeter } from '../../src/capacity/readings/buffer-meter.ts';
+import { Rises } from '../../src/capacity/readings/rises.ts';
 import { createWorld } from '../support/world.ts';
 
 export const MB = 2 ** 20;
@@ -13,7 +14,8 @@ export function createHeapWorld(options = {}) {
   const resident = { buffers: 0, children: 0, peak: 0, limit: 640 * MB };
   let [used, collectAt, collected, isFresh, mayForceAt] = [heap.live, 40 * MB, heap.live, false, 0];
   let [promoted, childrenTook, deadBuffers, collectBuffersAt] = [0, 0, 0, 64 * MB];
-  const meter = new BufferMeter();
+  const [meter, rises] = [new BufferMeter(), new Rises()];
+  let sinceNote = 0;
   const residentBytes = () => 40 * MB + used + resident.buffers + deadBuffers + resident.children;
 
   function collect() {
@@ -26,15 +28,20 @@ export function createHeapWorld(options = {}) {
   function sampler({ refresh }) {
     if (refresh && world.clock.now() >= mayForceAt) collect();
     sampler.note();
+    meter.rises.add(childrenTook);
+    const [offHeap, { all, atOnce }] = [meter.rises.take(), rises.take()];
     const reading = {
       cpu: 0.1,
       heap: collected / LIMIT,
       heapUsed: used / LIMIT,
       heapIsOld: !isFresh,
       heapPromoted: promoted / LIMIT,
+      heapAllocated: all / LIMIT,
+      heapAtOnce: atOnce / LIMIT,
       heapLimitBytes: LIMIT,
       memory: residentBytes() / resident.limit,
-      offHeapAllocated: (meter.take() + childrenTook) / resident.limit,
+      offHeapAllocated: offHeap.all / resident.limit,
+      offHeapAtOnce: offHeap.atOnce / resident.limit,
       offHeapLive: (meter.live + resident.children) / resident.limit,
       memoryLimitBytes: resident.limit,
     };
@@ -42,7 +49,11 @@ export function createHeapWorld(options = {}) {
     return reading;
   }
 
-  sampler.note = () => meter.note(resident.buffers + deadBuffers);
+  sampler.note = () => {
+    meter.note(resident.buffers + deadBuffers);
+    rises.add(sinceNote);
+    sinceNote = 0;
+  };
 
   const world = createWorld({ sampler, ...options });
 
@@ -57,6 +68,7 @@ export function createHeapWorld(options = {}) {
     } else {
       heap.peak = Math.max(heap.peak, (heap.live += bytes));
       promoted += bytes;
+      sinceNote += bytes;
       if ((used += bytes) >= collectAt) collect();
     }
     resident.peak = Math.max(resident.peak, residentBytes());

@@ -79,7 +79,7 @@ test('a container that is resized is read again', ({ onTestFinished }) => {
 
 test('Buffers that a collection hid are taken to have been allocated as before', () => {
   const meter = new BufferMeter();
-  expect([10, 15, 21, 8, 8, 2].map((bytes) => (meter.note(bytes), meter.take()))).toEqual([0, 5, 6, 6, 0, 0]);
+  expect([10, 15, 21, 8, 8, 2].map((bytes) => (meter.note(bytes), meter.rises.take().all))).toEqual([0, 5, 6, 6, 0, 0]);
   expect(meter.live).toBe(1);
 });
 

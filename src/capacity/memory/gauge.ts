@@ -1,55 +1,14 @@
+import { clamp } from '../../support/numbers.ts';
 import { LargeTasks } from './large-tasks.ts';
+import type { Level, Load } from './look.ts';
 import { RecentMax } from './recent-max.ts';
-import { UnevenRounds } from './uneven-rounds.ts';
-
-/** One look at the heap, or at resident memory, in fractions of `limitBytes`. */
-export interface Level {
-  readonly limitBytes: number;
-  readonly target: number;
-  readonly pause: number;
-  readonly level: number;
-  /** False if `level` is an earlier look's. */
-  readonly isFresh: boolean;
-  /** The level with its garbage. */
-  readonly atMost: number;
-  /** What was allocated since the last look, and the part of the level that such allocations hold. */
-  readonly allocated: number;
-  readonly live: number;
-  /** When a stall ends, the next tasks may allocate this much before what the last ones held is freed. */
-  readonly garbageBytes: number;
-  /** The same with short-lived garbage. It is negative if a collection hid it. */
-  readonly rise: number;
-}
-
-/** The tasks of all lanes together. */
-export interface Load {
-  readonly now: number;
-  readonly elapsedMs: number;
-  /** The length of a typical task, or of two looks if they are longer. */
-  readonly roundMs: number;
-  /** What this look leaves of sums over the earlier ones, and how many times over the running tasks finished in those. */
-  readonly fade: number;
-  readonly turns: number;
-  readonly isIdle: boolean;
-  /** The greatest estimate of any lane that has been tried. */
-  readonly dearest: number;
-  readonly charged: number;
-  readonly declaredBytes: number;
-  /** The estimates of the tasks that began since the last look, if they are known. */
-  readonly started: number | undefined;
-  /** The tasks that began and that ended since the last look. A cheap one counts as a part of the dearest. */
-  readonly starts: number;
-  readonly ends: number;
-}
 
 /** "Lately" is this many rounds. */
 const LATELY = 10;
 /** Tasks that allocate more than this many times what they hold may be making garbage. Past the second, they are. */
 const [FIRM_TIMES, MOST_TIMES] = [4, 16];
-/** A task that seems less than this many times an ordinary one may be a few that came together by chance. */
-const LARGE_TIMES = 3;
-/** Rounds are too few to tell a large task of more than this part of the room from chance. */
-const LARGEST_BY_ROUNDS = 0.09;
+/** So many ordinary tasks may allocate together by chance. */
+const TOGETHER = 3;
 /** Growth that rests on no estimate may go this far from the target to the pause. */
 const PAST_TARGET = 0.6;
 
@@ -60,7 +19,11 @@ export class Gauge {
   held = 0;
   /** What tasks need, as a part of the room: what they hold, or would if a stall left each with all that it allocates. */
   need = 0;
-  /** The most of that lately, as far as it cannot be garbage. */
+  /** The same from this look's level, which may be a trough. Its mean is the usual need. */
+  needNow = 0;
+  /** The part of what is allocated that is held too briefly for `need` to cover it. */
+  briefPart = 0;
+  /** The most `need` lately, as far as it cannot be garbage. */
   firmNeed = 0;
   /** One unusually large task, as a part of the room. */
   largeTask = 0;
@@ -81,7 +44,6 @@ export class Gauge {
   readonly #live = new RecentMax();
   #firmNeed = new RecentMax();
   #large = new LargeTasks();
-  #uneven = new UnevenRounds();
 
   /** Bytes that stayed in use when tasks ended. A pool of children, or the allocator, may keep them for the next. */
   get kept(): number {
@@ -110,17 +72,20 @@ export class Gauge {
     this.#freed = load.isIdle ? 0 : load.fade * this.#freed + look.allocated * limitBytes - (mostLive - this.#lastLive);
     this.#lastLive = mostLive;
     const undeclared = (bytes: number): number => Math.max(0, bytes - load.declaredBytes);
-    const need = (times: number): number => {
-      // In one turn, every running task allocates what it will, however briefly it holds it.
-      const atOnce = Math.min(this.#freed / load.turns, times * live + unseen);
+    // In one turn, every running task allocates what it will, however briefly it holds it.
+    const inTurn = this.#freed / load.turns;
+    const need = (times: number, least = held): number => {
+      const atOnce = Math.min(inTurn, times * live + unseen);
       const inStall = atOnce + Math.max(held - live, Math.min(look.garbageBytes, atOnce));
-      return undeclared(Math.max(held, inStall)) / this.room;
+      return undeclared(Math.max(least, inStall)) / this.room;
     };
     this.need = need(MOST_TIMES);
+    this.needNow = need(MOST_TIMES, look.level * limitBytes - this.#base);
+    if (look.isFresh) this.briefPart = inTurn > 0 ? clamp(1 - (MOST_TIMES * live + unseen) / inTurn, 0, 1) : 0;
     this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES), LATELY * roundMs);
-    const uneven = Math.min(LARGEST_BY_ROUNDS * this.room, this.#uneven.look(look.allocated * limitBytes, load));
-    const large = Math.max(this.#large.look(look.rise * limitBytes, load), uneven) / this.room;
-    this.largeTask = large > LARGE_TIMES * load.dearest ? large - load.dearest : 0;
+    this.#large.look(look, this.need * this.room, load);
+    const large = this.#large.bytes / this.room;
+    this.largeTask = Math.max(0, large - TOGETHER * load.ordinary);
 
     const risen = this.#level.over(now, LATELY * roundMs) - this.#lowest;
     const line = target + PAST_TARGET * (pause - target);
@@ -134,6 +99,6 @@ export class Gauge {
   disown(bytes: number): void {
     this.#base += bytes;
     this.#baseLive += bytes;
-    [this.#firmNeed, this.#large, this.#uneven] = [new RecentMax(), new LargeTasks(), new UnevenRounds()];
+    [this.#firmNeed, this.#large] = [new RecentMax(), new LargeTasks()];
   }
 }

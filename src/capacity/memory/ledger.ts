@@ -4,8 +4,10 @@ import { LOOK_MS } from '../readings/reading.ts';
 import { divideCapacity } from '../shares.ts';
 import { clamp, sum } from '../../support/numbers.ts';
 import { MemoryAccount, type Holder } from './account.ts';
+import { type Bytes, partOfRoom } from './bytes.ts';
 import { DeclaredBytes } from './declared.ts';
-import { Gauge, type Level, type Load } from './gauge.ts';
+import { Gauge } from './gauge.ts';
+import type { Level, Load } from './look.ts';
 import { HISTORY_MS, RecentMax } from './recent-max.ts';
 import { TaskGarbage } from './task-garbage.ts';
 import { Trials } from './trials.ts';
@@ -16,10 +18,13 @@ const STRIDE = { unseenBytes: 64 * 2 ** 20, least: 2, most: 64 };
 const [PART_WAY, PAST_GARBAGE] = [0.8, 1.5];
 /** While results pile up, the same tasks go on adding to memory. It is taken to come to this many times as much. */
 const PILING_UP = 8;
-/** A run of large tasks, this many deviations above the usual need, may fill so much of the room. */
-const RUN = { deviations: 3.2, fills: 1.25 };
+/**
+ * A run of large tasks, this many deviations above the usual need, may fill so much of the room. The longer the process
+ * works, the rarer the runs that it will meet, so the deviations rise with the logarithm of its rounds.
+ */
+const RUN = { deviations: 3, perLogRound: 0.4, fills: 1.25 };
 /** The usual need is a mean over about this many rounds, and is taken to be at least this part of the estimates. */
-const USUAL = { rounds: 30, least: 0.6 };
+const USUAL = { rounds: 30, least: 0.3 };
 /** Whatever its estimate, a lane grows to its `concurrency` while the firm need is under the first, and stays under the second. */
 const [ROOMY, TOLERATED] = [2 / 3, 1.05];
 /** What a task allocates is a mean over about this many turns of the running tasks. */
@@ -38,6 +43,12 @@ function countTurns(all: readonly MemoryAccount[], busy: readonly MemoryAccount[
     account.finished = account.isOpen && account.peak > 0 ? fade * account.finished + account.ended : 0;
   }
   return { fade: remaining * fade, turns: Math.max(1, count('finished') / count('settled') || 0) };
+}
+
+/** It is unknown if the sampler does not give the heap's short-lived garbage. */
+function allocatedIn([heap, resident]: readonly [Level, Level]): Bytes | undefined {
+  if (heap.allocatedWithGarbage === undefined) return undefined;
+  return { heap: heap.allocatedWithGarbage * heap.limitBytes, buffers: resident.allocated * resident.limitBytes };
 }
 
 /**
@@ -75,6 +86,7 @@ export class Ledger {
   #longest = STRIDE.most;
   #roundMs = 2 * LOOK_MS;
   #lookedAt = 0;
+  #busyRounds = 0;
 
   /** It holds the lanes of one mode. */
   constructor(mode: Mode) {
@@ -130,15 +142,13 @@ export class Ledger {
     this.#held--;
   }
 
-  /** `heapAllocated` is as in a reading. It queues wakes, and leaves them to be run. */
-  look(levels: readonly [heap: Level, resident: Level], heapAllocated: number | undefined, now: number): void {
-    const heapBytes = (heapAllocated ?? 0) * levels[0].limitBytes;
-    const allocatedBytes =
-      heapAllocated === undefined ? Infinity : heapBytes + levels[1].allocated * levels[1].limitBytes;
+  /** It queues wakes, and leaves them to be run. */
+  look(levels: readonly [heap: Level, resident: Level], now: number): void {
+    const allocated = allocatedIn(levels);
     const accounts = this.#open.flatMap((account) => account.deref() ?? []);
     for (const account of accounts) {
       account.look(now, this.#roundMs);
-      account.resultSizes.look(account.ended, account.peak, allocatedBytes);
+      account.resultSizes.look(account.ended, account.peak, allocated);
       if (account.lane.mode === this.#mode) account.inModeAt = now;
       // The tasks of a lane that has changed its mode still hold their memory for a while.
       const hasLeft = now - account.inModeAt > 2 * this.#roundMs;
@@ -148,16 +158,22 @@ export class Ledger {
     const open = accounts.filter(({ isOpen }) => isOpen);
     const busy = open.filter(({ peak }) => peak > 0);
     const load = this.#load(accounts, busy, now);
-    // What reaches the old generation is in the estimates.
-    const promotedBytes = heapAllocated === undefined ? 0 : levels[0].allocated * levels[0].limitBytes;
-    this.#garbage.look(busy, heapBytes - promotedBytes, load.elapsedMs, load.roundMs);
     const [heap, resident] = this.#gauges;
     heap.look(levels[0], load);
     resident.look(levels[1], load);
+    if (allocated) {
+      const covered = levels[0].allocated * levels[0].limitBytes * (1 - heap.briefPart);
+      this.#garbage.look(
+        busy,
+        { heap: allocated.heap - covered, buffers: allocated.buffers * resident.briefPart },
+        load,
+      );
+    }
     const fuller = heap.need >= resident.need ? heap : resident;
     const rounds = load.elapsedMs / load.roundMs;
-    if (load.charged > 0)
-      this.#usual += (fuller.need / load.charged - this.#usual) * Math.min(0.1, rounds / USUAL.rounds);
+    if (!load.isIdle) this.#busyRounds += Math.min(1, rounds);
+    const weight = Math.min(0.1, rounds / Math.min(USUAL.rounds, this.#busyRounds / 2));
+    if (load.charged > 0) this.#usual += (fuller.needNow / load.charged - this.#usual) * weight;
     this.#usual = clamp(this.#usual, USUAL.least, 1);
     this.#charge(busy, fuller);
     if (this.#mode === 'enforce') this.#trials.look(busy, fuller, now, load.roundMs);
@@ -177,11 +193,11 @@ export class Ledger {
     this.#turnMs = sum(busy, weight) / sum(busy, (account) => weight(account) / (account.taskMs || Infinity));
     const declaredBytes = this.#declaredPeaks.add(now, this.declared.takePeak(), 2 * roundMs);
     const isKnown = busy.length > 0 && !busy.some(({ isUntried, peak }) => isUntried && peak > 1);
-    const started = isKnown ? sum(busy, (account) => account.started * (account.estimate + Number.EPSILON)) : undefined;
     const dearest = busy.reduce((most, { isUntried, estimate }) => (isUntried ? most : Math.max(most, estimate)), 0);
     const charged = sum(busy, ({ estimate, settled }) => estimate * settled);
+    // A cheap lane's estimate may be another's memory, so it counts for less still.
     const count = (key: 'started' | 'ended'): number =>
-      sum(busy, (account) => (account.isUntried ? 0 : account[key] * (account.estimate / dearest || 0)));
+      sum(busy, (account) => account[key] * (dearest > 0 ? account.estimate / dearest : 1) ** 2);
     const elapsedMs = now - this.#lookedAt;
     this.#lookedAt = now;
     return {
@@ -190,12 +206,10 @@ export class Ledger {
       ...countTurns(all, busy),
       roundMs,
       isIdle: busy.length === 0,
-      dearest,
+      ordinary: sum(busy, ({ estimate, settled }) => estimate ** 2 * settled) / charged || 0,
       charged,
       declaredBytes,
-      started,
-      starts: count('started'),
-      ends: count('ended'),
+      tasks: isKnown ? { starts: count('started'), ends: count('ended') } : undefined,
     };
   }
 
@@ -215,9 +229,10 @@ export class Ledger {
     const room = Math.min(heap.room, resident.room);
     this.#longest = clamp(room / STRIDE.unseenBytes, STRIDE.least, STRIDE.most);
     const undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
+    const deviations = RUN.deviations + RUN.perLogRound * Math.log1p(this.#busyRounds);
     // The variance of a sum of tasks is its mean times a large one, so this solves usual + margin × √usual = fills.
-    const margin = RUN.deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask));
-    this.#usualRoom = clamp(((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2, 0.4, 1);
+    const margin = deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask));
+    this.#usualRoom = Math.min(1, ((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2);
     this.#available = undeclared * Math.min(1, this.#usualRoom / this.#usual);
     this.#times = Math.min(heap.times, resident.times) * this.#available;
     this.#dearest = open.reduce((most, { estimate }) => Math.max(most, estimate), 0);
@@ -241,7 +256,7 @@ export class Ledger {
 
   #priceOf({ isUntried, estimate, resultSizes }: MemoryAccount): number {
     const [heap, resident] = this.#gauges;
-    const ofGarbage = this.#garbage.bytes / Math.min(heap.room, resident.room);
+    const ofGarbage = partOfRoom(this.#garbage.each, heap.room, resident.room);
     return Math.max((isUntried ? this.#dearest : estimate) + ofGarbage, resultSizes.partOf(heap.room, resident.room));
   }
 

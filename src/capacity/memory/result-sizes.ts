@@ -1,4 +1,4 @@
-import { BUFFER_GARBAGE_BYTES } from '../readings/reading.ts';
+import { type Bytes, partOfRoom } from './bytes.ts';
 import { sizeOf } from './size-of.ts';
 
 /** A size is a mean over about this many results. */
@@ -8,7 +8,7 @@ const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 /** So many steps of a walk take about a hundredth of the time between two looks. */
 const STEPS_PER_LOOK = 500;
 /** Collections hide some of what is allocated, which may be this many times what was read. */
-const UNSEEN_TIMES = 2;
+const UNSEEN_TIMES = 8;
 
 /**
  * What the results of a lane's maps take. A quick consumer drops them before any collection can find them, but if it
@@ -36,12 +36,12 @@ export class ResultSizes {
   }
 
   /** Since the last look, tasks `ended` out of `peak` at once. If none had a result to note, they were not a map's. */
-  look(ended: number, peak: number, allocatedBytes: number): void {
+  look(ended: number, peak: number, allocated: Bytes | undefined): void {
     if (ended > 0 && this.#count > 0) this.note(undefined);
     this.#looksToWait--;
     const fade = Math.exp(-ended / (RESULTS + peak));
     this.#ended = fade * this.#ended + ended;
-    this.#allocatedBytes = fade * this.#allocatedBytes + allocatedBytes;
+    this.#allocatedBytes = fade * this.#allocatedBytes + (allocated ? allocated.heap + allocated.buffers : Infinity);
   }
 
   /** One result, as a part of the room that it would fill first. */
@@ -50,7 +50,6 @@ export class ResultSizes {
     // No walk can tell a shared string, or a cache's entry, from a new one. But what was not allocated is not new.
     const mostBytes = this.#ended > 0 ? (UNSEEN_TIMES * this.#allocatedBytes) / this.#ended : Infinity;
     const own = mostBytes < heap + buffers ? mostBytes / (heap + buffers) : 1;
-    const lessDeadBuffers = Math.max(residentRoom / 2, residentRoom - BUFFER_GARBAGE_BYTES);
-    return own * Math.max(heap / heapRoom, heap / residentRoom + buffers / lessDeadBuffers);
+    return own * partOfRoom({ heap, buffers }, heapRoom, residentRoom);
   }
 }

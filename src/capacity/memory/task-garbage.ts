@@ -1,29 +1,31 @@
-import { sum } from '../../support/numbers.ts';
+import { clamp, sum } from '../../support/numbers.ts';
 import type { MemoryAccount } from './account.ts';
+import type { Bytes } from './bytes.ts';
+import type { Load } from './look.ts';
 
 /** A rate is a mean over about this many turns of the running tasks. */
 const TURNS = 4;
 /** A lane has grown once it runs this many times its `concurrency`. A smaller rise in its rate would magnify noise. */
 const GROWN = 1.5;
+/** Other work's garbage varies by this part. */
+const NOISE = 0.15;
 /** Tasks may have become cheaper, so lanes that have been held back for so many rounds grow again to see. */
 const KEPT_ROUNDS = 100;
 
 /**
- * The short-lived garbage that a task makes. It may hold that too briefly for any collection to find, but a stall at
+ * The garbage that a task makes beyond its estimate. It may hold that too briefly for any collection to find, but a stall at
  * that moment leaves every task holding it. Other work makes garbage too, so this counts only what has been added
  * since the lanes grew. If they are cut back for what was not theirs, that is seen there, and they grow again.
  */
 export class TaskGarbage {
-  /** For each task. */
-  bytes = 0;
+  readonly each: Bytes = { heap: 0, buffers: 0 };
   #sinceEndMs = 0;
   #roundsSinceGrown = 0;
   /** Fading sums over looks: while no lane has grown, and while one has. */
-  readonly #before = { ms: 0, tasks: 0, bytes: 0 };
-  readonly #after = { ms: 0, tasks: 0, bytes: 0 };
+  readonly #before = { ms: 0, tasks: 0, heap: 0, buffers: 0 };
+  readonly #after = { ms: 0, tasks: 0, heap: 0, buffers: 0 };
 
-  /** The heap took `bytes` in `elapsedMs`. */
-  look(busy: readonly MemoryAccount[], bytes: number, elapsedMs: number, roundMs: number): void {
+  look(busy: readonly MemoryAccount[], garbage: Bytes, { elapsedMs, roundMs }: Load): void {
     const tried = busy.filter(({ isUntried }) => !isUntried);
     const ended = sum(tried, (account) => account.ended);
     this.#sinceEndMs = ended > 0 ? 0 : this.#sinceEndMs + elapsedMs;
@@ -33,13 +35,16 @@ export class TaskGarbage {
     const [before, after] = [this.#before, this.#after];
     const sums = tried.some(({ lane, trusted }) => lane.inFlight > GROWN * trusted) ? after : before;
     this.#roundsSinceGrown = sums === after ? 0 : this.#roundsSinceGrown + elapsedMs / roundMs;
-    if (this.#roundsSinceGrown > KEPT_ROUNDS) after.ms = after.tasks = after.bytes = 0;
+    if (this.#roundsSinceGrown > KEPT_ROUNDS) after.ms = after.tasks = after.heap = after.buffers = 0;
     const fade = Math.exp(-ended / (TURNS * sum(tried, ({ peak }) => peak)));
     sums.ms = fade * sums.ms + Math.min(elapsedMs, roundMs);
     sums.tasks = fade * sums.tasks + (sum(tried, ({ started }) => started) + ended) / 2;
-    sums.bytes = fade * sums.bytes + bytes;
-    const [tasksRate, bytesRate] = [before.tasks / before.ms || 0, before.bytes / before.ms || 0];
-    const moreTasks = after.tasks / after.ms - tasksRate;
-    this.bytes = moreTasks > 0 ? Math.max(0, after.bytes / after.ms - bytesRate) / moreTasks : 0;
+    const rise = (key: keyof typeof sums, times = 1): number =>
+      after[key] / after.ms - times * (before[key] / before.ms || 0);
+    for (const place of ['heap', 'buffers'] as const) {
+      sums[place] = fade * sums[place] + garbage[place];
+      const ofRise = rise('tasks') > 0 ? rise(place, 1 + NOISE) / rise('tasks') : 0;
+      this.each[place] = clamp(ofRise, 0, after[place] / after.tasks || 0);
+    }
   }
 }

@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks';
 import v8 from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import type { Reading } from './reading.ts';
+import { Rises } from './rises.ts';
 
 /** Forced collections take at most this part of the time, and come no closer together than this. */
 const FORCED_DUTY = 0.02;
@@ -51,7 +52,7 @@ export class LiveHeap {
   #usualRise = 0;
   /** Both are since the last reading. */
   #leastUsed = Infinity;
-  #allocated = 0;
+  readonly #rises = new Rises();
 
   constructor(limit: number) {
     this.#limit = limit;
@@ -62,7 +63,7 @@ export class LiveHeap {
   note(used: number): void {
     const rise = this.#used < Infinity ? used - this.#used : 0;
     if (rise > 0) this.#usualRise += (rise - this.#usualRise) * Math.min(1, rise / RISE_BYTES);
-    this.#allocated += rise < -LEAST_FREED_BYTES ? this.#usualRise : Math.max(0, rise);
+    this.#rises.add(rise < -LEAST_FREED_BYTES ? this.#usualRise : Math.max(0, rise));
     this.#used = used;
     this.#leastUsed = Math.min(this.#leastUsed, used);
   }
@@ -73,9 +74,10 @@ export class LiveHeap {
     const [before, oldBytes] = [this.#oldBytes, oldGenerationBytes()];
     this.#oldBytes = oldBytes;
     this.note(v8.getHeapStatistics().used_heap_size);
+    const { all: allocated, atOnce } = this.#rises.take();
     let collected = this.#wasCollected || oldBytes < FALL * before ? Math.min(oldBytes, this.#leastUsed) : undefined;
     // A major collection hides what was promoted, which is at most all that has left the young generation.
-    const leftYoung = this.#allocated + this.#youngBytes - (this.#used - oldBytes);
+    const leftYoung = allocated + this.#youngBytes - (this.#used - oldBytes);
     const promoted = Math.max(0, oldBytes - before, collected === undefined ? 0 : leftYoung);
     if (collected !== undefined) {
       this.#mayForceAt = Math.max(this.#mayForceAt, now + STALE_MS);
@@ -87,8 +89,8 @@ export class LiveHeap {
     }
     if (collected !== undefined) this.#watch();
 
-    const [limit, used, allocated] = [this.#limit, this.#used, this.#allocated];
-    [this.#allocated, this.#leastUsed, this.#youngBytes] = [0, Infinity, used - this.#oldBytes];
+    const [limit, used] = [this.#limit, this.#used];
+    [this.#leastUsed, this.#youngBytes] = [Infinity, used - this.#oldBytes];
     // Before any collection, what is used is the only figure there is.
     this.#live = Math.min(used, collected ?? this.#live ?? used);
     return {
@@ -98,6 +100,7 @@ export class LiveHeap {
       heapPromoted: promoted / limit,
       heapLimitBytes: limit,
       heapAllocated: allocated / limit,
+      heapAtOnce: atOnce / limit,
     };
   }
 

@@ -25,6 +25,9 @@ export interface Reading {
   readonly offHeapLive?: number | undefined;
   /** All that the heap took since the last reading, short-lived garbage included. */
   readonly heapAllocated?: number | undefined;
+  /** How much of that each usually took at once, between two notes. The default is all of it. */
+  readonly heapAtOnce?: number | undefined;
+  readonly offHeapAtOnce?: number | undefined;
   /** The two limits themselves. A task's `memoryBytes` is reserved against those that are given. */
   readonly heapLimitBytes?: number | undefined;
   readonly memoryLimitBytes?: number | undefined;

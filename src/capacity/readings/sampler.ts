@@ -88,16 +88,17 @@ export class ProcessReader {
     const heap = this.#heap?.read(refresh);
     const resident = (isContained && container.workingSetBytes()) || process.memoryUsage.rss() + children.residentBytes;
     this.note();
-    const allocated = this.#buffers.take();
-    const childrenTook = children.takenBytes - this.#childrenTook;
+    this.#buffers.rises.add(children.takenBytes - this.#childrenTook);
     this.#childrenTook = children.takenBytes;
+    const offHeap = this.#buffers.rises.take();
     return {
       cpu: Math.min(1, Math.max(0, cpu.loop, cpu.process)),
       processCpu: Math.min(1, cpu.process),
       heap: 0,
       ...heap,
       memory: resident / memoryLimitBytes,
-      offHeapAllocated: (allocated + childrenTook) / memoryLimitBytes,
+      offHeapAllocated: offHeap.all / memoryLimitBytes,
+      offHeapAtOnce: offHeap.atOnce / memoryLimitBytes,
       offHeapLive: (this.#buffers.live + children.residentBytes) / memoryLimitBytes,
       memoryLimitBytes,
     };
