@@ -57,3 +57,8 @@ test('no instance of an out-of-step fleet creeps up to take the downstream', SLO
   const fleet = { start: 7, skewMs: 60_000, phases: [{ seconds: 400, servers: 20, ms: 400, instances: 3 }] };
   for (const seed of [1, 2, 3, 4]) expect((await runSuite('knee', { fleet }, { seed })).mean).toBeGreaterThan(0.75);
 });
+
+test('nor does one of eight, with the downstream just full', SLOW, async () => {
+  const fleet = { skewMs: 60_000, phases: [{ seconds: 300, servers: 120, ms: 400, instances: 8 }] };
+  for (const seed of [1, 2, 3, 4]) expect((await runSuite('knee', { fleet }, { seed })).mean).toBeGreaterThan(0.85);
+});

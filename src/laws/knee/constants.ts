@@ -79,8 +79,9 @@ export const TUNING = {
   flat: 0.1,
   freeRise: 0.21,
   mostRise: 0.5,
-  stale: 0.9,
-  /** Crowding. Over this, a lane makes most of the load. */
+  stale: 0.7,
+  /** Crowding. Over the first, a lane has a share in a queue. Over the second, it makes most of the load. */
+  share: 0.1,
   majority: 0.52,
   /** Factor. After a sign of others, a lane grows this far by single steps. */
   waryFactor: 3,

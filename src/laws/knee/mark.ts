@@ -17,6 +17,7 @@ export class Mark {
   /** The limit from which growth is counted. */
   #limit: number;
   #blocks = 1;
+  /** Blocks in a row that were above it. One that is only a little above counts as a small part of a block. */
   #staleBlocks = 0;
   #tail = Infinity;
   /** Others have shown. Below this limit the lane grows one step at a time, so that they grow as fast, and all see it. */
@@ -57,15 +58,19 @@ export class Mark {
     const { drift, usualDrift, tail } = this.#noise;
     const { rise, error } = this.#since(reading);
     this.#limit = Math.min(this.#limit, reading.limit);
-    // A fleet that has given back its growth cannot keep cost this high. So the calls themselves have changed.
+    // A fleet that has given back its growth cannot keep cost up for long. So the calls themselves have changed.
     const mayBeStale = this.isInControl || reading.limit <= this.base;
-    this.#staleBlocks = mayBeStale && rise - error > TUNING.stale ? this.#staleBlocks + 1 : 0;
+    // A lane in control may have caused a smaller rise itself.
+    const staleness = Math.min(1, rise / TUNING.stale) ** 2;
+    this.#staleBlocks = mayBeStale && rise > (this.isInControl ? TUNING.stale : 0) ? this.#staleBlocks + staleness : 0;
     // The first blocks may have ended before any call of the slowest kind.
     if (mayBeStale && tail > TUNING.stride * this.#tail) [this.#tail, this.#staleBlocks] = [tail, Infinity];
     if (!reading.full && !reading.backlogged) this.#set(reading, Math.min(reading.limit, Math.exp(reading.load)));
     else if (this.#staleBlocks > MARK_BLOCKS) {
       this.#set(reading, reading.limit);
-      this.#waryBelow = 0;
+      // A smaller rise may still be a fleet's.
+      if (rise < TUNING.stale) this.beWary(reading.limit);
+      else this.#waryBelow = 0;
     } else if (rise < -3 * error - TUNING.flat / 2) this.#set(reading, this.#limit);
     else if (this.#blocks < MARK_BLOCKS && rise < (reading.limit <= this.#limit ? 2.5 : 1) * error)
       this.#cost = blend(this.#cost, reading, 1 / ++this.#blocks);
@@ -82,7 +87,7 @@ export class Mark {
   /** `isInStep`: instances that started together would be making the same trial, so crowding may be their doing. */
   hear({ isUp, incumbent }: Trial, { crowding, error }: Finding, isInStep: boolean): void {
     const isCrowded = crowding - error > TUNING.majority;
-    if (isUp) this.isInControl = isCrowded || (this.isInControl && crowding + 2 * error > TUNING.majority);
+    if (isUp) this.isInControl = crowding + (this.isInControl ? 2 : -2) * error > TUNING.majority;
     if (isCrowded && isInStep && (isUp || !this.isInControl)) this.beWary(incumbent);
     else if (isCrowded && isUp) this.#waryBelow = 0;
   }
@@ -96,6 +101,11 @@ export class Mark {
     const isMajority =
       this.isInControl && !isWary ? crowding > TUNING.majority : !trial.isPair && crowding - error > TUNING.majority;
     const allowed = isMajority ? earned : isWary ? TUNING.flat / 3 : TUNING.freeRise;
+    // What it gains by adding to a queue that is mostly others', they lose.
+    const hasShare = !isMajority && crowding - error > TUNING.share && this.#rise(trial.meanOf(1)) > 0;
+    // Having grown that far for nothing, it has more likely met the knee.
+    const wasFree = low >= TUNING.waryFactor * this.#limit && this.#rise(trial.meanOf(0)) < TUNING.flat;
+    if (hasShare && !wasFree) return low;
     const own = Math.max(Number.EPSILON, crowding * span);
     const left = allowed - Math.max(this.#rise(trial.meanOf(0)), this.#rise(trial.meanOf(1)) - own);
     return Math.round(low * (high / low) ** clamp(left / own, 0, 1));

@@ -32,6 +32,8 @@ export interface BlockPlan {
   readonly length: number;
   /** A reading at a lower limit. The block ends at once if it is plainly worse than that. */
   readonly lower?: Reading | undefined;
+  /** It also ends at once if the calls that fill the new slots show room. Those may have got ahead of a queue. */
+  readonly trustsBurst?: boolean;
 }
 
 export class Meter {
@@ -107,7 +109,7 @@ export class Meter {
     this.#settledAt = now - SHORTEST_MS;
     // Slow calls gather in the slots by degrees, so the more there are, the longer a step takes to tell.
     const { tail, latencyMs } = this.#noise;
-    if (this.#plan.lower && tail < TUNING.alike) {
+    if (this.#plan.lower && this.#plan.trustsBurst && tail < TUNING.alike) {
       this.#burst = new Tally(steppedAt - SHORTEST_MS);
       this.#burst.to = this.#settledAt;
     }

@@ -46,6 +46,8 @@ export class Search {
   #thrashes = false;
   /** The incumbent has just won a trial upward. */
   #hasGrown = false;
+  /** The last higher limit added to a queue. */
+  #wasCrowded = false;
   #now = 0;
   #hungAt = 0;
   #staysUntil = -Infinity;
@@ -97,7 +99,7 @@ export class Search {
     const lower = this.#trial?.isUp && limit > this.level ? this.#last : undefined;
     // A lane that has long been settled can afford finer readings.
     const length = 1 + Math.min(this.#up.count, this.#down.count) / 2;
-    const plan = { steppedAt: this.#now, added: limit - this.limit, length, lower };
+    const plan = { steppedAt: this.#now, added: limit - this.limit, length, lower, trustsBurst: !this.#wasCrowded };
     this.#meter = new Meter(plan, this.#noise, this.#settings);
     this.limit = limit;
   }
@@ -195,6 +197,7 @@ export class Search {
     const { isUp, low, high } = trial;
     const { crowding, error, span } = finding;
     this.evidence = { crowding, error, lowLimit: low, highLimit: high };
+    if (isUp) this.#wasCrowded = crowding - error > TUNING.share;
     if (isUp) this.#thrashes = crowding - error > TUNING.pays;
     const reach = isUp ? mark.reach(trial, finding) : high;
     mark.hear(trial, finding, !isUp || this.#blocks <= TUNING.mostBlocks);
