@@ -28,7 +28,7 @@ describe('on whole jobs', () => {
   // The aim, which the law misses. Most of the harm is on the service that locks its callers out.
   test.fails('it seldom harms', () => expect(summary.harmed).toBeLessThanOrEqual(0.06 * jobs.length));
 
-  test('it harms no more than it is known to', () => expect(summary.harmed).toBeLessThanOrEqual(FULL ? 23 : 6));
+  test('it harms no more than it is known to', () => expect(summary.harmed).toBeLessThanOrEqual(FULL ? 19 : 6));
 });
 
 test.each([
