@@ -18,9 +18,21 @@ export interface WatchingController {
 const UNKNOWN_BYTES = 2 ** 70;
 /** A note costs a few microseconds, so there are no more than this in the usual time between two looks. */
 const MOST_NOTES = 64;
-const FRACTIONS = ['cpu', 'heap', 'memory'] as const;
+const REQUIRED = ['cpu', 'heap'] as const;
+const OPTIONAL = [
+  'memory',
+  'processCpu',
+  'heapUsed',
+  'heapPromoted',
+  'heapAllocated',
+  'heapAtOnce',
+  'offHeapAllocated',
+  'offHeapLive',
+  'offHeapAtOnce',
+] as const;
 
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value < Infinity;
+const knownLimit = (bytes = 0): number => (bytes > 0 && bytes < Infinity ? bytes : UNKNOWN_BYTES);
 
 /** Keyed by clock, since one history cannot follow two. */
 const shared = new WeakMap<Clock, ProcessMonitor>();
@@ -90,7 +102,7 @@ export class ProcessMonitor {
     const { heap, heapUsed = heap, heapPromoted = 0, memory = 0, offHeapAllocated = 0 } = reading;
     return [
       {
-        limitBytes: reading.heapLimitBytes ?? UNKNOWN_BYTES,
+        limitBytes: knownLimit(reading.heapLimitBytes),
         target: this.#least('heapTarget'),
         pause: this.#least('heapPause'),
         level: heap,
@@ -103,7 +115,7 @@ export class ProcessMonitor {
         atOnce: reading.heapAtOnce ?? heapPromoted,
       },
       {
-        limitBytes: reading.memoryLimitBytes ?? UNKNOWN_BYTES,
+        limitBytes: knownLimit(reading.memoryLimitBytes),
         target: this.#least('memoryTarget'),
         pause: this.#least('memoryPause'),
         level: memory,
@@ -133,7 +145,8 @@ export class ProcessMonitor {
     try {
       const request: SampleRequest = { refresh, memoryLimitBytes: this.#least('memoryLimitBytes') };
       const reading = atOnce('sampler', this.#sampler(request));
-      const wrong = FRACTIONS.find((key) => !isFraction(reading[key] ?? (key === 'memory' ? 0 : NaN)));
+      const wrong =
+        REQUIRED.find((key) => !isFraction(reading[key])) ?? OPTIONAL.find((key) => !isFraction(reading[key] ?? 0));
       if (wrong) throw new TypeError(`it must return fractions, but gave ${wrong} ${reading[wrong]}`);
       this.last = reading;
     } catch (error) {

@@ -136,6 +136,19 @@ test('observe advises what fits, and holds nothing back', async () => {
   expect(advice.limit).toBeCloseTo(88, -1);
 });
 
+test.each([
+  ['a limit of Infinity', () => ({ memory: 0.1, heapLimitBytes: Infinity, memoryLimitBytes: Infinity })],
+  ['a limit of NaN', () => ({ heapLimitBytes: NaN })],
+  ['one figure of NaN', (count) => ({ heapPromoted: count === 5 ? NaN : 0 })],
+])('a sampler that gives %s holds nothing back', async (_, more) => {
+  let count = 0;
+  const { clock, limiter } = createWorld({ sampler: () => ({ cpu: 0.1, heap: 0.1, ...more(count++) }) });
+  const lane = limiter(greedy);
+  feed(lane, 200, () => clock.sleep(100));
+  await clock.advance(3000);
+  expect(lane.snapshot().inFlight).toBe(200);
+});
+
 test('a loop so busy that looks come late still has every start noted', () => {
   const sampler = Object.assign(() => ({ cpu: 0.1, heap: 0.1 }), { note: vi.fn() });
   const monitor = ProcessMonitor.for(new VirtualClock(), sampler);
@@ -368,6 +381,15 @@ describe('the size of a result', () => {
       return sizes.partOf(MB, MB);
     });
     expect([parts[90], parts[110]]).toEqual([first, 0]);
+  });
+
+  test('is still held to what was allocated after a look that did not say', () => {
+    const sizes = new ResultSizes();
+    for (const allocated of [undefined, { heap: 1000, buffers: 0 }]) {
+      sizes.note('x'.repeat(MB));
+      sizes.look(1, 1, allocated);
+    }
+    expect(sizes.partOf(MB, MB)).toBeLessThan(0.01);
   });
 
   test('has Buffers apart', () => {

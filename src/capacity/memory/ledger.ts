@@ -25,7 +25,10 @@ const PILING_UP = 8;
 const RUN = { deviations: 3, perLogRound: 0.4, fills: 1.25 };
 /** The usual need is a mean over about this many rounds, and is taken to be at least this part of the estimates. */
 const USUAL = { rounds: 30, least: 0.3 };
-/** Whatever its estimate, a lane grows to its `concurrency` while the firm need is under the first, and stays under the second. */
+/**
+ * Whatever its estimate, a lane grows to its `concurrency` while the firm need is under the first part of the room, and
+ * stays there while it is under the second part of what is available.
+ */
 const [ROOMY, TOLERATED] = [2 / 3, 1.05];
 /** What a task allocates is a mean over about this many turns of the running tasks. */
 const TURNS = 6;
@@ -172,7 +175,8 @@ export class Ledger {
     const fuller = heap.need >= resident.need ? heap : resident;
     const rounds = load.elapsedMs / load.roundMs;
     if (!load.isIdle) this.#busyRounds += Math.min(1, rounds);
-    const weight = Math.min(0.1, rounds / Math.min(USUAL.rounds, this.#busyRounds / 2));
+    // A young process has no older rounds to stand on.
+    const weight = Math.min(0.1, rounds / Math.min(USUAL.rounds, this.#busyRounds / 2)) || 0;
     if (load.charged > 0) this.#usual += (fuller.needNow / load.charged - this.#usual) * weight;
     this.#usual = clamp(this.#usual, USUAL.least, 1);
     this.#charge(busy, fuller);

@@ -12,7 +12,7 @@ export class RecentMax {
     // The last value stood until now.
     const last = peaks.at(-1);
     if (last) last.at = now;
-    while ((peaks.at(-1)?.value ?? Infinity) <= value) peaks.pop();
+    while (peaks.length > 0 && peaks.at(-1)!.value <= value) peaks.pop();
     peaks.push({ at: now, value });
     while (peaks[0]!.at < now - HISTORY_MS) peaks.shift();
     return this.over(now, spanMs);

@@ -39,9 +39,10 @@ export class ResultSizes {
   look(ended: number, peak: number, allocated: Bytes | undefined): void {
     if (ended > 0 && this.#count > 0) this.note(undefined);
     this.#looksToWait--;
+    if (allocated === undefined) return;
     const fade = Math.exp(-ended / (RESULTS + peak));
     this.#ended = fade * this.#ended + ended;
-    this.#allocatedBytes = fade * this.#allocatedBytes + (allocated ? allocated.heap + allocated.buffers : Infinity);
+    this.#allocatedBytes = fade * this.#allocatedBytes + allocated.heap + allocated.buffers;
   }
 
   /** One result, as a part of the room that it would fill first. */

@@ -1,4 +1,4 @@
-import { clamp, sum } from '../../support/numbers.ts';
+import { sum } from '../../support/numbers.ts';
 import type { MemoryAccount } from './account.ts';
 import type { Bytes } from './bytes.ts';
 import type { Load } from './look.ts';
@@ -44,7 +44,7 @@ export class TaskGarbage {
     for (const place of ['heap', 'buffers'] as const) {
       sums[place] = fade * sums[place] + garbage[place];
       const ofRise = rise('tasks') > 0 ? rise(place, 1 + NOISE) / rise('tasks') : 0;
-      this.each[place] = clamp(ofRise, 0, after[place] / after.tasks || 0);
+      this.each[place] = Math.max(0, Math.min(ofRise, after[place] / after.tasks || 0));
     }
   }
 }

@@ -2,6 +2,7 @@ import { availableParallelism, totalmem } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import { getHeapStatistics } from 'node:v8';
 import { resourceLimits } from 'node:worker_threads';
+import { clamp } from '../../support/numbers.ts';
 import { BufferMeter } from './buffer-meter.ts';
 import { type Container, readContainer } from './cgroup.ts';
 import { CpuMeter } from './cpu-meter.ts';
@@ -88,12 +89,12 @@ export class ProcessReader {
     const heap = this.#heap?.read(refresh);
     const resident = (isContained && container.workingSetBytes()) || process.memoryUsage.rss() + children.residentBytes;
     this.note();
-    this.#buffers.rises.add(children.takenBytes - this.#childrenTook);
+    this.#buffers.rises.add(Math.max(0, children.takenBytes - this.#childrenTook));
     this.#childrenTook = children.takenBytes;
     const offHeap = this.#buffers.rises.take();
     return {
       cpu: Math.min(1, Math.max(0, cpu.loop, cpu.process)),
-      processCpu: Math.min(1, cpu.process),
+      processCpu: clamp(cpu.process, 0, 1),
       heap: 0,
       ...heap,
       memory: resident / memoryLimitBytes,
