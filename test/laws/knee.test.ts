@@ -47,6 +47,14 @@ describe('finding the knee', () => {
     expect((await rig.run(10)).perSecond).toBeGreaterThan((0.85 * 120_000) / (20 * times));
   });
 
+  test.each([9, 10])("back at the user's number, once a service of %i only slows a little with load", async (room) => {
+    const rig = createBacklog({ latency: servers(room, 100) });
+    await rig.run(60);
+    rig.latency = (load) => 100 * Math.max(1, load / room) ** 0.3;
+    await rig.run(120);
+    expect((await rig.run(30)).perSecond).toBeGreaterThan((0.95 * 160) / (16 / room) ** 0.3);
+  });
+
   test('of a database, whose latency rises from the first connection', async () => {
     const rig = createBacklog({ latency: (load) => 10 * (1 + load / 2) });
     const { perSecond, meanMs } = await rig.run(60);

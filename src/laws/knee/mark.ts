@@ -7,7 +7,7 @@ import type { Noise } from './noise.ts';
 import { blend, type Cost, type Reading, type Rise, riseFrom } from './reading.ts';
 import type { Finding, Trial } from './trial.ts';
 
-/** Blocks that make a mark firm, and that must be far above it before it is given up. */
+/** Blocks that make a mark firm, and that must be plainly above it before it is given up. */
 const MARK_BLOCKS = 4;
 
 export class Mark {
@@ -64,12 +64,13 @@ export class Mark {
     const staleness = Math.min(1, rise / TUNING.stale) ** 2;
     this.#staleBlocks = mayBeStale && rise > (this.isInControl ? TUNING.stale : 0) ? this.#staleBlocks + staleness : 0;
     // The first blocks may have ended before any call of the slowest kind.
-    if (mayBeStale && tail > TUNING.stride * this.#tail) [this.#tail, this.#staleBlocks] = [tail, Infinity];
+    const hasNewTail = mayBeStale && tail > TUNING.stride * this.#tail;
+    if (hasNewTail) this.#tail = tail;
     if (!reading.full && !reading.backlogged) this.#set(reading, Math.min(reading.limit, Math.exp(reading.load)));
-    else if (this.#staleBlocks > MARK_BLOCKS) {
+    else if (hasNewTail || this.#staleBlocks > MARK_BLOCKS) {
       this.#set(reading, reading.limit);
       // A smaller rise may still be a fleet's.
-      if (rise < TUNING.stale) this.beWary(reading.limit);
+      if (rise < TUNING.stale && !hasNewTail) this.beWary(reading.limit);
       else this.#waryBelow = 0;
     } else if (rise < -3 * error - TUNING.flat / 2) this.#set(reading, this.#limit);
     else if (this.#blocks < MARK_BLOCKS && rise < (reading.limit <= this.#limit ? 2.5 : 1) * error)
@@ -105,7 +106,7 @@ export class Mark {
     const hasShare = !isMajority && crowding - error > TUNING.share && this.#rise(trial.meanOf(1)) > 0;
     // Having grown that far for nothing, it has more likely met the knee.
     const wasFree = low >= TUNING.waryFactor * this.#limit && this.#rise(trial.meanOf(0)) < TUNING.flat;
-    if (hasShare && !wasFree) return low;
+    if (hasShare && !wasFree) return clamp(this.#start, low, high);
     const own = Math.max(Number.EPSILON, crowding * span);
     const left = allowed - Math.max(this.#rise(trial.meanOf(0)), this.#rise(trial.meanOf(1)) - own);
     return Math.round(low * (high / low) ** clamp(left / own, 0, 1));
