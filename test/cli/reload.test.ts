@@ -150,6 +150,19 @@ test('a new mode comes with its numbers, and enforce goes on from what it knew',
   expect(controller.snapshot().lanes).toMatchObject([{ mode: 'fixed' }, { mode: 'fixed', limit: 3 }]);
 });
 
+test.each([
+  ['[worker]\nmode = fixed', 'enforce', 'fixed'],
+  ['[lane.A]\nmode = observe', 'enforce', 'observe'],
+  ['[worker]\nrate = 5', 'enforce', 'enforce'],
+  ['[worker]\nmode = enforce', 'fixed', 'fixed'],
+])('an unchanged file of %j, after the program switched to %s, leaves the lane in %s', (file, mode, after) => {
+  const { limiter, reload } = setUp(file);
+  const lane = limiter({ name: 'a', concurrency: 10 });
+  lane.update({ mode });
+  reload(file);
+  expect(lane.snapshot()).toMatchObject({ mode: after, limit: 10 });
+});
+
 test("config.reload() does the same in a program's own process, and never throws", () => {
   const path = fileOf('[worker]\nmode = enforce\nconcurrency = 8');
   const config = loadConfig(path);

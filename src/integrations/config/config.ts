@@ -86,7 +86,8 @@ export class ConfigFile {
         throw badConfig(`${path} is a pipe, which is read once.`);
       const file = checkFile(path);
       this.effect = effectOf(file, path);
-      const lanes = reconfigure(this.controllers.flatMap((internals) => internals.configuredLanes()));
+      const configured = this.controllers.flatMap((internals) => internals.configuredLanes());
+      const lanes = reconfigure(configured, this.effect);
       const keys = needingRestart(this.#first, file.settings);
       const message = `Only a restart applies these to what is already running: ${listed(keys)}.`;
       const restart: Notice[] = keys.length > 0 ? [{ code: 'FLYBALL_RESTART_NEEDED', message }] : [];

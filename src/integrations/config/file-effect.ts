@@ -48,6 +48,8 @@ export interface FileEffect {
   readonly poolSize: number | undefined;
   controllerOptions(fromCode: ControllerOptions): ControllerOptions;
   configureLane(name: string, fromCode: LaneOptions): LaneOptions;
+  /** The mode that the file itself gives a lane. */
+  modeOf(name: string): LaneOptions['mode'];
   warnings(): Notice[];
 }
 
@@ -60,8 +62,10 @@ export function effectOf({ settings, plan, warnings }: CheckedFile, path: string
   const unmatched = new Set(lanes.keys());
   const linkedSizes = new Set<number>();
 
+  const titleOf = (name: string): string => (lanes.has(name) ? name : (byLowerCase.get(name.toLowerCase()) ?? name));
+
   function configureLane(name: string, fromCode: LaneOptions): LaneOptions {
-    const title = lanes.has(name) ? name : (byLowerCase.get(name.toLowerCase()) ?? name);
+    const title = titleOf(name);
     unmatched.delete(title);
     const own = lanes.get(title);
     const options = overlay(fromCode, worker, own);
@@ -86,6 +90,7 @@ export function effectOf({ settings, plan, warnings }: CheckedFile, path: string
     poolSize,
     controllerOptions: (fromCode) => ({ ...giveWay(fromCode, controller), ...controller, ...(store && { store }) }),
     configureLane,
+    modeOf: (name) => lanes.get(titleOf(name))?.mode ?? worker.mode,
     warnings: () => [
       ...warnings,
       ...poolWarnings(),

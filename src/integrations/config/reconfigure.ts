@@ -7,6 +7,7 @@ import {
   UNSET,
   updateTogether,
 } from '../../core/index.ts';
+import type { FileEffect } from './file-effect.ts';
 import { keyOf } from './keys.ts';
 import type { Settings } from './settings.ts';
 
@@ -33,13 +34,15 @@ export function needingRestart(before: Settings, after: Settings): string[] {
 }
 
 /** Only what the file has changed, so that the rest keeps what the lane has learned or the program has set. */
-function revisionOf({ lane, given }: ConfiguredLane, next: LaneOptions): Revision {
+function revisionOf({ lane, given }: ConfiguredLane, next: LaneOptions, file: FileEffect): Revision {
   const differs = (key: keyof LaneOptions): boolean => !isDeepStrictEqual(given[key], next[key]);
   const numbers = ['minConcurrency', 'maxConcurrency', 'concurrency'] as const;
   // Under `enforce` the concurrency is only a first limit, and a new ceiling must not make the lane jump.
   const live = numbers.slice(0, lane.isEnforcing ? 2 : 3);
+  // The file is the way back, even from a switch that the program made.
+  const turnsOff = lane.isEnforcing && (file.modeOf(lane.name) ?? 'enforce') !== 'enforce';
   // They go together, since one alone might contradict what the program has set, or be meant for another mode.
-  const changed = differs('mode') ? (['mode', ...numbers] as const) : live.some(differs) ? live : [];
+  const changed = differs('mode') || turnsOff ? (['mode', ...numbers] as const) : live.some(differs) ? live : [];
   // A lower ceiling that the program has set may be a hard rule, so it stands unless the file's changes pass it.
   const { max } = lane.comparable;
   const passes = (key: (typeof numbers)[number]): boolean => differs(key) && (next[key] ?? 0) > max;
@@ -56,13 +59,13 @@ function revisionOf({ lane, given }: ConfiguredLane, next: LaneOptions): Revisio
 }
 
 /** Brings open lanes to what their controllers' `configureLane` now says, and names those that changed. If it throws, none has. */
-export function reconfigure(lanes: readonly ConfiguredLane[]): string[] {
+export function reconfigure(lanes: readonly ConfiguredLane[], file: FileEffect): string[] {
   const all = lanes.map((configured) => {
     const { lane, given } = configured;
     const next = configured.configure();
     // A default limit takes what is left of a pool, so it comes last.
     const growth = (next.concurrency ?? Number.MAX_SAFE_INTEGER) - (given.concurrency ?? DEFAULT_CONCURRENCY);
-    return { configured, lane, next, growth, revision: revisionOf(configured, next) };
+    return { configured, lane, next, growth, revision: revisionOf(configured, next, file) };
   });
   // Lanes that shrink make room in a pool for those that grow.
   const steps = all
