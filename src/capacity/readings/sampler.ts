@@ -1,4 +1,4 @@
-import { availableParallelism, totalmem } from 'node:os';
+import { availableParallelism, freemem, totalmem } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import { getHeapStatistics } from 'node:v8';
 import { resourceLimits } from 'node:worker_threads';
@@ -22,6 +22,9 @@ const { bun, deno } = process.versions;
 export const MISSING_READINGS =
   (bun && 'Bun gives no event-loop utilisation or heap limit, so only CPU time and resident memory are read.') ||
   (deno && 'Deno gives no event-loop utilisation, so only CPU time is read of the CPU.');
+
+/** Elsewhere, free memory leaves out the file cache, and so is always low. */
+const KNOWS_FREE_MEMORY = !bun && !deno && (process.platform === 'linux' || process.platform === 'win32');
 
 /** A reading that stands for as long as `standsMs` says, given what it cost. */
 function cached<Value>(read: () => Value, standsMs: (costMs: number) => number): () => Value {
@@ -83,11 +86,17 @@ export class ProcessReader {
       container.cores,
     );
 
-    const memoryLimitBytes =
-      givenLimitBytes < Infinity ? givenLimitBytes : Math.min(container.memoryBytes, container.machineBytes);
     const isContained = givenLimitBytes === Infinity && container.memoryBytes < container.machineBytes;
     const heap = this.#heap?.read(refresh);
     const resident = (isContained && container.workingSetBytes()) || process.memoryUsage.rss() + children.residentBytes;
+    // What other programs hold is not this one's to fill.
+    const ofMachine = (): number =>
+      Math.min(container.machineBytes, resident + ((KNOWS_FREE_MEMORY && freemem()) || Infinity));
+    const memoryLimitBytes = isContained
+      ? container.memoryBytes
+      : givenLimitBytes < Infinity
+        ? givenLimitBytes
+        : ofMachine();
     this.note();
     this.#buffers.rises.add(Math.max(0, children.takenBytes - this.#childrenTook));
     this.#childrenTook = children.takenBytes;
