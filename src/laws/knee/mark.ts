@@ -70,7 +70,7 @@ export class Mark {
     else if (hasNewTail || this.#staleBlocks > MARK_BLOCKS) {
       this.#set(reading, reading.limit);
       // A smaller rise may still be a fleet's.
-      if (rise < TUNING.stale && !hasNewTail) this.beWary(reading.limit);
+      if (rise < TUNING.stale) this.beWary(reading.limit);
       else this.#waryBelow = 0;
     } else if (rise < -3 * error - TUNING.flat / 2) this.#set(reading, this.#limit);
     else if (this.#blocks < MARK_BLOCKS && rise < (reading.limit <= this.#limit ? 2.5 : 1) * error)
