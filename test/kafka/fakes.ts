@@ -58,10 +58,13 @@ export function fakeConfluent() {
   fake.Consumer = class extends EventEmitter {
     constructor(config) {
       super();
-      fake.config = config;
+      this.config = config;
     }
     connect(_, done) {
-      done(null);
+      done(fake.isAway ? { code: -195 } : null);
+    }
+    getMetadata(_, done) {
+      done(fake.isAway || this.isCutOff ? { code: -195 } : null);
     }
     disconnect(done) {
       fake.calls.push('disconnect');
@@ -93,9 +96,11 @@ export function fakeConfluent() {
     assignmentLost = () => false;
     setDefaultConsumeTimeout() {}
     setDefaultIsTimeoutOnlyForFirstMessage() {}
-    subscribe() {}
+    subscribe() {
+      [fake.member, fake.config] = [this, this.config];
+    }
   };
-  for (const name of ['unassign', 'incrementalAssign', 'unsubscribe']) {
+  for (const name of ['unassign', 'incrementalAssign']) {
     fake.Consumer.prototype[name] = () => fake.calls.push(name);
   }
   return fake;

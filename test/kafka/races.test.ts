@@ -161,18 +161,26 @@ describe('confluent', () => {
       const { fake, poll, clock, codes } = await assigned(options);
       await poll([0, 1, 2]);
       Object.assign(fake, broker);
+      const { commit } = fake.Consumer.prototype;
+      fake.Consumer.prototype.commit = function (commits) {
+        commit(commits);
+        this.config.offset_commit_cb(undefined, commits);
+      };
       const times = [];
       for (let second = 0; second < 100; second++) {
         await clock.advance(1000);
         await poll();
-        if (fake.calls.splice(0).includes('unsubscribe')) times.push(second);
+        if (!fake.calls.splice(0).includes('disconnect')) continue;
+        times.push(second);
+        fake.rebalance(true);
+        await poll();
       }
       return { times, codes: codes() };
     }
 
     test('is fetched afresh if the broker has more, with growing patience', async () => {
       const { times, codes } = await rejoins({ end: 4 });
-      expect([times, codes.includes('FLYBALL_CLIENT_ERROR')]).toEqual([[29, 69], true]);
+      expect([times, codes.includes('FLYBALL_CLIENT_ERROR')]).toEqual([[30, 71], true]);
     });
 
     test.each([
@@ -181,6 +189,37 @@ describe('confluent', () => {
       ['it is paused', { end: 4 }, { handler: never, maxBufferedRecords: 2 }],
     ])('is left alone if %s', async (_, broker, options) => {
       expect((await rejoins(broker, options)).times).toEqual([]);
+    });
+  });
+
+  describe('a client that reaches no broker', () => {
+    async function cutOff({ isAway = false, isRevoked = true }) {
+      const started = await assigned();
+      const { fake, poll, clock } = started;
+      const old = Object.assign(fake.member, { isCutOff: true });
+      fake.isAway = isAway;
+      if (isRevoked) fake.rebalance(false);
+      for (let second = 0; second < 25; second++) await clock.advance(1000).then(() => poll());
+      return { ...started, old };
+    }
+
+    test('is replaced, and is not listened to after that', async () => {
+      const { fake, poll, seen, old, codes } = await cutOff({});
+      expect(fake.member).not.toBe(old);
+      fake.rebalance(true);
+      await poll();
+      old.config.rebalance_cb({ code: -174 }, [{ topic: 't', partition: 0 }]);
+      old.config.offset_commit_cb(Object.assign(new Error('fenced'), { isFatal: true }), []);
+      await poll([0]);
+      expect([seen, codes()]).toEqual([[0], ['FLYBALL_CLIENT_ERROR']]);
+    });
+
+    test.each([
+      ['a new one reaches none either', { isAway: true }],
+      ['it still has its partitions', { isRevoked: false }],
+    ])('is kept if %s', async (_, world) => {
+      const { fake, old } = await cutOff(world);
+      expect([fake.member === old, fake.calls.includes('disconnect')]).toEqual([true, false]);
     });
   });
 

@@ -11,7 +11,7 @@ export function areAllPaused(partitions: ReadonlyMap<string, { readonly paused: 
 
 /** A client's waits and retries, all of which end when it closes. */
 export class ClientWaits extends Waits {
-  readonly sink: LogSink;
+  sink: LogSink;
   readonly #random: () => number;
 
   constructor(sink: LogSink, { clock, random }: Surroundings) {

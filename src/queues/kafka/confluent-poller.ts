@@ -1,5 +1,5 @@
 import { type LogRecord, type LogSink, nameOf, type PartitionId } from '../../feeders/stream/log.ts';
-import { type Flow, StallWatch } from './confluent-stalls.ts';
+import { type Flow, type Stalls, StallWatch } from './confluent-stalls.ts';
 import type { ConfluentConsumer, ConfluentError, ConfluentMessage, Position } from './confluent-types.ts';
 import { areAllPaused, type ClientWaits } from './client-waits.ts';
 import type { Config } from './subscription.ts';
@@ -64,14 +64,18 @@ export class ConfluentPoller {
   #count = 1;
   #mayHaveLostError = false;
 
-  constructor(consumer: ConfluentConsumer, waits: ClientWaits, config: Config, onStall: (id: PartitionId) => void) {
-    this.#stalls = new StallWatch(consumer, this.#flows, waits.clock, onStall);
+  constructor(consumer: ConfluentConsumer, waits: ClientWaits, config: Config, stalls: Stalls) {
+    this.#stalls = new StallWatch(consumer, this.#flows, waits.clock, stalls);
     this.#mostPerPoll = reportsOnlyOnce(config) ? 1 : MOST_PER_POLL;
     this.#consumer = consumer;
     this.#waits = waits;
     consumer.setDefaultConsumeTimeout(POLL_MS);
     consumer.setDefaultIsTimeoutOnlyForFirstMessage(true);
     consumer.on('partition.eof', (end) => this.#ends.push(end));
+  }
+
+  get ids(): PartitionId[] {
+    return Array.from(this.#flows.values(), ({ id }) => id);
   }
 
   async run(): Promise<void> {
@@ -82,7 +86,7 @@ export class ConfluentPoller {
       const asked = resting ? 1 : this.#count;
       const { error, count } = await this.#poll(asked);
       this.#checkForLostError(count, asked);
-      if (!this.#waits.closed) this.#stalls.polled(count < asked && !this.isRebalancing);
+      if (!this.#waits.closed) this.#stalls.polled(count < asked, this.isRebalancing);
       if (error) report(this.#waits.sink, error);
       if (error || (count > 0 && areAllPaused(this.#flows))) await this.#waits.rest(REST_MS);
     }

@@ -1,9 +1,7 @@
 import type { Clock } from '../../support/clock.ts';
-import type { PartitionId } from '../../feeders/stream/log.ts';
+import { nameOf, type PartitionId } from '../../feeders/stream/log.ts';
 import type { ConfluentConsumer } from './confluent-types.ts';
 
-/** A slow link can pass for a stall, so each one that is found doubles the time between checks. */
-const CHECK_MS = { first: 10_000, most: 320_000 };
 const QUERY_MS = 1000;
 
 export interface Flow {
@@ -16,42 +14,45 @@ export interface Flow {
   state: 'heard' | 'silent' | 'behind';
 }
 
+export interface Stalls {
+  /** The time between two checks. */
+  checkMs(): number;
+  /** No check is made until this has settled. */
+  onStall(cause: string): Promise<void>;
+}
+
 /**
- * Finds a partition that librdkafka has stopped fetching. It can do so for good, and without a word: it never starts one
- * whose commit it failed to read, and drops a start or a resume that crosses a pause from its other thread.
+ * Finds that librdkafka has stopped, which it can do for good and without a word. It never starts a partition whose commit
+ * it failed to read, and drops a start or a resume that crosses a pause from its other thread. And when a broker that has
+ * been frozen answers that the cluster has no brokers, it forgets them all, the bootstrap servers too.
  */
 export class StallWatch {
   readonly #consumer: ConfluentConsumer;
   readonly #flows: ReadonlyMap<string, Flow>;
   readonly #clock: Clock;
-  readonly #onStall: (id: PartitionId) => void;
-  #everyMs = CHECK_MS.first;
+  readonly #stalls: Stalls;
   #dueAt = -Infinity;
   /** Polls that emptied the client's queue, less those that did not. */
   #slack = 0;
   #checks = 0;
+  #wasCutOff = false;
 
-  constructor(
-    consumer: ConfluentConsumer,
-    flows: ReadonlyMap<string, Flow>,
-    clock: Clock,
-    onStall: (id: PartitionId) => void,
-  ) {
+  constructor(consumer: ConfluentConsumer, flows: ReadonlyMap<string, Flow>, clock: Clock, stalls: Stalls) {
     this.#consumer = consumer;
     this.#flows = flows;
     this.#clock = clock;
-    this.#onStall = onStall;
+    this.#stalls = stalls;
   }
 
-  /** `hadTime` is false if the poll may have left records in the client, or if a rebalance holds them back. */
-  polled(hadTime: boolean): void {
-    this.#slack += hadTime ? 1 : -1;
+  /** `hadTime` is false if the poll may have left records in the client. A rebalance holds them back too. */
+  polled(hadTime: boolean, isRebalancing: boolean): void {
+    this.#slack += hadTime && !isRebalancing ? 1 : -1;
     if (this.#clock.now() < this.#dueAt) return;
     this.#dueAt = Infinity;
-    void this.#check().then(() => (this.#dueAt = this.#clock.now() + this.#everyMs));
+    void this.#check(isRebalancing).then(() => (this.#dueAt = this.#clock.now() + this.#stalls.checkMs()));
   }
 
-  async #check(): Promise<void> {
+  async #check(isRebalancing: boolean): Promise<void> {
     // A client that is busy with some partitions may leave others waiting for long.
     const isBusy = this.#slack <= 0;
     const flows = [...this.#flows.values()];
@@ -59,10 +60,11 @@ export class StallWatch {
     const stalled = silent.find(({ state }) => state === 'behind');
     this.#slack = 0;
     for (const flow of flows) flow.state = 'silent';
-    if (stalled !== undefined) {
-      this.#everyMs = Math.min(CHECK_MS.most, 2 * this.#everyMs);
-      return this.#onStall(stalled.id);
-    }
+    if (stalled !== undefined) return this.#stalls.onStall(`${nameOf(stalled.id)} has records that it does not fetch`);
+    // One that is still in its group would lose its place by being replaced.
+    const wasCutOff = this.#wasCutOff;
+    this.#wasCutOff = (flows.length === 0 || isRebalancing) && !(await this.#reachesBroker());
+    if (wasCutOff && this.#wasCutOff) return this.#stalls.onStall('It reaches no broker, though one is there');
     // A query that fails has held a thread for long, so it ends the check. The next one starts elsewhere.
     const first = this.#checks++ % silent.length;
     for (const flow of [...silent.slice(first), ...silent.slice(0, first)]) {
@@ -70,6 +72,12 @@ export class StallWatch {
       if (end === undefined) return;
       if (flow.state === 'silent' && end > flow.position) flow.state = 'behind';
     }
+  }
+
+  #reachesBroker(): Promise<boolean> {
+    return new Promise((resolve) =>
+      this.#consumer.getMetadata({ timeout: QUERY_MS, allTopics: false }, (error) => resolve(!error)),
+    );
   }
 
   #endOf({ topic, partition }: PartitionId): Promise<number | undefined> {

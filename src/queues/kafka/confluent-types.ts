@@ -23,7 +23,7 @@ export interface ConfluentConsumer {
   setDefaultConsumeTimeout(ms: number): void;
   setDefaultIsTimeoutOnlyForFirstMessage(only: boolean): void;
   subscribe(topics: readonly string[]): void;
-  unsubscribe(): void;
+  getMetadata(options: object, done: Callback<unknown>): void;
   consume(count: number, done: Callback<ConfluentMessage[] | undefined>): void;
   commit(commits: readonly Commit[]): void;
   committed(

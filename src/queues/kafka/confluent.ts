@@ -1,26 +1,14 @@
-import { promisify } from 'node:util';
+import type { Assignment, Commit, LogClient, LogSink, PartitionId, Surroundings } from '../../feeders/stream/log.ts';
 import { badOption } from '../../support/option-checks.ts';
-import {
-  type Assignment,
-  type Commit,
-  type LogClient,
-  type LogSink,
-  nameOf,
-  type PartitionId,
-  type Surroundings,
-} from '../../feeders/stream/log.ts';
-import { isFatal, ConfluentPoller, report } from './confluent-poller.ts';
-import type { ConfluentConsumer, ConfluentConsumerClass, ConfluentError, Position } from './confluent-types.ts';
 import { ClientWaits } from './client-waits.ts';
-import { AUTO_COMMIT, OWNER, requireSetting, type Subscription } from './subscription.ts';
+import { ConfluentMember } from './confluent-member.ts';
+import type { ConfluentConsumerClass } from './confluent-types.ts';
+import { AUTO_COMMIT, type Config, OWNER, requireSetting, type Subscription } from './subscription.ts';
 
-const ASSIGN_PARTITIONS = -175;
-const REQUEST_MS = 3000;
-/** At a close, how long the group's coordinator has to show that it is there, and the pause before it is asked again. */
-const PROBE_MS = 500;
-const PROBE_PAUSE_MS = 2000;
-/** The engine has long stopped waiting for older ones. */
-const MOST_UNCONFIRMED = 100;
+/** A slow link can pass for a stall, so each one that is found doubles the time between checks. */
+const CHECK_MS = { first: 10_000, most: 320_000 };
+/** A static member's place is free only once it has left. One that is stuck may never leave. */
+const LEAVE_MS = 10_000;
 
 const DEFAULTS = {
   // librdkafka's own read-ahead is outside the buffer's bound, and is read again after every pause.
@@ -31,7 +19,7 @@ const DEFAULTS = {
   'fetch.wait.max.ms': 100,
 };
 
-function configure(subscription: Subscription): object {
+function configure(subscription: Subscription): Config {
   const { groupId, fromBeginning, config } = subscription;
   const reset = fromBeginning === false ? 'latest' : 'earliest';
   requireSetting(subscription, 'enable.auto.commit', false, AUTO_COMMIT);
@@ -56,186 +44,77 @@ function toPattern(topic: string | RegExp): string {
   return topic.source.startsWith('^') ? topic.source : `^.*(${topic.source}).*`;
 }
 
-const signatureOf = (positions: readonly Position[]): string =>
-  positions
-    .map((position) => `${nameOf(position)}${position.offset}`)
-    .sort()
-    .join();
-
-/** The engine's client on Confluent's `KafkaConsumer`. */
+/** The engine's client on Confluent's `KafkaConsumer`. One that stalls is replaced, since a rejoin does not cure all stalls. */
 export class ConfluentClient implements LogClient {
-  readonly #create: () => [ConfluentConsumer, ConfluentPoller];
-  readonly #topics: string[];
-  readonly #sink: LogSink;
   readonly #waits: ClientWaits;
-  readonly #unconfirmed: { signature: string; settle: (error: Error | undefined) => void }[] = [];
-  #consumer: ConfluentConsumer;
-  #poller: ConfluentPoller;
-  #running: Promise<void> = Promise.resolve();
-  #rebalancing: Promise<void> = Promise.resolve();
-  #closing: Promise<void> | undefined = undefined;
-  /** Any partition that it has read. */
-  #probeId: PartitionId | undefined = undefined;
-  #incremental = false;
-  #disconnecting = false;
+  readonly #create: () => ConfluentMember;
+  #member: ConfluentMember;
+  #replacing: Promise<void> = Promise.resolve();
+  #checkMs = CHECK_MS.first;
 
   constructor(Consumer: ConfluentConsumerClass, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
-    this.#topics = subscription.topics.map(toPattern);
-    this.#sink = sink;
+    const membership = {
+      topics: subscription.topics.map(toPattern),
+      config: configure(subscription),
+      checkMs: () => this.#checkMs,
+      onStall: (cause: string) => (this.#replacing = this.#replace(cause).catch((error: unknown) => sink.fail(error))),
+    };
     this.#waits = new ClientWaits(sink, surroundings);
-    const config = {
-      ...configure(subscription),
-      rebalance_cb: ({ code }: ConfluentError, ids: PartitionId[]) =>
-        this.#onRebalance(code === ASSIGN_PARTITIONS, ids),
-      offset_commit_cb: (error: ConfluentError | undefined, positions: Position[]) => this.#onCommit(error, positions),
-    };
-    this.#create = () => {
-      const consumer = new Consumer(config);
-      consumer.on('event.error', (error) => this.#waits.closed || report(sink, error));
-      return [consumer, new ConfluentPoller(consumer, this.#waits, subscription.config, (id) => this.#rejoin(id))];
-    };
-    [this.#consumer, this.#poller] = this.#create();
+    this.#create = () => new ConfluentMember(Consumer, membership, new ClientWaits(sink, surroundings));
+    this.#member = this.#create();
   }
 
   start(): void {
-    this.#running = this.#run().catch((error: unknown) => this.#sink.fail(error));
-  }
-
-  /** `commit` only queues the request; the broker's answer comes through the callback. */
-  commit(commits: readonly Commit[]): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.#consumer.commit(commits);
-      if (this.#unconfirmed.length >= MOST_UNCONFIRMED) this.#unconfirmed.shift();
-      this.#unconfirmed.push({
-        signature: signatureOf(commits),
-        settle: (error) => (error ? reject(error) : resolve()),
-      });
+    void this.#waits.persist(async () => {
+      try {
+        await this.#member.connect();
+      } catch (error) {
+        this.#member = this.#create();
+        throw error;
+      }
+      this.#member.start();
     });
   }
 
-  setPaused(id: PartitionId, paused: boolean): void {
-    this.#poller.setPaused(id, paused);
+  commit(commits: readonly Commit[]): Promise<void> {
+    return this.#member.commit(commits);
   }
 
-  close(): Promise<void> {
+  readCommits(ids: readonly PartitionId[]): Promise<Assignment[]> {
+    return this.#member.readCommits(ids);
+  }
+
+  setPaused(id: PartitionId, paused: boolean): void {
+    this.#member.setPaused(id, paused);
+  }
+
+  async close(): Promise<void> {
     this.#waits.close();
-    return (this.#closing ??= this.#running.then(() => this.#rebalancing).then(() => this.#disconnect()));
+    await Promise.all([this.#member.close(), this.#replacing]);
   }
 
   cutOff(): void {
     this.close().catch(() => {});
   }
 
-  /**
-   * A disconnect waits until each commit is answered or given up, on a thread that even `process.exit()` waits for.
-   * With the coordinator away that can be without end, so the wait is made here.
-   */
-  async #disconnect(): Promise<void> {
-    if (!this.#consumer.isConnected()) return;
-    while (this.#unconfirmed.length > 0 && (await this.#isCoordinatorAway())) {
-      await this.#poller.serve();
-      await new Promise<void>((resolve) => this.#waits.clock.after(PROBE_PAUSE_MS, resolve, true));
-      await this.#rebalancing;
-    }
-    this.#disconnecting = true;
-    await new Promise((resolve) => this.#consumer.disconnect(resolve));
-  }
-
-  /** librdkafka's own errors, unlike a broker's, have negative codes. */
-  #isCoordinatorAway(): Promise<boolean> {
-    return new Promise((resolve) => {
-      if (this.#probeId === undefined) return resolve(false);
-      this.#consumer.committed([this.#probeId], PROBE_MS, (error) =>
-        resolve(!!error && error.code < 0 && !isFatal(error)),
-      );
-    });
-  }
-
-  async #run(): Promise<void> {
-    await this.#waits.persist(() => this.#connect());
-    if (this.#waits.closed) return;
-    this.#consumer.subscribe(this.#topics);
-    await this.#poller.run();
-  }
-
-  async #connect(): Promise<void> {
+  async #replace(cause: string): Promise<void> {
+    const waits = this.#waits;
+    if (waits.closed) return;
+    const [old, fresh] = [this.#member, this.#create()];
     try {
-      await promisify(this.#consumer.connect.bind(this.#consumer))({ timeout: REQUEST_MS, allTopics: false });
-    } catch (error) {
-      // One that has failed to connect connects later, but never gets to read.
-      [this.#consumer, this.#poller] = this.#create();
-      throw error;
+      await fresh.connect();
+    } catch {
+      // Then the cluster is away, and the old one is not at fault.
+      return;
     }
-  }
-
-  /** A new assignment starts each partition's fetching afresh, whatever had stopped it. */
-  #rejoin(stalled: PartitionId): void {
-    this.#sink.trouble(
-      new Error(`${nameOf(stalled)} has records that it does not fetch, so it joins the group again.`),
-    );
-    try {
-      this.#consumer.unsubscribe();
-      this.#consumer.subscribe(this.#topics);
-    } catch (error) {
-      this.#sink.fail(error);
+    if (!waits.closed) {
+      waits.sink.trouble(new Error(`${cause}, so a new client takes its place.`));
+      await old.retire();
+      await Promise.race([old.close().catch(() => {}), waits.rest(LEAVE_MS)]);
     }
-  }
-
-  #onCommit(error: ConfluentError | undefined, positions: readonly Position[]): void {
-    if (error && isFatal(error)) this.#sink.fail(error);
-    const signature = signatureOf(positions);
-    const index = this.#unconfirmed.findIndex((commit) => commit.signature === signature);
-    if (index >= 0) this.#unconfirmed.splice(index, 1)[0]?.settle(error);
-  }
-
-  /** The group waits until the consumer is told to take or drop the partitions. */
-  #onRebalance(assigned: boolean, positions: readonly PartitionId[]): void {
-    const ids = positions.map(({ topic, partition }) => ({ topic, partition }));
-    this.#rebalancing = this.#rebalancing
-      .then(() => {
-        // A disconnect waits for this answer, while the consumer can no longer commit or name its protocol.
-        if (this.#disconnecting) return this.#unassign(ids);
-        this.#incremental = this.#consumer.rebalanceProtocol() === 'COOPERATIVE';
-        this.#poller.isRebalancing = true;
-        return assigned ? this.#assign(ids) : this.#revoke(ids);
-      })
-      .catch((error: unknown) => this.#sink.fail(error))
-      .finally(() => (this.#poller.isRebalancing = false));
-  }
-
-  async #assign(ids: readonly PartitionId[]): Promise<void> {
-    this.#probeId ??= ids[0];
-    const assignments = ids.length === 0 ? [] : await this.#waits.persist(() => this.readCommits(ids));
-    // Left to read the commits itself, librdkafka would not try again after a failure.
-    const starts =
-      assignments?.map(({ topic, partition, offset }) => ({ topic, partition, ...(offset >= 0 && { offset }) })) ?? ids;
-    await this.#poller.betweenPolls(() => {
-      this.#poller.add(starts);
-      this.#consumer[this.#incremental ? 'incrementalAssign' : 'assign'](starts);
-      if (assignments) this.#sink.assign(assignments);
-    });
-  }
-
-  async #revoke(ids: readonly PartitionId[]): Promise<void> {
-    await this.#sink.revoke(ids, this.#consumer.assignmentLost() ? 'lost' : 'orderly');
-    await this.#poller.betweenPolls(() => {
-      this.#poller.remove(ids);
-      this.#unassign(ids);
-    });
-  }
-
-  #unassign(ids: readonly PartitionId[]): void {
-    if (this.#incremental) this.#consumer.incrementalUnassign(ids);
-    else this.#consumer.unassign();
-  }
-
-  async readCommits(ids: readonly PartitionId[]): Promise<Assignment[]> {
-    const consumer = this.#consumer;
-    const found = await promisify(consumer.committed.bind(consumer))(ids, REQUEST_MS);
-    return found.map((commit) => {
-      if (commit instanceof Error) throw commit;
-      const { topic, partition, offset = -1, metadata = '' } = commit;
-      return { topic, partition, offset, metadata };
-    });
+    if (waits.closed) return fresh.close();
+    this.#checkMs = Math.min(CHECK_MS.most, 2 * this.#checkMs);
+    this.#member = fresh;
+    fresh.start();
   }
 }

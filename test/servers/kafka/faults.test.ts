@@ -11,6 +11,7 @@ import { systemClock } from '../../../src/support/clock.ts';
 import { FULL } from '../../support/full.ts';
 import { httpError } from '../../support/world.ts';
 import { startProgram } from '../support.ts';
+import { startFront } from './front.ts';
 import { consumeNumbers } from './ledger.ts';
 
 let broker;
@@ -76,37 +77,57 @@ test('kafkajs is made to rejoin after it has gone on as no member', async () => 
 
 const PROTOCOLS = [{ 'partition.assignment.strategy': 'cooperative-sticky' }, { 'group.protocol': 'consumer' }];
 
-test.each([{}, ...(FULL ? PROTOCOLS : [])])(
-  "a partition that Confluent's client has stopped fetching is read again (%j)",
-  async (config) => {
+const STATIC = { 'group.instance.id': 'only' };
+
+describe("Confluent's client is replaced", () => {
+  /** Reads ten records. `recovers` adds ten more, and hurries the checks until they have been read. */
+  async function reading(address, settings) {
     const topic = await topicOf(numbered(10));
-    const options = await clientOptions('confluent', broker.address, { config });
+    const options = await clientOptions('confluent', address, settings);
     const natives = [];
     let [skippedMs, handled] = [0, 0];
     class Watched extends options.client {
-      constructor(settings) {
-        super(settings);
+      constructor(config) {
+        super(config);
         natives.push(this);
       }
     }
     const controller = createController({ clock: { ...systemClock, now: () => systemClock.now() + skippedMs } });
-    const warnings = [];
-    controller.on('warning', ({ message }) => warnings.push(message));
+    controller.on('warning', () => {});
     const own = { client: Watched, controller, groupId: topic, topics: [topic], handler: () => handled++ };
     const consumer = consumeKafka({ ...options, ...own });
     onTestFinished(() => consumer.close({ timeoutMs: 0 }));
     await expect.poll(() => handled).toBe(10);
-    // This leaves the client as a resume that it has dropped does.
-    natives.at(-1).pause([{ topic, partition: 0 }]);
-    await produce(broker.address, topic, numbered(10));
-    // A warning from the join would otherwise hide this one, which has the same code.
-    skippedMs += 60_000;
-    await expect
-      .poll(() => ((skippedMs += 2000), warnings.join()), { interval: 50 })
-      .toContain('joins the group again');
-    await expect.poll(() => handled).toBe(20);
-  },
-);
+    const native = natives.at(-1);
+    async function recovers() {
+      await produce(broker.address, topic, numbered(10));
+      await expect.poll(() => ((skippedMs += 2000), handled), { interval: 50 }).toBe(20);
+    }
+    return { topic, native, recovers };
+  }
+
+  test.each([{}, STATIC, ...(FULL ? [...PROTOCOLS, { ...STATIC, ...PROTOCOLS[1] }] : [])])(
+    'if it has stopped fetching a partition (%j)',
+    async (config) => {
+      const { topic, native, recovers } = await reading(broker.address, { config });
+      // No rejoin cures this.
+      native.pause([{ topic, partition: 0 }]);
+      native.resume = () => {};
+      await recovers();
+    },
+  );
+
+  test.runIf(FULL)('if it has been told that there are no brokers, and has forgotten them all', async () => {
+    const front = await startFront(broker.address);
+    const { topic, native, recovers } = await reading(front.address, { sessionMs: 2000 });
+    const isAnswered = () =>
+      new Promise((resolve) => native.getMetadata({ topic, timeout: 2000 }, (error) => resolve(!error)));
+    // It takes a race in the client, which most such answers do not set off.
+    for (let answers = 0; answers < 100 && (await isAnswered()); answers++) front.hidesBrokers = true;
+    front.hidesBrokers = false;
+    await recovers();
+  });
+});
 
 test.each(CLIENTS)('%s dead-letters a poison record, and none for an outage', async (client) => {
   const topic = await topicOf(numbered(200));
