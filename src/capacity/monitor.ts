@@ -3,7 +3,7 @@ import { messageOf } from '../support/errors.ts';
 import type { Warnings } from '../support/notice.ts';
 import { atOnce } from '../support/option-checks.ts';
 import type { CapacitySettings } from './capacity-settings.ts';
-import type { Level } from './memory/look.ts';
+import { type Level, UNKNOWN_BYTES } from './memory/look.ts';
 import { Ledger } from './memory/ledger.ts';
 import { BUFFER_GARBAGE_BYTES, LOOK_MS, type Reading, type SampleRequest, type Sampler } from './readings/reading.ts';
 import { MISSING_READINGS, processSampler } from './readings/sampler.ts';
@@ -14,8 +14,6 @@ export interface WatchingController {
   readonly events: Warnings;
 }
 
-/** Stands for a limit that a sampler does not give. Beside it, declared bytes are nothing. */
-const UNKNOWN_BYTES = 2 ** 70;
 /** A note costs a few microseconds, so there are no more than this in the usual time between two looks. */
 const MOST_NOTES = 64;
 const REQUIRED = ['cpu', 'heap'] as const;

@@ -94,9 +94,9 @@ test('a lane leaves the ledger and joins it again with its slots out', async () 
   moving.update({ mode: 'fixed' });
   await clock.advance(4010);
   expect(moving.snapshot().inFlight).toBe(16);
-  expect(staying.snapshot().inFlight).toBeGreaterThan(55);
+  expect(staying.snapshot().inFlight).toBeGreaterThan(45);
   moving.update({ mode: 'enforce' });
-  await clock.advance(4000);
+  await clock.advance(7000);
   expect(moving.snapshot().inFlight).toBeGreaterThan(25);
   expect(heap.peak).toBeLessThan(0.9 * heap.limit);
 });

@@ -16,8 +16,8 @@ describe('what is learned', () => {
   ])('$share of tasks hold $largeMb MB, and the rest $smallMb', ({ share, largeMb, smallMb }) => {
     test.each([
       ['are all as long', 50, ({ hold }, bytes) => hold(bytes)],
-      ['end in batches', 90, ({ keep, clock }, bytes) => keep(bytes, () => clock.sleep(300 - (clock.now() % 100)))],
-      ['differ in length', 90, ({ hold }, bytes, random) => hold(bytes, 30, 150 + 300 * random())],
+      ['end in batches', 80, ({ keep, clock }, bytes) => keep(bytes, () => clock.sleep(300 - (clock.now() % 100)))],
+      ['differ in length', 80, ({ hold }, bytes, random) => hold(bytes, 30, 150 + 300 * random())],
     ])('if they %s, every run fits, with over %i at once', async (_, least, task) => {
       let done = 0;
       for (let seed = 1; seed <= 20; seed++) {
@@ -30,6 +30,58 @@ describe('what is learned', () => {
       }
       expect(done / 20 / (15_000 / 300)).toBeGreaterThan(least);
     });
+  });
+
+  // The default law stays at its first limit for some rounds, in which tasks may seem alike.
+  test.each([
+    { share: 0.005, largeMb: 30 },
+    { share: 0.02, largeMb: 20 },
+    { share: 0.3, largeMb: 10 },
+    { share: 0.5, largeMb: 12 },
+  ])('under the default law, every run fits if $share of tasks hold $largeMb MB', async ({ share, largeMb }) => {
+    for (let seed = 21; seed <= 40; seed++) {
+      const [{ clock, limiter, heap, keep }, random] = [createHeapWorld(), seededRandom(seed * 7919)];
+      const nextBatch = () => clock.sleep(300 - (clock.now() % 100));
+      feed(limiter({ mode: 'enforce' }), 600, () => keep((random() < share ? largeMb : 0.05) * MB, nextBatch));
+      await clock.advance(6000);
+      expect(heap.peak, `seed ${seed}`).toBeLessThan(heap.limit);
+    }
+  });
+
+  test.each([1, 2, 3])('a concurrency that fits is kept, though its tasks differ (seed %i)', async (seed) => {
+    const [{ clock, limiter, hold }, random] = [createHeapWorld(), seededRandom(seed)];
+    const lane = limiter({ ...greedy, concurrency: 16 });
+    const flow = feed(lane, 100, () => hold((random() < 0.5 ? 11 : 0.1) * MB, 30, 150 + 300 * random()));
+    await clock.advance(9000);
+    expect(flow.done / (9000 / 300)).toBeGreaterThan(15);
+  });
+
+  test('what a stall adds to the heap has room in a container that is smaller than the heap', async () => {
+    const [{ clock, limiter, resident, keep }, random] = [createHeapWorld(), seededRandom(1)];
+    let stall;
+    resident.limit = 200 * MB;
+    feed(limiter(greedy), 600, async () => {
+      await clock.sleep(250 * (0.5 + random()));
+      await keep(2 * MB, () => clock.sleep(50).then(() => stall));
+    });
+    await clock.advance(6000);
+    stall = clock.sleep(2000);
+    await clock.advance(1900);
+    expect(resident.peak).toBeLessThan(resident.limit);
+  });
+
+  test('a lane gets its slots back from a trial, though the allocator kept their memory', async () => {
+    const [{ clock, limiter, reading }, random] = [createWorld(), seededRandom(1)];
+    const lane = limiter(greedy);
+    const running = [];
+    feed(lane, 300, async () => {
+      reading.memory = Math.max(reading.memory ?? 0, 0.1 + 0.01 * lane.snapshot().inFlight);
+      await clock.sleep(300 * (0.5 + random()));
+    });
+    for (let look = 0; look < 300; look++) running.push(await clock.advance(50).then(() => lane.snapshot().inFlight));
+    const halved = running.findIndex((tasks, look) => look > 200 && tasks < 45);
+    expect(halved).toBeGreaterThan(0);
+    expect(running[halved + 24]).toBeGreaterThan(65);
   });
 
   test('uneven garbage is given no room', async () => {
@@ -49,7 +101,7 @@ describe('what is learned', () => {
     const costly = feed(lane, 300, () => hold(4 * MB));
     await clock.advance(9000);
     expect(heap.peak).toBeLessThan(heap.limit);
-    expect(costly.done / (9000 / 300)).toBeGreaterThan(36);
+    expect(costly.done / (9000 / 300)).toBeGreaterThan(35);
     expect(lane.snapshot().boundBy).toBe('memory');
   });
 

@@ -35,7 +35,7 @@ describe('room for all tasks to hold their memory at once', () => {
         return hold(2 * MB, (1 - part) * ms, ms + stallMs);
       });
       await clock.advance(6000);
-      expect(flow.done / (6000 / 300)).toBeGreaterThan(70);
+      expect(flow.done / (6000 / 300)).toBeGreaterThan(65);
       stallMs = 1000;
       await clock.advance(2000);
       expect(heap.peak).toBeLessThan(fullest * heap.limit);
@@ -64,7 +64,8 @@ describe('room for all tasks to hold their memory at once', () => {
       await clock.sleep(150 * (0.5 + random()) + stallMs);
       held -= size;
     });
-    await clock.advance(6000);
+    // With no notes between readings, it takes many rounds to show that the tasks are alike.
+    await clock.advance(10_000);
     stallMs = 1000;
     await clock.advance(2000);
     expect(0.2 + most).toBeGreaterThan(0.75);

@@ -125,7 +125,9 @@ export class MemoryAccount {
     // A slot that only waits for a poll's answer runs nothing.
     const most = Math.min(Math.max(this.mostHeld, held), inFlight + ended);
     this.mostHeld = held;
-    this.peak = this.#peaks.add(now, Math.max(most, this.waitingResults), 2 * processRoundMs);
+    // Memory that stays up while a trial halves the tasks does not show that each costs more.
+    const beforeTrial = this.trialSlots < Infinity ? this.peak : 0;
+    this.peak = this.#peaks.add(now, Math.max(most, this.waitingResults, beforeTrial), 2 * processRoundMs);
     const settled = Math.max(-this.#running.add(now, -inFlight, this.taskMs), Math.min(most, ended));
     // More tasks in a stall prove nothing, since the memory that they take as they turn over is missing.
     this.settled = ended > 0 || isEarly ? settled : Math.min(settled, this.settled);

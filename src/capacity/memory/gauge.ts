@@ -1,14 +1,12 @@
 import { clamp } from '../../support/numbers.ts';
 import { LargeTasks } from './large-tasks.ts';
-import type { Level, Load } from './look.ts';
+import { type Level, type Load, UNKNOWN_BYTES } from './look.ts';
 import { RecentMax } from './recent-max.ts';
 
 /** "Lately" is this many rounds. */
 const LATELY = 10;
 /** Tasks that allocate more than this many times what they hold may be making garbage. Past the second, they are. */
 const [FIRM_TIMES, MOST_TIMES] = [4, 16];
-/** So many ordinary tasks may allocate together by chance. */
-const TOGETHER = 3;
 /** Growth that rests on no estimate may go this far from the target to the pause. */
 const PAST_TARGET = 0.6;
 
@@ -21,12 +19,15 @@ export class Gauge {
   need = 0;
   /** The same from this look's level, which may be a trough. Its mean is the usual need. */
   needNow = 0;
+  /** The bytes by which a stall would raise what is in use, garbage included. */
+  riseInStall = 0;
   /** The part of what is allocated that is held too briefly for `need` to cover it. */
   briefPart = 0;
   /** The most `need` lately, as far as it cannot be garbage. */
   firmNeed = 0;
-  /** One unusually large task, as a part of the room. */
+  /** One unusually large task, and the need that would reach the limit itself. */
   largeTask = 0;
+  fatalNeed = 1;
   /** How many times their number would fit: now; at the fullest lately; and if all garbage were live. */
   timesNow = Infinity;
   times = Infinity;
@@ -50,7 +51,8 @@ export class Gauge {
     return this.#base - this.#lowest;
   }
 
-  look(look: Level, load: Load): void {
+  /** A stall would add `otherRise` bytes that are not among this level's allocations. */
+  look(look: Level, load: Load, otherRise = 0): void {
     const { now, roundMs } = load;
     const { limitBytes } = look;
     const [target, pause] = [look.target * limitBytes, look.pause * limitBytes];
@@ -62,6 +64,7 @@ export class Gauge {
     this.#lowest = Math.min(this.#lowest, this.#base);
     // Other memory may pass the target by itself. Tasks still get half of what is left.
     this.room = Math.max(1, target - this.#base, (pause - this.#base) / 2);
+    this.fatalNeed = Math.max(1, (limitBytes - this.#base) / this.room);
 
     const held = (this.held = level - this.#base);
     const live = Math.min(held, mostLive - this.#baseLive);
@@ -76,16 +79,16 @@ export class Gauge {
     const inTurn = this.#freed / load.turns;
     const need = (times: number, least = held): number => {
       const atOnce = Math.min(inTurn, times * live + unseen);
-      const inStall = atOnce + Math.max(held - live, Math.min(look.garbageBytes, atOnce));
+      const inStall = atOnce + Math.max(held - live, Math.min(look.garbageBytes, atOnce)) + otherRise;
       return undeclared(Math.max(least, inStall)) / this.room;
     };
     this.need = need(MOST_TIMES);
     this.needNow = need(MOST_TIMES, look.level * limitBytes - this.#base);
+    this.riseInStall = limitBytes < UNKNOWN_BYTES ? Math.max(0, this.need * this.room - atMost) : 0;
     if (look.isFresh) this.briefPart = inTurn > 0 ? clamp(1 - (MOST_TIMES * live + unseen) / inTurn, 0, 1) : 0;
     this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES), LATELY * roundMs);
     this.#large.look(look, this.need * this.room, load);
-    const large = this.#large.bytes / this.room;
-    this.largeTask = Math.max(0, large - TOGETHER * load.ordinary);
+    this.largeTask = this.#large.bytes(load.ordinary * this.room, this.room) / this.room;
 
     const risen = this.#level.over(now, LATELY * roundMs) - this.#lowest;
     const line = target + PAST_TARGET * (pause - target);

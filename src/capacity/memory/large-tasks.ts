@@ -1,15 +1,18 @@
-import { clamp } from '../../support/numbers.ts';
+import { lowQuantile } from '../../support/numbers.ts';
 import type { Level, Load } from './look.ts';
 
 /** Rises are remembered for about this many rounds, unevenness for so many, and what a task allocates for so many. */
-const ROUNDS = { rises: 100, unevenness: 20, bytesEach: 3 };
+const ROUNDS = { rises: 100, unevenness: 50, bytesEach: 3 };
 /** In a steady round, starts and ends differ by less than this part. */
 const STEADY = 0.25;
-/**
- * Unevenness is the variance of a round, over its mean times a rise. It is about 1 if each rise is one task's. Rises
- * count from `none` up to `full`. It starts at `first`. The work may change, so no round counts for more than `most`.
- */
-const UNEVEN = { none: 0.03, full: 0.25, first: 0.4, most: 1.5 };
+/** The work may change, so no round counts for more than this many rises. */
+const MOST_UNEVEN = 2;
+/** Rounds may have been even by luck, as far as so many deviations. */
+const DEVIATIONS = 2;
+/** What rounds have shown of smaller rises says nothing of ones so many times as large, if starts do not explain those. */
+const NEW_KIND = 3;
+/** About this many more ordinary tasks join a rise by chance. That is allowed for only up to this part of the room. */
+const BY_CHANCE = { tasks: 2, room: 0.01 };
 
 interface Sums {
   starts: number;
@@ -17,14 +20,15 @@ interface Sums {
 }
 
 /**
- * Finds rare, large tasks. What memory rises by at once is taken to be one task's, unless rounds show that it was several
+ * Finds how much tasks differ in size. What memory rises by at once is taken to be one task's, unless rounds show that it was several
  * that came together: if tasks are alike, what they have allocated follows from the number that have started.
  */
 export class LargeTasks {
   /** All three fade. */
   readonly #rises = { bytes: 0, squares: 0, mostNeed: 0 };
   #usual: Sums = { starts: 0, bytes: 0 };
-  readonly #unevenness = { mean: UNEVEN.first, rounds: 1 };
+  /** The variance of rounds over their mean, the rounds that it rests on, and the rise in the last of those. */
+  readonly #unevenness = { bytes: 0, rounds: 0, rise: 0 };
   #round = { ms: 0, starts: 0, ends: 0 };
   /**
    * A round is measured from the point of the last one at which allocation was furthest ahead of starts, to that point of
@@ -33,9 +37,13 @@ export class LargeTasks {
   #sinceMark: Sums = { starts: 0, bytes: 0 };
   #ahead: Sums | undefined = undefined;
 
-  /** The size of the task that the average byte belongs to. */
-  get bytes(): number {
-    return this.#rise * clamp((this.#unevenness.mean - UNEVEN.none) / (UNEVEN.full - UNEVEN.none), 0, 1);
+  /** The variance of a sum of tasks, over its mean. With a few large ones among small ones, that is a large one's size. */
+  bytes(estimateBytes: number, room: number): number {
+    const { bytes, rounds } = this.#unevenness;
+    const ordinary = Math.min(estimateBytes, this.#usual.bytes / this.#usual.starts || Infinity);
+    const luck = lowQuantile(rounds / 2, DEVIATIONS);
+    const large = Math.min(this.#rise - ordinary, luck > 0 ? bytes / luck : Infinity);
+    return Math.max(0, large - Math.min(BY_CHANCE.tasks * ordinary, BY_CHANCE.room * room));
   }
 
   /** A rise that was never needed was garbage. */
@@ -72,18 +80,19 @@ export class LargeTasks {
 
   #endRound(ahead: Sums): void {
     const [{ starts, ends }, usual, unevenness] = [this.#round, this.#usual, this.#unevenness];
-    // The variance of a sum of tasks is its mean times a large one.
     const mean = ahead.bytes - this.#excess(ahead) / 2;
-    const beyondOrdinary = this.#excess(ahead) ** 2 / mean - mean / Math.max(1, ahead.starts);
-    const uneven = clamp(beyondOrdinary / this.#rise, -UNEVEN.full, UNEVEN.most);
+    const isNewKind = Math.min(this.#rise, 2 * this.#excess(ahead)) > NEW_KIND * unevenness.rise;
+    if (isNewKind) unevenness.rounds = 0;
+    const uneven = Math.min(this.#excess(ahead) ** 2 / mean, MOST_UNEVEN * this.#rise);
     if (usual.starts > 0 && mean * this.#rise > 0 && Math.abs(starts - ends) < STEADY * ends) {
       // A round with less than one rise in it says little of them.
       const weight = Math.min(1, mean / this.#rise);
       unevenness.rounds = Math.min(ROUNDS.unevenness, unevenness.rounds + weight);
-      unevenness.mean += ((uneven - unevenness.mean) * weight) / unevenness.rounds;
+      unevenness.bytes += ((uneven - unevenness.bytes) * weight) / unevenness.rounds;
+      unevenness.rise = this.#rise;
     }
     // A change of work should count once.
-    const fade = uneven < UNEVEN.most ? 1 - 1 / ROUNDS.bytesEach : 0;
+    const fade = uneven < MOST_UNEVEN * this.#rise ? 1 - 1 / ROUNDS.bytesEach : 0;
     this.#usual = { starts: fade * usual.starts + ahead.starts, bytes: fade * usual.bytes + ahead.bytes };
     this.#sinceMark = { starts: this.#sinceMark.starts - ahead.starts, bytes: this.#sinceMark.bytes - ahead.bytes };
     [this.#round, this.#ahead] = [{ ms: 0, starts: 0, ends: 0 }, undefined];

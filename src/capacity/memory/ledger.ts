@@ -9,6 +9,7 @@ import { DeclaredBytes } from './declared.ts';
 import { Gauge } from './gauge.ts';
 import type { Level, Load } from './look.ts';
 import { HISTORY_MS, RecentMax } from './recent-max.ts';
+import { RunMargin } from './run-margin.ts';
 import { TaskGarbage } from './task-garbage.ts';
 import { Trials } from './trials.ts';
 
@@ -19,15 +20,8 @@ const [PART_WAY, PAST_GARBAGE] = [0.8, 1.5];
 /** While results pile up, the same tasks go on adding to memory. It is taken to come to this many times as much. */
 const PILING_UP = 8;
 /**
- * A run of large tasks, this many deviations above the usual need, may fill so much of the room. The longer the process
- * works, the rarer the runs that it will meet, so the deviations rise with the logarithm of its rounds.
- */
-const RUN = { deviations: 3, perLogRound: 0.4, fills: 1.25 };
-/** The usual need is a mean over about this many rounds, and is taken to be at least this part of the estimates. */
-const USUAL = { rounds: 30, least: 0.3 };
-/**
  * Whatever its estimate, a lane grows to its `concurrency` while the firm need is under the first part of the room, and
- * stays there while it is under the second part of what is available.
+ * stays there while it is under the second part of what is undeclared. The chance of a run of large tasks does not cut it.
  */
 const [ROOMY, TOLERATED] = [2 / 3, 1.05];
 /** What a task allocates is a mean over about this many turns of the running tasks. */
@@ -64,6 +58,7 @@ export class Ledger {
   readonly #mode: Mode;
   readonly #gauges = [new Gauge(), new Gauge()] as const;
   readonly #garbage = new TaskGarbage();
+  readonly #margin = new RunMargin();
   readonly #trials = new Trials();
   readonly #accounts = new WeakMap<Holder, MemoryAccount>();
   /** Those with tasks, so that an idle lane costs a look nothing. Weak, so that a dropped limiter can be collected. */
@@ -72,6 +67,8 @@ export class Ledger {
   /** The estimates of all slots that are out, and what they may come to. */
   #reserved = 0;
   #available = 1;
+  /** The part of the room that declared bytes leave. */
+  #undeclared = 1;
   /** The slots that are out, and the tasks that all lanes together have just shown to fit. */
   #held = 0;
   #proven = 0;
@@ -83,13 +80,9 @@ export class Ledger {
   #turnMs = Infinity;
   /** How many times all tasks' number would fit. */
   #times = Infinity;
-  /** The usual need as a part of the estimates, which follow its peaks; and the part of the room that it may fill. */
-  #usual = 1;
-  #usualRoom = 1;
   #longest = STRIDE.most;
   #roundMs = 2 * LOOK_MS;
   #lookedAt = 0;
-  #busyRounds = 0;
 
   /** It holds the lanes of one mode. */
   constructor(mode: Mode) {
@@ -163,7 +156,7 @@ export class Ledger {
     const load = this.#load(accounts, busy, now);
     const [heap, resident] = this.#gauges;
     heap.look(levels[0], load);
-    resident.look(levels[1], load);
+    resident.look(levels[1], load, heap.riseInStall);
     if (allocated) {
       const covered = levels[0].allocated * levels[0].limitBytes * (1 - heap.briefPart);
       this.#garbage.look(
@@ -173,15 +166,10 @@ export class Ledger {
       );
     }
     const fuller = heap.need >= resident.need ? heap : resident;
-    const rounds = load.elapsedMs / load.roundMs;
-    if (!load.isIdle) this.#busyRounds += Math.min(1, rounds);
-    // A young process has no older rounds to stand on.
-    const weight = Math.min(0.1, rounds / Math.min(USUAL.rounds, this.#busyRounds / 2)) || 0;
-    if (load.charged > 0) this.#usual += (fuller.needNow / load.charged - this.#usual) * weight;
-    this.#usual = clamp(this.#usual, USUAL.least, 1);
+    this.#margin.look(this.#gauges, fuller, load);
     this.#charge(busy, fuller);
     if (this.#mode === 'enforce') this.#trials.look(busy, fuller, now, load.roundMs);
-    this.#divide(open, rounds);
+    this.#divide(open, load.elapsedMs / load.roundMs);
     for (const account of accounts) {
       if (account.wasRefused) wakeLater(account.lane);
       account.wasRefused = false;
@@ -202,6 +190,7 @@ export class Ledger {
     // A cheap lane's estimate may be another's memory, so it counts for less still.
     const count = (key: 'started' | 'ended'): number =>
       sum(busy, (account) => account[key] * (dearest > 0 ? account.estimate / dearest : 1) ** 2);
+    const ofEnded = (power: number): number => sum(busy, ({ estimate, finished }) => estimate ** power * finished);
     const elapsedMs = now - this.#lookedAt;
     this.#lookedAt = now;
     return {
@@ -210,7 +199,7 @@ export class Ledger {
       ...countTurns(all, busy),
       roundMs,
       isIdle: busy.length === 0,
-      ordinary: sum(busy, ({ estimate, settled }) => estimate ** 2 * settled) / charged || 0,
+      ordinary: ofEnded(2) / ofEnded(1) || 0,
       charged,
       declaredBytes,
       tasks: isKnown ? { starts: count('started'), ends: count('ended') } : undefined,
@@ -232,12 +221,8 @@ export class Ledger {
     // A task does not say where its bytes will be, so they must fit under both limits.
     const room = Math.min(heap.room, resident.room);
     this.#longest = clamp(room / STRIDE.unseenBytes, STRIDE.least, STRIDE.most);
-    const undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
-    const deviations = RUN.deviations + RUN.perLogRound * Math.log1p(this.#busyRounds);
-    // The variance of a sum of tasks is its mean times a large one, so this solves usual + margin × √usual = fills.
-    const margin = deviations * Math.sqrt(Math.max(heap.largeTask, resident.largeTask));
-    this.#usualRoom = Math.min(1, ((Math.sqrt(margin ** 2 + 4 * RUN.fills) - margin) / 2) ** 2);
-    this.#available = undeclared * Math.min(1, this.#usualRoom / this.#usual);
+    this.#undeclared = Math.max(0, 1 - (declared.reserved + Math.min(declared.wanted, room / 2)) / room);
+    this.#available = this.#undeclared * this.#margin.available;
     this.#times = Math.min(heap.times, resident.times) * this.#available;
     this.#dearest = open.reduce((most, { estimate }) => Math.max(most, estimate), 0);
 
@@ -268,7 +253,7 @@ export class Ledger {
   #stride(times: number, proven: number): number {
     const partWay = Math.max(1, times ** PART_WAY, Math.min(times, 1 + 1 / proven)) || 1;
     // Where tasks differ much, a round or two may show few large ones by luck.
-    const ifLucky = 1 / (1 - this.#usualRoom ** 1.5);
+    const ifLucky = 1 / (1 - this.#margin.usualRoom ** 1.5);
     return Math.min(this.#longest, partWay, ifLucky, Math.max(PAST_GARBAGE, this.#gauges[0].timesWithGarbage));
   }
 
@@ -290,7 +275,7 @@ export class Ledger {
 
     const firmNeed = Math.max(heap.firmNeed, resident.firmNeed);
     const roomy = account.isUntried ? 1 : Math.floor(Math.max(1, settled) * Math.min(2, ROOMY / firmNeed));
-    const stays = firmNeed <= TOLERATED * this.#available ? settled : 0;
+    const stays = firmNeed <= TOLERATED * this.#undeclared && !account.isUntried ? account.peak : 0;
     const least = Math.max(1, Math.min(Math.max(roomy, stays), Math.max(trusted, account.keptSlots)));
     account.leastSlots = Math.min(account.trialSlots, least);
     const fit = (part: number): number => Math.max(least, part > 0 ? Math.floor(share / part) : Infinity);

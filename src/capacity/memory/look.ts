@@ -1,5 +1,8 @@
 // What the ledger learns at each look.
 
+/** Stands for a limit that a sampler does not give. Beside it, declared bytes are nothing. */
+export const UNKNOWN_BYTES = 2 ** 70;
+
 /** One look at the heap, or at resident memory, in fractions of `limitBytes`. */
 export interface Level {
   readonly limitBytes: number;
@@ -30,7 +33,7 @@ export interface Load {
   readonly fade: number;
   readonly turns: number;
   readonly isIdle: boolean;
-  /** The estimate of the task that the average byte is charged to. */
+  /** The estimate of the task that the average allocated byte is charged to. */
   readonly ordinary: number;
   readonly charged: number;
   readonly declaredBytes: number;

@@ -56,7 +56,10 @@ export class Trials {
       const wait = this.#waits.get(account) ?? { since: now, ms: FIRST_WAIT_MS };
       this.#waits.set(account, wait);
       // A lane that has less than the user gave it does not wait for its first.
-      return now >= wait.since + wait.ms || (wait.ms === FIRST_WAIT_MS && account.fit < account.trusted);
+      return (
+        now >= wait.since + wait.ms ||
+        (wait.ms === FIRST_WAIT_MS && Math.max(account.fit, account.peak) < account.trusted)
+      );
     });
     if (account === undefined) return undefined;
     const part = account.charged / sum(busy, ({ charged }) => charged);
