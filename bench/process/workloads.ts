@@ -96,7 +96,7 @@ async function readThenWriteQuickly(read: () => { length: number }): Promise<num
 export const rows = (bytes: number): number[][] => Array.from({ length: bytes / 8192 }, () => onHeap(8192));
 
 /** Tasks that wait on one batch end together, and so the next ones start together. */
-const nextBatch = (): Promise<void> => sleep(300 - (performance.now() % 100));
+const holdForBatch = (held: { length: number }): Promise<number> => hold(held, 300 - (performance.now() % 100));
 const nowAndThenLarge = (): { length: number } => (Math.random() < 0.02 ? inPieces(20) : onHeap(50_000));
 
 let origin: Promise<string> | undefined;
@@ -109,6 +109,9 @@ async function callServer(): Promise<unknown> {
   });
   return (await fetch(await origin)).json();
 }
+
+/** No walk of a result can find what a closure holds. */
+const hidden = (held: unknown) => (): unknown => held;
 
 const text = 'x'.repeat(10 * MB);
 let cache: unknown;
@@ -134,14 +137,8 @@ export const workloads = {
     task: () => readThenWriteQuickly(() => Buffer.alloc(MB, 1)),
   },
   tail: { tasks: 4000, task: () => sleep(30).then(() => hold(nowAndThenLarge(), 270)) },
-  'bunched-tail': {
-    tasks: 4000,
-    async task() {
-      const held = nowAndThenLarge();
-      await nextBatch();
-      return held.length;
-    },
-  },
+  'bunched-tail': { tasks: 4000, task: () => holdForBatch(nowAndThenLarge()) },
+  uneven: { tasks: 1000, task: () => holdForBatch(Math.random() < 0.3 ? inPieces(10) : onHeap(50_000)) },
   beside: { tasks: 1200, cheap: 'other lane throughout', task: costly },
   after: { tasks: 1200, cheap: 'other lane', task: costly },
   declared: { tasks: 1200, cheap: 'same lane', memoryBytes: 4 * MB, task: costly },
@@ -162,6 +159,19 @@ export const workloads = {
     stops: true,
     memoryLimitBytes: 384 * MB,
     task: () => around(300).then(() => Buffer.alloc(2 * MB, 1)),
+  },
+  'stopped-closures': {
+    tasks: 2500,
+    consumer: 'plain',
+    stops: true,
+    task: () => around(300).then(() => hidden(rows(MB))),
+  },
+  'stopped-hidden-buffers': {
+    tasks: 2500,
+    consumer: 'plain',
+    stops: true,
+    memoryLimitBytes: 384 * MB,
+    task: () => around(300).then(() => hidden(Buffer.alloc(2 * MB, 1))),
   },
   'shared-results': { tasks: 8000, consumer: 'plain', stops: true, task: () => around(300).then(() => text) },
   'small-bodies': { tasks: 6000, task: callServer },

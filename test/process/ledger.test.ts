@@ -327,6 +327,11 @@ describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) 
     expect(15 + 2 * waiting).toBeLessThan(0.9 * 256);
   });
 
+  test.each([1000, 1500, 4000])('has room for results that a closure hides, at %i ms', async (stopsAtMs) => {
+    const { waiting } = await pileUp(() => () => text, stopsAtMs, 2 * MB);
+    expect(15 + 2 * waiting).toBeLessThan(0.9 * 256);
+  });
+
   const file = Buffer.alloc(2 * MB);
 
   test.each([

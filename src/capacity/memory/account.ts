@@ -62,8 +62,6 @@ export class MemoryAccount {
   reserves = 0;
   /** The tasks and results that its share of the room holds. */
   fit = Infinity;
-  /** The results alone. Every call that a map has submitted leaves one in the end, however few may run. */
-  resultsFit = Infinity;
   /** Slots beyond `earned` are taken on trust, and those up to `leastSlots` whatever the ledger holds. */
   earned = 0;
   leastSlots = 1;
@@ -102,6 +100,11 @@ export class MemoryAccount {
   /** The tasks that could run in what its earlier ones left behind. */
   get keptSlots(): number {
     return this.#gauge && this.#bytes > 0 ? Math.floor(Math.min(this.#tasks, this.#gauge.kept / this.#bytes)) : 0;
+  }
+
+  /** True if a map with so many should submit no more. Each call leaves a result in the end, however few may run. */
+  isFullOf(calls: number, results: number): boolean {
+    return calls + results > this.fit || (results > 0 && this.waitingResults >= this.fit);
   }
 
   look(now: number, processRoundMs: number): void {

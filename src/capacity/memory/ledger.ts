@@ -278,8 +278,6 @@ export class Ledger {
     const stays = firmNeed <= TOLERATED * this.#undeclared && !account.isUntried ? account.peak : 0;
     const least = Math.max(1, Math.min(Math.max(roomy, stays), Math.max(trusted, account.keptSlots)));
     account.leastSlots = Math.min(account.trialSlots, least);
-    const fit = (part: number): number => Math.max(least, part > 0 ? Math.floor(share / part) : Infinity);
-    account.fit = fit(account.reserves);
-    account.resultsFit = fit(account.resultSizes.partOf(heap.room, resident.room));
+    account.fit = Math.max(least, account.reserves > 0 ? Math.floor(share / account.reserves) : Infinity);
   }
 }

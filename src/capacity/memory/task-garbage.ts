@@ -38,7 +38,8 @@ export class TaskGarbage {
     if (this.#roundsSinceGrown > KEPT_ROUNDS) after.ms = after.tasks = after.heap = after.buffers = 0;
     const fade = Math.exp(-ended / (TURNS * sum(tried, ({ peak }) => peak)));
     sums.ms = fade * sums.ms + Math.min(elapsedMs, roundMs);
-    sums.tasks = fade * sums.tasks + (sum(tried, ({ started }) => started) + ended) / 2;
+    // While lanes grow, the tasks that have started may be yet to allocate.
+    sums.tasks = fade * sums.tasks + ended;
     const rise = (key: keyof typeof sums, times = 1): number =>
       after[key] / after.ms - times * (before[key] / before.ms || 0);
     for (const place of ['heap', 'buffers'] as const) {

@@ -15,9 +15,9 @@ const TICK_MS = 10;
 
 /** Finds a process's descendants in /proc. Where there is no /proc, it finds none. */
 export class ProcessTree {
+  readonly isReadable: boolean;
   readonly #pid: string;
   readonly #proc: string;
-  readonly #isReadable: boolean;
   /** The parent of each live process on the machine, so that a stranger is read only once. */
   #parents = new Map<string, string>();
   #resident = new Map<string, number>();
@@ -29,11 +29,11 @@ export class ProcessTree {
   constructor(pid: number, proc = '/proc') {
     this.#pid = String(pid);
     this.#proc = proc;
-    this.#isReadable = existsSync(`${proc}/${pid}/stat`);
+    this.isReadable = existsSync(`${proc}/${pid}/stat`);
   }
 
   read(): TreeUsage {
-    if (!this.#isReadable) return { residentBytes: 0, takenBytes: 0, cpuMs: 0 };
+    if (!this.isReadable) return { residentBytes: 0, takenBytes: 0, cpuMs: 0 };
     const before = this.#resident;
     this.#resident = new Map();
     let [residentBytes, ticks] = [0, this.#stat(this.#pid).reapedTicks];

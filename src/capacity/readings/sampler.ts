@@ -1,4 +1,4 @@
-import { availableParallelism, freemem, totalmem } from 'node:os';
+import { availableParallelism, totalmem } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import { getHeapStatistics } from 'node:v8';
 import { resourceLimits } from 'node:worker_threads';
@@ -6,10 +6,12 @@ import { clamp } from '../../support/numbers.ts';
 import { BufferMeter } from './buffer-meter.ts';
 import { type Container, readContainer } from './cgroup.ts';
 import { CpuMeter } from './cpu-meter.ts';
+import { readFreeMemory } from './free-memory.ts';
 import { oldSpaceLimit } from './heap-limit.ts';
 import { LiveHeap } from './live-heap.ts';
 import { ProcessTree, type TreeUsage } from './process-tree.ts';
 import type { Reading, Sampler } from './reading.ts';
+import { ResidentMemory } from './resident.ts';
 
 /** Reading the process tree takes at most this part of the time. */
 const TREE_DUTY = 0.02;
@@ -18,13 +20,14 @@ const CONTAINER_MS = 2000;
 
 const { bun, deno } = process.versions;
 
-/** Both give an event-loop utilisation of 0. Bun's heap has no limit of its own, and to read it is to walk it. */
-export const MISSING_READINGS =
-  (bun && 'Bun gives no event-loop utilisation or heap limit, so only CPU time and resident memory are read.') ||
-  (deno && 'Deno gives no event-loop utilisation, so only CPU time is read of the CPU.');
-
-/** Elsewhere, free memory leaves out the file cache, and so is always low. */
-const KNOWS_FREE_MEMORY = !bun && !deno && (process.platform === 'linux' || process.platform === 'win32');
+/** What this runtime cannot read, if anything. Bun's heap has no limit of its own, and to read it is to walk it. */
+export const MISSING_READINGS = [
+  bun && 'Bun gives no event-loop utilisation or heap limit, so only CPU time and resident memory are read.',
+  deno && 'Deno gives no event-loop utilisation, so only CPU time is read of the CPU.',
+  !readFreeMemory && "This runtime does not give the machine's free memory, so that of child processes is not seen.",
+]
+  .filter(Boolean)
+  .join(' ');
 
 /** A reading that stands for as long as `standsMs` says, given what it cost. */
 function cached<Value>(read: () => Value, standsMs: (costMs: number) => number): () => Value {
@@ -55,6 +58,9 @@ function heapLimit(): number {
 export class ProcessReader {
   readonly #container: () => Container & { readonly machineBytes: number };
   readonly #children: () => TreeUsage;
+  readonly #root: string;
+  readonly #tree = new ProcessTree(process.pid);
+  readonly #resident = new ResidentMemory();
   readonly #cpu = new CpuMeter();
   readonly #heap = bun ? undefined : new LiveHeap(heapLimit());
   readonly #buffers = new BufferMeter();
@@ -62,10 +68,10 @@ export class ProcessReader {
 
   /** `root` is for fixtures. */
   constructor(root = '/') {
-    const tree = new ProcessTree(process.pid);
+    this.#root = root;
     // A machine may run thousands of processes.
     this.#children = cached(
-      () => tree.read(),
+      () => this.#tree.read(),
       (costMs) => costMs / TREE_DUTY,
     );
     this.#container = cached(
@@ -86,17 +92,17 @@ export class ProcessReader {
       container.cores,
     );
 
-    const isContained = givenLimitBytes === Infinity && container.memoryBytes < container.machineBytes;
     const heap = this.#heap?.read(refresh);
-    const resident = (isContained && container.workingSetBytes()) || process.memoryUsage.rss() + children.residentBytes;
-    // What other programs hold is not this one's to fill.
-    const ofMachine = (): number =>
-      Math.min(container.machineBytes, resident + ((KNOWS_FREE_MEMORY && freemem()) || Infinity));
-    const memoryLimitBytes = isContained
-      ? container.memoryBytes
-      : givenLimitBytes < Infinity
-        ? givenLimitBytes
-        : ofMachine();
+    const { bytes: resident, limitBytes: memoryLimitBytes } = this.#resident.read(
+      process.memoryUsage.rss(),
+      givenLimitBytes,
+      {
+        container,
+        machineBytes: container.machineBytes,
+        childrenBytes: this.#tree.isReadable ? children.residentBytes : undefined,
+        freeBytes: () => readFreeMemory?.(this.#root),
+      },
+    );
     this.note();
     this.#buffers.rises.add(Math.max(0, children.takenBytes - this.#childrenTook));
     this.#childrenTook = children.takenBytes;

@@ -177,9 +177,7 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
     const { mode, gates } = this.owner.lane;
     const account = gates.process?.account;
     if (mode !== 'enforce' || account === undefined) return false;
-    const [calls, results] = [this.#calls.size, this.#results.size];
-    const isFull = (results > 0 && account.waitingResults >= account.fit) || calls + results > account.resultsFit;
-    return isFull && calls + this.unread > 0;
+    return account.isFullOf(this.#calls.size, this.#results.size) && this.#calls.size + this.unread > 0;
   }
 
   protected countUnstarted(): void {
