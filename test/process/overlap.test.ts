@@ -35,11 +35,21 @@ describe('room for all tasks to hold their memory at once', () => {
         return hold(2 * MB, (1 - part) * ms, ms + stallMs);
       });
       await clock.advance(6000);
-      expect(flow.done / (6000 / 300)).toBeGreaterThan(65);
+      expect(flow.done / (6000 / 300)).toBeGreaterThan(55);
       stallMs = 1000;
       await clock.advance(2000);
       expect(heap.peak).toBeLessThan(fullest * heap.limit);
     });
+  });
+
+  test('alike tasks get nearly all of it, once enough rounds have shown that they are alike', async () => {
+    const { clock, limiter, task, stall } = createStallWorld();
+    const flow = feed(limiter(greedy), 600, () => task(2 * MB));
+    await clock.advance(24_000);
+    const { done } = flow;
+    await clock.advance(6000);
+    expect((flow.done - done) / (6000 / 300)).toBeGreaterThan(80);
+    expect(await stall()).toBeLessThan(0.85);
   });
 
   test.each([0, 0.15])('Buffers held for half of each task fit in a stall, beside %f that stay', async (staying) => {

@@ -1,4 +1,3 @@
-import { clamp } from '../../support/numbers.ts';
 import { LargeTasks } from './large-tasks.ts';
 import { type Level, type Load, UNKNOWN_BYTES } from './look.ts';
 import { RecentMax } from './recent-max.ts';
@@ -21,8 +20,6 @@ export class Gauge {
   needNow = 0;
   /** The bytes by which a stall would raise what is in use, garbage included. */
   riseInStall = 0;
-  /** The part of what is allocated that is held too briefly for `need` to cover it. */
-  briefPart = 0;
   /** The most `need` lately, as far as it cannot be garbage. */
   firmNeed = 0;
   /** One unusually large task, and the need that would reach the limit itself. */
@@ -85,7 +82,6 @@ export class Gauge {
     this.need = need(MOST_TIMES);
     this.needNow = need(MOST_TIMES, look.level * limitBytes - this.#base);
     this.riseInStall = limitBytes < UNKNOWN_BYTES ? Math.max(0, this.need * this.room - atMost) : 0;
-    if (look.isFresh) this.briefPart = inTurn > 0 ? clamp(1 - (MOST_TIMES * live + unseen) / inTurn, 0, 1) : 0;
     this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES), LATELY * roundMs);
     this.#large.look(look, this.need * this.room, load);
     this.largeTask = this.#large.bytes(load.ordinary * this.room, this.room) / this.room;

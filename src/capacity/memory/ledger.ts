@@ -4,7 +4,7 @@ import { LOOK_MS } from '../readings/reading.ts';
 import { divideCapacity } from '../shares.ts';
 import { clamp, sum } from '../../support/numbers.ts';
 import { MemoryAccount, type Holder } from './account.ts';
-import { type Bytes, partOfRoom } from './bytes.ts';
+import type { Bytes } from './bytes.ts';
 import { DeclaredBytes } from './declared.ts';
 import { Gauge } from './gauge.ts';
 import type { Level, Load } from './look.ts';
@@ -157,14 +157,7 @@ export class Ledger {
     const [heap, resident] = this.#gauges;
     heap.look(levels[0], load);
     resident.look(levels[1], load, heap.riseInStall);
-    if (allocated) {
-      const covered = levels[0].allocated * levels[0].limitBytes * (1 - heap.briefPart);
-      this.#garbage.look(
-        busy,
-        { heap: allocated.heap - covered, buffers: allocated.buffers * resident.briefPart },
-        load,
-      );
-    }
+    if (allocated) this.#garbage.look(busy, allocated, load);
     const fuller = heap.need >= resident.need ? heap : resident;
     this.#margin.look(this.#gauges, fuller, load);
     this.#charge(busy, fuller);
@@ -245,7 +238,7 @@ export class Ledger {
 
   #priceOf({ isUntried, estimate, resultSizes }: MemoryAccount): number {
     const [heap, resident] = this.#gauges;
-    const ofGarbage = partOfRoom(this.#garbage.each, heap.room, resident.room);
+    const ofGarbage = this.#garbage.partOf(heap.room, resident.room);
     return Math.max((isUntried ? this.#dearest : estimate) + ofGarbage, resultSizes.partOf(heap.room, resident.room));
   }
 

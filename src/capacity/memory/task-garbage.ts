@@ -1,6 +1,6 @@
 import { sum } from '../../support/numbers.ts';
 import type { MemoryAccount } from './account.ts';
-import type { Bytes } from './bytes.ts';
+import { type Bytes, partOfRoom } from './bytes.ts';
 import type { Load } from './look.ts';
 
 /** A rate is a mean over about this many turns of the running tasks. */
@@ -13,21 +13,38 @@ const NOISE = 0.15;
 const KEPT_ROUNDS = 100;
 
 /**
- * The garbage that a task makes beyond its estimate. It may hold that too briefly for any collection to find, but a stall at
+ * What a task allocates beyond its estimate, which is garbage. It may hold that too briefly for any collection to find, but a stall at
  * that moment leaves every task holding it. Other work makes garbage too, so this counts only what has been added
  * since the lanes grew. If they are cut back for what was not theirs, that is seen there, and they grow again.
  */
 export class TaskGarbage {
-  readonly each: Bytes = { heap: 0, buffers: 0 };
+  /** What a task allocates, and what it has declared or is estimated to need. */
+  readonly #each: Bytes = { heap: 0, buffers: 0 };
+  #declaredBytes = 0;
+  #estimate = 0;
   #sinceEndMs = 0;
   #roundsSinceGrown = 0;
   /** Fading sums over looks: while no lane has grown, and while one has. */
   readonly #before = { ms: 0, tasks: 0, heap: 0, buffers: 0 };
   readonly #after = { ms: 0, tasks: 0, heap: 0, buffers: 0 };
 
-  look(busy: readonly MemoryAccount[], garbage: Bytes, { elapsedMs, roundMs }: Load): void {
+  /** The garbage of one task, as a part of the room that it would fill first. */
+  partOf(heapRoom: number, residentRoom: number): number {
+    const declared = this.#declaredBytes / Math.min(heapRoom, residentRoom);
+    return Math.max(0, partOfRoom(this.#each, heapRoom, residentRoom) - this.#estimate - declared);
+  }
+
+  look(busy: readonly MemoryAccount[], allocated: Bytes, { elapsedMs, roundMs, declaredBytes }: Load): void {
     const tried = busy.filter(({ isUntried }) => !isUntried);
     const ended = sum(tried, (account) => account.ended);
+    this.#estimate =
+      sum(tried, ({ estimate, finished }) => estimate * finished) / sum(tried, ({ finished }) => finished) || 0;
+    this.#declaredBytes =
+      declaredBytes /
+      Math.max(
+        1,
+        sum(busy, ({ peak }) => peak),
+      );
     this.#sinceEndMs = ended > 0 ? 0 : this.#sinceEndMs + elapsedMs;
     // A stall says nothing of what tasks allocate.
     if (tried.length === 0 || this.#sinceEndMs > roundMs) return;
@@ -43,9 +60,9 @@ export class TaskGarbage {
     const rise = (key: keyof typeof sums, times = 1): number =>
       after[key] / after.ms - times * (before[key] / before.ms || 0);
     for (const place of ['heap', 'buffers'] as const) {
-      sums[place] = fade * sums[place] + garbage[place];
+      sums[place] = fade * sums[place] + allocated[place];
       const ofRise = rise('tasks') > 0 ? rise(place, 1 + NOISE) / rise('tasks') : 0;
-      this.each[place] = Math.max(0, Math.min(ofRise, after[place] / after.tasks || 0));
+      this.#each[place] = Math.max(0, Math.min(ofRise, after[place] / after.tasks || 0));
     }
   }
 }
