@@ -58,14 +58,14 @@ describe('what is learned', () => {
 
   test('what a stall adds to the heap has room in a container that is smaller than the heap', async () => {
     const [{ clock, limiter, resident, keep }, random] = [createHeapWorld(), seededRandom(1)];
-    let stall;
+    const stall = { until: undefined };
     resident.limit = 200 * MB;
     feed(limiter(greedy), 600, async () => {
       await clock.sleep(250 * (0.5 + random()));
-      await keep(2 * MB, () => clock.sleep(50).then(() => stall));
+      await keep(2 * MB, () => clock.sleep(50).then(() => stall.until));
     });
     await clock.advance(6000);
-    stall = clock.sleep(2000);
+    stall.until = clock.sleep(2000);
     await clock.advance(1900);
     expect(resident.peak).toBeLessThan(resident.limit);
   });

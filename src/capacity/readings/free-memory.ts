@@ -2,7 +2,7 @@ import { freemem } from 'node:os';
 import { posix } from 'node:path';
 import { fieldOf, readKernelFile } from './kernel-file.ts';
 
-const { bun, deno, uv = '' } = process.versions;
+const { bun, deno, uv } = process.versions;
 
 /** On macOS, free memory is always low unless the file cache is counted, which libuv does from 1.52 on. */
 const countsCache = !bun && !deno && uv.localeCompare('1.52', 'en', { numeric: true }) >= 0;
