@@ -214,6 +214,28 @@ describe('confluent', () => {
       expect([seen, codes()]).toEqual([[0], ['FLYBALL_CLIENT_ERROR']]);
     });
 
+    test('is kept if it answers again once a new one has connected', async () => {
+      const { fake, poll, clock, old } = await cutOff({ isAway: true });
+      const { connect } = fake.Consumer.prototype;
+      fake.Consumer.prototype.connect = (options, done) => {
+        [fake.isAway, old.isCutOff] = [false, false];
+        connect(options, done);
+      };
+      for (let second = 0; second < 15; second++) await clock.advance(1000).then(() => poll());
+      expect([fake.isAway, fake.member === old]).toEqual([false, true]);
+    });
+
+    test('is found as soon as the first one was, if it has long been well', async () => {
+      const { fake, poll, clock } = await cutOff({});
+      const pass = async (seconds) => {
+        for (let second = 0; second < seconds; second++) await clock.advance(1000).then(() => poll());
+      };
+      await pass(200);
+      const second = Object.assign(fake.member, { isCutOff: true });
+      await pass(23);
+      expect(fake.member).not.toBe(second);
+    });
+
     test.each([
       ['a new one reaches none either', { isAway: true }],
       ['it still has its partitions', { isRevoked: false }],

@@ -3,6 +3,8 @@ import { nameOf, type PartitionId } from '../../feeders/stream/log.ts';
 import type { ConfluentConsumer } from './confluent-types.ts';
 
 const QUERY_MS = 1000;
+/** Longer than a new client has to connect, so that a slow link does not pass for a stall. */
+const LAST_QUERY_MS = 4000;
 
 export interface Flow {
   readonly id: PartitionId;
@@ -17,8 +19,8 @@ export interface Flow {
 export interface Stalls {
   /** The time between two checks. */
   checkMs(): number;
-  /** No check is made until this has settled. */
-  onStall(cause: string): Promise<void>;
+  /** No check is made until this has settled. `hasRecovered` looks once more. */
+  onStall(cause: string, hasRecovered?: () => Promise<boolean>): Promise<void>;
 }
 
 /**
@@ -63,8 +65,12 @@ export class StallWatch {
     if (stalled !== undefined) return this.#stalls.onStall(`${nameOf(stalled.id)} has records that it does not fetch`);
     // One that is still in its group would lose its place by being replaced.
     const wasCutOff = this.#wasCutOff;
-    this.#wasCutOff = (flows.length === 0 || isRebalancing) && !(await this.#reachesBroker());
-    if (wasCutOff && this.#wasCutOff) return this.#stalls.onStall('It reaches no broker, though one is there');
+    this.#wasCutOff = (flows.length === 0 || isRebalancing) && !(await this.#reachesBroker(QUERY_MS));
+    if (wasCutOff && this.#wasCutOff) {
+      return this.#stalls.onStall('It reaches no broker, though one is there', () =>
+        this.#reachesBroker(LAST_QUERY_MS),
+      );
+    }
     // A query that fails has held a thread for long, so it ends the check. The next one starts elsewhere.
     const first = this.#checks++ % silent.length;
     for (const flow of [...silent.slice(first), ...silent.slice(0, first)]) {
@@ -74,9 +80,9 @@ export class StallWatch {
     }
   }
 
-  #reachesBroker(): Promise<boolean> {
+  #reachesBroker(timeout: number): Promise<boolean> {
     return new Promise((resolve) =>
-      this.#consumer.getMetadata({ timeout: QUERY_MS, allTopics: false }, (error) => resolve(!error)),
+      this.#consumer.getMetadata({ timeout, allTopics: false }, (error) => resolve(!error)),
     );
   }
 

@@ -7,6 +7,8 @@ import { AUTO_COMMIT, type Config, OWNER, requireSetting, type Subscription } fr
 
 /** A slow link can pass for a stall, so each one that is found doubles the time between checks. */
 const CHECK_MS = { first: 10_000, most: 320_000 };
+/** A member that has lasted this many checks was not on such a link. */
+const HEALTHY_CHECKS = 6;
 /** A static member's place is free only once it has left. One that is stuck may never leave. */
 const LEAVE_MS = 10_000;
 
@@ -51,13 +53,15 @@ export class ConfluentClient implements LogClient {
   #member: ConfluentMember;
   #replacing: Promise<void> = Promise.resolve();
   #checkMs = CHECK_MS.first;
+  #checks = 0;
 
   constructor(Consumer: ConfluentConsumerClass, subscription: Subscription, sink: LogSink, surroundings: Surroundings) {
     const membership = {
       topics: subscription.topics.map(toPattern),
       config: configure(subscription),
-      checkMs: () => this.#checkMs,
-      onStall: (cause: string) => (this.#replacing = this.#replace(cause).catch((error: unknown) => sink.fail(error))),
+      checkMs: () => this.#nextCheckMs(),
+      onStall: (cause: string, hasRecovered?: () => Promise<boolean>) =>
+        (this.#replacing = this.#replace(cause, hasRecovered).catch((error: unknown) => sink.fail(error))),
     };
     this.#waits = new ClientWaits(sink, surroundings);
     this.#create = () => new ConfluentMember(Consumer, membership, new ClientWaits(sink, surroundings));
@@ -97,7 +101,12 @@ export class ConfluentClient implements LogClient {
     this.close().catch(() => {});
   }
 
-  async #replace(cause: string): Promise<void> {
+  #nextCheckMs(): number {
+    if (++this.#checks > HEALTHY_CHECKS) this.#checkMs = CHECK_MS.first;
+    return this.#checkMs;
+  }
+
+  async #replace(cause: string, hasRecovered?: () => Promise<boolean>): Promise<void> {
     const waits = this.#waits;
     if (waits.closed) return;
     const [old, fresh] = [this.#member, this.#create()];
@@ -107,13 +116,14 @@ export class ConfluentClient implements LogClient {
       // Then the cluster is away, and the old one is not at fault.
       return;
     }
+    if (!waits.closed && (await hasRecovered?.())) return fresh.close();
     if (!waits.closed) {
       waits.sink.trouble(new Error(`${cause}, so a new client takes its place.`));
       await old.retire();
       await Promise.race([old.close().catch(() => {}), waits.rest(LEAVE_MS)]);
     }
     if (waits.closed) return fresh.close();
-    this.#checkMs = Math.min(CHECK_MS.most, 2 * this.#checkMs);
+    [this.#checkMs, this.#checks] = [Math.min(CHECK_MS.most, 2 * this.#checkMs), 0];
     this.#member = fresh;
     fresh.start();
   }
