@@ -38,6 +38,8 @@ export class Governor {
   #alert = false;
   #stirred = false;
   #hasWork = false;
+  /** One note serves for an end and the start after it. */
+  #hasJustEnded = false;
   #closed = false;
   #dividedAt = -Infinity;
   #pulsedAt = -Infinity;
@@ -73,10 +75,17 @@ export class Governor {
     if (shares && !this.#isAwake) this.#look();
   }
 
-  /** Only a start is noted. Refusals would use up the notes that are allowed between two looks. */
+  /** Refusals are not noted, since they would use up the notes that are allowed between two looks. */
   started(now: number): void {
-    this.#monitor.note(now);
+    if (!this.#hasJustEnded) this.#monitor.note(now);
+    this.#hasJustEnded = false;
     this.stir(now);
+  }
+
+  /** A task has ended, and no other takes its slot at once. What it allocated last would otherwise go unnoted. */
+  ended(now: number): void {
+    this.#monitor.note(now);
+    this.#hasJustEnded = true;
   }
 
   /** A task has started, or has been refused a process slot. */

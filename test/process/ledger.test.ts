@@ -96,8 +96,11 @@ test('a lane leaves the ledger and joins it again with its slots out', async () 
   expect(moving.snapshot().inFlight).toBe(16);
   expect(staying.snapshot().inFlight).toBeGreaterThan(45);
   moving.update({ mode: 'enforce' });
-  await clock.advance(7000);
-  expect(moving.snapshot().inFlight).toBeGreaterThan(25);
+  // A trial may halve it for a moment.
+  const running = [];
+  for (let second = 0; second < 7; second++)
+    running.push(await clock.advance(1000).then(() => moving.snapshot().inFlight));
+  expect(Math.max(...running)).toBeGreaterThan(25);
   expect(heap.peak).toBeLessThan(0.9 * heap.limit);
 });
 
@@ -157,6 +160,17 @@ test('a loop so busy that looks come late still has every start noted', () => {
   expect(sampler.note).toHaveBeenCalledTimes(300);
   for (let start = 0; start < 10_000; start++) monitor.note(300);
   expect(sampler.note.mock.calls.length).toBeLessThan(1000);
+});
+
+test('tasks that end with none to follow them are noted', async () => {
+  const sampler = Object.assign(() => ({ cpu: 0.1, heap: 0.1 }), { note: vi.fn() });
+  const { clock, limiter } = createWorld({ sampler });
+  const lane = limiter(greedy);
+  for (let task = 0; task < 10; task++) void lane.run(() => clock.sleep(100));
+  await clock.advance(50);
+  sampler.note.mockClear();
+  await clock.advance(100);
+  expect(sampler.note).toHaveBeenCalledTimes(10);
 });
 
 test('controllers share one sampler and one ledger', async ({ onTestFinished }) => {

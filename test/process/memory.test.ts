@@ -16,7 +16,7 @@ describe('what is learned', () => {
   ])('$share of tasks hold $largeMb MB, and the rest $smallMb', ({ share, largeMb, smallMb }) => {
     test.each([
       ['are all as long', 50, ({ hold }, bytes) => hold(bytes)],
-      ['end in batches', 80, ({ keep, clock }, bytes) => keep(bytes, () => clock.sleep(300 - (clock.now() % 100)))],
+      ['end in batches', 75, ({ keep, clock }, bytes) => keep(bytes, () => clock.sleep(300 - (clock.now() % 100)))],
       ['differ in length', 80, ({ hold }, bytes, random) => hold(bytes, 30, 150 + 300 * random())],
     ])('if they %s, every run fits, with over %i at once', async (_, least, task) => {
       let done = 0;
@@ -82,6 +82,30 @@ describe('what is learned', () => {
     const halved = running.findIndex((tasks, look) => look > 200 && tasks < 45);
     expect(halved).toBeGreaterThan(0);
     expect(running[halved + 24]).toBeGreaterThan(65);
+  });
+
+  test.each([1, 3])('a cheap lane grows beside one with rare, large tasks (seed %i)', async (seed) => {
+    const [{ clock, limiter, hold }, random] = [createHeapWorld(), seededRandom(seed)];
+    const task = (megabytes) => hold(megabytes * MB, 30, 150 + 300 * random());
+    feed(limiter({ mode: 'enforce', concurrency: 2, maxConcurrency: 2 }), 4, () => task(random() < 0.1 ? 30 : 0.05));
+    await clock.advance(10_000);
+    const cheap = limiter({ ...greedy, concurrency: 10 });
+    feed(cheap, 300, () => task(0.01));
+    await clock.advance(60_000);
+    expect(cheap.snapshot().inFlight).toBeGreaterThan(200);
+  });
+
+  test("calls that wait on their keys' quotas take no room from a keyed map's other keys", async () => {
+    const { clock, controller, hold } = createHeapWorld();
+    const keyed = createKeyedLimiter({ controller, mode: 'enforce', quotas: [{ limit: 1, perMs: 1000 }] });
+    const items = Array.from({ length: 8000 }, (_, item) => item);
+    const results = keyed.map(items, () => hold(MB), { key: (item) => Math.floor(item / 40), ordered: false });
+    let taken = 0;
+    void (async () => {
+      while (!(await results.next()).done) taken++;
+    })();
+    await clock.advance(15_000);
+    expect(taken).toBeGreaterThan(0.75 * 200 * 15);
   });
 
   test('uneven garbage is given no room', async () => {

@@ -21,8 +21,6 @@ export interface Holder extends Sleeper {
 const UNKNOWN_TASK_MS = 1000;
 /** An estimate halves in this time, or in this many rounds if that is longer, unless it is borne out again. */
 const HALF_LIFE = { ms: 120_000, rounds: 100 };
-/** With large tasks of this part of the room, a quiet round is half luck. */
-const HALF_LUCK = 0.08;
 /** What a task allocates may show this much later. */
 const LAG_MS = 300;
 
@@ -62,6 +60,8 @@ export class MemoryAccount {
   reserves = 0;
   /** The tasks and results that its share of the room holds. */
   fit = Infinity;
+  /** The results alone, as far as their size can be seen. */
+  resultsFit = Infinity;
   /** Slots beyond `earned` are taken on trust, and those up to `leastSlots` whatever the ledger holds. */
   earned = 0;
   leastSlots = 1;
@@ -102,9 +102,13 @@ export class MemoryAccount {
     return this.#gauge && this.#bytes > 0 ? Math.floor(Math.min(this.#tasks, this.#gauge.kept / this.#bytes)) : 0;
   }
 
-  /** True if a map with so many should submit no more. Each call leaves a result in the end, however few may run. */
-  isFullOf(calls: number, results: number): boolean {
-    return calls + results > this.fit || (results > 0 && this.waitingResults >= this.fit);
+  /**
+   * True if a map with so many should submit no more. Each call leaves a result in the end, however few may run, and that
+   * may hide all that its task allocated. So those that are `ready` to start count as running.
+   */
+  isFullOf(calls: number, ready: number, results: number): boolean {
+    if (calls + results > this.resultsFit || ready + results > this.fit) return true;
+    return results > 0 && this.waitingResults >= this.fit;
   }
 
   look(now: number, processRoundMs: number): void {
@@ -144,8 +148,7 @@ export class MemoryAccount {
     this.#bytes *= 0.5 ** (elapsedMs / Math.max(HALF_LIFE.ms, HALF_LIFE.rounds * roundMs));
     if (this.settled > this.#tasks) {
       // More tasks have run in the same memory, unless the ledger now finds otherwise.
-      // Where some are large, that may have been luck, and counts for less.
-      this.#bytes *= (this.#tasks / this.settled) ** (1 / (1 + (this.#gauge?.largeTask ?? 0) / HALF_LUCK));
+      this.#bytes *= this.#tasks / this.settled;
       this.#tasks = this.settled;
     }
     this.estimate = this.#gauge ? this.#bytes / this.#gauge.room : 0;

@@ -8,6 +8,8 @@ const LATELY = 10;
 const [FIRM_TIMES, MOST_TIMES] = [4, 16];
 /** Growth that rests on no estimate may go this far from the target to the pause. */
 const PAST_TARGET = 0.6;
+/** While the firm need is under this part of the room, every lane can grow to its `concurrency`. */
+export const ROOMY = 2 / 3;
 
 /** One memory limit: the room that it leaves for tasks, and how much of that they need. */
 export class Gauge {

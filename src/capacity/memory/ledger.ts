@@ -6,7 +6,7 @@ import { clamp, sum } from '../../support/numbers.ts';
 import { MemoryAccount, type Holder } from './account.ts';
 import type { Bytes } from './bytes.ts';
 import { DeclaredBytes } from './declared.ts';
-import { Gauge } from './gauge.ts';
+import { Gauge, ROOMY } from './gauge.ts';
 import type { Level, Load } from './look.ts';
 import { HISTORY_MS, RecentMax } from './recent-max.ts';
 import { RunMargin } from './run-margin.ts';
@@ -19,11 +19,8 @@ const STRIDE = { unseenBytes: 64 * 2 ** 20, least: 2, most: 64 };
 const [PART_WAY, PAST_GARBAGE] = [0.8, 1.5];
 /** While results pile up, the same tasks go on adding to memory. It is taken to come to this many times as much. */
 const PILING_UP = 8;
-/**
- * Whatever its estimate, a lane grows to its `concurrency` while the firm need is under the first part of the room, and
- * stays there while it is under the second part of what is undeclared. The chance of a run of large tasks does not cut it.
- */
-const [ROOMY, TOLERATED] = [2 / 3, 1.05];
+/** Whatever its estimate and the chance of large tasks, a lane keeps its `concurrency` up to this firm need. */
+const TOLERATED = 1.05;
 /** What a task allocates is a mean over about this many turns of the running tasks. */
 const TURNS = 6;
 /** The room is divided in this many parts. */
@@ -246,7 +243,7 @@ export class Ledger {
   #stride(times: number, proven: number): number {
     const partWay = Math.max(1, times ** PART_WAY, Math.min(times, 1 + 1 / proven)) || 1;
     // Where tasks differ much, a round or two may show few large ones by luck.
-    const ifLucky = 1 / (1 - this.#margin.usualRoom ** 1.5);
+    const ifLucky = Math.max(1 + 1 / proven, 1 / (1 - this.#margin.usualRoom ** 1.5));
     return Math.min(this.#longest, partWay, ifLucky, Math.max(PAST_GARBAGE, this.#gauges[0].timesWithGarbage));
   }
 
@@ -271,6 +268,8 @@ export class Ledger {
     const stays = firmNeed <= TOLERATED * this.#undeclared && !account.isUntried ? account.peak : 0;
     const least = Math.max(1, Math.min(Math.max(roomy, stays), Math.max(trusted, account.keptSlots)));
     account.leastSlots = Math.min(account.trialSlots, least);
-    account.fit = Math.max(least, account.reserves > 0 ? Math.floor(share / account.reserves) : Infinity);
+    const fit = (part: number): number => Math.max(least, part > 0 ? Math.floor(share / part) : Infinity);
+    account.fit = fit(account.reserves);
+    account.resultsFit = fit(account.resultSizes.partOf(heap.room, resident.room));
   }
 }

@@ -34,7 +34,9 @@ export class RunMargin {
     const weight = Math.min(0.1, rounds / Math.min(USUAL.rounds, this.#busyRounds / 2)) || 0;
     if (load.charged > 0) this.#usual += (fuller.needNow / load.charged - this.#usual) * weight;
     this.#usual = clamp(this.#usual, USUAL.least, 1);
-    const deviations = DEVIATIONS.first + DEVIATIONS.perLogRound * Math.log1p(this.#busyRounds);
+    // Early on, the usual need may itself be low by luck.
+    const doubt = Math.sqrt(1 + 1 / (1 + this.#busyRounds));
+    const deviations = doubt * (DEVIATIONS.first + DEVIATIONS.perLogRound * Math.log1p(this.#busyRounds));
     this.usualRoom = clamp(Math.min(...gauges.map((gauge) => safeNeed(gauge, deviations))), LEAST_ROOM, 1);
   }
 }

@@ -1,6 +1,6 @@
 import { sum } from '../../support/numbers.ts';
 import type { MemoryAccount } from './account.ts';
-import type { Gauge } from './gauge.ts';
+import { type Gauge, ROOMY } from './gauge.ts';
 
 /** The rounds at which the lane's slots are halved, at which the new count has settled, and at which a trial ends. */
 const [HALVED, SETTLED, ENDED] = [2, 3.5, 6];
@@ -56,10 +56,8 @@ export class Trials {
       const wait = this.#waits.get(account) ?? { since: now, ms: FIRST_WAIT_MS };
       this.#waits.set(account, wait);
       // A lane that has less than the user gave it does not wait for its first.
-      return (
-        now >= wait.since + wait.ms ||
-        (wait.ms === FIRST_WAIT_MS && Math.max(account.fit, account.peak) < account.trusted)
-      );
+      const isCut = gauge.firmNeed > ROOMY && Math.max(account.fit, account.peak) < account.trusted;
+      return now >= wait.since + wait.ms || (wait.ms === FIRST_WAIT_MS && isCut);
     });
     if (account === undefined) return undefined;
     const part = account.charged / sum(busy, ({ charged }) => charged);

@@ -43,6 +43,6 @@ export interface SampleRequest {
 /** Reads the process, many times a second while tasks run. */
 export interface Sampler {
   (request: SampleRequest): Reading;
-  /** A task is starting. What is allocated and freed between two readings shows only if it is noted in between. */
+  /** A task starts or ends. What is allocated and freed between two readings shows only if it is noted in between. */
   note?(): void;
 }

@@ -57,7 +57,8 @@ export class ProcessGate extends BudgetGate {
     this.#ledger.take(this.account);
   }
 
-  override giveBack(ticket: Ticket): void {
+  override giveBack(ticket: Ticket, used?: boolean, now = 0): void {
+    if (used) this.#governor.ended(now);
     this.#ledger.give(this.account);
     super.giveBack(ticket);
   }

@@ -174,10 +174,12 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
 
   /** True while results, with those to come, fill the lane's memory, and a call or the consumer will free some. */
   protected get isFullOfResults(): boolean {
-    const { mode, gates } = this.owner.lane;
+    const { mode, gates, held, feeder } = this.owner.lane;
     const account = gates.process?.account;
     if (mode !== 'enforce' || account === undefined) return false;
-    return account.isFullOf(this.#calls.size, this.#results.size) && this.#calls.size + this.unread > 0;
+    // A keyed map's other calls wait on their own keys.
+    const ready = Math.min(this.calls, held + feeder.waiting());
+    return account.isFullOf(this.calls, ready, this.#results.size) && this.calls + this.unread > 0;
   }
 
   protected countUnstarted(): void {
