@@ -5,7 +5,7 @@ import { RecentMax } from './recent-max.ts';
 /** "Lately" is this many rounds. */
 const LATELY = 10;
 /** Tasks that allocate more than this many times what they hold may be making garbage. Past the second, they are. */
-const [FIRM_TIMES, MOST_TIMES] = [4, 16];
+const TIMES_HELD = { firm: 4, most: 16 };
 /** Growth that rests on no estimate may go this far from the target to the pause. */
 const PAST_TARGET = 0.6;
 /** While the firm need is under this part of the room, every lane can grow to its `concurrency`. */
@@ -20,8 +20,6 @@ export class Gauge {
   need = 0;
   /** The same from this look's level, which may be a trough. Its mean is the usual need. */
   needNow = 0;
-  /** The bytes by which a stall would raise what is in use, garbage included. */
-  riseInStall = 0;
   /** The most `need` lately, as far as it cannot be garbage. */
   firmNeed = 0;
   /** One unusually large task, and the need that would reach the limit itself. */
@@ -42,6 +40,8 @@ export class Gauge {
   readonly #level = new RecentMax();
   readonly #atMost = new RecentMax();
   readonly #live = new RecentMax();
+  /** The bytes by which a stall would raise what is in use, by `need` and by the firm need. */
+  #rise = { most: 0, firm: 0 };
   #firmNeed = new RecentMax();
   #large = new LargeTasks();
 
@@ -50,8 +50,8 @@ export class Gauge {
     return this.#base - this.#lowest;
   }
 
-  /** A stall would add `otherRise` bytes that are not among this level's allocations. */
-  look(look: Level, load: Load, otherRise = 0): void {
+  /** What a stall adds to an `inner` kind of memory is added to this one too. */
+  look(look: Level, load: Load, inner?: Gauge): void {
     const { now, roundMs } = load;
     const { limitBytes } = look;
     const [target, pause] = [look.target * limitBytes, look.pause * limitBytes];
@@ -76,15 +76,18 @@ export class Gauge {
     const undeclared = (bytes: number): number => Math.max(0, bytes - load.declaredBytes);
     // In one turn, every running task allocates what it will, however briefly it holds it.
     const inTurn = this.#freed / load.turns;
-    const need = (times: number, least = held): number => {
-      const atOnce = Math.min(inTurn, times * live + unseen);
-      const inStall = atOnce + Math.max(held - live, Math.min(look.garbageBytes, atOnce)) + otherRise;
+    const innerRise = inner ? inner.#rise : { most: 0, firm: 0 };
+    const need = (kind: keyof typeof TIMES_HELD, least = held): number => {
+      const atOnce = Math.min(inTurn, TIMES_HELD[kind] * live + unseen);
+      const inStall = atOnce + Math.max(held - live, Math.min(look.garbageBytes, atOnce)) + innerRise[kind];
       return undeclared(Math.max(least, inStall)) / this.room;
     };
-    this.need = need(MOST_TIMES);
-    this.needNow = need(MOST_TIMES, look.level * limitBytes - this.#base);
-    this.riseInStall = limitBytes < UNKNOWN_BYTES ? Math.max(0, this.need * this.room - atMost) : 0;
-    this.firmNeed = this.#firmNeed.add(now, need(FIRM_TIMES), LATELY * roundMs);
+    this.need = need('most');
+    this.needNow = need('most', look.level * limitBytes - this.#base);
+    const firmNow = need('firm');
+    const riseTo = (part: number): number => (limitBytes < UNKNOWN_BYTES ? Math.max(0, part * this.room - atMost) : 0);
+    this.#rise = { most: riseTo(this.need), firm: riseTo(firmNow) };
+    this.firmNeed = this.#firmNeed.add(now, firmNow, LATELY * roundMs);
     this.#large.look(look, this.need * this.room, load);
     this.largeTask = this.#large.bytes(load.ordinary * this.room, this.room) / this.room;
 

@@ -20,8 +20,8 @@ interface Sums {
 }
 
 /**
- * Finds how much tasks differ in size. What memory rises by at once is taken to be one task's, unless rounds show that it was several
- * that came together: if tasks are alike, what they have allocated follows from the number that have started.
+ * Finds how much tasks differ in size. What memory rises by at once is taken to be one task's, unless rounds show
+ * that several came together: if tasks are alike, what they have allocated follows from the number that have started.
  */
 export class LargeTasks {
   /** All three fade. */

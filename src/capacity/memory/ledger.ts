@@ -153,7 +153,7 @@ export class Ledger {
     const load = this.#load(accounts, busy, now);
     const [heap, resident] = this.#gauges;
     heap.look(levels[0], load);
-    resident.look(levels[1], load, heap.riseInStall);
+    resident.look(levels[1], load, heap);
     if (allocated) this.#garbage.look(busy, allocated, load);
     const fuller = heap.need >= resident.need ? heap : resident;
     this.#margin.look(this.#gauges, fuller, load);
