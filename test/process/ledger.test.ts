@@ -361,6 +361,31 @@ describe.each(['plain', 'keyed'])('a %s map whose quick consumer stops', (kind) 
   });
 });
 
+test.each([true, false])(
+  "a keyed map's calls that wait on quotas add no hidden results to a pile, and all run later (ordered: %s)",
+  async (ordered) => {
+    const [{ clock, controller, keep, heap }, random] = [createHeapWorld(), seededRandom(1)];
+    const keyed = createKeyedLimiter({ controller, mode: 'enforce', quotas: [{ limit: 1, perMs: 1000 }] });
+    const [items, started] = [seeds(2000), []];
+    async function task(item) {
+      started.push(item);
+      await clock.sleep(200 + 200 * random());
+      return new Promise((resolve) => void keep(MB, () => new Promise(resolve)));
+    }
+    let taken = 0;
+    void (async () => {
+      for await (const free of keyed.map(items, task, { key: (item) => item % 100, ordered })) {
+        free();
+        if (++taken === 600) await clock.sleep(120_000);
+      }
+    })();
+    await clock.advance(200_000);
+    expect(heap.peak).toBeLessThan(heap.limit);
+    const byKey = (all) => all.toSorted((one, other) => (one % 100) - (other % 100));
+    expect([taken, byKey(started)]).toEqual([2000, byKey(items)]);
+  },
+);
+
 test('small results cost no slot to a map whose declared tasks fill the room', async () => {
   async function count(resultOf) {
     const { clock, limiter, hold } = createHeapWorld();

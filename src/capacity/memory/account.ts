@@ -102,13 +102,17 @@ export class MemoryAccount {
     return this.#gauge && this.#bytes > 0 ? Math.floor(Math.min(this.#tasks, this.#gauge.kept / this.#bytes)) : 0;
   }
 
+  get isFullOfResults(): boolean {
+    return this.waitingResults >= this.fit;
+  }
+
   /**
    * True if a map with so many should submit no more. Each call leaves a result in the end, however few may run, and that
    * may hide all that its task allocated. So those that are `ready` to start count as running.
    */
   isFullOf(calls: number, ready: number, results: number): boolean {
     if (calls + results > this.resultsFit || ready + results > this.fit) return true;
-    return results > 0 && this.waitingResults >= this.fit;
+    return results > 0 && this.isFullOfResults;
   }
 
   look(now: number, processRoundMs: number): void {

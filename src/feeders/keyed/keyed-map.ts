@@ -48,6 +48,8 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value, KeyedDispatcher> {
   readonly #groups = new Map<string, Group<Item>>();
   /** Those with an item set aside, and room for it. */
   readonly #ready = new LinkedList<Group<Item>>();
+  /** Calls that were taken back until the consumer has caught up. Each still counts as submitted. */
+  readonly #withdrawn: [Group<Item>, Entry<Item>][] = [];
   /** When the slowest key's gates will have let all its items start, as last seen. */
   #lastStartAt = 0;
   /** The most tasks that have run while the consumer waited for a result. */
@@ -87,6 +89,7 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value, KeyedDispatcher> {
   }
 
   protected override submitSetAside(): void {
+    if (this.#withdrawn.length > 0 && this.unread === 0) this.#resubmit();
     while (this.#ready.first !== undefined && !this.isResting && !this.#isReaderBehind()) {
       const group = this.#ready.first;
       const entry = group.setAside.first!;
@@ -99,22 +102,35 @@ class KeyedMapping<Item, Value> extends Mapping<Item, Value, KeyedDispatcher> {
     }
   }
 
+  #resubmit(): void {
+    for (const [group, entry] of this.#withdrawn.splice(0)) {
+      group.submitted--;
+      if (entry.index <= this.lastWanted) this.#submitEntry(group, entry);
+      this.#review(group);
+    }
+  }
+
   #isReaderBehind(): boolean {
+    if (this.#withdrawn.length > 0) return true;
     const { unread, calls } = this;
     if (unread === 0) this.#width = Math.max(this.#width, this.owner.lane.held);
     return (unread > 0 && unread + calls >= AHEAD * this.#width) || this.isFullOfResults;
   }
 
-  #submitEntry(group: Group<Item>, { item, index }: Entry<Item>): void {
+  #submitEntry(group: Group<Item>, entry: Entry<Item>): void {
+    const { item, index } = entry;
     try {
       this.owner.withKey(group.key, (dispatcher) => {
         group.submitted++;
         group.limit = dispatcher.lane.limit;
-        this.submit(dispatcher, item, index, () => {
+        this.submit(dispatcher, item, index, (wasWithdrawn) => {
+          if (wasWithdrawn) return void this.#withdrawn.push([group, entry]);
           group.submitted--;
           group.limit = dispatcher.lane.limit;
           this.#review(group);
           if (this.meter) this.#foresee(group, dispatcher.lane);
+          // Calls that wait on their keys would go on adding results, since a lane always runs one.
+          if (this.isPiledUp) this.withdrawUnstarted();
         });
       });
     } catch (error) {

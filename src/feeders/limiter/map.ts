@@ -34,8 +34,10 @@ interface Unfinished extends Linked<Unfinished> {
   hasStarted: boolean;
 }
 
-/** The result of an item that was waiting for a slot when the map was told to stop. */
+/** The result of an item that the map took back while it waited for a slot. */
 const WITHDRAWN = Symbol('withdrawn');
+
+const isWithdrawal = (result: Result): boolean => !result.ok && result.error === WITHDRAWN;
 
 /** The limiter, as its maps see it. */
 export interface MapOwner {
@@ -182,6 +184,16 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
     return account.isFullOf(this.calls, ready, this.#results.size) && this.calls + this.unread > 0;
   }
 
+  /** True while the consumer leaves results unread that fill the lane's memory. */
+  protected get isPiledUp(): boolean {
+    const { mode, gates } = this.owner.lane;
+    return mode === 'enforce' && this.unread > 0 && gates.process?.account.isFullOfResults === true;
+  }
+
+  protected withdrawUnstarted(): void {
+    this.#abortCalls(({ hasStarted }) => !hasStarted, WITHDRAWN);
+  }
+
   protected countUnstarted(): void {
     if (++this.#unstarted < MOST_UNSTARTED_AT_ONCE || this.isResting) return;
     this.isResting = true;
@@ -206,7 +218,7 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
     this.#stopped = true;
     this.lastWanted = -1;
     // A closing limiter still runs the calls that it has accepted.
-    if (ending.ok) this.#abortCalls(({ hasStarted }) => !hasStarted, WITHDRAWN);
+    if (ending.ok) this.withdrawUnstarted();
     this.#wake();
   }
 
@@ -247,7 +259,12 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
     this.countUnstarted();
   }
 
-  protected submit(dispatcher: Dispatcher, item: Item, index: number, onSettled?: () => void): void {
+  protected submit(
+    dispatcher: Dispatcher,
+    item: Item,
+    index: number,
+    onSettled?: (wasWithdrawn: boolean) => void,
+  ): void {
     const handler: Handler<Value> = (task) => {
       unfinished.hasStarted = true;
       // A start may mean that the lane has more slots, and the tasks that run may never end to say so.
@@ -255,8 +272,8 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
       return this.#mapper(item, task, index);
     };
     const hear = (result: unknown): void => {
-      onSettled?.();
       this.#calls.remove(unfinished);
+      onSettled?.(isWithdrawal(result as Result));
       this.#hear(item, index, result as Result);
     };
     const call = new MapCall(dispatcher, handler, hear, dispatcher.lane.roughNow());
@@ -277,7 +294,7 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
 
   #hear(item: Item, index: number, result: Result): void {
     if (!result.ok && this.#isClosing(result.error)) this.#windDown(result);
-    else if (result.ok || result.error !== WITHDRAWN) this.#keep(item, index, result);
+    else if (!isWithdrawal(result)) this.#keep(item, index, result);
     this.#wake();
   }
 
