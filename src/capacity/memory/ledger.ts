@@ -265,7 +265,9 @@ export class Ledger {
 
     const firmNeed = Math.max(heap.firmNeed, resident.firmNeed);
     const roomy = account.isUntried ? 1 : Math.floor(Math.max(1, settled) * Math.min(2, ROOMY / firmNeed));
-    const stays = firmNeed <= TOLERATED * this.#undeclared && !account.isUntried ? account.peak : 0;
+    // Lanes peak at their own times, so only one that holds all the memory has shown that its peak fits.
+    const shown = Math.floor(settled + part * Math.max(0, account.peak - settled));
+    const stays = firmNeed <= TOLERATED * this.#undeclared && !account.isUntried ? shown : 0;
     const least = Math.max(1, Math.min(Math.max(roomy, stays), Math.max(trusted, account.keptSlots)));
     account.leastSlots = Math.min(account.trialSlots, least);
     const fit = (part: number): number => Math.max(least, part > 0 ? Math.floor(share / part) : Infinity);
