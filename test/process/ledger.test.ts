@@ -32,6 +32,11 @@ test.each(seeds(3))('twelve lanes that stall together fit, and use the room (see
   expect(fullest).toBeGreaterThan(0.6);
 });
 
+test.each(seeds(2))('twelve lanes do not each keep their own peak, under the default law (seed %i)', async (seed) => {
+  const mix = { seed, lanes: Array(12).fill({ ...lane, part: 0.5 }), lastsMs: 10_000, stall: { atMs: 8000, ms: 1500 } };
+  expect((await simulateMix(mix, { mode: 'enforce' })).fullest).toBeLessThan(0.8);
+});
+
 test.each(seeds(3))('tasks that hold memory for a tenth of their length fit in a stall (seed %i)', async (seed) => {
   const { fullest } = await simulateMix(stalling(seed, [{ ...lane, callers: 600, part: 0.1 }]));
   expect(fullest).toBeLessThan(0.9);
