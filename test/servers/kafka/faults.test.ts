@@ -93,7 +93,8 @@ describe("Confluent's client is replaced", () => {
       }
     }
     const controller = createController({ clock: { ...systemClock, now: () => systemClock.now() + skippedMs } });
-    controller.on('warning', () => {});
+    const warnings = [];
+    controller.on('warning', ({ message }) => warnings.push(message));
     const own = { client: Watched, controller, groupId: topic, topics: [topic], handler: () => handled++ };
     const consumer = consumeKafka({ ...options, ...own });
     onTestFinished(() => consumer.close({ timeoutMs: 0 }));
@@ -101,19 +102,22 @@ describe("Confluent's client is replaced", () => {
     const native = natives.at(-1);
     async function recovers() {
       await produce(broker.address, topic, numbered(10));
+      // A warning from the join would otherwise hide the stall's, which has the same code.
+      skippedMs += 60_000;
       await expect.poll(() => ((skippedMs += 2000), handled), { interval: 50 }).toBe(20);
     }
-    return { topic, native, recovers };
+    return { topic, native, recovers, warnings };
   }
 
   test.each([{}, STATIC, ...(FULL ? [...PROTOCOLS, { ...STATIC, ...PROTOCOLS[1] }] : [])])(
     'if it has stopped fetching a partition (%j)',
     async (config) => {
-      const { topic, native, recovers } = await reading(broker.address, { config });
+      const { topic, native, recovers, warnings } = await reading(broker.address, { config });
       // No rejoin cures this.
       native.pause([{ topic, partition: 0 }]);
       native.resume = () => {};
       await recovers();
+      expect(warnings.join()).toContain('a new client takes its place');
     },
   );
 
