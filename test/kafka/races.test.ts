@@ -95,7 +95,10 @@ describe('confluent', () => {
         .then(settle);
     fake.rebalance(true);
     await poll();
-    return { ...started, fake, poll };
+    async function pass(seconds) {
+      for (let second = 0; second < seconds; second++) await started.clock.advance(1000).then(() => poll());
+    }
+    return { ...started, fake, poll, pass };
   }
 
   test('a poll that spans a rebalance is not taken for the new assignment', async () => {
@@ -195,11 +198,11 @@ describe('confluent', () => {
   describe('a client that reaches no broker', () => {
     async function cutOff({ isAway = false, isRevoked = true }) {
       const started = await assigned();
-      const { fake, poll, clock } = started;
+      const { fake, pass } = started;
       const old = Object.assign(fake.member, { isCutOff: true });
       fake.isAway = isAway;
       if (isRevoked) fake.rebalance(false);
-      for (let second = 0; second < 25; second++) await clock.advance(1000).then(() => poll());
+      await pass(25);
       return { ...started, old };
     }
 
@@ -215,21 +218,18 @@ describe('confluent', () => {
     });
 
     test('is kept if it answers again once a new one has connected', async () => {
-      const { fake, poll, clock, old } = await cutOff({ isAway: true });
+      const { fake, pass, old } = await cutOff({ isAway: true });
       const { connect } = fake.Consumer.prototype;
       fake.Consumer.prototype.connect = (options, done) => {
         [fake.isAway, old.isCutOff] = [false, false];
         connect(options, done);
       };
-      for (let second = 0; second < 15; second++) await clock.advance(1000).then(() => poll());
+      await pass(15);
       expect([fake.isAway, fake.member === old]).toEqual([false, true]);
     });
 
     test('is found as soon as the first one was, if it has long been well', async () => {
-      const { fake, poll, clock } = await cutOff({});
-      const pass = async (seconds) => {
-        for (let second = 0; second < seconds; second++) await clock.advance(1000).then(() => poll());
-      };
+      const { fake, pass } = await cutOff({});
       await pass(200);
       const second = Object.assign(fake.member, { isCutOff: true });
       await pass(23);
@@ -246,12 +246,9 @@ describe('confluent', () => {
   });
 
   test('with the broker away, a closed client disconnects once its last commit has timed out', async () => {
-    const { fake, poll, clock, consumer } = await assigned();
+    const { fake, poll, pass, consumer } = await assigned();
     await poll([0]);
     fake.isAway = true;
-    const pass = async (seconds) => {
-      for (let second = 0; second < seconds; second++) await clock.advance(1000).then(() => poll());
-    };
     await Promise.all([consumer.close({ timeoutMs: 0 }), pass(20)]);
     expect(fake.calls).not.toContain('disconnect');
     fake.config.offset_commit_cb(new Error('timed out'), fake.commits[0]);

@@ -41,7 +41,7 @@ describe('where children cannot be told from other programs', () => {
       freeBytes: () => (16_000 - 100 - machine.othersMb) * MB,
     };
     function sampler() {
-      const { bytes, limitBytes } = resident.read(100 * MB, Infinity, around);
+      const { bytes, limitBytes } = resident.read(() => 100 * MB, Infinity, around);
       return { cpu: 0.1, heap: 0.1, memory: bytes / limitBytes, memoryLimitBytes: limitBytes };
     }
     const { clock, limiter } = createWorld({ sampler });

@@ -102,7 +102,8 @@ export class MemoryAccount {
     return this.#gauge && this.#bytes > 0 ? Math.floor(Math.min(this.#tasks, this.#gauge.kept / this.#bytes)) : 0;
   }
 
-  get isFullOfResults(): boolean {
+  /** True if the results that wait fill its share alone. */
+  get isPiledUp(): boolean {
     return this.waitingResults >= this.fit;
   }
 
@@ -112,7 +113,7 @@ export class MemoryAccount {
    */
   isFullOf(calls: number, ready: number, results: number): boolean {
     if (calls + results > this.resultsFit || ready + results > this.fit) return true;
-    return results > 0 && this.isFullOfResults;
+    return results > 0 && this.isPiledUp;
   }
 
   look(now: number, processRoundMs: number): void {

@@ -241,9 +241,10 @@ export class Ledger {
 
   /** The factor by which `proven` tasks may grow in a round, if they seem to fit so many `times`. */
   #stride(times: number, proven: number): number {
-    const partWay = Math.max(1, times ** PART_WAY, Math.min(times, 1 + 1 / proven)) || 1;
+    const oneMore = 1 + 1 / proven;
+    const partWay = Math.max(1, times ** PART_WAY, Math.min(times, oneMore)) || 1;
     // Where tasks differ much, a round or two may show few large ones by luck.
-    const ifLucky = Math.max(1 + 1 / proven, 1 / (1 - this.#margin.usualRoom ** 1.5));
+    const ifLucky = Math.max(oneMore, 1 / (1 - this.#margin.usualRoom ** 1.5));
     return Math.min(this.#longest, partWay, ifLucky, Math.max(PAST_GARBAGE, this.#gauges[0].timesWithGarbage));
   }
 

@@ -13,9 +13,9 @@ const NOISE = 0.15;
 const KEPT_ROUNDS = 100;
 
 /**
- * What a task allocates beyond its estimate, which is garbage. It may hold that too briefly for any collection to find, but a stall at
- * that moment leaves every task holding it. Other work makes garbage too, so this counts only what has been added
- * since the lanes grew. If they are cut back for what was not theirs, that is seen there, and they grow again.
+ * What a task allocates beyond its estimate, which is garbage. It may hold that too briefly for any collection to find,
+ * but a stall at that moment leaves every task holding it. Other work makes garbage too, so this counts only what has been
+ * added since the lanes grew. If they are cut back for what was not theirs, that is seen there, and they grow again.
  */
 export class TaskGarbage {
   /** What a task allocates, and what it has declared or is estimated to need. */
@@ -39,12 +39,8 @@ export class TaskGarbage {
     const ended = sum(tried, (account) => account.ended);
     this.#estimate =
       sum(tried, ({ estimate, finished }) => estimate * finished) / sum(tried, ({ finished }) => finished) || 0;
-    this.#declaredBytes =
-      declaredBytes /
-      Math.max(
-        1,
-        sum(busy, ({ peak }) => peak),
-      );
+    const tasks = sum(busy, ({ peak }) => peak);
+    this.#declaredBytes = declaredBytes / Math.max(1, tasks);
     this.#sinceEndMs = ended > 0 ? 0 : this.#sinceEndMs + elapsedMs;
     // A stall says nothing of what tasks allocate.
     if (tried.length === 0 || this.#sinceEndMs > roundMs) return;

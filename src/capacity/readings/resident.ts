@@ -13,14 +13,14 @@ export interface Machine {
 export class ResidentMemory {
   #leastOthersBytes = Infinity;
 
-  read(ownBytes: number, givenLimitBytes: number, around: Machine): { bytes: number; limitBytes: number } {
+  read(ownBytes: () => number, givenLimitBytes: number, around: Machine): { bytes: number; limitBytes: number } {
     const { container, machineBytes, childrenBytes } = around;
-    const known = ownBytes + (childrenBytes ?? 0);
-    if (givenLimitBytes < Infinity) return { bytes: known, limitBytes: givenLimitBytes };
+    const readKnown = (): number => ownBytes() + (childrenBytes ?? 0);
+    if (givenLimitBytes < Infinity) return { bytes: readKnown(), limitBytes: givenLimitBytes };
     if (container.memoryBytes < machineBytes) {
-      return { bytes: container.workingSetBytes() || known, limitBytes: container.memoryBytes };
+      return { bytes: container.workingSetBytes() || readKnown(), limitBytes: container.memoryBytes };
     }
-    const freeBytes = around.freeBytes();
+    const [known, freeBytes] = [readKnown(), around.freeBytes()];
     if (!freeBytes) return { bytes: known, limitBytes: machineBytes };
     // Where children cannot be told from other programs, all that those have gained may be theirs.
     const othersBytes = machineBytes - freeBytes - known;

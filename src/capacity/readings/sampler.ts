@@ -94,7 +94,7 @@ export class ProcessReader {
 
     const heap = this.#heap?.read(refresh);
     const { bytes: resident, limitBytes: memoryLimitBytes } = this.#resident.read(
-      process.memoryUsage.rss(),
+      () => process.memoryUsage.rss(),
       givenLimitBytes,
       {
         container,

@@ -1,3 +1,4 @@
+import type { MemoryAccount } from '../../capacity/memory/account.ts';
 import type { Drain, Lane, Result } from '../../core/index.ts';
 import { FlyballError } from '../../support/errors.ts';
 import { type Linked, LinkedList } from '../../support/linked-list.ts';
@@ -176,9 +177,9 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
 
   /** True while results, with those to come, fill the lane's memory, and a call or the consumer will free some. */
   protected get isFullOfResults(): boolean {
-    const { mode, gates, held, feeder } = this.owner.lane;
-    const account = gates.process?.account;
-    if (mode !== 'enforce' || account === undefined) return false;
+    const account = this.#enforcedAccount();
+    if (account === undefined) return false;
+    const { held, feeder } = this.owner.lane;
     // A keyed map's other calls wait on their own keys.
     const ready = Math.min(this.calls, held + feeder.waiting());
     return account.isFullOf(this.calls, ready, this.#results.size) && this.calls + this.unread > 0;
@@ -186,8 +187,12 @@ export abstract class Mapping<Item, Value, Owner extends MapOwner> {
 
   /** True while the consumer leaves results unread that fill the lane's memory. */
   protected get isPiledUp(): boolean {
+    return this.unread > 0 && this.#enforcedAccount()?.isPiledUp === true;
+  }
+
+  #enforcedAccount(): MemoryAccount | undefined {
     const { mode, gates } = this.owner.lane;
-    return mode === 'enforce' && this.unread > 0 && gates.process?.account.isFullOfResults === true;
+    return mode === 'enforce' ? gates.process?.account : undefined;
   }
 
   protected withdrawUnstarted(): void {
